@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+LAYERS := adversaries algorithms analysis convex oracles
+SOURCES := $(shell find app $(LAYERS) -name '*.py')
+
+.PHONY: demo test lint bench
+
+demo: .venv/installed .venv/compiled
+	$(BIN)/regretlab demo
+
+test: .venv/installed-dev .venv/compiled
+	$(BIN)/pytest -n auto
+
+# mypy and import-linter need the folders laid out as they install, so they read a tree of links.
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/links && mkdir -p build/links/regretlab
+	ln -s $(abspath $(wildcard app/*) $(LAYERS)) build/links/regretlab
+	cd build/links && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p regretlab
+	cd build/links && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+
+bench: .venv/installed-bench .venv/compiled
+	$(BIN)/python benchmarks/run.py
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-%: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@
+
+# Numba notices a change to a kernel's own file, but not to the files that it calls.
+.venv/compiled: $(shell grep -lE '^@(kernel|jit|numba)' $(SOURCES)) | .venv/installed
+	find $(LAYERS) -name '*.nb[ic]' -delete
+	touch $@

@@ -1,0 +1,1 @@
+"""Learners. Each poses its round's subproblem and never solves it."""

@@ -1,0 +1,49 @@
+"""Theorem 5's stabiliser."""
+
+import copy
+from collections.abc import Callable
+from math import isqrt
+from typing import Self
+
+from regretlab.algorithms.learner import Learner, Round, known
+from regretlab.convex.arrays import Array, count
+from regretlab.convex.errors import InputError
+from regretlab.convex.losses import Averaged
+from regretlab.oracles.subproblem import Subproblem
+
+
+class Batched(Learner):
+    """Hold each of a learner's points for `size` rounds, then show it the mean of their losses.
+
+    `size` defaults to the integer square root of T. The inner learner's rate is indexed by batch, and
+    the oracle's delta by round. Source: the paper's Theorem 5.
+
+    >>> import regretlab as rl
+    >>> rl.play(Batched(rl.FTL(rl.Box(1)), size=2), rl.losses.Linear([[1], [-3], [5]])).iterates.ravel()
+    array([0., 0., 1., 1.])
+    """
+
+    def __init__(self, learner: Learner, size: int | None = None) -> None:
+        if not isinstance(learner, Learner):
+            raise InputError(f"Batched wraps a learner, not {learner!r}")
+        super().__init__(learner.domain, regularizer=learner.regularizer, penalty=learner.penalty)
+        self.learner, self.size = learner, 0 if size is None else count(size, "size")
+
+    def prepared(self, rounds: int | None, lipschitz: Callable[[], float]) -> Self:
+        batched = copy.copy(self)
+        batched.size = self.size or isqrt(int(known(rounds, "the number of rounds", "size")))
+        batched.learner = self.learner.prepared(rounds and max(rounds // batched.size, 1), lipschitz)
+        batched.start = batched.learner.start
+        return batched
+
+    def recorded_rate(self, t: int) -> float:
+        return self.learner.recorded_rate(max(t // self.size, 1))
+
+    def pose(self, round: Round) -> Subproblem | Array | None:
+        if round.t % self.size:
+            return None
+        means = Averaged(round.history, self.size)
+        return self.learner.pose(Round(len(means), round.point, round.mirror, means[-1], round.state, lambda: means))
+
+    def __repr__(self) -> str:
+        return f"Batched({self.learner!r}, size={self.size or None})"

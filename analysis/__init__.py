@@ -1,0 +1,1 @@
+"""The game, its record, and what can be learnt from it."""

@@ -1,0 +1,9 @@
+"""The layout of a player's arrays, shared by the general and the compiled loop."""
+
+# Rows of the record, which has one column a round.
+LOSS, FORWARD, LINEAR, STEP, GRADIENT_NORM, ETA, DELTA, GAP, RESIDUAL, ITERATIONS, SOLVER = range(11)
+RECORD_ROWS = 11
+SOLVER_NAMES = ("kernel", "clarabel", "scs", "ecos", "none")
+
+# Rows of the state, which has one column a coordinate.
+POINT, MIRROR, GRADIENT_SUM = range(3)

@@ -1,0 +1,107 @@
+"""A whole game in one call."""
+
+from collections.abc import Callable
+from functools import cache
+from math import inf
+from typing import Any
+
+from tqdm import tqdm
+
+from regretlab.adversaries.base import Adaptive, Adversary, Arena, Oblivious
+from regretlab.algorithms.learner import Learner
+from regretlab.analysis.game import Game
+from regretlab.analysis.player import Player, checked
+from regretlab.convex.arrays import count
+from regretlab.convex.errors import InputError, RegretlabError
+from regretlab.convex.losses import Losses, as_losses
+from regretlab.oracles.hull import hull
+from regretlab.oracles.oracle import Oracle
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during `play`. `game` holds the rounds played so far, or None if there were none."""
+
+    def __init__(self, game: Game | None) -> None:
+        super().__init__(f"stopped after {game.rounds if game else 0} rounds; they are in this exception's .game")
+        self.game = game
+
+
+class _Foreseeing(Player):
+    """A player whose oracle may look at the next loss."""
+
+    def __init__(self, future: Losses | None, learner: Learner, oracle: Oracle, keep_iterates: bool) -> None:
+        self._future = future
+        super().__init__(learner, oracle, keep_iterates=keep_iterates)
+
+
+def play(
+    learner: Learner,
+    losses: Any,
+    rounds: int | None = None,
+    oracle: Oracle | None = None,
+    *,
+    keep_iterates: bool = True,
+    progress: bool = True,
+) -> Game:
+    """Play a learner against losses or an adversary.
+
+    Args:
+        learner: The algorithm, with its set.
+        losses: A sequence from `rl.losses`, a list of `lambda w: expr`, or an adversary.
+        rounds: How many to play. An adversary needs it; for a sequence it defaults to all.
+        oracle: Solves each update. The default is exact.
+        keep_iterates: Without them, memory is O(T + d) beyond the losses.
+        progress: Show a bar if the game is long and the output is a terminal.
+
+    >>> import regretlab as rl
+    >>> game = play(rl.IOL(rl.Box(1), eta=0.5), rl.losses.Linear([[1], [1], [1]]))
+    >>> game.regret, game.forward_regret, game.stability
+    (1.5, 0.5, 1.0)
+    """
+    oracle = checked(learner, oracle)
+    domain, norm = learner.domain, learner.regularizer.norm
+    adversary = losses if isinstance(losses, Adversary) else None
+    if adversary is not None and rounds is None:
+        raise InputError("rounds must be given to play an adversary")
+    sequence = None if adversary is not None else _first(as_losses(losses), rounds, domain.dim)
+    T = count(rounds, "rounds") if sequence is None else len(sequence)
+
+    def lipschitz() -> float:
+        declared = inf if adversary is None else adversary.declared_lipschitz(hull(domain), norm)
+        return declared if declared < inf or sequence is None else float(sequence.lipschitz(hull(domain), norm).max())
+
+    prepared = cache(lambda: learner.prepared(T, lipschitz))
+    arena = Arena(domain, T, lambda: prepared().rate, oracle.deltas)
+    if isinstance(adversary, Oblivious):
+        sequence = _first(as_losses(adversary.losses(arena)), T, domain.dim)
+    player = _Foreseeing(sequence, prepared(), oracle, keep_iterates)
+    with tqdm(total=T, unit="round", delay=1, leave=False, disable=None if progress else True) as bar:
+        try:
+            if isinstance(adversary, Adaptive):
+                _duel(player, adversary.opponent(arena), T, bar.update)
+            else:
+                player.observe_all(sequence, bar.update)
+        except KeyboardInterrupt:
+            raise Interrupted(player.game() if player.rounds else None) from None
+    return player.game()
+
+
+def _first(losses: Losses, rounds: int | None, dim: int) -> Losses:
+    if not len(losses):
+        raise InputError("losses is empty")
+    if losses.dim not in (None, dim):
+        raise InputError(f"the losses have dimension {losses.dim}, but the set has dimension {dim}")
+    if rounds is not None and count(rounds, "rounds") > len(losses):
+        raise InputError(f"rounds is {rounds}, but there are only {len(losses)} losses")
+    return losses if rounds in (None, len(losses)) else losses[:rounds]
+
+
+def _duel(player: Player, opponent: Callable[..., Any], rounds: int, progress: Callable[[int], object]) -> None:
+    for t in range(1, rounds + 1):
+        try:
+            loss = as_losses(opponent(player.point, t))
+        except RegretlabError as error:
+            error.args = (f"round {t}: {error}",)
+            raise
+        player.observe(loss)
+        progress(1)

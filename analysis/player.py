@@ -1,0 +1,224 @@
+"""A learner in play, one loss at a time."""
+
+import warnings
+from collections.abc import Callable
+from math import inf, nan
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from regretlab.algorithms.learner import Learner, Round
+from regretlab.analysis import ledger
+from regretlab.analysis.game import Game
+from regretlab.analysis.loop import CompiledLoop
+from regretlab.convex.arrays import Array, finite
+from regretlab.convex.errors import AccuracyWarning, InputError, RegretlabError
+from regretlab.convex.losses import Losses, as_losses
+from regretlab.convex.losses.chain import Chain, History
+from regretlab.oracles.native import mirror_at
+from regretlab.oracles.oracle import Oracle
+from regretlab.oracles.subproblem import PROMISED, Solution, Subproblem
+
+_BLOCK_SECONDS, _LONGEST_BLOCK = 0.05, 8192
+
+
+class Player:
+    """A learner facing a stream with no known horizon.
+
+    Args:
+        learner: It needs its rate, since the default depends on the whole game.
+        oracle: Solves each update. The default is exact.
+        keep_iterates: Without them, memory is O(T + d) beyond the losses.
+
+    >>> import regretlab as rl
+    >>> player = Player(rl.FTRL(rl.Box(1, -9, 9), eta=1))
+    >>> for target in (1, 2, 6):
+    ...     player.observe(rl.losses.Squared([1], target))
+    >>> player.point.round(9)
+    array([2.25])
+    """
+
+    def __init__(self, learner: Learner, oracle: Oracle | None = None, *, keep_iterates: bool = True) -> None:
+        self.oracle = checked(learner, oracle)
+        if self.oracle.spend == "adversarial" and self._future is None:
+            raise InputError(
+                'spend="adversarial" needs the next loss, which a Player or an adaptive adversary cannot know'
+            )
+        self.learner = learner.prepared(None, lambda: inf)
+        start = self.learner.start
+        self._history, self._played, self._warned = History(), np.zeros(1, np.int64), False
+        self._state = np.array([start, mirror_at(self.learner.regularizer, start), np.zeros(len(start))])
+        self._memory: dict[str, Any] = {}
+        self._record, self._multipliers = np.zeros((ledger.RECORD_ROWS, 0)), np.zeros(0)
+        self._iterates = np.array([start] if keep_iterates else np.zeros((0, len(start))))
+        self._gradients: dict[int, Array] = {}
+        self._loop: CompiledLoop | None = None
+        self._loop_chosen = False
+
+    #: The whole sequence, where `play` knows it.
+    _future: Losses | None = None
+
+    @property
+    def point(self) -> Array:
+        """The point that the next loss will be charged at."""
+        return self._state[ledger.POINT].copy()
+
+    @property
+    def rounds(self) -> int:
+        """How many losses have been observed."""
+        return int(self._played[0])
+
+    def observe(self, loss: Any) -> None:
+        """Suffer one loss at `point`, and update. A loss that is refused leaves the player as it was."""
+        loss = as_losses(loss)
+        if len(loss) != 1:
+            raise InputError(f"observe takes one loss, not {len(loss)}; for several use observe_all")
+        self._take(loss, None)
+
+    def observe_all(self, losses: Any, progress: Callable[[int], object] | None = None) -> None:
+        """Observe each loss in turn. If one is refused, those before it stand.
+
+        `progress` is called now and then with the number of rounds played since its last call.
+        """
+        losses = as_losses(losses)
+        for part in losses.parts if isinstance(losses, Chain) else filter(len, [losses]):
+            self._take(part, progress)
+
+    def game(self) -> Game:
+        """The record so far."""
+        T = self.rounds
+        if not T:
+            raise InputError("no round has been played yet")
+        game = Game.recorded(self, self._history.losses()[:T], self._record[:, :T], self._iterates[: T + 1])
+        short = np.flatnonzero(game.gaps > np.where(game.deltas > 0, game.deltas, PROMISED))
+        if len(short) and not self._warned:
+            self._warned = True
+            warnings.warn(
+                f"{len(short)} of {T} updates could not be certified to the delta asked, first at round {short[0] + 1}; "
+                f"the largest such gap is {game.gaps[short].max():.3g}. `gaps` holds what was reached.",
+                AccuracyWarning,
+                stacklevel=3,
+            )
+        return game
+
+    def save(self, path: str | Path) -> None:
+        """Write everything needed to resume. See `regretlab.load`."""
+        from regretlab.analysis.saving import save
+
+        save(self, path)
+
+    def _take(self, losses: Losses, progress: Callable[[int], object] | None) -> None:
+        first = t = int(self._played[0])
+        stop, block = first + len(losses), 16
+        if losses.dim not in (None, self._state.shape[1]):
+            raise InputError(
+                f"round {t + 1}: the loss has dimension {losses.dim}, but the set has {self._state.shape[1]}"
+            )
+        self._history.append(losses)
+        try:
+            rows = None if self._loop_chosen and self._loop is None else self._history.rows()
+            if stop > self._record.shape[1] or not self._loop_chosen:
+                self._make_room(stop, rows)
+            while t < stop:
+                began, before, target = perf_counter(), t, min(stop, t + block)
+                if rows is not None and self._loop is not None:
+                    self._loop.run(
+                        rows, target, self._played, self._record, self._iterates, self._state, self._memory["theta"]
+                    )
+                    t = int(self._played[0])
+                if t < target:
+                    self._general_round(losses[t - first] if stop > first + 1 else losses)
+                    t, block = t + 1, 1
+                elif t < stop:
+                    block = (
+                        min(2 * block, _LONGEST_BLOCK)
+                        if perf_counter() - began < _BLOCK_SECONDS
+                        else max(block // 2, 1)
+                    )
+                if progress is not None:
+                    progress(t - before)
+        except BaseException:
+            self._history.drop(stop - self.rounds)
+            self._loop_chosen = False  # Its sufficient statistics may hold the refused loss.
+            raise
+
+    def _make_room(self, rounds: int, rows: Any) -> None:
+        if rounds > self._record.shape[1]:
+            rounds = max(rounds, 2 * self.rounds)
+            self._record, self._multipliers = _grown(self._record, rounds, 1), _grown(self._multipliers, rounds, 0)
+            self._iterates = _grown(self._iterates, rounds + 1, 0) if len(self._iterates) else self._iterates
+        foresight_breaks = isinstance(self._future, Chain) and self.oracle.spend == "adversarial"
+        self._loop = None if rows is None or foresight_breaks else CompiledLoop.suited(self.learner, self.oracle, rows)
+        self._loop_chosen = True
+        if self._loop is not None:
+            self._memory.setdefault("theta", np.zeros(self._state.shape[1]))
+            if self._loop.learner.memory == "all":
+                self._loop.remember(len(self._multipliers), self.rounds, self._multipliers)
+
+    def _general_round(self, loss: Losses) -> None:
+        learner, t, w = self.learner, self.rounds + 1, self.point
+        memory = {name: np.copy(value) for name, value in self._memory.items()}
+        seen = Round(t, w.copy(), self._state[ledger.MIRROR].copy(), loss, memory, lambda: self._history.losses()[:t])
+        delta, rate = self.oracle.deltas(t), learner.recorded_rate(t)
+        try:
+            value = loss.value(w)
+            if not abs(value) < inf:
+                raise InputError(f"the loss is {value} at the point played, so the regret is not finite")
+            found = self._answer(learner.pose(seen), t, delta, w)
+            forward = loss.value(found.point)
+        except RegretlabError as error:
+            error.args = (f"round {t}: {error}",)
+            raise
+        new, norm, column = found.point, learner.regularizer.norm, self._record[:, t - 1]
+        before, after = (learner.penalty.value(w), learner.penalty.value(new)) if learner.penalty else (0.0, 0.0)
+        gradient = vars(seen).get("gradient")
+        linear, length = (nan, nan) if gradient is None else (gradient @ new + after, norm.dual(gradient))
+        column[:] = (
+            *(value + before, forward + after, linear, norm(new - w), length, rate, delta),
+            *(found.gap, found.residual, found.iterations, ledger.SOLVER_NAMES.index(found.solver)),
+        )
+        if len(self._iterates):
+            self._iterates[t] = new
+            if gradient is not None and loss.opaque:
+                self._gradients[t - 1] = gradient  # A black box need not answer the same twice.
+        total = self._state[ledger.GRADIENT_SUM] + (nan if gradient is None else gradient)
+        self._state, self._memory, self._played[0] = np.array([new, found.mirror, total]), memory, t
+
+    def _answer(self, posed: Any, t: int, delta: float, w: Array) -> Solution:
+        learner, mirror = self.learner, self._state[ledger.MIRROR]
+        if posed is None:
+            return Solution(w, mirror, 0.0, 0.0, 0, "none")
+        if not isinstance(posed, Subproblem):
+            point = finite(posed, "the learner's point", 1)
+            if not learner.domain.contains(point):
+                raise InputError("the learner chose a point outside the set")
+            return Solution(point, mirror_at(learner.regularizer, point), 0.0, inf, 0, "none")
+        if not getattr(learner, "compiled", False):
+            posed = posed.checked()
+        future = self._future if self.oracle.spend == "adversarial" else None
+        found = self.oracle.update(posed, t, delta, w, future[t] if future is not None and t < len(future) else None)
+        if posed.domain is not learner.domain and not learner.domain.contains(found.point):
+            raise InputError("the learner posed a subproblem whose answer is outside its set")
+        if posed.regularizer is not learner.regularizer or not posed.a:
+            found.mirror = mirror_at(learner.regularizer, found.point)
+        return found
+
+
+def checked(learner: Learner, oracle: Oracle | None) -> Oracle:
+    """The oracle to use, once both arguments are known to be what they should."""
+    if not isinstance(learner, Learner) or not hasattr(learner, "domain"):
+        raise InputError(
+            f"learner must be a Learner such as rl.IOL(rl.Ball(dim)), with its set given, not {type(learner).__name__}"
+        )
+    if not isinstance(oracle, Oracle | None):
+        raise InputError(f"oracle must be an rl.Oracle, not {oracle!r}")
+    return oracle or Oracle()
+
+
+def _grown(array: Array, size: int, axis: int) -> Array:
+    # Unlike np.pad, this leaves the new pages untouched until a round writes to them.
+    grown = np.zeros((*array.shape[:axis], size, *array.shape[axis + 1 :]))
+    grown[tuple(map(slice, array.shape))] = array
+    return grown

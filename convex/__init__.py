@@ -1,0 +1,1 @@
+"""Sets, regularizers, penalties, losses and schedules: values, subgradients, CVXPY forms and constants."""

@@ -1,0 +1,59 @@
+"""Turning users' numbers into checked float arrays."""
+
+from math import inf
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike, NDArray
+
+from regretlab.convex.errors import InputError
+
+Array: TypeAlias = NDArray[Any]
+
+
+def floats(values: ArrayLike, name: str) -> Array:
+    """A private, C-ordered float copy, so that later changes to the caller's array reach no game."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "c":
+            raise TypeError("they are complex")
+        return array.astype(float, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of real numbers: {error}") from None
+
+
+def require_finite(values: Any, name: str) -> None:
+    """Refuse NaN and infinity in a dense or sparse array, naming the first bad cell."""
+    data = values if isinstance(values, np.ndarray) else values.data
+    if not np.isfinite(data).all():
+        cells = sp.coo_array(values.reshape(values.shape[0] if values.ndim else 1, -1))
+        bad = np.argmin(np.isfinite(cells.data))
+        index = (cells.row[bad], cells.col[bad])[: values.ndim]
+        place = f"{name}[{', '.join(map(str, index))}]" if index else name
+        raise InputError(f"{place} is {cells.data[bad]}; every entry must be finite")
+
+
+def finite(values: ArrayLike, name: str, ndim: int) -> Array:
+    """A non-empty, finite float array with `ndim` axes."""
+    array = floats(values, name)
+    if array.ndim != ndim or array.size == 0:
+        raise InputError(f"{name} must be a non-empty array with {ndim} axes, but has shape {array.shape}")
+    require_finite(array, name)
+    return array
+
+
+def positive(value: Any, name: str, *, or_zero: bool = False) -> float:
+    """A finite number above zero."""
+    if not isinstance(value, Real) or not 0 <= float(value) < inf or (value == 0 and not or_zero):
+        kind = "non-negative" if or_zero else "positive"
+        raise InputError(f"{name} must be a finite {kind} number, not {value!r}")
+    return float(value)
+
+
+def count(value: Any, name: str, least: int = 1) -> int:
+    """A whole number of at least `least`."""
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)

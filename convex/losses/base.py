@@ -1,0 +1,126 @@
+"""What every sequence of losses can do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from operator import index as whole
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from regretlab.convex.arrays import Array
+from regretlab.convex.norms import L2_NORM, Norm
+from regretlab.convex.sets import SimpleSet
+from regretlab.convex.template import Instances
+
+
+class Losses(ABC):
+    """A sequence of losses. A single loss is a sequence of length 1.
+
+    Where a method takes W, that is one point for all losses or one row for each.
+    """
+
+    #: The size of w, where the data tells it.
+    dim: int | None = None
+    #: Whether some loss has no CVXPY form.
+    opaque = False
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def _slice(self, part: slice) -> "Losses": ...
+
+    @abstractmethod
+    def values(self, W: Array) -> Array:
+        """Each loss's value; infinity outside its domain."""
+
+    @abstractmethod
+    def subgradients(self, W: Array) -> Any:
+        """A subgradient of each loss, as dense or sparse rows. A row is not finite where there is none."""
+
+    @abstractmethod
+    def lipschitz(self, hull: SimpleSet, norm: Norm = L2_NORM) -> Array:
+        """For each loss, a bound on its subgradients over a set; infinity where none is known."""
+
+    @abstractmethod
+    def curvature(self, dim: int, norm: Norm = L2_NORM) -> Array:
+        """For each loss, a modulus of strong convexity; 0 where none is known."""
+
+    @abstractmethod
+    def instances(self, dim: int, weights: Array) -> list[Instances]:
+        """The weighted sum of the losses in CVXPY form."""
+
+    def cuts(self, w: Array) -> tuple[Array, Any]:
+        """Each loss's value and subgradient at w."""
+        return self.values(w), self.subgradients(w)
+
+    def unfold(self, weights: Array) -> tuple["Losses", Array]:
+        """The same weighted sum, over the underlying losses."""
+        return self, weights
+
+    def value(self, w: ArrayLike) -> float:
+        """The total loss at w."""
+        return float(self.values(np.asarray(w, dtype=float)).sum())
+
+    def subgradient(self, w: ArrayLike) -> Array:
+        """A subgradient of the total loss at w."""
+        return np.asarray(self.subgradients(np.asarray(w, dtype=float)).sum(axis=0))
+
+    def __getitem__(self, part: int | slice) -> "Losses":
+        if isinstance(part, slice):
+            return self._slice(part)
+        place = range(len(self))[whole(part)]
+        return self._slice(slice(place, place + 1))
+
+    def __iter__(self) -> Iterator["Losses"]:
+        return (self._slice(slice(place, place + 1)) for place in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({len(self)} {'loss' if len(self) == 1 else 'losses'})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Averaged(Losses):
+    """The means of consecutive batches of `size` losses: what Theorem 5's inner learner sees."""
+
+    losses: Losses
+    size: int
+
+    def __len__(self) -> int:
+        return len(self.losses) // self.size
+
+    def _slice(self, part: slice) -> "Averaged":
+        first, stop, step = part.indices(len(self))
+        if step != 1:
+            raise IndexError("batches can only be sliced in order")
+        return Averaged(self.losses[first * self.size : stop * self.size], self.size)
+
+    def _mean(self, rows: Any) -> Array:
+        rows = rows if isinstance(rows, np.ndarray) else rows.toarray()
+        return rows[: len(self) * self.size].reshape(len(self), self.size, *rows.shape[1:]).mean(axis=1)
+
+    def _spread(self, W: Array) -> tuple[Losses, Array]:
+        return self.losses[: len(self) * self.size], W if W.ndim == 1 else W.repeat(self.size, axis=0)
+
+    def values(self, W: Array) -> Array:
+        losses, points = self._spread(W)
+        return self._mean(losses.values(points))
+
+    def subgradients(self, W: Array) -> Array:
+        losses, points = self._spread(W)
+        return self._mean(losses.subgradients(points))
+
+    def lipschitz(self, hull: SimpleSet, norm: Norm = L2_NORM) -> Array:
+        return self._mean(self.losses.lipschitz(hull, norm))
+
+    def curvature(self, dim: int, norm: Norm = L2_NORM) -> Array:
+        return self._mean(self.losses.curvature(dim, norm))
+
+    def unfold(self, weights: Array) -> tuple[Losses, Array]:
+        return self.losses[: len(self) * self.size].unfold(weights.repeat(self.size) / self.size)
+
+    def instances(self, dim: int, weights: Array) -> list[Instances]:
+        losses, weights = self.unfold(weights)
+        return losses.instances(dim, weights)

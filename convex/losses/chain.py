@@ -1,0 +1,118 @@
+"""Losses of different kinds in one sequence, and a sequence that grows."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from regretlab.convex.arrays import Array
+from regretlab.convex.errors import InputError
+from regretlab.convex.losses.base import Losses
+from regretlab.convex.losses.builtin import Rows
+from regretlab.convex.losses.custom import Custom, Selected
+from regretlab.convex.norms import L2_NORM, Norm
+from regretlab.convex.sets import SimpleSet
+from regretlab.convex.template import Instances, merge
+
+
+class Chain(Losses):
+    """Sequences of different kinds, end to end."""
+
+    def __init__(self, parts: list[Losses]) -> None:
+        self.parts = parts
+        self.starts = np.cumsum([0, *map(len, parts)])
+        self.opaque = any(part.opaque for part in parts)
+        dims = {part.dim for part in parts} - {None}
+        if len(dims) > 1:
+            raise InputError(f"the losses disagree on the size of w: {sorted(dims)}")  # type: ignore[type-var]
+        self.dim = dims.pop() if dims else None
+
+    def __len__(self) -> int:
+        return int(self.starts[-1])
+
+    def _slice(self, part: slice) -> Losses:
+        first, stop, step = part.indices(len(self))
+        if step != 1 or stop <= first:
+            return Chain([self[place] for place in range(first, stop, step)])
+        low, high = np.searchsorted(self.starts, [first, stop - 1], side="right") - 1
+        pieces = [self.parts[k][max(first - self.starts[k], 0) : stop - self.starts[k]] for k in range(low, high + 1)]
+        return pieces[0] if len(pieces) == 1 else Chain(pieces)
+
+    def split(self, rows: Array) -> Iterator[tuple[Losses, Array]]:
+        """Each part with its share of an array that has one entry a loss."""
+        return zip(self.parts, np.split(rows, self.starts[1:-1]), strict=True)
+
+    def _each(self, W: Array) -> Iterable[tuple[Losses, Array]]:
+        return self.split(W) if W.ndim == 2 else ((part, W) for part in self.parts)
+
+    def values(self, W: Array) -> Array:
+        return np.concatenate([part.values(points) for part, points in self._each(W)])
+
+    def subgradients(self, W: Array) -> Any:
+        rows = [part.subgradients(points) for part, points in self._each(W)]
+        return sp.vstack(list(map(sp.csr_array, rows))) if any(map(sp.issparse, rows)) else np.concatenate(rows)
+
+    def lipschitz(self, hull: SimpleSet, norm: Norm = L2_NORM) -> Array:
+        return np.concatenate([part.lipschitz(hull, norm) for part in self.parts])
+
+    def curvature(self, dim: int, norm: Norm = L2_NORM) -> Array:
+        return np.concatenate([part.curvature(dim, norm) for part in self.parts])
+
+    def instances(self, dim: int, weights: Array) -> list[Instances]:
+        return merge(found for part, share in self.split(weights) for found in part.instances(dim, share))
+
+
+class History:
+    """The losses seen so far. Like losses are kept together, so that they reach the kernels as one array."""
+
+    def __init__(self) -> None:
+        self._closed: list[Losses] = []
+        self._open: Any = None  # The last run of like losses. It may have spare rows at its end.
+        self._filled = 0
+
+    def append(self, losses: Losses) -> None:
+        run, filled, stop = self._open, self._filled, self._filled + len(losses)
+        alike = type(losses) is type(run)
+        if alike and isinstance(losses, Rows) and losses.joins(run):
+            if stop > len(run.y):
+                run = self._open = run.over(np.resize(run.X, (2 * stop, run.dim)), np.resize(run.y, 2 * stop))
+            run.X[filled:stop], run.y[filled:stop] = losses.X, losses.y
+        elif alike and isinstance(losses, Selected) and losses.follows(run):
+            self._open = run.over(range(run.rows.start, losses.rows.stop))
+        else:
+            if filled:
+                self._closed.append(run[:filled])
+            self._open, stop = losses, len(losses)
+        self._filled = stop
+
+    def drop(self, count: int) -> None:
+        """Forget the last `count` losses, which must have come in one `append`."""
+        self._filled -= count
+        # The slice has no spare rows, so nothing is ever written over an array that others may hold.
+        self._open = self._open[: self._filled]
+        if not self._filled:
+            self._open = self._closed.pop() if self._closed else None
+            self._filled = len(self._open or ())
+
+    def rows(self) -> Rows | None:
+        """The built-in losses that begin with every loss so far, if there are such."""
+        return self._open if not self._closed and isinstance(self._open, Rows) else None
+
+    def losses(self) -> Losses:
+        last = [self._open[: self._filled]] if self._filled else []
+        return last[0] if last and not self._closed else Chain(self._closed + last)
+
+
+def as_losses(losses: Any) -> Losses:
+    """Losses from a sequence of them, from one `lambda w: expr`, or from a list that mixes both."""
+    if isinstance(losses, Losses):
+        return losses
+    if callable(losses):
+        return Custom(losses)
+    if not isinstance(losses, Iterable) or isinstance(losses, np.ndarray | str):
+        raise InputError(f"losses must come from rl.losses or be functions of w, not a {type(losses).__name__}")
+    history = History()
+    for part in filter(len, map(as_losses, losses)):
+        history.append(part)
+    return history.losses()

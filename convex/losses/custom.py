@@ -1,0 +1,220 @@
+"""Users' own losses: CVXPY expressions and black boxes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from math import inf
+from typing import Any, Self
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+
+from regretlab.convex.arrays import Array, count, floats, positive, require_finite
+from regretlab.convex.errors import InputError
+from regretlab.convex.losses.base import Losses
+from regretlab.convex.norms import L2_NORM, Norm
+from regretlab.convex.sets import SimpleSet
+from regretlab.convex.template import Instances, merge
+from regretlab.convex.tracing import Formula, trace
+
+
+@dataclass(eq=False, repr=False)
+class _Source:
+    """A user's function of w and a row number, with the constants they declared."""
+
+    function: Callable[..., Any]
+    lipschitz: float | None
+    strong_convexity: float
+
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise InputError(f"a loss must be a function, not a {type(self.function).__name__}")
+        if self.lipschitz is not None:
+            positive(self.lipschitz, "lipschitz", or_zero=True)
+        positive(self.strong_convexity, "strong_convexity", or_zero=True)
+
+    def value(self, row: int, w: Array) -> float:
+        raise NotImplementedError
+
+    def subgradient(self, row: int, w: Array) -> Array:
+        raise NotImplementedError
+
+
+@dataclass(eq=False, repr=False)
+class ExpressionSource(_Source):
+    """Rows of data, each traced when it is first needed."""
+
+    columns: dict[str, Any]
+    _formulas: dict[tuple[int, int], Formula] = field(default_factory=dict)
+
+    def formula(self, row: int, dim: int) -> Formula:
+        if (row, dim) not in self._formulas:
+            data = {name: _cell(column, row) for name, column in self.columns.items()}
+            self._formulas[row, dim] = trace(lambda w: self.function(w, **data), dim, "the loss")
+        return self._formulas[row, dim]
+
+    def value(self, row: int, w: Array) -> float:
+        return self.formula(row, len(w)).value(w)
+
+    def subgradient(self, row: int, w: Array) -> Array:
+        return self.formula(row, len(w)).subgradient(w)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # CVXPY objects must not cross processes: their ids can collide there.
+        return vars(self) | {"_formulas": {}}
+
+
+def _cell(column: Any, row: int) -> Any:
+    return column[row] if isinstance(column, np.ndarray | list) else column[[row]].toarray()[0]
+
+
+class QuerySource(_Source):
+    """A function that answers with a value and a subgradient."""
+
+    def query(self, row: int, w: Array) -> tuple[float, Array]:
+        answer = self.function(w.copy(), row + 1)
+        try:
+            value, slope = answer
+            value = float(np.asarray(value).item())
+            slope = np.full(len(w), inf) if slope is None else np.array(slope, dtype=float).reshape(len(w))
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"the black box must return a number and a subgradient of size {len(w)}: {error}"
+            ) from None
+        if not value > -inf:
+            raise InputError(f"the black box returned the value {value} for t = {row + 1}")
+        return value, slope
+
+    def value(self, row: int, w: Array) -> float:
+        return self.query(row, w)[0]
+
+    def subgradient(self, row: int, w: Array) -> Array:
+        return self.query(row, w)[1]
+
+
+class Selected(Losses):
+    """Some rows of one source."""
+
+    source: Any
+    rows: range
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def _slice(self, part: slice) -> Self:
+        return self.over(self.rows[part])
+
+    def over(self, rows: range) -> Self:
+        """Other rows of the same source."""
+        other = object.__new__(type(self))
+        other.source, other.rows = self.source, rows
+        return other
+
+    def follows(self, other: "Selected") -> bool:
+        """Whether these rows come straight after the other's."""
+        return (
+            self.source is other.source
+            and self.rows.step == other.rows.step == 1
+            and self.rows.start == other.rows.stop
+        )
+
+    def _each(self, W: Array) -> Iterator[tuple[int, Array]]:
+        return zip(self.rows, W if W.ndim == 2 else [W] * len(self.rows), strict=True)
+
+    def values(self, W: Array) -> Array:
+        return np.array([self.source.value(row, w) for row, w in self._each(W)])
+
+    def subgradients(self, W: Array) -> Array:
+        return np.array([self.source.subgradient(row, w) for row, w in self._each(W)])
+
+    def lipschitz(self, hull: SimpleSet, norm: Norm = L2_NORM) -> Array:
+        return np.full(len(self), inf if self.source.lipschitz is None else float(self.source.lipschitz))
+
+    def curvature(self, dim: int, norm: Norm = L2_NORM) -> Array:
+        return np.full(len(self), float(self.source.strong_convexity))
+
+
+class Custom(Selected):
+    """One loss `function(w, **row)` for each row of the given arrays.
+
+    Args:
+        function: Returns a DCP-convex scalar. It sees w as a CVXPY variable and the row as NumPy data.
+        lipschitz: L in the game's norm, if known. `verify` tests it against the run.
+        strong_convexity: alpha in the game's norm, tested in the same way.
+        rows: Arrays with one entry a round. With none, there is a single loss.
+
+    >>> losses = Custom(lambda w, x, y: cp.abs(x @ w - y), x=np.eye(2), y=[1, 2])
+    >>> losses.value([1, 1])
+    1.0
+    """
+
+    source: ExpressionSource
+
+    def __init__(
+        self,
+        function: Callable[..., cp.Expression],
+        /,
+        *,
+        lipschitz: float | None = None,
+        strong_convexity: float = 0.0,
+        **rows: Any,
+    ) -> None:
+        columns = {name: _column(values, name) for name, values in rows.items()}
+        lengths = {
+            name: len(column) if isinstance(column, list) else column.shape[0] for name, column in columns.items()
+        }
+        if len(set(lengths.values())) > 1 or 0 in lengths.values():
+            raise InputError(f"every array needs one entry a round, but their lengths are {lengths}")
+        self.source = ExpressionSource(function, lipschitz, strong_convexity, columns)
+        self.rows = range(max(lengths.values(), default=1))
+
+    def instances(self, dim: int, weights: Array) -> list[Instances]:
+        formulas = [self.source.formula(row, dim) for row in self.rows]
+        return merge(
+            Instances(formula.structure.template, formula.parameters()[None], np.array([formula.scale * weight]))
+            for formula, weight in zip(formulas, weights, strict=True)
+        )
+
+
+def _column(values: Any, name: str) -> Any:
+    if sp.issparse(values):
+        column = sp.csr_array(values, dtype=float, copy=True)
+    elif isinstance(values, list | tuple) and len({np.shape(value) for value in values}) > 1:
+        return [floats(value, name) for value in values]
+    else:
+        column = np.array(values)
+        column.flags.writeable = False
+    if column.ndim == 0:
+        raise InputError(f"{name} must have one entry a round; keep constants inside the function")
+    if column.dtype.kind == "f":
+        require_finite(column, name)
+    return column
+
+
+class BlackBox(Selected):
+    """Losses known only through `function(w, t) -> (value, subgradient)`, for t = 1, ..., rounds.
+
+    `lipschitz` and `strong_convexity` are declared as in `Custom`. On a `FiniteSet` the function need
+    not be convex, and its subgradient may be None.
+    """
+
+    opaque = True
+    source: QuerySource
+
+    def __init__(
+        self,
+        function: Callable[[Array, int], tuple[Any, Any]],
+        rounds: int,
+        *,
+        lipschitz: float | None = None,
+        strong_convexity: float = 0.0,
+    ) -> None:
+        self.source = QuerySource(function, lipschitz, strong_convexity)
+        self.rows = range(count(rounds, "rounds"))
+
+    def cuts(self, w: Array) -> tuple[Array, Array]:
+        values, slopes = zip(*(self.source.query(row, w) for row in self.rows), strict=True)
+        return np.array(values), np.array(slopes)
+
+    def instances(self, dim: int, weights: Array) -> list[Instances]:
+        raise InputError("a BlackBox has no CVXPY form")

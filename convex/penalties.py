@@ -1,0 +1,102 @@
+"""Penalties r, which are added to every round's loss."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from math import inf
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from regretlab.convex.arrays import Array, positive
+from regretlab.convex.norms import L2_NORM, Norm
+from regretlab.convex.sets import SimpleSet
+from regretlab.convex.tracing import Formula, trace
+
+Function = Callable[[cp.Variable], cp.Expression]
+
+
+@dataclass(frozen=True)
+class BasePenalty:
+    """r(w) = l1 ||w||_1 + l2 ||w||^2 / 2 + users' functions. Penalties add, and the zero penalty is false."""
+
+    l1: float = 0.0
+    l2: float = 0.0
+    functions: tuple[Function, ...] = ()
+    declared_lipschitz: float = 0.0
+    declared_curvature: float = 0.0
+
+    def __add__(self, other: "BasePenalty") -> "BasePenalty":
+        if not isinstance(other, BasePenalty):
+            return NotImplemented
+        return BasePenalty(
+            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
+
+    def __radd__(self, other: int) -> "BasePenalty":
+        return self if other == 0 else NotImplemented
+
+    def __bool__(self) -> bool:
+        return bool(self.l1 or self.l2 or self.functions)
+
+    def formulas(self, dim: int) -> list[Formula]:
+        """The traced forms of the users' functions."""
+        return [_formula(function, dim) for function in self.functions]
+
+    def value(self, w: Array) -> Any:
+        """r(w), along the last axis."""
+        total = self.l1 * abs(w).sum(axis=-1) + self.l2 / 2 * np.vecdot(w, w)
+        return total + sum(np.apply_along_axis(part.value, -1, w) for part in self.formulas(w.shape[-1]))
+
+    def subgradient(self, w: Array) -> Array:
+        """A subgradient of r, along the last axis."""
+        total = self.l1 * np.sign(w) + self.l2 * w
+        return total + sum(np.apply_along_axis(part.subgradient, -1, w) for part in self.formulas(w.shape[-1]))
+
+    def lipschitz(self, hull: SimpleSet, norm: Norm = L2_NORM) -> float:
+        """A Lipschitz constant on a set, or infinity."""
+        signs = norm.dual(np.ones(hull.dim)) if norm.factor is None else hull.dim**0.5 * norm.dual_stretch(hull.dim)
+        radius = self.l2 and norm.dual_stretch(hull.dim) * hull.reach(np.zeros(hull.dim))
+        return float(self.l1 * signs + self.l2 * radius + self.declared_lipschitz)
+
+    def curvature(self, dim: int, norm: Norm = L2_NORM) -> float:
+        """The modulus of strong convexity."""
+        return self.l2 / norm.stretch(dim) ** 2 + self.declared_curvature
+
+    def __repr__(self) -> str:
+        parts = [f"{name}({weight:g})" for name, weight in (("L1", self.l1), ("L2", self.l2)) if weight]
+        return " + ".join(parts + ["Penalty(<function>)"] * len(self.functions)) or "no penalty"
+
+
+class L1(BasePenalty):
+    """r(w) = weight * ||w||_1."""
+
+    def __init__(self, weight: float) -> None:
+        super().__init__(l1=positive(weight, "weight", or_zero=True))
+
+
+class L2(BasePenalty):
+    """r(w) = weight * ||w||^2 / 2."""
+
+    def __init__(self, weight: float) -> None:
+        super().__init__(l2=positive(weight, "weight", or_zero=True))
+
+
+class Penalty(BasePenalty):
+    """A user's own r: a convex CVXPY function of w. Constants are declared in the game's norm."""
+
+    def __init__(self, function: Function, *, lipschitz: float | None = None, strong_convexity: float = 0.0) -> None:
+        super().__init__(
+            functions=(function,),
+            declared_lipschitz=inf if lipschitz is None else positive(lipschitz, "lipschitz", or_zero=True),
+            declared_curvature=positive(strong_convexity, "strong_convexity", or_zero=True),
+        )
+
+
+NO_PENALTY = BasePenalty()
+
+
+@lru_cache(maxsize=64)
+def _formula(function: Function, dim: int) -> Formula:
+    return trace(function, dim, "the penalty")

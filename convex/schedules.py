@@ -1,0 +1,106 @@
+"""Rates and error budgets as functions of the round."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from regretlab.convex.arrays import Array, floats, positive
+from regretlab.convex.errors import InputError
+
+ScheduleLike: TypeAlias = ArrayLike | Callable[[int], float]
+
+
+@dataclass(frozen=True)
+class Power:
+    """The schedule `scale * t**exponent`. Unlike a lambda it is vectorised, printed and saved.
+
+    >>> Power(0.1, -2)(10).round(6)
+    np.float64(0.001)
+    """
+
+    scale: float
+    exponent: float
+
+    def __call__(self, t: Any) -> Any:
+        return self.scale * np.power(t, float(self.exponent))
+
+    def __str__(self) -> str:
+        return f"{self.scale:g}*t^{self.exponent:g}"
+
+
+class Schedule:
+    """A number, an array or a function of t, with every value checked. Rounds count from 1."""
+
+    def __init__(self, rule: ScheduleLike, name: str, *, or_zero: bool = False) -> None:
+        self.name, self.or_zero, self._totals = name, or_zero, [0.0]
+        self.rule: Any = rule.rule if isinstance(rule, Schedule) else rule
+        if callable(self.rule):
+            return
+        if isinstance(self.rule, Real | str):
+            self.rule = positive(self.rule, name, or_zero=or_zero)
+            return
+        self.rule = floats(self.rule, name)
+        if self.rule.ndim == 0:
+            self.rule = positive(float(self.rule), name, or_zero=or_zero)
+        elif self.rule.ndim == 1:
+            self.over(1, len(self.rule) + 1)
+        else:
+            raise InputError(f"{name} must be a number, a flat array or a function of t")
+
+    def __call__(self, t: Any) -> Any:
+        """The value at round t, or at an array of consecutive rounds. A constant stays one number."""
+        rule = self.rule
+        if type(rule) is float:
+            return rule
+        if isinstance(t, np.ndarray):
+            return self.over(int(t[0]), int(t[-1]) + 1)
+        if not callable(rule):
+            return float(self.over(t, t + 1)[0])
+        value = rule(t)
+        if isinstance(value, float) and 0 < value < inf:
+            return value
+        return positive(np.asarray(value)[()], f"{self.name} at round {t}", or_zero=self.or_zero)
+
+    def before(self, t: Any) -> Any:
+        """The value one round earlier. Round 0 takes the value of round 1."""
+        if not isinstance(t, np.ndarray):
+            return self(max(t - 1, 1))
+        return np.r_[self.before(int(t[0])), self.over(int(t[0]), int(t[-1]))]
+
+    def total(self, t: Any) -> Any:
+        """The sum of the values up to round t."""
+        first, last = (int(t[0]), int(t[-1])) if isinstance(t, np.ndarray) else (t, t)
+        if last >= len(self._totals):
+            self._totals += np.cumsum([self._totals[-1], *self.over(len(self._totals), last + 1)])[1:].tolist()
+        return np.array(self._totals[first : last + 1]) if isinstance(t, np.ndarray) else self._totals[t]
+
+    def over(self, first: int, stop: int) -> Array:
+        """The values at rounds first, ..., stop - 1."""
+        rule = self.rule
+        if isinstance(rule, float):
+            return np.full(stop - first, rule)
+        if isinstance(rule, Power):
+            values = rule(np.arange(first, stop, dtype=float))
+        elif callable(rule):
+            values = floats(list(map(rule, range(first, stop))), self.name)
+        elif stop - 1 > len(rule):
+            raise InputError(f"{self.name} has {len(rule)} entries, but round {stop - 1} needs one")
+        else:
+            values = rule[first - 1 : stop - 1]
+        if values.ndim != 1:
+            raise InputError(f"{self.name} must give one number a round")
+        for bad in np.flatnonzero(~((values > 0) & (values < inf) | (values == 0) & self.or_zero))[:1]:
+            positive(float(values[bad]), f"{self.name} at round {first + bad}", or_zero=self.or_zero)
+        return values
+
+    def __repr__(self) -> str:
+        if isinstance(self.rule, float):
+            return f"{self.rule:.6g}"
+        if isinstance(self.rule, Power):
+            return str(self.rule)
+        return "<function of t>" if callable(self.rule) else f"<{len(self.rule)} values>"

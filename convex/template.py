@@ -1,0 +1,51 @@
+"""The CVXPY form in which every set and function reaches the oracles."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+from regretlab.convex.arrays import Array
+
+
+@cache
+def variable(dim: int) -> cp.Variable:
+    """The w of every expression in this dimension. No value is ever stored in it."""
+    return cp.Variable(dim, name="w")
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    """A DPP function of `variable(dim)`: the least `objective` under `constraints`.
+
+    A template is compiled once; functions of the same structure differ only in the parameters' values.
+    """
+
+    dim: int
+    objective: cp.Expression | float = 0.0
+    constraints: tuple[cp.Constraint, ...] = ()
+    parameters: tuple[cp.Parameter, ...] = ()
+
+
+class Instances(NamedTuple):
+    """The weighted sum of a template over rows of parameter values (each flattened by column)."""
+
+    template: Template
+    values: Array
+    weights: Array
+
+
+def merge(instances: Iterable[Instances]) -> list[Instances]:
+    """Gather the instances of each template into one."""
+    groups: dict[Template, list[Instances]] = {}
+    for found in instances:
+        groups.setdefault(found.template, []).append(found)
+    return [
+        group[0]
+        if len(group) == 1
+        else Instances(template, np.concatenate([g.values for g in group]), np.concatenate([g.weights for g in group]))
+        for template, group in groups.items()
+    ]

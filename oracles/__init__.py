@@ -1,0 +1,1 @@
+"""Subproblem in; a feasible point and a certified gap out."""

@@ -1,0 +1,105 @@
+"""One template compiled by CVXPY into cone data that is linear in its parameters."""
+
+import warnings
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+
+from regretlab.convex.arrays import Array
+from regretlab.convex.errors import InputError
+from regretlab.convex.template import Template, variable
+
+ZERO, NONNEG, SOC, PSD, EXP, POWER = range(6)  # In SCS's order, and with its conventions.
+
+
+class Entries(NamedTuple):
+    """Terms `coefficient * parameters[source]` at (row, column). Repeats add up."""
+
+    row: Array
+    column: Array
+    source: Array
+    coefficient: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """The least x'Px/2 + c'x + offset with A x + s = b and s in the cones, where x = (own variables, w).
+
+    The last parameter is the constant 1. `cones` has one row (kind, size, exponent) for each cone.
+    """
+
+    own: int
+    rows: int
+    parameters: int
+    cones: Array
+    A: Entries
+    b: Entries
+    c: Entries
+    offset: Entries
+    P: Entries
+
+
+def _select(entries: Entries, kept: Array) -> Entries:
+    order = np.flatnonzero(kept)[np.argsort(entries.row[kept], kind="stable")]
+    return Entries(*(field[order] for field in entries))
+
+
+@lru_cache(maxsize=1024)
+def compile_block(template: Template, quadratic: bool) -> Block:
+    """Compile a template. Without `quadratic`, as for ECOS, squares become cones."""
+    w, dim = variable(template.dim), template.dim
+    # The zero term keeps w in the program. The last constraint is dropped below: SCS needs a constraint,
+    # and CVXPY builds its tensors only if there is a parameter.
+    filler = cp.Variable()
+    problem = cp.Problem(
+        cp.Minimize(template.objective + np.zeros(dim) @ w), [*template.constraints, filler == cp.Parameter()]
+    )
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            data = problem.get_problem_data(cp.SCS, enforce_dpp=True, solver_opts={"use_quad_obj": quadratic})[0]
+    except (cp.error.DPPError, cp.error.DCPError, cp.error.SolverError) as error:
+        raise InputError(f"CVXPY cannot compile this function to cones: {error}") from error
+    program, dims = data["param_prob"], data["dims"]
+    columns, rows = program.x.size, program.constr_size
+
+    first, spare = program.var_id_to_col[w.id], program.var_id_to_col[filler.id]
+    own = np.setdiff1d(np.arange(columns), [*range(first, first + dim), spare])
+    place = np.full(columns + 1, -1)
+    place[np.r_[own, first : first + dim]] = np.arange(columns - 1)
+
+    total = sum(parameter.size for parameter in template.parameters)
+    source, start = np.full(program.total_param_size + 1, total), 0
+    for parameter in template.parameters:
+        if (column := program.param_id_to_col.get(parameter.id)) is not None:
+            source[column : column + parameter.size] = np.arange(start, start + parameter.size)
+        start += parameter.size
+
+    def unpack(tensor: sp.sparray | None, height: int) -> Entries:
+        cells = sp.coo_array((1, 1) if tensor is None else tensor)
+        cells.eliminate_zeros()
+        column, row = np.divmod(cells.row.astype(np.int64), height)
+        return Entries(row, column, source[cells.col], cells.data.astype(float))
+
+    cone, cost, P = unpack(program.A, rows), unpack(program.q, 1), unpack(program.P, columns)
+    dropped = cone.row[cone.column == spare][0]
+    kept, constant = cone.row != dropped, cone.column == columns
+    cone = cone._replace(row=cone.row - (cone.row > dropped), column=place[cone.column])
+    cones = [(ZERO, 1, 0.0)] * (dims.zero - 1) + [(NONNEG, 1, 0.0)] * dims.nonneg
+    cones += [(SOC, size, 0) for size in dims.soc] + [(PSD, side * (side + 1) // 2, 0) for side in dims.psd]
+    cones += [(EXP, 3, 0)] * dims.exp + [(POWER, 3, float(alpha)) for alpha in dims.p3d]
+    costs = cost._replace(column=place[cost.column])
+    return Block(
+        own=len(own),
+        rows=rows - 1,
+        parameters=total + 1,
+        cones=np.array(cones, dtype=float).reshape(-1, 3),
+        A=_select(cone._replace(coefficient=-cone.coefficient), kept & ~constant),
+        b=_select(cone, kept & constant),
+        c=_select(costs, cost.column < columns),
+        offset=_select(costs, cost.column == columns),
+        P=P._replace(row=place[P.row], column=place[P.column]),
+    )

@@ -1,0 +1,190 @@
+"""The certified loop: solve, repair the point, bound the minimum, and tighten until the two are within delta."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from math import inf
+
+import cvxpy as cp
+import numpy as np
+
+from regretlab.convex.arrays import Array
+from regretlab.convex.errors import EmptySetError, InputError, SolverError, UnboundedError
+from regretlab.convex.regularizers import Barrier, BaseRegularizer, formula
+from regretlab.convex.sets import Set, SimpleSet
+from regretlab.convex.template import Instances, Template, merge, variable
+from regretlab.oracles.conic.blocks import compile_block
+from regretlab.oracles.conic.certificate import minorant
+from regretlab.oracles.conic.solvers import SOLVERS, Program, Raw
+from regretlab.oracles.conic.stack import Stack
+from regretlab.oracles.kernels.prox import ROUNDING
+from regretlab.oracles.native import Native, mirror_at, native, residual
+from regretlab.oracles.repair import repair
+from regretlab.oracles.subproblem import EXACT, UNBOUNDED, Solution, Subproblem
+
+_NOTHING = np.zeros((1, 0))
+
+
+@lru_cache(maxsize=64)
+def _constraints(domain: Set) -> Template:
+    return Template(domain.dim, constraints=tuple(domain.constraints(variable(domain.dim))))
+
+
+@lru_cache(maxsize=64)
+def _norms(dim: int) -> tuple[Template, Template]:
+    return Template(dim, cp.norm1(variable(dim))), Template(dim, cp.sum_squares(variable(dim)) / 2)
+
+
+@lru_cache(maxsize=64)
+def _regularizer(regularizer: BaseRegularizer, dim: int) -> tuple[Template, Array, float]:
+    traced = formula(regularizer, dim)
+    return traced.structure.template, traced.parameters()[None], traced.scale
+
+
+@lru_cache(maxsize=32)
+def _program(solver: str, groups: tuple[tuple[Template, int], ...], regularizer: int, leading: int) -> Program:
+    family = SOLVERS[solver]
+    blocks = tuple((compile_block(template, family.quadratic), copies) for template, copies in groups)
+    return family(Stack(blocks, groups[0][0].dim, regularizer, leading))
+
+
+class _Search:
+    """One subproblem, with the best point and the best lower bound met so far."""
+
+    def __init__(self, problem: Subproblem, hull: SimpleSet, delta: float, start: Array | None) -> None:
+        self.problem, self.delta, self.start = problem, delta, start
+        part = native(problem, hull)
+        # With neither curvature nor a bounded set to absorb it, the slope in w must vanish as well.
+        self.whole = not (part.a or part.l2 or hull.bounded)
+        self.part = Native(part.geo, 0.0, 0.0, 0.0) if self.whole else part
+        self._arrange(own_set=self.whole or hull is not problem.domain)
+        self.best: Solution | None = None
+        self.value, self.lower, self.rounding, self.iterations = inf, -inf, 0.0, 0
+        self.minorant = (problem.theta, -inf)
+
+    def _arrange(self, own_set: bool) -> None:
+        """List the terms: first those that the dual answer bounds, with R last among them, then the rest."""
+        problem, part, dim = self.problem, self.part, self.problem.domain.dim
+        dual = [] if problem.losses is None else problem.losses.instances(dim, problem.weights)
+        closed: list[Instances] = []
+        (dual if own_set else closed).append(Instances(_constraints(problem.domain), _NOTHING, np.ones(1)))
+        if problem.b and problem.penalty:
+            weights = (problem.penalty.l1, problem.penalty.l2)
+            for template, weight, kept in zip(_norms(dim), weights, (part.l1, part.l2), strict=True):
+                if weight:
+                    (closed if kept else dual).append(Instances(template, _NOTHING, np.array([problem.b * weight])))
+            dual += merge(
+                Instances(term.structure.template, term.parameters()[None], np.array([problem.b * term.scale]))
+                for term in problem.penalty.formulas(dim)
+            )
+        before = len(dual)
+        if problem.a:
+            template, values, scale = _regularizer(problem.regularizer, dim)
+            (closed if part.a else dual).append(Instances(template, values, np.array([problem.a * scale])))
+        self.terms = dual + closed
+        self.shape = tuple((term.template, len(term.values)) for term in self.terms), before, len(dual)
+
+    @property
+    def gap(self) -> float:
+        return max(self.value - self.lower, 0.0) + self.rounding
+
+    @property
+    def done(self) -> bool:
+        return self.gap <= (self.delta or EXACT) or self.gap <= 8 * self.rounding
+
+    def run(self, solver: str) -> str:
+        """Tighten one solver for as long as that helps. Returns what it last claimed."""
+        program = _program(solver, *self.shape)
+        if not program.supported or not program.stack.rows + program.P.nnz:
+            return "stuck"
+        if solver == "scs" and not program.A.nnz:
+            return "stuck"
+        values = program.stack.fill(self.terms)
+        tolerance, raw, failures = self.delta / 2 or EXACT / 10, None, 0
+        while failures < 2:
+            raw = program.solve(values, self.problem.theta, tolerance, raw)
+            self.iterations += raw.iterations
+            if raw.claim in ("", "stuck") and np.isfinite(raw.x).all():
+                self._learn(program, values, raw, solver)
+            if self.done or tolerance <= 1e-15:
+                break
+            if raw.claim and (tolerance < 1e-6 or raw.claim == "stuck"):
+                failures += 1 if solver == "clarabel" else 2
+            miss = (self.delta or EXACT) / self.gap
+            tolerance = max(tolerance * min(max(miss / 4, 1e-3), 0.1), 1e-15)
+        return raw.claim if raw else "stuck"
+
+    def _learn(self, program: Program, values: Array, raw: Raw, solver: str) -> None:
+        problem, stack = self.problem, program.stack
+        slopes, offset, curve, size = minorant(*stack.dual, values, problem.theta, self.whole, raw.x, raw.y)
+        recovered = mirror = None
+        if offset > -inf:
+            least, more, recovered, mirror = self.part.minimum(slopes[0] + slopes[1])
+            lower, rounding = offset + curve + least, ROUNDING * (size + more)
+            if lower - rounding > self.lower - self.rounding:
+                self.lower, self.rounding = lower, rounding
+                self.minorant = slopes[0], -inf if self.whole else offset - ROUNDING * size
+        for w, exact in self._candidates(raw.x[stack.first : stack.first + stack.dim], recovered):
+            value = problem.value(w)
+            if value < self.value:
+                self.value = value
+                centre = mirror if exact else mirror_at(problem.regularizer, w, mirror if self.part.a else None)
+                bound = max(value - lower, 0.0) + rounding if exact else inf
+                self.best = Solution(w, centre, inf, bound, 0, solver)  # type: ignore[arg-type]
+            if self.delta and self.value < inf and (self.delta > 100 * EXACT or self.done):
+                break
+        if self.lower - self.value > 1e3 * self.rounding + 1e-10:
+            raise InputError("a function's value and its cone form in CVXPY disagree, so nothing can be certified")
+
+    def _candidates(self, primal: Array, recovered: Array | None) -> Iterator[tuple[Array, bool]]:
+        """Feasible points, and whether each is the closed-form minimiser that the dual answer implies."""
+        domain, part = self.problem.domain, self.part
+        points = [primal]
+        if recovered is not None and part.a + part.l2 > 0:
+            if part.l1:
+                points = [np.where(recovered == 0, 0.0, primal)]
+            # A barrier's weights must be right in log-space, which only the dual answer gives.
+            barrier = part.a and isinstance(self.problem.regularizer, Barrier)
+            points = [recovered, *points] if barrier or not self.delta else [*points, recovered]
+        elif self.problem.b * self.problem.penalty.l1:
+            points = [np.where(abs(primal) <= cut * abs(primal).max(initial=1), 0.0, primal) for cut in (1e-7, 0)]
+        for point in points:
+            if point is recovered and (isinstance(domain, SimpleSet) or domain.contains(point, 2e-13)):
+                yield point, bool(part.a)
+            elif (w := repair(domain, point)) is not None:
+                yield w, False
+        # Rounding can leave a point just outside a function's domain.
+        for share in (1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1) if self.start is not None else ():
+            if self.value == inf and (w := repair(domain, primal)) is not None:
+                yield w + share * (self.start - w), False
+
+    def solution(self) -> Solution | None:
+        found = self.best
+        if found is None or self.lower == -inf:
+            return None
+        found.gap, found.iterations, found.minorant = self.gap, self.iterations, self.minorant
+        if self.problem.a and found.residual == inf:
+            found.residual = residual(self.problem, self.part, self.minorant, found.point, found.mirror, self.value)
+        return found
+
+
+def solve(problem: Subproblem, hull: SimpleSet, solver: str, delta: float, start: Array | None) -> Solution:
+    """Solve through CVXPY's cone form. `hull` is the domain itself or a box around it.
+
+    `start` is a point of the set, if one is known. Where `solver` fails or stalls, the others take the round.
+    """
+    search, claims = _Search(problem, hull, delta, start), []
+    for name in dict.fromkeys([solver, *SOLVERS]):
+        claims.append(search.run(name))
+        if search.done or (search.best is None and claims.count(claims[-1]) > 1 and claims[-1] != "stuck"):
+            break
+    if (found := search.solution()) is not None:
+        return found
+    if "unbounded" in claims:
+        raise UnboundedError(UNBOUNDED)
+    if "infeasible" in claims:
+        if start is None:
+            raise EmptySetError("the set is empty: no point meets all of its constraints")
+        raise InputError("the objective is infinite on the whole set")
+    raise SolverError(
+        "no solver reached a point with a certificate; the objective may be unbounded below or badly scaled"
+    )

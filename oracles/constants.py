@@ -1,0 +1,38 @@
+"""Constants of a set, a regularizer or a penalty that may need a solve."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from regretlab.convex.norms import Norm
+from regretlab.convex.penalties import BasePenalty
+from regretlab.convex.regularizers import BaseRegularizer, Entropy
+from regretlab.convex.sets import Set
+from regretlab.oracles.hull import central_point, hull, support
+from regretlab.oracles.oracle import minimise
+from regretlab.oracles.subproblem import Subproblem
+
+
+def diameter(domain: Set, norm: Norm) -> float:
+    """D: the declared diameter, or an upper bound."""
+    return getattr(domain, "declared_diameter", None) or hull(domain).diameter(norm)
+
+
+@lru_cache(maxsize=64)
+def modulus(regularizer: BaseRegularizer, domain: Set) -> float:
+    """R's modulus of strong convexity on the set; 0 if unknown."""
+    if isinstance(regularizer, Entropy):
+        return 1 / support(domain, np.ones(domain.dim))  # A box around the set would have far more mass.
+    return regularizer.modulus(hull(domain))
+
+
+@lru_cache(maxsize=64)
+def minimum(domain: Set, term: BaseRegularizer | BasePenalty) -> float:
+    """A certified lower bound on a regularizer or a penalty over the set."""
+    problem = (
+        Subproblem(domain, b=1.0, penalty=term)
+        if isinstance(term, BasePenalty)
+        else Subproblem(domain, a=1.0, regularizer=term)
+    )
+    found = minimise(problem, 0.0, central_point(domain))
+    return problem.value(found.point) - found.gap

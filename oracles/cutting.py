@@ -1,0 +1,108 @@
+"""Subproblems over black-box losses, by a cutting-plane model. The model's minimum is the certificate."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+from math import inf
+
+import cvxpy as cp
+import numpy as np
+
+from regretlab.convex.arrays import Array
+from regretlab.convex.errors import NoSubgradientError, NotConvexError, SolverError, UnboundedError
+from regretlab.convex.losses import Custom, Losses
+from regretlab.convex.penalties import L2, NO_PENALTY
+from regretlab.convex.template import Instances, Template, variable
+from regretlab.oracles.kernels.prox import ROUNDING
+from regretlab.oracles.subproblem import EXACT, Solution, Subproblem
+
+_LIMIT = 400
+
+
+@lru_cache(maxsize=64)
+def _template(dim: int, capacity: int) -> Template:
+    slopes, offsets = cp.Parameter((capacity, dim)), cp.Parameter(capacity)
+    return Template(dim, cp.max(slopes @ variable(dim) + offsets), parameters=(slopes, offsets))
+
+
+class _Model(Custom):
+    """The largest of the cuts of a weighted sum of losses: a single loss that lies below that sum."""
+
+    def __init__(self, losses: Losses, weights: Array, dim: int) -> None:
+        self.losses, self.weights, self.rows = losses, weights, range(1)
+        self.points, self.slopes = np.empty((2, 0, dim))
+        self.heights, self.offsets = np.empty((2, 0))
+
+    def cut(self, w: Array) -> float:
+        """Add the cut at w, and return the sum's value there."""
+        values, slopes = self.losses.cuts(w)
+        height, slope = self.weights @ values, self.weights @ slopes
+        if not np.isfinite([height, *slope]).all():
+            raise NoSubgradientError(f"a black box gave no finite value and subgradient at {w}")
+        steps = self.points - w
+        excess = np.maximum(height + steps @ slope - self.heights, self.slopes @ w + self.offsets - height)
+        # The allowance covers black boxes that work in single precision.
+        scale = self.weights @ abs(values) + abs(self.heights) + abs(steps) @ abs(slope)
+        for other in np.flatnonzero(excess > 1e-6 * scale + 1e-12)[:1]:
+            raise NotConvexError(
+                f"the black box is not convex, or its subgradient is wrong: between the points {self.points[other]} "
+                f"and {w}, a cut lies {excess[other]:.3g} above the value"
+            )
+        self.points, self.slopes = np.vstack([self.points, w]), np.vstack([self.slopes, slope])
+        self.heights = np.append(self.heights, height)
+        self.offsets = np.append(self.offsets, height - slope @ w - max(excess.max(initial=0), 0))
+        return height
+
+    def values(self, W: Array) -> Array:
+        return np.array([(self.slopes @ W + self.offsets).max()])
+
+    def instances(self, dim: int, weights: Array) -> list[Instances]:
+        # Capacity doubles, and lowered copies of real cuts fill it, so a few templates serve every round.
+        cuts = len(self.offsets)
+        capacity = max(4, 1 << (cuts - 1).bit_length())
+        offsets = np.resize(self.offsets, capacity) - (np.arange(capacity) >= cuts)
+        values = np.concatenate([np.resize(self.slopes, (capacity, dim)).ravel("F"), offsets])
+        return [Instances(_template(dim, capacity), values[None], weights)]
+
+
+def solve(
+    problem: Subproblem, delta: float, start: Array, inner: Callable[[Subproblem, float, Array], Solution]
+) -> tuple[Solution, Array]:
+    """Kelley's method, which also cuts halfway to the best point. `inner` solves the models.
+
+    Returns the last model's solution with the true gap of the best point, and that point.
+    """
+    assert problem.losses is not None
+    model = _Model(problem.losses, problem.weights, len(start))
+    bare = replace(problem, losses=None)
+    relaxed = replace(problem, losses=model, weights=np.ones(1))
+    best, upper = start, bare.value(start) + model.cut(start)
+    bound, lower, iterations, stiffness = None, -inf, 0, 1.0
+    goal = delta or EXACT
+    for _ in range(_LIMIT):
+        try:
+            found = inner(relaxed, min(max(goal / 4, (upper - lower) / 100), 1e-3 + goal / 4), best)
+            least = relaxed.value(found.point) - found.gap
+            if least > lower:
+                bound, lower = found, least
+        except (UnboundedError, SolverError):
+            # Too few cuts to close the model, so look farther and farther from the best point.
+            stiffness /= 2
+            b = problem.b or 1.0
+            penalty = (problem.penalty if problem.b else NO_PENALTY) + L2(stiffness / b)
+            found = inner(replace(relaxed, theta=problem.theta - stiffness * best, b=b, penalty=penalty), 1e-6, best)
+            if stiffness < 1e-12:
+                raise
+        iterations += found.iterations
+        for w in (found.point, (found.point + best) / 2, (found.point + 7 * best) / 8):
+            value = bare.value(w) + model.cut(w)
+            if value < upper:
+                best, upper = w, value
+            if w is best:
+                break
+        rounding = ROUNDING * (abs(upper) + abs(model.heights[-1]))
+        if upper - lower + rounding <= max(goal, 64 * rounding):
+            break
+    if bound is None:
+        raise SolverError("the cutting-plane model never became bounded; use a bounded set")
+    return replace(bound, gap=max(upper - lower, 0.0) + rounding, iterations=iterations), best

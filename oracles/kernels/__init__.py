@@ -1,0 +1,1 @@
+"""Compiled solvers for built-in structure. Each certifies its answer by Fenchel duality."""

@@ -1,0 +1,66 @@
+"""Which kernel, if any, solves a subproblem."""
+
+from math import inf
+
+import numpy as np
+
+from regretlab.convex.arrays import Array
+from regretlab.convex.errors import UnboundedError
+from regretlab.convex.losses.builtin import Rows
+from regretlab.convex.penalties import NO_PENALTY, BasePenalty
+from regretlab.convex.regularizers import BaseRegularizer, Euclidean
+from regretlab.convex.sets import Set
+from regretlab.oracles.kernels.descent import descend
+from regretlab.oracles.kernels.implicit import implicit
+from regretlab.oracles.kernels.newton import WIDEST, Packed, newton, workspace
+from regretlab.oracles.kernels.prox import ROUNDING, geometry, prox
+from regretlab.oracles.native import Native, residual
+from regretlab.oracles.subproblem import EXACT, UNBOUNDED, Solution, Subproblem
+
+WORK_ROWS = 14
+NO_GRAM = np.zeros((0, 0))
+_DENSE_CELLS = 2**20  # Sparse rows this small are cheaper dense.
+
+
+def closed_form(domain: Set, regularizer: BaseRegularizer, penalty: BasePenalty) -> Array | None:
+    """The packed geometry, if these three together have a closed form."""
+    if penalty.functions or (penalty.l2 and not isinstance(regularizer, Euclidean)):
+        return None
+    return geometry(domain, regularizer)
+
+
+def solve(problem: Subproblem, delta: float, start: Array) -> tuple[Solution, bool] | None:
+    """A kernel's answer and whether it is as good as was asked, or None if no kernel applies.
+
+    A closed form cannot stop early, so it is used only at delta = 0.
+    """
+    losses, theta, a, dim = problem.losses, problem.theta, problem.a, len(start)
+    penalty = problem.penalty if problem.b else NO_PENALTY
+    geo = closed_form(problem.domain, problem.regularizer if a else Euclidean(), penalty)
+    if geo is None or not (isinstance(losses, Rows) or (losses is None and not delta)):
+        return None
+    part = Native(geo, a, problem.b * penalty.l1, problem.b * penalty.l2)
+    out, work, rounding, recovered = np.zeros((3, dim)), np.empty((WORK_ROWS, dim)), 0.0, True
+    if losses is None:
+        least, size = prox(geo, theta, *part[1:], out[0], out[1])
+        if least == -inf:
+            raise UnboundedError(UNBOUNDED)
+        gap, rounding, iterations, out[2] = ROUNDING * size, ROUNDING * size, 0, theta
+    else:
+        X = losses.X.toarray() if losses.sparse and len(losses) * dim <= max(dim, _DENSE_CELLS) else losses.X
+        packed = Packed(geo, theta, *part[1:], losses.kind, losses.knob, X, losses.y, problem.weights, 1.0, NO_GRAM)
+        recovered = len(losses) == 1 and a + part.l2 > 0
+        if recovered:
+            gap, iterations = implicit(*packed[:7], X[0], losses.y[0], problem.weights[0], delta, start, out, work)
+        elif isinstance(X, np.ndarray) and dim <= WIDEST:
+            gap, rounding, iterations = newton(packed, delta, False, start, out, work, workspace(dim, len(losses)))
+        else:
+            gap, rounding, iterations = descend(packed, delta, start, out)
+        if gap == inf:
+            return None
+    value = problem.value(out[0]) if a else inf
+    minorant = out[2], value - gap - part.minimum(out[2])[0]
+    bound = gap if recovered else residual(problem, part, minorant, out[0], out[1], value) if a else inf
+    return Solution(out[0], out[1], gap, bound, iterations, "kernel", minorant), gap <= max(
+        delta, EXACT + 16 * rounding
+    )

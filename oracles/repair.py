@@ -1,0 +1,53 @@
+"""Moving a solver's point into the set."""
+
+import numpy as np
+from scipy.optimize import nnls
+
+from regretlab.convex.arrays import Array
+from regretlab.convex.constrained import ConstrainedSet
+from regretlab.convex.sets import Set
+from regretlab.oracles.kernels.prox import prox
+from regretlab.oracles.native import euclidean_geometry
+
+_SLACK = 2e-13
+
+
+def repair(domain: Set, w: Array) -> Array | None:
+    """The nearest point of the set, or nearly so. None if no point was found."""
+    if not isinstance(domain, ConstrainedSet):
+        point, spare = np.empty((2, len(w)))
+        prox(euclidean_geometry(domain), -w, 1.0, 0.0, 0.0, point, spare)  # type: ignore[arg-type]
+        return point
+    # Each violated constraint adds its tangent plane. That needs no interior point, and converges fast.
+    A, b, curved = domain.describe()
+    for _ in range(60):
+        worst = (A @ w - b).max(initial=-np.inf)
+        for part in curved:
+            excess = part.value(w)
+            worst = max(worst, excess.max())
+            for entry in np.flatnonzero((excess > _SLACK / 4) & np.isfinite(excess)):
+                slope = part.subgradient(w, np.eye(1, len(excess), entry)[0])
+                if np.isfinite(slope).all():
+                    A, b = np.vstack([A, slope]), np.append(b, slope @ w - excess[entry])
+        if worst <= _SLACK:
+            return w
+        step = _shortest_step(A, b - A @ w, 1e-16 * (1 + abs(w).max()))
+        if step is None or (w + step == w).all():
+            break
+        w = w + step
+    return w if domain.contains(w) else None
+
+
+def _shortest_step(A: Array, room: Array, rounding: float) -> Array | None:
+    """The shortest s with A s <= room, by Lawson and Hanson's least-distance program."""
+    lengths = np.maximum(np.linalg.norm(A, axis=1), 1e-300)
+    excess = -room / lengths
+    scale = excess.max(initial=0)
+    if not scale > 0:
+        return None
+    near = excess > -1e4 * scale
+    # Rounding can make the two sides of an equality contradict each other, so every row gives a little.
+    system = np.vstack([-(A[near] / lengths[near, None]).T, (excess[near] - rounding) / scale])
+    goal = np.eye(1, len(system), len(system) - 1)[0]
+    miss = system @ nnls(system, goal, maxiter=30 * system.shape[1] + 100)[0] - goal
+    return None if miss[-1] > -1e-12 else -scale * miss[:-1] / miss[-1]

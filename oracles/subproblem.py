@@ -1,0 +1,98 @@
+"""The one form that every update takes, and an oracle's answer to it."""
+
+from dataclasses import dataclass, field, replace
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from regretlab.convex.arrays import Array, finite, positive
+from regretlab.convex.errors import InputError
+from regretlab.convex.losses import Linear, Losses, Quadratic
+from regretlab.convex.penalties import L2, NO_PENALTY, BasePenalty
+from regretlab.convex.regularizers import BaseRegularizer, Euclidean
+from regretlab.convex.sets import Set
+
+EXACT = 1e-9  # The gap at which delta = 0 is met.
+PROMISED = 1e-8  # The gap above which a game at delta = 0 says that it fell short.
+UNBOUNDED = "the objective is unbounded below on the set; use a bounded set, a regularizer or an L2 penalty"
+
+
+@dataclass(eq=False, slots=True)
+class Subproblem:
+    """Minimise <theta, w> + a R(w) + b r(w) + sum of weights[s] losses[s](w) over the domain.
+
+    `theta` defaults to zero, and `weights` may be one number for all the losses.
+    """
+
+    domain: Set
+    theta: Any = None
+    a: float = 0.0
+    regularizer: BaseRegularizer = field(default_factory=Euclidean)
+    b: float = 0.0
+    penalty: BasePenalty = NO_PENALTY
+    losses: Losses | None = None
+    weights: Any = 1.0
+
+    def __post_init__(self) -> None:
+        if self.theta is None:
+            self.theta = np.zeros(self.domain.dim)
+        if self.losses is not None and np.ndim(self.weights) == 0:
+            self.weights = np.full(len(self.losses), self.weights, dtype=float)
+
+    def checked(self) -> "Subproblem":
+        """A copy whose numbers are known to be usable."""
+        theta, weights = finite(self.theta, "theta", 1), self.weights
+        if len(theta) != self.domain.dim:
+            raise InputError(f"theta has size {len(theta)}, but the set has dimension {self.domain.dim}")
+        if self.losses is not None:
+            weights = finite(weights, "weights", 1)
+            if len(weights) != len(self.losses) or weights.min() < 0:
+                raise InputError(f"weights must be {len(self.losses)} non-negative numbers, one for each loss")
+        a, b = positive(self.a, "a", or_zero=True), positive(self.b, "b", or_zero=True)
+        return replace(self, theta=theta, a=a, b=b, weights=weights)
+
+    def value(self, w: Array) -> float:
+        """The objective at w."""
+        total = float(self.theta @ w)
+        if self.a:
+            total += self.a * float(self.regularizer.value(w))
+        if self.b and self.penalty:
+            total += self.b * float(self.penalty.value(w))
+        if self.losses is not None:
+            total += float(self.weights @ self.losses.values(w))
+        return total if total == total else inf
+
+    def simplified(self) -> "Subproblem":
+        """The same problem up to a constant, with linear and quadratic losses summed into theta and r."""
+        if self.losses is None:
+            return self
+        losses, weights = self.losses.unfold(self.weights)
+        if isinstance(losses, Linear):
+            return replace(self, theta=self.theta + weights @ losses.X, losses=None)
+        if isinstance(losses, Quadratic):
+            b = self.b or 1.0
+            penalty = (self.penalty if self.b else NO_PENALTY) + L2(losses.knob * weights.sum() / b)
+            theta = self.theta - losses.knob * (weights @ losses.X)
+            return replace(self, theta=theta, b=b, penalty=penalty, losses=None)
+        if not weights.any():
+            return replace(self, losses=None)
+        return self if losses is self.losses else replace(self, losses=losses, weights=weights)
+
+
+@dataclass(eq=False, slots=True)
+class Solution:
+    """A point of the set whose objective is at most `gap` above the minimum.
+
+    `mirror` is the gradient of R at the point, right even where an entropic weight underflows.
+    `residual` is E of bound C: f(u) >= f(point) + a D_R(u, point) - residual for every u in the set.
+    """
+
+    point: Array
+    mirror: Array
+    gap: float
+    residual: float
+    iterations: int
+    solver: str
+    #: An affine minorant (slope, offset) of the objective without a R and the closed-form part of b r.
+    minorant: tuple[Array, float] | None = None
