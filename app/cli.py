@@ -1,0 +1,60 @@
+"""The `regretlab` command."""
+
+import sys
+import traceback
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from regretlab.convex.errors import RegretlabError
+
+COMMANDS = ("demo", "run", "audit", "sweep", "study", "worst-case")
+MISTAKE, FAULT = 2, 70  # Exit code 1 is kept for a violated bound.
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"regretlab {version('regretlab')}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Online convex optimization with certified approximate updates and checked regret bounds."""
+
+
+def _say(kind: str, message: object) -> None:
+    print(f"regretlab: {kind}:", *str(message).split(), file=sys.stderr)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit code."""
+    app = typer.Typer(add_completion=False, rich_markup_mode=None, callback=_options)
+    for name in COMMANDS:
+        if find_spec(f"regretlab.commands.{name.replace('-', '_')}") is None:
+            continue
+        app.command(name)(import_module(f"regretlab.commands.{name.replace('-', '_')}").command)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+            return typer.main.get_command(app).main(arguments or ["--help"], "regretlab", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        _say("error", error.format_message())
+    except RegretlabError as error:
+        _say("error", error)
+    except OSError as error:
+        _say("error", f"{error.filename}: {error.strerror}" if error.filename else error)
+    except MemoryError:
+        _say("error", "out of memory; try fewer rounds or a smaller dimension")
+    except Exception:
+        traceback.print_exc()
+        return FAULT
+    return MISTAKE
