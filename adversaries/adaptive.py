@@ -1,0 +1,89 @@
+"""Adversaries that see the point played before they choose the loss."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from regretlab.adversaries.base import Adaptive, Arena
+from regretlab.convex.arrays import Array, positive
+from regretlab.convex.errors import InputError
+from regretlab.convex.losses import Linear
+from regretlab.convex.norms import L2_NORM, Norm
+from regretlab.convex.sets import Set, SimpleSet, Simplex
+
+
+def _centre(domain: Set) -> Array | None:
+    if isinstance(domain, Simplex):
+        return np.full(domain.dim, 1 / domain.dim)
+    return np.mean(domain.limits(), axis=0) if isinstance(domain, SimpleSet) and domain.bounded else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BestResponse(Adaptive):
+    """The slope of Euclidean length `lipschitz` that costs w_t the most, compared with the set's centre.
+
+    A learner at the centre meets the first axis. On an unbounded set, or one given by constraints, w_1
+    serves as the centre.
+
+    >>> import regretlab as rl
+    >>> rl.play(rl.FTL(rl.Ball(2)), BestResponse(), rounds=2).gradients
+    array([[ 1.,  0.],
+           [-1.,  0.]])
+    """
+
+    lipschitz: float = 1.0
+
+    def __post_init__(self) -> None:
+        positive(self.lipschitz, "lipschitz")
+
+    def opponent(self, arena: Arena) -> Callable[[Array, int], Linear]:
+        centre, axis = _centre(arena.domain), np.eye(1, arena.domain.dim)[0]
+
+        def respond(w: Array, t: int) -> Linear:
+            nonlocal centre
+            centre = w if centre is None else centre
+            distance = L2_NORM(w - centre)
+            return Linear(self.lipschitz * ((w - centre) / distance if distance > 1e-12 else axis))
+
+        return respond
+
+    def declared_lipschitz(self, hull: SimpleSet, norm: Norm) -> float:
+        return self.lipschitz * norm.dual_stretch(hull.dim)
+
+
+@dataclass(frozen=True)
+class FromFunction(Adaptive):
+    """A user's own adversary.
+
+    Args:
+        function: Maps the point played and the round, (w, t), to one loss: from `rl.losses`, or a
+            `lambda w: expr`.
+        lipschitz: L in the game's norm, if known. The default rate needs it.
+
+    >>> import regretlab as rl
+    >>> flee = FromFunction(lambda w, t: rl.losses.Quadratic([1 if w[0] <= 0 else -1]))
+    >>> rl.play(rl.FTL(rl.Box(1)), flee, rounds=2).iterates.ravel()
+    array([0., 1., 0.])
+    """
+
+    function: Callable[[Array, int], Any]
+    lipschitz: float | None = None
+
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise InputError(f"FromFunction needs a function of (w, t), not a {type(self.function).__name__}")
+        if self.lipschitz is not None:
+            positive(self.lipschitz, "lipschitz", or_zero=True)
+
+    def opponent(self, arena: Arena) -> Callable[[Array, int], Any]:
+        return self.function
+
+    def declared_lipschitz(self, hull: SimpleSet, norm: Norm) -> float:
+        return inf if self.lipschitz is None else float(self.lipschitz)
+
+    def __repr__(self) -> str:
+        declared = "" if self.lipschitz is None else f", lipschitz={self.lipschitz!r}"
+        return f"FromFunction({getattr(self.function, '__name__', '<function>')}{declared})"
