@@ -1,4 +1,5 @@
 from . import adversaries as adversaries
+from . import losses as losses
 from .algorithms.batched import Batched as Batched
 from .algorithms.hedge import RandomizedHedge as RandomizedHedge
 from .algorithms.leaders import FTL as FTL
@@ -28,7 +29,6 @@ from .analysis.study import sweep as sweep
 from .analysis.worst import AnySet as AnySet
 from .analysis.worst import search as search
 from .analysis.worst import worst_case as worst_case
-from .convex import losses as losses
 from .convex.constrained import ConvexSet as ConvexSet
 from .convex.constrained import Polytope as Polytope
 from .convex.errors import AccuracyWarning as AccuracyWarning

@@ -146,7 +146,7 @@ def _pullback(node: Any, constant: list[bool]) -> Pullback:
         if place not in fixed:
             try:
                 jacobian = node._grad([np.asarray(arg) for arg in args])[place]
-            except NotImplementedError:
+            except (NotImplementedError, ValueError):  # Missing, or broken as for cummax.
                 return _multiplier(node, seed, args, place, constant)
             if jacobian is None:
                 return np.full(np.shape(args[place]), inf)

@@ -29,6 +29,10 @@ class Template:
     constraints: tuple[cp.Constraint, ...] = ()
     parameters: tuple[cp.Parameter, ...] = ()
 
+    @property
+    def nonnegative(self) -> bool:
+        return bool((cp.Constant(0) + self.objective).is_nonneg())
+
 
 class Instances(NamedTuple):
     """The weighted sum of a template over rows of parameter values (each flattened by column)."""

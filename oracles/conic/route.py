@@ -26,7 +26,9 @@ _NOTHING = np.zeros((1, 0))
 
 @lru_cache(maxsize=64)
 def _constraints(domain: Set) -> Template:
-    return Template(domain.dim, constraints=tuple(domain.constraints(variable(domain.dim))))
+    # SCS refuses a program with no constraint.
+    constraints = domain.constraints(variable(domain.dim)) or [cp.Variable() == 0]
+    return Template(domain.dim, constraints=tuple(constraints))
 
 
 @lru_cache(maxsize=64)
@@ -60,6 +62,9 @@ class _Search:
         self.best: Solution | None = None
         self.value, self.lower, self.rounding, self.iterations = inf, -inf, 0.0, 0
         self.minorant = (problem.theta, -inf)
+        # Separable data has no dual interior, but a sum of non-negative terms has an evident bound.
+        if self.whole and not problem.theta.any() and all(term.template.nonnegative for term in self.terms):
+            self.lower = 0.0
 
     def _arrange(self, own_set: bool) -> None:
         """List the terms: first those that the dual answer bounds, with R last among them, then the rest."""
@@ -94,9 +99,7 @@ class _Search:
     def run(self, solver: str) -> str:
         """Tighten one solver for as long as that helps. Returns what it last claimed."""
         program = _program(solver, *self.shape)
-        if not program.supported or not program.stack.rows + program.P.nnz:
-            return "stuck"
-        if solver == "scs" and not program.A.nnz:
+        if not program.supported:
             return "stuck"
         values = program.stack.fill(self.terms)
         tolerance, raw, failures = self.delta / 2 or EXACT / 10, None, 0
