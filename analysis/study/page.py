@@ -1,0 +1,36 @@
+"""What a report is made of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Plate:
+    """A figure with its caption. `name` is the stem of its files, and a `wide` one takes a whole row."""
+
+    name: str
+    figure: Figure
+    caption: str
+    wide: bool = False
+
+    @property
+    def width(self) -> float:
+        """In inches."""
+        return self.figure.get_figwidth()
+
+
+@dataclass(frozen=True)
+class Section:
+    """One question. `findings` are computed from the data, and `note` says how to read them.
+
+    A table with a heading starts folded.
+    """
+
+    title: str
+    findings: Sequence[str] = ()
+    plates: Sequence[Plate] = ()
+    note: str = ""
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
