@@ -3,6 +3,7 @@
 import ast
 import inspect
 import operator
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -58,17 +59,26 @@ def choose(name: str, choices: Mapping[str, Choice], what: str) -> Choice:
     raise InputError(f"{what} must be one of {', '.join(choices)}, not {name!r}.{''.join(hints)}")
 
 
-def build(text: str, choices: Mapping[str, Callable[..., Choice]], what: str, *leading: Any) -> Choice:
+def build(
+    text: str, choices: Mapping[str, Callable[..., Choice]], what: str, *leading: Any, rounds: int | None = None
+) -> Choice:
     """Call the choice that `name:number:number` names, with the leading arguments and then those numbers."""
     name, *fields = str(text).split(":")
     factory = partial(choose(name, choices, what), *leading)
     try:
-        numbers = [float(field) for field in fields]
+        numbers = [_number(field, rounds) for field in fields]
         inspect.signature(factory).bind(*numbers)
     except (TypeError, ValueError):
         form = ":".join([name, *map(str.upper, inspect.signature(factory).parameters)])
         raise InputError(f"{what} {text!r} must have the form {form}") from None
     return factory(*numbers)
+
+
+def _number(text: str, rounds: int | None) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return float(parse_schedule(text, rounds))  # type: ignore[arg-type]
 
 
 def parse_domain(text: str, dim: int) -> Set:
@@ -85,14 +95,14 @@ def parse_regularizer(text: str) -> BaseRegularizer:
     return build(text, REGULARIZERS, "the regularizer")
 
 
-def parse_penalty(text: str) -> BasePenalty:
-    """A penalty from `none`, `l1:WEIGHT`, `l2:WEIGHT` or a sum of them.
+def parse_penalty(text: str, rounds: int | None = None) -> BasePenalty:
+    """A penalty from `none`, `l1:WEIGHT`, `l2:WEIGHT` or a sum of them. A weight may use T.
 
-    >>> parse_penalty("l1:0.1 + l2:1e+1")
+    >>> parse_penalty("l1:1/T + l2:1e+1", rounds=10)
     L1(0.1) + L2(10)
     """
-    terms = str(text).lower().replace("e+", "e").split("+")
-    return sum((build(term, PENALTIES, "the penalty") for term in terms), NO_PENALTY)
+    terms = re.split(r"\+(?=\s*\w+\s*:)", str(text))
+    return sum((build(term, PENALTIES, "the penalty", rounds=rounds) for term in terms), NO_PENALTY)
 
 
 def make_learner(algorithm: str, domain: Set, *, rounds: int | None = None, **options: Any) -> Learner:
@@ -102,7 +112,8 @@ def make_learner(algorithm: str, domain: Set, *, rounds: int | None = None, **op
     RDA(Ball(dim=2, radius=1.0), beta=2*t^0.5, penalty=L1(0.1))
     """
     family, rate = choose(algorithm, ALGORITHMS, "the algorithm"), partial(parse_schedule, rounds=rounds)
-    parsers: dict[str, Any] = {"eta": rate, "beta": rate, "regularizer": parse_regularizer, "penalty": parse_penalty}
+    parsers: dict[str, Any] = {"eta": rate, "beta": rate, "regularizer": parse_regularizer}
+    parsers["penalty"] = partial(parse_penalty, rounds=rounds)
     taken = list(inspect.signature(family).parameters)[1:]
     given = {name: value for name, value in options.items() if value is not None and value is not False}
     for name, value in given.items():
