@@ -1,0 +1,299 @@
+"""The constants of one game: derived, or declared and then tested, or read off the subgradients met."""
+
+from collections.abc import Callable
+from functools import wraps
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from regretlab.analysis.bounds.declaration import NotApplicable
+from regretlab.analysis.bounds.evidence import ROUNDING, Evidence, examine, pairwise_lipschitz
+from regretlab.analysis.game import Game
+from regretlab.convex.arrays import Array
+from regretlab.convex.errors import RegretlabError
+from regretlab.convex.losses import Averaged
+from regretlab.convex.losses.builtin import Rows
+from regretlab.convex.regularizers import Euclidean, Mahalanobis, Regularizer
+from regretlab.convex.sets import FiniteSet
+from regretlab.oracles.constants import diameter, minimum, modulus
+from regretlab.oracles.hull import hull
+
+
+def fact(compute: Callable[[Any], Any]) -> Any:
+    """A property that is computed once. A refusal is remembered too, since it may have cost a solve."""
+
+    @wraps(compute)
+    def remembered(self: Any) -> Any:
+        known, name = vars(self), compute.__name__
+        if name not in known:
+            try:
+                known[name] = compute(self)
+            except RegretlabError as error:
+                known[name] = error
+        if isinstance(known[name], RegretlabError):
+            raise known[name].with_traceback(None)
+        return known[name]
+
+    return property(remembered)
+
+
+def otherwise(compute: Callable[[], Any], fallback: Any = inf) -> Any:
+    """A value that a bound can do without."""
+    try:
+        return compute()
+    except RegretlabError:
+        return fallback
+
+
+def _known(value: float, what: str, keyword: str) -> float:
+    if not value < inf:
+        raise NotApplicable(f"{what} is infinite or unknown (a user's own is declared with {keyword}=)")
+    return float(value)
+
+
+class Constants:
+    """What is true of a whole game, in its norm. An array has one entry a round.
+
+    `comparators` are the horizons and points that regret is measured at; by default those of `game.prefixes()`.
+    """
+
+    def __init__(self, game: Game, comparators: tuple[Array, Array] | None = None) -> None:
+        self.game, self.learner, self.norm, self.rounds = game, game.learner, game.norm, game.rounds
+        self.domain, self.R, self.r = self.learner.domain, self.learner.regularizer, self.learner.penalty
+        self.start, self.kept = self.learner.start, game.kept_iterates is not None
+        self.t, self.eta, self.delta = np.arange(1.0, game.rounds + 1), game.etas, game.deltas
+        self.quadratic = isinstance(self.R, Euclidean | Mahalanobis)
+        if comparators is not None:
+            vars(self)["comparators"] = comparators
+
+    @fact
+    def prefixes(self) -> list[Game]:
+        self.game.comparator  # noqa: B018  If this one does not exist, the others are not worth their solves.
+        return self.game.prefixes()
+
+    @fact
+    def comparators(self) -> tuple[Array, Array]:
+        return np.array([game.rounds for game in self.prefixes]), np.array([game.comparator for game in self.prefixes])
+
+    @fact
+    def visited(self) -> Array:
+        """Every point that is known to be in the set: the iterates, or the first and last, and the comparators."""
+        played = self.game.iterates if self.kept else [self.start, self.game.last_point]
+        return np.vstack([played, otherwise(lambda: self.comparators[1], self.start)])
+
+    @fact
+    def radius(self) -> float:
+        """A bound on the distance from w_1 to any iterate or comparator."""
+        return max(self.norm(self.visited - self.start).max(), 0 if self.kept else self.game.stability)
+
+    def _examine(self, values: Callable[[int, Array], Array], slopes: Callable[[Array], Any]) -> Evidence:
+        W = self.game.iterates[:-1] if self.kept else np.broadcast_to(self.start, (self.rounds, self.domain.dim))
+        after = self.game.iterates[1:] if self.kept else self.game.last_point
+        probes = [(self.rounds, after), *zip(*otherwise(lambda: self.comparators, ((), ())), strict=True)]
+        return examine(values, slopes(W), W, probes, self.norm)
+
+    @fact
+    def _derived(self) -> bool:
+        """Whether the losses' constants have closed forms, so that there is nothing to test."""
+        sequence = self.game.sequence
+        return isinstance(sequence.losses if isinstance(sequence, Averaged) else sequence, Rows)
+
+    @fact
+    def _loss_evidence(self) -> Evidence:
+        game = self.game
+        found = self._examine(
+            lambda n, Y: game.sequence[:n].values(Y),
+            lambda W: game.gradients if self.kept else game.sequence.subgradients(W),
+        )
+        return found._replace(steepest=np.fmax(found.steepest, game.used_norms))
+
+    @fact
+    def _penalty_evidence(self) -> Evidence:
+        return self._examine(lambda n, Y: self.r.value(Y), self.r.subgradient)
+
+    @fact
+    def _regularizer_evidence(self) -> Evidence:
+        return self._examine(lambda n, Y: self.R.value(Y), self.R.gradient)
+
+    @fact
+    def convex(self) -> bool:
+        """Whether the set and the losses are convex. A black box is believed until the run refutes it."""
+        if isinstance(self.domain, FiniteSet):
+            return False
+        return not self.game.sequence.opaque or bool((self._loss_evidence.flattest >= 0).all())
+
+    @fact
+    def loss_lipschitz(self) -> Array:
+        """A Lipschitz constant of each l_t on the set, or infinity."""
+        stated = self.game.sequence.lipschitz(hull(self.domain), self.norm)
+        if self._derived:
+            return stated
+        if isinstance(self.domain, FiniteSet):
+            exact = pairwise_lipschitz(self.game.sequence, self.domain.points, self.norm)
+            Evidence(exact, exact).admit_lipschitz(stated, "lipschitz")
+            return np.where(stated < inf, stated, exact)
+        if (stated < inf).any():
+            self._loss_evidence.admit_lipschitz(stated, "lipschitz")
+        return stated
+
+    @fact
+    def penalty_lipschitz(self) -> float:
+        stated = self.r.lipschitz(hull(self.domain), self.norm)
+        if self.r.functions and stated < inf:
+            self._penalty_evidence.admit_lipschitz(stated, "lipschitz of the penalty")
+        return stated
+
+    @fact
+    def loss_L(self) -> float:
+        """L of the losses without the penalty."""
+        return _known(self.loss_lipschitz.max(), "the losses' Lipschitz constant", "lipschitz")
+
+    @fact
+    def L(self) -> float:
+        """L of the whole loss l_t + r."""
+        return self.loss_L + _known(self.penalty_lipschitz, "the penalty's Lipschitz constant", "lipschitz")
+
+    @fact
+    def loss_curvature(self) -> Array:
+        """The modulus of strong convexity of each l_t."""
+        stated = self.game.sequence.curvature(self.domain.dim, self.norm)
+        if stated.any() and not self._derived:
+            self._loss_evidence.admit_curvature(stated, "strong_convexity")
+        return stated
+
+    @fact
+    def rho(self) -> float:
+        """The modulus of strong convexity of r."""
+        stated = self.r.curvature(self.domain.dim, self.norm)
+        if self.r.declared_curvature:
+            self._penalty_evidence.admit_curvature(stated, "strong_convexity of the penalty")
+        return stated
+
+    @fact
+    def alpha(self) -> float:
+        """The modulus of strong convexity of every whole loss l_t + r."""
+        return self.loss_curvature.min() + self.rho
+
+    @fact
+    def mu(self) -> float:
+        """The modulus of strong convexity of R."""
+        stated = modulus(self.R, self.domain)
+        if not stated > 0:
+            raise NotApplicable("the regularizer has no known modulus here (a user's own is declared with modulus=)")
+        if isinstance(self.R, Regularizer):
+            self._regularizer_evidence.admit_curvature(stated, "modulus")
+        return stated
+
+    @fact
+    def D(self) -> float:
+        """The diameter of the set, or an upper bound."""
+        stated = _known(diameter(self.domain, self.norm), "the set's diameter", "diameter")
+        if getattr(self.domain, "declared_diameter", None):
+            far = self.visited[np.argmax(self.norm(self.visited - self.start))]
+            seen = max(self.norm(self.visited - far).max(), self.game.steps.max())
+            if seen > stated * (1 + 1e-9):
+                raise NotApplicable(f"the declared diameter, {stated:g}, is contradicted by points {seen:g} apart")
+        return stated
+
+    @fact
+    def G(self) -> float:
+        """A bound on the dual norm of R's gradient over the set."""
+        stated = _known(self.R.steepest(hull(self.domain)), "the regularizer's steepest slope G", "steepest")
+        if isinstance(self.R, Regularizer):
+            self._regularizer_evidence.admit_lipschitz(stated, "steepest")
+        return stated
+
+    @fact
+    def R_max(self) -> float:
+        stated = _known(self.R.maximum(hull(self.domain)), "the regularizer's maximum on the set", "maximum")
+        if isinstance(self.R, Regularizer) and (seen := self.R.value(self.visited).max()) > stated + 1e-9 * abs(seen):
+            raise NotApplicable(f"the declared maximum, {stated:g}, is contradicted by a value of {seen:g}")
+        return stated
+
+    @fact
+    def R_min(self) -> float:
+        """A certified lower bound on R."""
+        return minimum(self.domain, self.R)
+
+    @fact
+    def r_min(self) -> float:
+        """A certified lower bound on r."""
+        return minimum(self.domain, self.r) if self.r else 0.0
+
+    @fact
+    def penalties(self) -> Array:
+        """r at w_1, ..., w_{T+1}."""
+        return self.r.value(self.game.iterates) if self.r else np.zeros(self.rounds + 1)
+
+    @fact
+    def _penalty_slopes(self) -> Array:
+        return self.r.subgradient(self.game.iterates)
+
+    def _met(self, lengths: Callable[[], Array], stated: Callable[[], Array]) -> Array:
+        """The lengths of the subgradients met, and a Lipschitz constant in the rounds that have none."""
+        met = otherwise(lengths, np.full(self.rounds, inf)) if self.convex else np.full(self.rounds, inf)
+        missing = ~np.isfinite(met)
+        return np.where(missing, stated(), met) if missing.any() else met
+
+    def _whole(self, gradients: Callable[[], Any], lengths: Callable[[], Array], where: slice) -> Array:
+        """The length of a loss's subgradient plus the penalty's, at the iterates `where`."""
+        if not self.r:
+            return lengths()
+        if not self.kept:
+            return lengths() + self.penalty_lipschitz
+        rows, slopes = gradients(), self._penalty_slopes[where]
+        return self.norm.dual(rows + slopes) if isinstance(rows, np.ndarray) else lengths() + self.norm.dual(slopes)
+
+    def _whole_lipschitz(self) -> Array:
+        return self.loss_lipschitz + self.penalty_lipschitz
+
+    @fact
+    def g(self) -> Array:
+        """The dual norm of g_t, the subgradient of l_t at w_t."""
+        return self._met(lambda: self.game.gradient_norms, lambda: self.loss_lipschitz)
+
+    @fact
+    def k(self) -> Array:
+        """The fastest that l_t + r can fall from w_t."""
+        return self._met(
+            lambda: self._whole(lambda: self.game.gradients, lambda: self.g, slice(-1)), self._whole_lipschitz
+        )
+
+    @fact
+    def k_ahead(self) -> Array:
+        """The fastest that l_t + r can fall from w_{t+1}."""
+
+        def lengths() -> Array:
+            rows = self.game.sequence.subgradients(self.game.iterates[1:])
+            return self._whole(lambda: rows, lambda: self.norm.dual(rows), slice(1, None))
+
+        return self._met(lengths, self._whole_lipschitz)
+
+    @fact
+    def k_linear(self) -> Array:
+        """The fastest that g_t.w + r can fall from w_{t+1}."""
+        return self._whole(lambda: self.game.gradients, lambda: self.g, slice(1, None))
+
+    @fact
+    def constant_rate(self) -> bool:
+        return bool((self.eta == self.eta[0]).all())
+
+    @fact
+    def size(self) -> float:
+        """The length of the points, which sets the scale of rounding errors."""
+        return float(self.norm(self.game.iterates if self.kept else np.array([self.start, self.game.last_point])).max())
+
+
+def times(a: Any, b: Any) -> Array:
+    """A product in which zero beats infinity: no move costs nothing, however steep the loss."""
+    return np.where((a == 0) | (b == 0), 0.0, a * b)
+
+
+def before(values: Array, first: float) -> Array:
+    """Each round's predecessor."""
+    return np.r_[first, values[:-1]]
+
+
+def close(a: Any, b: Any, share: float = 10 * ROUNDING) -> bool:
+    return bool(np.allclose(a, b, rtol=share, atol=0))

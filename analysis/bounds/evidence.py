@@ -1,0 +1,70 @@
+"""Holding declared constants against the points that a game visited."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regretlab.analysis.bounds.declaration import NotApplicable
+from regretlab.convex.arrays import Array
+from regretlab.convex.losses import Losses
+from regretlab.convex.norms import Norm
+
+#: Numbers that differ by less than this share of their terms may differ by rounding alone.
+ROUNDING = 1e-10
+
+
+class Evidence(NamedTuple):
+    """For each round, a slope that a function reaches and a curvature that it does not exceed.
+
+    These can refute a constant. They never stand in for one.
+    """
+
+    steepest: Array
+    flattest: Array
+
+    def admit_lipschitz(self, declared: Any, what: str) -> None:
+        _refute(self.steepest > declared * (1 + 1e-9), declared, self.steepest, what, "a slope of")
+
+    def admit_curvature(self, declared: Any, what: str) -> None:
+        _refute((declared > 0) & (self.flattest < declared), declared, self.flattest, what, "a curvature of at most")
+
+
+def _refute(contradicted: Array, declared: Any, seen: Array, what: str, kind: str) -> None:
+    for k in np.flatnonzero(contradicted)[:1]:
+        value = np.broadcast_to(declared, seen.shape)[k]
+        raise NotApplicable(f"the declared {what}, {value:g}, is contradicted: round {k + 1} shows {kind} {seen[k]:g}")
+
+
+def row_dot(rows: Any, W: Array) -> Array:
+    """Each dense or sparse row times the matching row of W."""
+    return np.vecdot(rows, W) if isinstance(rows, np.ndarray) else rows.multiply(W).sum(axis=1)
+
+
+def examine(
+    values: Callable[[int, Array], Array], slopes: Any, W: Array, probes: Iterable[tuple[int, Array]], norm: Norm
+) -> Evidence:
+    """Compare each round's tangent at its row of W with the function's values elsewhere.
+
+    A probe (n, Y) is a point, or one a round, for the first n rounds; `values(n, Y)` evaluates them there.
+    """
+    base, lengths = values(len(W), W), norm.dual(slopes)
+    steepest, flattest = np.where(np.isfinite(lengths), lengths, 0.0), np.full(len(W), np.inf)
+    for n, Y in probes:
+        there, distance = values(n, Y), norm(Y - W[:n])
+        rise, tangent = there - base[:n], row_dot(slopes[:n], Y - W[:n])
+        noise = ROUNDING * (abs(there) + abs(base[:n]) + steepest[:n] * (norm(W[:n]) + distance))
+        moved = distance > 0
+        flattest[:n] = np.fmin(flattest[:n], np.where(moved, 2 * (rise - tangent + noise) / distance**2, np.inf))
+        steepest[:n] = np.fmax(steepest[:n], np.where(moved, (abs(rise) - noise) / distance, 0))
+    return Evidence(steepest, flattest)
+
+
+def pairwise_lipschitz(losses: Losses, points: Array, norm: Norm) -> Array:
+    """Each loss's exact Lipschitz constant on a finite set."""
+    table, steepest = np.array([losses.values(point) for point in points]), np.zeros(len(losses))
+    for k, point in enumerate(points):
+        distances = norm(points[:k] - point)
+        apart = distances > 0
+        steepest = np.maximum(steepest, (abs(table[:k] - table[k])[apart].T / distances[apart]).max(axis=1, initial=0))
+    return steepest

@@ -1,0 +1,121 @@
+"""What `verify` returns."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from io import StringIO
+from math import isnan, nan
+from typing import TYPE_CHECKING, Literal
+
+from regretlab.analysis.bounds.declaration import Quantity
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_COLUMNS = ("source", "quantity", "measured", "bound", "ratio", "tightest_round", "status", "reason")
+
+
+@dataclass(frozen=True)
+class Check:
+    """One bound, held against one game.
+
+    Attributes:
+        measured, bound: The two sides at T, or for a step at `tightest_round`. NaN if not applicable.
+        ratio: measured/bound at `tightest_round`. NaN where the bound is not positive.
+        tightest_round: Where the run came closest to the bound, or broke it most.
+        reason: Why the status is not a plain "holds".
+        statement: The bound's formula in words.
+        relevant: Whether the bound is about this game's learner at all.
+    """
+
+    name: str
+    source: str
+    quantity: Quantity
+    status: Literal["holds", "violated", "inconclusive", "not applicable"]
+    reason: str = ""
+    measured: float = nan
+    bound: float = nan
+    ratio: float = nan
+    tightest_round: int | None = None
+    statement: str = field(default="", repr=False)
+    relevant: bool = field(default=True, repr=False)
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """The checks of one game. Iterate over it, or index it by name."""
+
+    checks: tuple[Check, ...]
+    title: str = ""
+
+    @property
+    def ok(self) -> bool:
+        """Whether no proved bound is violated."""
+        return not any(check.source == "proved" and check.status == "violated" for check in self)
+
+    def __iter__(self) -> Iterator[Check]:
+        return iter(self.checks)
+
+    def __len__(self) -> int:
+        return len(self.checks)
+
+    def __contains__(self, name: object) -> bool:
+        return any(name in (check.name, check) for check in self)
+
+    def __getitem__(self, name: str) -> Check:
+        for check in self:
+            if check.name == name:
+                return check
+        relevant = ", ".join(check.name for check in self if check.relevant)
+        raise KeyError(f"no check is named {name!r}; those about this learner are {relevant}")
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row a check, indexed by name."""
+        import pandas as pd
+
+        rows = [[getattr(check, column) for column in _COLUMNS] for check in self]
+        frame = pd.DataFrame(rows, pd.Index([check.name for check in self], name="name"), _COLUMNS)
+        return frame.astype({"tightest_round": "Int64"})
+
+    def _summary(self) -> str:
+        return "No proved bound is violated." if self.ok else "A PROVED BOUND IS VIOLATED."
+
+    def __repr__(self) -> str:
+        shown = [check for check in self if check.relevant]
+        rows = [
+            (c.name, c.source, c.quantity, *map(number, (c.measured, c.bound, c.ratio, c.tightest_round)), c.status)
+            for c in shown
+            if c.status != "not applicable"
+        ]
+        header = ("check", "source", "quantity", "measured", "bound", "worst ratio", "at round", "status")
+        notes = defaultdict(list)
+        for check in sorted(shown, key=lambda check: check.status == "not applicable"):
+            if check.status != "holds":
+                notes[f"{check.status}: {check.reason}"].append(check.name)
+        lines = [f"{', '.join(names)}\n    {note}" for note, names in notes.items()]
+        return "\n\n".join(
+            filter(None, [self.title, table(header, rows, range(3, 7)), "\n".join(lines), self._summary()])
+        )
+
+    def _repr_html_(self) -> str:
+        frame = self.to_frame()[[check.relevant for check in self]].astype({"tightest_round": float})
+        return f"{frame.to_html(na_rep='', float_format=number)}<p>{self._summary()}</p>"
+
+
+def number(value: float | None) -> str:
+    """A table's cell."""
+    return "" if value is None or isnan(value) else str(value) if isinstance(value, int) else f"{value + 0.0:.6g}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: range) -> str:
+    """Plain text in columns, with the `numeric` ones set right."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    columns = (Column(name, justify="right" if k in numeric else "left") for k, name in enumerate(header))
+    grid, text = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0)), StringIO()
+    for row in rows:
+        grid.add_row(*row)
+    Console(file=text, width=1000, markup=False, emoji=False, color_system=None, force_jupyter=False).print(grid)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
