@@ -14,6 +14,8 @@ from regretlab.analysis.bounds import verify
 from regretlab.analysis.display import shown, summary_html
 from regretlab.analysis.game import Game
 from regretlab.analysis.study.page import Plate, Section
+from regretlab.analysis.study.rates import fit_rates
+from regretlab.analysis.study.sections import overview, sections
 from regretlab.convex.errors import InputError
 
 _MOST_ROWS = 300
@@ -29,6 +31,8 @@ def write_report(source: Game | pd.DataFrame, path: str | Path, *, title: str | 
         raise InputError(f"{path} is a folder; name the page, as in {path / 'report.html'}")
     if isinstance(source, Game):
         page, data = _game_page(source)
+    elif isinstance(source, pd.DataFrame):
+        page, data = _sweep_page(source)
     else:
         raise InputError(f"a report needs a Game or a table from sweep, not a {type(source).__name__}")
     folder = path.with_name(f"{path.stem}-files")
@@ -56,8 +60,8 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
 
 def _game_page(game: Game) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
-    columns = ["name", "source", "quantity", "status", "measured", "bound", "reason"]
-    checks = pd.DataFrame([[getattr(check, name) for name in columns] for check in verify(game)], columns=columns)
+    report = verify(game)
+    checks = report.to_frame().reset_index()[[check.relevant for check in report]]
     applies = checks.status != "not applicable"
     findings = [
         f"{source.capitalize()} bounds: " + ", ".join(f"{n} {status}" for status, n in statuses.value_counts().items())
@@ -65,13 +69,19 @@ def _game_page(game: Game) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
     ]
     note = "A printed bound is as published, and some are false. A proved bound uses the certified gaps, and must hold."
     tables = {"": checks[applies], "Bounds that do not apply": checks.loc[~applies, ["name", "source", "reason"]]}
-    sections = [
+    parts = [
         Section("Round by round", plates=[Plate("game", game.plot(), "The game against the round t.", wide=True)]),
         Section("Bounds", findings, note=note, tables=tables),
     ]
     title = f"{type(game.learner).__name__} for {game.rounds:,} round{'s' * (game.rounds > 1)}"
-    page = {"title": title, "lead": [], "summary": Markup(summary_html(game)), "sections": sections}
+    page = {"title": title, "lead": "", "summary": Markup(summary_html(game)), "sections": parts}
     return page, {"checks": checks, "curve": game.curve().reset_index()}
+
+
+def _sweep_page(table: pd.DataFrame) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
+    rates = fit_rates(table)
+    page = {"title": "A sweep", "lead": overview(table), "summary": "", "sections": sections(table)}
+    return page, {"cells": table, "rates": rates}
 
 
 def _export(plate: Plate, folder: Path) -> str:

@@ -1,0 +1,165 @@
+"""The sections of a report that vary delta at one horizon."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from regretlab.analysis.display import shown
+from regretlab.analysis.study.figures import MOST_PANELS, Series, chart, name, panels, varying
+from regretlab.analysis.study.grid import SERIES
+from regretlab.analysis.study.page import Plate, Section
+
+_MATCH, _ORACLE = ["learner", "adversary"], ["solver", "spend"]
+_MOST_FINDINGS = 2 * MOST_PANELS
+_ALLOWANCE = 0.05
+_DELTA = r"$\delta$ allowed, mean over rounds"
+
+
+def longest(games: pd.DataFrame) -> pd.DataFrame:
+    """Each series' means over seeds at the longest horizon, beside the exact oracle's as `exact_regret` and so on."""
+    games = games[games.rounds == games.groupby(_MATCH).rounds.transform("max")]
+    # A series that lost a seed to a failure cannot be compared with the others.
+    games = games[games.groupby(SERIES).seed.transform("nunique") == games.groupby(_MATCH).seed.transform("nunique")]
+    means = games.groupby([*SERIES, "algorithm"], sort=False).mean(numeric_only=True).reset_index()
+    exact = means[means.mean_delta == 0].groupby(_MATCH)[["regret", "stability", "sparsity"]].first()
+    return means.join(exact.add_prefix("exact_"), on=_MATCH)
+
+
+def _swept(means: pd.DataFrame) -> pd.DataFrame:
+    """The rows whose learner, adversary and oracle met more than one delta."""
+    return means[means.groupby(_MATCH + _ORACLE).mean_delta.transform("nunique") > 1]
+
+
+def _series(lines: dict[str, pd.DataFrame], x: str, y: str) -> list[Series]:
+    return [Series(label, *rows.sort_values("mean_delta")[[x, y]].to_numpy().T) for label, rows in lines.items()]
+
+
+def _each(means: pd.DataFrame, columns: Sequence[str]) -> list[tuple[str, pd.DataFrame]]:
+    """The groups that get a finding each, by name."""
+    groups = means.groupby(list(columns), sort=False)
+    return [(name(rows.iloc[0], varying(means, columns)), rows) for _, rows in groups][:_MOST_FINDINGS]
+
+
+def _numbers(means: pd.DataFrame, *columns: str) -> dict[str, Any]:
+    return {"The numbers": means[[*varying(means, SERIES), "rounds", *columns]]}
+
+
+def gaps(games: pd.DataFrame) -> Section | None:
+    """Delta asked against gap certified, by solver."""
+    means = _swept(longest(games).query("mean_delta > 0"))
+    if not len(means):
+        return None
+    ends, plates, findings = [means.mean_delta.min(), means.mean_delta.max()], [], []
+    for title, lines in panels(means, _MATCH, _ORACLE):
+        series, rule = _series(lines, "mean_delta", "mean_gap"), Series("gap = δ", ends, ends)
+        figure = chart(series, _DELTA, "gap certified, mean over rounds", title=title, rule=rule)
+        plates.append(Plate("gaps", figure, "The error allowed against the error certified."))
+    for label, rows in _each(means, _ORACLE):
+        used = (rows.mean_gap / rows.mean_delta).quantile([0, 0.5, 1]).map("{:.2g}".format).tolist()
+        findings.append(
+            f"{label}: the mean gap is {used[1]} δ in the median setting, and from {used[0]} δ to {used[2]} δ."
+        )
+    note = "A gap is a certified upper bound on an update's error. A solver may stop far below the δ it is allowed."
+    return Section(
+        "δ asked and gap certified", findings, plates, note, _numbers(means, "mean_delta", "mean_gap", "largest_gap")
+    )
+
+
+def cheapest(games: pd.DataFrame) -> pd.DataFrame:
+    """For each learner, adversary and solver, the delta with the fewest iterations within 5% of the exact regret.
+
+    `iterations_saved` and `time_saved` are shares of that solver's cost at delta = 0.
+    """
+    means, keys = longest(games).query("spend == 'none'"), [*_MATCH, "solver"]
+    costs = means[means.mean_delta == 0].groupby(keys)[["iterations", "cpu_seconds"]].first().add_prefix("exact_")
+    means = _swept(means.join(costs, on=keys).query("exact_iterations > 0"))
+    good = means[means.regret <= means.exact_regret + _ALLOWANCE * abs(means.exact_regret)]
+    best = good.loc[good.groupby(keys, sort=False).iterations.idxmin()]
+    return best.assign(
+        iterations_saved=1 - best.iterations / best.exact_iterations,
+        time_saved=1 - best.cpu_seconds / best.exact_cpu_seconds,
+    )
+
+
+def cost(games: pd.DataFrame) -> Section | None:
+    """Regret against iterations and against time."""
+    best = cheapest(games)
+    if not len(best):
+        return None
+    means, plates, findings = longest(games).query("spend == 'none'").dropna(subset="exact_regret"), [], []
+    means = means.assign(effort=means.iterations / means.rounds, time=1e6 * means.cpu_seconds / means.rounds)
+    axes = {"effort": ("iterations", "solver iterations a round"), "time": ("time", "CPU microseconds a round")}
+    for x, (word, xlabel) in axes.items():
+        for title, lines in panels(means, _MATCH, ["solver"]):
+            rows = pd.concat(lines.values())
+            limit = rows.exact_regret.iloc[0] + _ALLOWANCE * abs(rows.exact_regret.iloc[0])
+            rule = Series("5% above exact", [rows[x].min(), rows[x].max()], [limit, limit])
+            figure = chart(_series(lines, x, "regret"), xlabel, "regret", title=title, rule=rule, joined=False)
+            plates.append(Plate(f"regret-{word}", figure, f"Regret against {word}. Each point is one schedule of δ."))
+    for label, rows in _each(best, _MATCH):
+        choices = (
+            f"δ = {row.delta} for {row.solver} ({1 - row.iterations_saved:.0%} of its iterations at δ = 0)"
+            for row in rows.itertuples()
+        )
+        findings.append(f"{label}: the cheapest schedule within 5% of the exact regret is {', '.join(choices)}.")
+    note = (
+        "Cheapest means the fewest iterations among the schedules tried; iterations of different solvers are not "
+        "alike. Time is the CPU time of the whole game, without compilation or verification; it varies between runs."
+    )
+    columns = [*varying(best, _MATCH), "solver", "delta", "regret", "exact_regret", "iterations_saved", "time_saved"]
+    tables = {"The cheapest schedules": best[columns]} | _numbers(means, "regret", "iterations", "cpu_seconds")
+    return Section("Accuracy against computation", findings, plates, note, tables)
+
+
+def stabilising(games: pd.DataFrame) -> Section | None:
+    """Stability, and the regret paid for it, against a delta that is spent lazily or at random."""
+    means = _swept(longest(games).query("spend in ('lazy', 'random')"))
+    if not len(means):
+        return None
+    plates, findings = [], []
+    for quantity in ("stability", "regret"):
+        for title, lines in panels(means, ["spend", "adversary", "solver"], ["learner"]):
+            figure = chart(_series(lines, "mean_delta", quantity), _DELTA, quantity, title=title)
+            plates.append(Plate(f"{quantity}-delta", figure, f"{quantity.capitalize()} against the δ that is spent."))
+    compared = means.query("mean_delta > 0 and exact_stability > 0")
+    for label, rows in _each(compared, [*_MATCH, *_ORACLE]) if len(compared) else ():
+        calmer = rows[rows.stability < (1 - _ALLOWANCE) * rows.exact_stability]
+        # Standing still is always stable, so what counts is the regret that goes with it.
+        row = calmer.loc[calmer.regret.idxmin()] if len(calmer) else rows.loc[rows.stability.idxmax()]
+        verdict = "stabilised. With the least regret," if len(calmer) else "not stabilised by any δ tried. At worst,"
+        findings.append(
+            f"{label}: {verdict} δ = {row.delta} takes the path from {shown(row.exact_stability)} to "
+            f"{shown(row.stability)}, and the regret from {shown(row.exact_regret)} to {shown(row.regret)}."
+        )
+    note = (
+        "Stability is the length of the learner's path. Stabilised means more than 5% shorter than with exact updates."
+    )
+    return Section(
+        "Can approximation stabilise a learner?", findings, plates, note, _numbers(means, "stability", "regret")
+    )
+
+
+def sparsity(games: pd.DataFrame) -> Section | None:
+    """RDA's and COMiD's share of zero weights against delta."""
+    means = _swept(longest(games).query("algorithm in ('RDA', 'COMiD')"))
+    means = means[means.groupby(_MATCH).sparsity.transform("max") > 0]
+    if not len(means):
+        return None
+    plates, findings = [], []
+    for title, lines in panels(means, _MATCH, _ORACLE):
+        figure = chart(
+            _series(lines, "mean_delta", "sparsity"), _DELTA, "share of zero weights", title=title, linear="y"
+        )
+        plates.append(Plate("sparsity", figure, "Sparsity against δ."))
+    for label, rows in _each(means, _MATCH):
+        exact = rows.exact_sparsity.iloc[0]
+        spans = [
+            f"{oracle}: "
+            + " to ".join(dict.fromkeys(f"{share:.0%}" for share in sorted(part.sparsity.agg(["min", "max"]))))
+            for oracle, part in _each(rows[rows.mean_delta > 0], _ORACLE)
+        ]
+        before = f"{exact:.0%} of the weights are zero with exact updates. " if pd.notna(exact) else ""
+        findings.append(f"{label}: {before}With δ > 0, the share is, for {'; for '.join(spans)}.")
+    note = "Only exact zeros count, over all the points that the updates chose."
+    return Section("Sparsity", findings, plates, note, _numbers(means, "sparsity", "regret"))

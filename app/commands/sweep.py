@@ -1,0 +1,41 @@
+"""`regretlab sweep`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+Workers = Annotated[int | None, typer.Option(min=1, help="How many processes play.", show_default="one a core")]
+Cluster = Annotated[str | None, typer.Option(help="The address of a Dask scheduler to play on instead.")]
+OUT_HELP = "The folder for the report and the finished cells."
+
+
+def command(
+    file: Annotated[Path, typer.Argument(help="The study, in TOML.")],
+    out: Annotated[Path | None, typer.Option(help=OUT_HELP, show_default="regretlab-sweep-NAME")] = None,
+    workers: Workers = None,
+    cluster: Cluster = None,
+) -> int:
+    """Play the grid of games in a TOML file, and write its report.
+
+    Run it again to resume. The exit code is 1 if a proved bound is violated, and 2 if a cell failed.
+    """
+    from regretlab.studyfile import read_study
+
+    title, grid = read_study(file)
+    return conduct([grid], title, out or Path(f"regretlab-sweep-{file.stem}"), workers, cluster)
+
+
+def conduct(grids: list[dict[str, Any]], title: str, out: Path, workers: int | None, cluster: str | None) -> int:
+    """Run the grids, write the report, print its main lines, and return the exit code."""
+    from regretlab.analysis.study.running import run
+    from regretlab.analysis.study.sections import digest
+    from regretlab.report import write_report
+
+    table = run(grids, workers=workers, cluster=cluster, cache=out / "cells")
+    print(digest(table), flush=True)
+    if table.attrs["reused"]:
+        print(f"Cells kept from an earlier run: {table.attrs['reused']:,}.")
+    print(f"The report is {write_report(table, out / 'report.html', title=title)}")
+    failed = table.error.notna()
+    return 1 if not table.verified[~failed].all() else 2 if failed.any() else 0
