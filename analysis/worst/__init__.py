@@ -1,0 +1,9 @@
+"""The worst case over all games: exactly by a semidefinite program, or from below by a search."""
+
+from regretlab.analysis.worst.comparing import Comparison
+from regretlab.analysis.worst.exact import WorstCase, worst_case
+from regretlab.analysis.worst.question import AnySet
+from regretlab.analysis.worst.searching import Found, search
+from regretlab.analysis.worst.survey import tightness
+
+__all__ = ["AnySet", "Comparison", "Found", "WorstCase", "search", "tightness", "worst_case"]

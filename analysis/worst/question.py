@@ -1,0 +1,131 @@
+"""What is asked: a learner, a horizon, and the class of games."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any, Literal, NoReturn, get_args
+
+from regretlab.algorithms.learner import Learner
+from regretlab.algorithms.rule import Rule
+from regretlab.convex.arrays import Array, count, positive
+from regretlab.convex.errors import InputError
+from regretlab.convex.regularizers import Euclidean
+from regretlab.convex.schedules import Schedule, ScheduleLike
+from regretlab.convex.sets import Ball, Set
+
+Quantity = Literal["regret", "forward_regret", "stability", "step"]
+
+#: The longest horizon, by which losses stay whole in the learner's objective. Linear losses count as "none".
+LONGEST = {"none": 30, "last": 30, "all": 18}
+_ELSEWHERE = "rl.search gives a lower bound for any learner on a concrete set"
+
+
+@dataclass(frozen=True, repr=False)
+class AnySet(Set):
+    """Every closed convex set of at most this diameter that contains the origin, in every dimension.
+
+    The origin is the start and the regularizer's centre. Only `worst_case` takes a learner on it.
+    """
+
+    diameter: float = 1.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "diameter", positive(self.diameter, "diameter"))
+
+    def _refuse(self, *_: Any) -> NoReturn:
+        raise InputError(
+            "AnySet stands for all sets at once, so it goes only with rl.worst_case, the Euclidean regularizer and "
+            "the default start; to play or to search, use a concrete set such as rl.Ball(dim)"
+        )
+
+    def __repr__(self) -> str:
+        return f"AnySet({self.diameter:g})"
+
+    # Whatever needs a concrete set asks for its dimension first.
+    dim = property(_refuse)  # type: ignore[assignment]
+    constraints = violation = _refuse
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """The arguments of `worst_case`, checked. `learner` is `given` with its rate filled in."""
+
+    given: Rule
+    learner: Rule
+    rounds: int
+    diameter: float
+    lipschitz: float
+    delta: Schedule
+    strong_convexity: float
+    linear: bool
+    quantity: Quantity
+
+    @property
+    def deltas(self) -> Array:
+        return self.delta.over(1, self.rounds + 1)
+
+    def varied(self, rounds: int, delta: ScheduleLike) -> "Question":
+        """The same question at another horizon and delta. A default rate is tuned afresh."""
+        return ask(self.given, rounds, self.lipschitz, delta, self.strong_convexity, self.linear, self.quantity)
+
+    def __str__(self) -> str:
+        kind = f"{self.strong_convexity:g}-strongly convex" if self.strong_convexity else "convex"
+        losses = f"{'linear' if self.linear else kind} losses with L = {self.lipschitz:g}"
+        return f"{self.quantity.replace('_', ' ')} of {self.learner!r}, T = {self.rounds}, {losses}, δ = {self.delta!r}"
+
+
+def ask(
+    learner: Learner,
+    rounds: int,
+    lipschitz: float,
+    delta: ScheduleLike,
+    strong_convexity: float,
+    linear: bool,
+    quantity: Quantity,
+) -> Question:
+    """The question, or a refusal that says what the program cannot express."""
+    rule = _covered(learner)
+    T, L, D = count(rounds, "rounds"), positive(lipschitz, "lipschitz"), rule.domain.diameter  # type: ignore[attr-defined]
+    alpha = positive(strong_convexity, "strong_convexity", or_zero=True)
+    known_quantity(quantity)
+    if linear and alpha:
+        raise InputError("losses cannot be both linear and strongly convex")
+    longest = LONGEST["none" if linear else rule.memory]
+    if longest < T:
+        raise InputError(
+            f"rounds is {T}, but the exact worst case of this learner is practical only up to {longest}; {_ELSEWHERE}"
+        )
+    # The ball of radius D holds every such set, so it has their K and H, and hence their default rates.
+    ready = on(on(rule, Ball(1, D)).prepared(T, lambda: L), rule.domain)
+    table = ready.table(1, T + 1)
+    if min(column.min() for column in table[3:]) < 0 or (table.q.any() and not ready.linearized):
+        raise InputError("the coefficients a, b, weight and scale must not be negative, and q must be 0 with a memory")
+    question = Question(rule, ready, T, D, L, Schedule(delta, "delta", or_zero=True), alpha, bool(linear), quantity)
+    question.delta.over(1, T + 1)
+    return question
+
+
+def known_quantity(quantity: Quantity) -> Quantity:
+    if quantity not in get_args(Quantity):
+        raise InputError(f"quantity must be one of {', '.join(get_args(Quantity))}, not {quantity!r}")
+    return quantity
+
+
+def on(learner: Rule, domain: Set) -> Rule:
+    """The same learner on another set, with its start left to the default."""
+    moved = copy.copy(learner)
+    moved.domain, moved.start = domain, None
+    return moved
+
+
+def _covered(learner: Learner) -> Rule:
+    if not isinstance(learner, Learner):
+        raise InputError(f"learner must be a Learner such as rl.IOL(rl.AnySet(1)), not {learner!r}")
+    if not isinstance(learner.domain, AnySet):
+        raise InputError(f"worst_case needs a learner on rl.AnySet(diameter), not on {learner.domain!r}; {_ELSEWHERE}")
+    if learner.regularizer != Euclidean():
+        raise InputError(f"worst_case covers only the Euclidean regularizer, not {learner.regularizer!r}; {_ELSEWHERE}")
+    if not isinstance(learner, Rule) or not learner.compiled:
+        raise InputError(f"{type(learner).__name__} poses its own update, which worst_case cannot read; {_ELSEWHERE}")
+    if learner.penalty.l1 or learner.penalty.functions:
+        raise InputError(f"worst_case covers no penalty but L2, and this one is {learner.penalty!r}; {_ELSEWHERE}")
+    return learner

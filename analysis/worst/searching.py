@@ -1,0 +1,181 @@
+"""A seeded search for bad linear losses, for the horizons and geometries that the program cannot reach."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import inf, isnan, nan
+
+import numpy as np
+
+from regretlab.algorithms.learner import Learner
+from regretlab.analysis.bounds import CATALOGUE, Bound, NotApplicable
+from regretlab.analysis.game import Game
+from regretlab.analysis.play import play
+from regretlab.analysis.player import checked
+from regretlab.analysis.worst.comparing import AtEnd
+from regretlab.analysis.worst.question import Quantity, known_quantity
+from regretlab.convex.arrays import Array, count, positive
+from regretlab.convex.errors import AccuracyWarning, InputError
+from regretlab.convex.losses import Linear
+from regretlab.convex.norms import Norm
+from regretlab.oracles.oracle import Oracle
+
+MOST_CELLS = 10**7  # Rounds times dimension. Each trial plays all of them.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Found:
+    """The worst game that a search met. It is a lower bound: a worse game may exist.
+
+    Attributes:
+        game: The game. Its losses are `game.sequence`.
+        measured: The quantity at T. For a step it is the longest, or the one nearest its bound.
+        bound, ratio: The bound there, and measured/bound. NaN if no bound was given.
+    """
+
+    game: Game
+    quantity: str
+    measured: float
+    name: str | None = None
+    bound: float = nan
+    ratio: float = nan
+
+    @property
+    def value(self) -> float:
+        """What was pushed up: `ratio`, or without a bound `measured`."""
+        return self.measured if self.name is None else self.ratio
+
+    def __repr__(self) -> str:
+        against = "" if self.name is None else f", which is {self.ratio:.6g} of {self.name}"
+        return f"Found(a lower bound on the worst case: {self.quantity} {self.measured:.6g}{against})"
+
+
+def search(
+    learner: Learner,
+    rounds: int,
+    lipschitz: float = 1.0,
+    *,
+    bound: Bound | str | None = None,
+    quantity: Quantity | None = None,
+    oracle: Oracle | None = None,
+    trials: int = 1000,
+    seed: int = 0,
+) -> Found:
+    """Climb over sequences of linear losses, to push a quantity or measured/bound as high as it will go.
+
+    Args:
+        learner: Any learner, on a concrete set.
+        rounds: The horizon.
+        lipschitz: The slopes' largest length, in the dual of the learner's norm.
+        bound: A check's name, or a conjecture. Games where it does not apply are passed over.
+        quantity: What to push up if there is no bound. The default is the regret.
+        oracle: Solves the updates. Give it a delta and a way to spend it, to search with errors.
+        trials: How many games to play.
+        seed: The same seed gives the same search.
+
+    >>> import regretlab as rl
+    >>> search(rl.FTL(rl.Box(1)), rounds=50, trials=100).measured > 49
+    True
+    """
+    oracle, T, L = checked(learner, oracle), count(rounds, "rounds"), positive(lipschitz, "lipschitz")
+    rng, dim = np.random.default_rng(count(seed, "seed", least=0)), learner.domain.dim
+    target = _target(bound, learner)
+    if target is not None and quantity not in (None, target.quantity):
+        raise InputError(f"the bound {target.name!r} is about {target.quantity}, but quantity is {quantity!r}")
+    aim = known_quantity(quantity or "regret")
+    if T * dim > MOST_CELLS:
+        raise InputError(f"rounds times the dimension is {T * dim:,}, but a search takes at most {MOST_CELLS:,}")
+    # The default rate must not follow each trial's own slopes.
+    ready, moves = learner.prepared(T, lambda: L), _Moves(rng, learner.regularizer.norm, T, dim)
+    best, slopes, top, refusal = None, np.zeros((T, dim)), -inf, "the bound is not positive"
+    openings = moves.openings()
+    for _ in range(count(trials, "trials")):
+        trial = next(openings, None)
+        trial = moves.changed(slopes, best and best.game) if trial is None else trial
+        with warnings.catch_warnings(action="ignore", category=AccuracyWarning):  # Each game's `gaps` tell.
+            game = play(ready, Linear(L * trial), oracle=oracle, progress=False)
+        try:
+            found = _scored(game, aim, target)
+        except NotApplicable as error:
+            refusal = str(error)
+            continue
+        if found.value >= top:
+            best, slopes, top = found, trial, found.value
+    if best is None:
+        raise InputError(f"the bound applies to none of the games tried, which have linear losses: {refusal}")
+    return best
+
+
+def _target(bound: Bound | str | None, learner: Learner) -> Bound | None:
+    if bound is None or isinstance(bound, Bound):
+        return bound
+    named = {known.name: known for known in CATALOGUE if known.concerns(learner)}
+    if not isinstance(bound, str) or bound not in named:
+        raise InputError(f"bound must be an rl.Bound or, for this learner, one of {', '.join(named)}; not {bound!r}")
+    return named[bound]
+
+
+def _scored(game: Game, quantity: Quantity, bound: Bound | None) -> Found:
+    if bound is None:
+        return Found(game, quantity, float(game.steps.max() if quantity == "step" else getattr(game, quantity)))
+    measured, limit, ratio = AtEnd(game).sides(bound)
+    k = np.argmax(np.nan_to_num(ratio, nan=-inf)) if bound.quantity == "step" and bound.anytime else -1
+    if isnan(ratio[k]):
+        raise NotApplicable("it is not positive and finite")
+    return Found(game, bound.quantity, float(measured[k]), bound.name, float(limit[k]), float(ratio[k]))
+
+
+@dataclass(frozen=True)
+class _Moves:
+    """Sequences of slopes in the dual unit ball. Bad sequences come in long runs, so a move changes a run."""
+
+    rng: np.random.Generator
+    norm: Norm
+    rounds: int
+    dim: int
+
+    def _unit(self, rows: Array) -> Array:
+        return rows / np.maximum(self.norm.dual(rows), 1e-300)[..., None]
+
+    def _direction(self) -> Array:
+        """A corner, an axis or any direction: the first two are the extreme slopes of the l1 and max norms."""
+        noise = self.rng.standard_normal(self.dim)
+        kinds = np.sign(noise), noise * (abs(noise) == abs(noise).max()), noise
+        return self._unit(kinds[self.rng.integers(3)])
+
+    def openings(self) -> Iterator[Array]:
+        """Constant, alternating, switching and random signs, along a few directions and at a few sizes."""
+        t = np.arange(self.rounds)
+        alternating = np.where(t == 0, 0.5, (-1.0) ** t)
+        for size in (1, 1, 1, 0.1, 0.01):
+            direction = size * self._direction()
+            switching = np.where(t < self.rounds / 3, 1.0, -1.0)
+            for signs in (np.ones(self.rounds), alternating, switching, self.rng.choice([-1.0, 1.0], self.rounds)):
+                yield from (side * np.outer(signs, direction) for side in (1, -1))
+
+    def changed(self, slopes: Array, game: Game | None) -> Array:
+        """A copy with one run of rounds, or every second round of it, changed."""
+        rng, T = self.rng, self.rounds
+        length = round((2 * T) ** rng.random())
+        first = int(rng.integers(1 - length, T))
+        run = slice(max(first, 0), min(first + length, T), int(rng.choice([1, 1, 2])))
+        rows, trial = slopes[run], slopes.copy()
+        match rng.integers(7):
+            case 0:
+                rows = self._direction()
+            case 1:
+                rows = rng.choice([-1, 1]) * slopes[rng.integers(T)]
+            case 2:
+                rows = -rows
+            case 3:
+                rows = rows * np.exp(rng.standard_normal() * rng.choice([0.1, 1, 3]))
+            case 4:
+                rows = rows + 10 ** rng.uniform(-2, 0) * self._direction()
+            case 5:
+                rows = np.outer((-1.0) ** np.arange(len(rows)), self._direction())
+            case _ if game is not None:
+                # The slopes that would hurt most if the learner and the comparator stayed where they are.
+                away = game.iterates[run] - game.comparator
+                rows = self._unit(np.sign(away) if self.norm.p == 1 else away)
+        trial[run] = rows / np.maximum(self.norm.dual(rows), 1)[..., None]
+        return trial

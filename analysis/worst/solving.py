@@ -1,0 +1,89 @@
+"""Solving a program through CVXPY, and trusting nothing in the answer that is not checked here."""
+
+import warnings
+from contextlib import suppress
+from typing import NamedTuple
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+
+from regretlab.analysis.worst.algebra import Form, Program, Values
+from regretlab.convex.arrays import Array
+from regretlab.convex.errors import SolverError
+
+_ROUNDING = 2.0**-46
+_LEAST_COST, _LARGEST_COST = 2e-4, 4e-3  # The part of the value that a replay gives up for room.
+
+
+class Optimum(NamedTuple):
+    """The solver's maximum and maximiser, and a bound on the maximum that holds whatever the solver did."""
+
+    value: float
+    values: Values
+    upper: float
+
+
+def maximise(program: Program, objective: Form) -> Optimum:
+    """The largest value of a number form under the program's constraints."""
+    A, b = program.matrix(program.rows), np.array(program.limits)
+    scale = max(map(abs, objective.terms.values()), default=1.0)
+    c = program.matrix([objective]).toarray()[0] / scale
+    values, y = _solve(A, b, c, program.side)
+    upper = upper_bound(A, b, c, program.side, y)
+    return Optimum(scale * min(float(b @ y), upper), values, scale * upper)
+
+
+def upper_bound(A: sp.csr_array, b: Array, c: Array, n: int, y: Array) -> float:
+    """A bound on c.x for every x with A x <= b whose unknowns are at most 1 in size, from any multipliers y.
+
+    By weak duality c.x <= b.y + (c - A'y).x. The last term would be at most zero for an exact dual answer, and
+    here it is charged in full.
+    """
+    y = np.maximum(y, 0)
+    miss = c - A.T @ y
+    levels, axes = np.linalg.eigh(miss[: n * n].reshape(n, n))
+    excess = (axes * np.maximum(levels, 0)) @ axes.T
+    charge = min(n * max(levels[-1], 0), abs(excess).sum()) + abs(miss[n * n :]).sum()
+    return float(b @ y + charge + n * _ROUNDING * (abs(b) @ y + abs(c).sum() + (abs(A).T @ y).sum()))
+
+
+def interior(program: Program, objective: Form, best: Values) -> Values:
+    """Values next to `best` that meet every constraint with room to spare, and whose vectors are independent.
+
+    In the game they make, no tie is left to a solver and no point is played at a kink.
+    """
+    A, b, c = program.matrix(program.rows), np.array(program.limits), program.matrix([objective])
+    centre = _centre(A, b, program.side)
+    excess, room = np.maximum(A @ best.flat - b, 0), np.maximum(b - A @ centre.flat, 1e-300)
+    high, low = (c @ best.flat).item(), (c @ centre.flat).item()
+    # The share of the centre that would cost the whole value.
+    price = max(abs(high) / max(high - low, abs(high), 1e-300), 1e-3)
+    share = np.clip(2 * (excess / (excess + room)).max(), _LEAST_COST * price, _LARGEST_COST * price)
+    return Values(*((1 - share) * near + share * far for near, far in zip(best, centre, strict=True)))
+
+
+def _centre(A: sp.csr_array, b: Array, n: int) -> Values:
+    """The values with the largest margin in every constraint and in the Gram matrix's eigenvalues."""
+    count = A.shape[1] - n * n
+    capped = sp.vstack([A, sp.eye_array(count, A.shape[1], k=n * n)])
+    widened = sp.hstack([capped, (1 + capped @ Values(np.eye(n), np.zeros(count)).flat)[:, None]], format="csr")
+    (gram, numbers), _ = _solve(widened, np.r_[b, np.ones(count)], np.r_[np.zeros(A.shape[1]), 1.0], n)
+    return Values(gram + numbers[-1] * np.eye(n), numbers[:-1])
+
+
+def _solve(A: sp.csr_array, b: Array, c: Array, n: int) -> tuple[Values, Array]:
+    """The maximiser of c.x with A x <= b and a semidefinite Gram matrix, and its multipliers.
+
+    The dual is what is posed. No constraint has a product of two subgradients, so its matrix is sparse, and
+    Clarabel splits it into small blocks. Only the inner products that some constraint reads are filled in.
+    """
+    y = cp.Variable(len(b), nonneg=True)
+    cone = cp.reshape(A[:, : n * n].T @ y - c[: n * n], (n, n), order="C") >> 0
+    balance = [c[n * n :] - A[:, n * n :].T @ y == 0] if len(c) > n * n else []
+    problem = cp.Problem(cp.Minimize(b @ y), [cone, *balance])
+    with suppress(cp.SolverError), warnings.catch_warnings(action="ignore"):  # No status is read.
+        problem.solve(cp.CLARABEL, accept_unknown=True, chordal_decomposition_complete_dual=False)
+    if y.value is None or not np.isfinite(np.r_[y.value, cone.dual_value.ravel()]).all():
+        raise SolverError("the worst-case program could not be solved; its numbers may be too far apart in scale")
+    return Values(cone.dual_value, balance[0].dual_value if balance else np.zeros(0)), y.value
