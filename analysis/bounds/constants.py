@@ -77,6 +77,10 @@ class Constants:
         return np.array([game.rounds for game in self.prefixes]), np.array([game.comparator for game in self.prefixes])
 
     @fact
+    def comparator_losses(self) -> Array:
+        return np.array([game.comparator_loss for game in self.prefixes])
+
+    @fact
     def visited(self) -> Array:
         """Every point that is known to be in the set: the iterates, or the first and last, and the comparators."""
         played = self.game.iterates if self.kept else [self.start, self.game.last_point]
@@ -234,7 +238,11 @@ class Constants:
         """The lengths of the subgradients met, and a Lipschitz constant in the rounds that have none."""
         met = otherwise(lengths, np.full(self.rounds, inf)) if self.convex else np.full(self.rounds, inf)
         missing = ~np.isfinite(met)
-        return np.where(missing, stated(), met) if missing.any() else met
+        if missing.any():
+            met = np.where(missing, stated(), met)
+        for k in np.flatnonzero(met == inf)[:1]:
+            raise NotApplicable(f"round {k + 1} has neither a subgradient on record nor a Lipschitz constant")
+        return met
 
     def _whole(self, gradients: Callable[[], Any], lengths: Callable[[], Array], where: slice) -> Array:
         """The length of a loss's subgradient plus the penalty's, at the iterates `where`."""

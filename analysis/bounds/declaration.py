@@ -19,6 +19,7 @@ Hypotheses: TypeAlias = Mapping[str, Formula]
 
 #: The quantities that need no comparator, and so are checked at every round.
 MOVEMENT = ("stability", "step")
+_SYMBOLS = dict(zip(get_args(Quantity), ("Reg", "FR", "FRlin", "S", "d_t"), strict=True))
 _UPDATE = ("pose", "coefficients", "table", "recorded_rate")
 
 
@@ -76,6 +77,11 @@ class Bound:
             raise InputError('hypotheses must map words to tests, such as {"L <= 1": lambda f: f.L <= 1}')
         if not isinstance(self.learners, tuple) or not all(isinstance(kind, type) for kind in self.learners):
             raise InputError(f"learners must be a tuple of classes, such as (rl.IOL,), not {self.learners!r}")
+
+    @property
+    def claim(self) -> str:
+        """The inequality in words. With a `measure`, the statement must be all of it."""
+        return self.statement if self.measure or not self.statement else f"{_SYMBOLS[self.quantity]} ≤ {self.statement}"
 
     def concerns(self, learner: Learner) -> bool:
         """Whether the bound is about this learner. A subclass with an update of its own is another learner."""

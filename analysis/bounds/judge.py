@@ -77,13 +77,12 @@ class _Judge:
         f = self.facts
         slopes = np.nan_to_num(otherwise(lambda: f.k, 0.0), posinf=0.0)
         losses = np.nan_to_num(abs(f.game.losses) + abs(f.game.forward_losses), posinf=0.0)
-        best = abs(np.array([game.comparator_loss for game in f.prefixes]))
-        return f.sum(losses) + f.sum(slopes) * (f.size + f.norm(f.u)) + best
+        return f.sum(losses) + f.sum(slopes) * (f.size + f.norm(f.u)) + abs(f.comparator_losses)
 
     @fact
     def _unfound(self) -> Array:
         """How much higher the true regret may be. A comparator certified as well as an exact update is exact."""
-        gaps, losses = np.array([(game.comparator_gap, game.comparator_loss) for game in self.facts.prefixes]).T
+        gaps, losses = np.array([game.comparator_gap for game in self.facts.prefixes]), self.facts.comparator_losses
         return np.where(gaps <= PROMISED * np.maximum(1, abs(losses)), 0.0, gaps)
 
     def _drift(self, bound: Bound) -> Array | float:
@@ -104,9 +103,11 @@ class _Judge:
 
     def check(self, bound: Bound) -> Check:
         f = self.facts
-        check = partial(Check, bound.name, bound.source, bound.quantity, statement=bound.statement)
+        check = partial(Check, bound.name, bound.source, bound.quantity, statement=bound.claim)
         try:
             limit = bound.evaluate(f)
+            if bound.source == "proved" and bound.quantity in ("regret", "forward_regret") and (f.R_u == np.inf).any():
+                limit = np.minimum(limit, otherwise(lambda: _from_inside(bound, f)))
             measured = bound.measure(f) if bound.measure else f.measured(bound.quantity)
             return check(*self._verdict(bound, measured, limit))
         except RegretlabError as error:
@@ -125,11 +126,11 @@ class _Judge:
             doubt = ROUNDING * scale + self._drift(bound)
             broken = claimed & (excess > doubt)
         if not (claimed.any() if step else claimed[-1] or broken.any()):
-            raise NotApplicable("its value is infinite here, or a slope or an error in it has no bound")
+            raise NotApplicable(_why_infinite(f))
         status, among = ("violated", broken) if broken.any() else ("inconclusive", unsure)
         if not among.any():
             status, among = "holds", claimed
-        ratios = np.where(among & (limit > ROUNDING * scale), measured / limit, np.nan)
+        ratios = np.where(among & (limit > ROUNDING * scale) & (measured < np.inf), measured / limit, np.nan)
         k = np.argmax(np.where(among, excess, -np.inf)) if np.isnan(ratios).all() else np.nanargmax(ratios)
         shown, t = k if step else -1, int(f.T[k])
         reason = ""
@@ -139,6 +140,22 @@ class _Judge:
             width = (doubt + unfound)[k]
             reason = f"at round {t} the sides differ by {abs(excess[k]):.2g}, inside the numerical doubt of {width:.2g}"
         return status, reason, float(measured[shown]), float(limit[shown]), float(ratios[k]), t
+
+
+def _from_inside(bound: Bound, f: Facts) -> Array:
+    """A bound where R is infinite at u: its value a little toward w_1, plus the most that the move can cost."""
+    if not bound.learners or not bound.anytime:
+        return np.full(len(f.T), np.inf)  # These hold a measured regret, which belongs to u itself.
+    share = 1 / (f.T + 1)
+    inside = Constants(f.game, (f.comparators[0], f.u + share[:, None] * (f.start - f.u)))
+    staying = f.sum(f.game.sequence.values(f.start) + f.r.value(f.start)) - f.comparator_losses
+    return bound.evaluate(Facts(inside, every_round=False)) + share * staying
+
+
+def _why_infinite(f: Facts) -> str:
+    if not f.every_round and f.R_u[-1] == np.inf:
+        return "R is infinite at the comparator, and so is the bound"
+    return "the bound is infinite on this game"
 
 
 def _advice(bound: Bound) -> str:

@@ -32,14 +32,15 @@ def _omd(f: Facts, two_step: bool) -> Array:
     return f.divergences(rate_changes(f)) - last + f.sum(_local(f, slice(None), f.eta, two_step))
 
 
-def _mixed_terms(f: Facts, two_step: bool) -> Array:
+def mixed_terms(f: Facts, two_step: bool) -> Array:
+    """Each round's term in the FTRL inequalities, with the learner's eta_0 = eta_1."""
     return _local(f, slice(None), before(f.eta, f.eta[0]), two_step)
 
 
 def _printed_ftrl(f: Facts, two_step: bool) -> Array:
     eta_0 = f.at(f.eta)  # The post's own convention, which reaches into the first round's term.
     first = _local(f, np.zeros(len(eta_0), int), eta_0, two_step)
-    return f.R.divergence(f.u, f.start) / eta_0 + first + f.sum(np.r_[0, _mixed_terms(f, two_step)[1:]])
+    return f.R.divergence(f.u, f.start) / eta_0 + first + f.sum(np.r_[0, mixed_terms(f, two_step)[1:]])
 
 
 def _proved_omd(f: Facts, two_step: bool) -> Array:
@@ -48,14 +49,14 @@ def _proved_omd(f: Facts, two_step: bool) -> Array:
 
 def _proved_mixed(f: Facts, two_step: bool) -> Array:
     price = mixed_bregman(f.R, f.u, f.start, f.at(f.eta), f.eta[0])
-    return price + f.sum(_mixed_terms(f, two_step) + residuals(f, 1 / f.eta))
+    return price + f.sum(mixed_terms(f, two_step) + residuals(f, 1 / f.eta))
 
 
 def _proved_leader(f: Facts) -> Array:
     slope = f.mirrors[0]
     errors = before(residuals(f) / f.eta, (slope @ f.start + support(f.domain, -slope)) / f.eta[0])
     price = (f.R_u + f.at(f.gap)) / f.at(f.eta) - f.R.value(f.start) / f.eta[0]
-    return price + f.sum(_mixed_terms(f, False) + errors)
+    return price + f.sum(mixed_terms(f, False) + errors)
 
 
 _printed = partial(Bound, quantity="regret", source="printed", origin="The post")

@@ -66,7 +66,9 @@ def _relative_modulus(f: Facts) -> float:
 
 
 def _eq_52(f: Facts) -> Array:
-    return f.divergences(rate_changes(f) - _relative_modulus(f) * (f.t > 1))
+    weights = rate_changes(f) - _relative_modulus(f) * (f.t > 1)
+    # At eta_t = 1/(alpha t) the later weights are zero but for rounding, and then no iterate is needed.
+    return f.divergences(np.where(abs(weights) * f.eta > 2.0**-50, weights, 0))
 
 
 def _log_rate(f: Facts) -> bool:

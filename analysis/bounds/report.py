@@ -24,7 +24,7 @@ class Check:
         ratio: measured/bound at `tightest_round`. NaN where the bound is not positive.
         tightest_round: Where the run came closest to the bound, or broke it most.
         reason: Why the status is not a plain "holds".
-        statement: The bound's formula in words.
+        statement: The inequality in words.
         relevant: Whether the bound is about this game's learner at all.
     """
 
