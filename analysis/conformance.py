@@ -196,7 +196,7 @@ class _Watched(Learner):
         inner = prepare()
         super().__init__(inner.domain, regularizer=inner.regularizer, penalty=inner.penalty, start=inner.start)
         self.inner, self.prepare = inner, prepare
-        self.moves: list[int] = []
+        self.moves: list[int] = []  # Shared with the player's copy of this learner.
 
     def pose(self, round: Round) -> Subproblem | Array | None:
         twin = replace(round, point=round.point.copy(), mirror=round.mirror.copy(), state=copy.deepcopy(round.state))

@@ -1,0 +1,156 @@
+import pickle
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
+from sklearn import config_context, datasets
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score, train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import regretlab as rl
+from regretlab import OnlineClassifier, OnlineRegressor
+
+RNG = np.random.default_rng(3)
+X = RNG.normal(size=(60, 4))
+Y = X @ [1, -2, 0, 0] + 3
+LABELS = np.where(Y > 3, 1, -1)
+PLAIN = {"scale": False, "fit_intercept": False, "shuffle": False, "epochs": 1}
+ALGORITHMS = ["iol", "comid", "rda"]
+
+
+@parametrize_with_checks(
+    [
+        OnlineClassifier(),
+        OnlineRegressor(),
+        OnlineClassifier(algorithm="rda", loss="hinge", l1=1e-4),
+        OnlineRegressor(algorithm="comid", l2=1e-4),
+    ]
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def score(model, data):
+    return cross_val_score(model, data.data, data.target, cv=KFold(4, shuffle=True, random_state=0)).mean()
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("load", [datasets.load_breast_cancer, datasets.load_wine, datasets.load_digits])
+def test_raw_features_classify_about_as_well_as_a_batch_fit_on_scaled_ones(algorithm, load):
+    batch = score(make_pipeline(StandardScaler(), LogisticRegression()), load())
+    assert score(OnlineClassifier(algorithm=algorithm), load()) > batch - 0.03
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("loss", ["squared", "huber", "absolute"])
+def test_raw_features_regress_about_as_well_as_least_squares(algorithm, loss):
+    data = datasets.load_diabetes(scaled=False)
+    assert score(OnlineRegressor(algorithm=algorithm, loss=loss), data) > score(LinearRegression(), data) - 0.05
+
+
+def test_a_stream_of_single_raw_rows_is_learnt():
+    train, test, known, truth = train_test_split(*datasets.load_breast_cancer(return_X_y=True), random_state=0)
+    model = OnlineClassifier()
+    for row, label in zip(train[:150], known, strict=False):
+        model.partial_fit([row], [label], classes=[0, 1])
+    assert model.score(test, truth) > 0.92
+
+
+def test_the_units_of_the_data_do_not_matter():
+    units, offsets = np.array([1e-6, 1, 1e3, 1e9]), np.array([0, 1e4, -5, 1e9])
+    model = OnlineRegressor(epochs=30).fit(X * units + offsets, 1e5 * Y)
+    assert_allclose(model.coef_ * units / 1e5, [1, -2, 0, 0], atol=1e-6)
+    assert_allclose(model.predict(X * units + offsets) / 1e5, Y, atol=1e-5)
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_array, sp.coo_matrix])
+def test_unscaled_it_is_plain_gradient_descent(form):
+    w, rows = np.zeros(5), np.c_[X, np.ones(60)]
+    for t, (x, y) in enumerate(zip(rows, LABELS, strict=True), 1):
+        w += 0.3 / t**0.5 * expit(-y * x @ w) * y * x
+    model = OnlineClassifier(algorithm="comid", eta=0.3, scale=False)
+    for part in np.split(np.arange(60), [1, 25]):
+        model = pickle.loads(pickle.dumps(model.partial_fit(form(X[part]), LABELS[part], classes=[-1, 1])))
+    assert_allclose(np.c_[model.coef_, model.intercept_], [w])
+    assert_allclose(model.predict_proba(form(X))[:, 1], expit(rows @ w))
+
+
+def test_any_learner_and_oracle_can_train_it():
+    oracle = rl.Oracle(delta=0.01, spend="random")
+    model = OnlineRegressor(algorithm=lambda dim: rl.FTRL(rl.Ball(dim), eta=1), oracle=oracle, **PLAIN).fit(X, Y)
+    game = rl.play(rl.FTRL(rl.Ball(4), eta=1), rl.losses.Squared(X, Y), oracle=oracle)
+    assert_allclose(model.coef_, game.iterates[-1])
+    assert model.intercept_ == 0
+
+
+def test_each_class_is_played_against_the_rest():
+    names = np.array(["low", "mid", "top"])[np.digitize(Y, [2, 4])]
+    model = OnlineClassifier().fit(X, names)
+    for name, scores in zip(model.classes_, model.decision_function(X).T, strict=True):
+        assert_allclose(scores, OnlineClassifier().fit(X, names == name).decision_function(X))
+
+
+def test_an_l1_penalty_gives_exact_zeros():
+    model = OnlineRegressor(algorithm="rda", l1=0.05).fit(X, Y)
+    assert_array_equal(model.coef_ != 0, [True, True, False, False])
+
+
+def test_wide_sparse_data_stays_sparse():
+    columns = RNG.integers(20, size=200)
+    rows = sp.csr_array((np.full(200, 1e3), (np.arange(200), columns * 1000)), shape=(200, 20_000))
+    assert OnlineClassifier(algorithm="comid", epochs=2).fit(rows, columns % 2).score(rows, columns % 2) == 1
+    assert OnlineRegressor(algorithm="comid").fit(rows, columns).score(rows, columns) > 0.85
+
+
+def test_dense_and_sparse_batches_can_follow_each_other():
+    for forms in ([np.array, sp.csr_array], [sp.csr_array, np.array]):
+        model = OnlineRegressor()
+        for form in forms * 3:
+            model.partial_fit(form(X), Y)
+        assert model.score(X, Y) > 0.99
+
+
+def test_it_works_in_a_search_with_data_frames():
+    frame, labels = datasets.load_wine(return_X_y=True, as_frame=True)
+    with config_context(transform_output="pandas"):
+        search = GridSearchCV(OnlineClassifier(), {"l1": [0, 10]}, cv=2).fit(frame, labels)
+    assert search.best_params_ == {"l1": 0}
+
+
+def test_only_the_logistic_loss_has_probabilities():
+    assert not hasattr(OnlineClassifier(loss="hinge"), "predict_proba")
+
+
+@pytest.mark.parametrize(
+    "batch",
+    [(X, LABELS * 2), (X * np.nan, LABELS), (X[:, :2], LABELS), (X, LABELS, [0, 1]), (X, LABELS.astype(str))],
+    ids=["label", "nan", "width", "classes", "text"],
+)
+def test_a_refused_batch_leaves_no_trace(batch):
+    model, control = (OnlineClassifier().partial_fit(X[:9], LABELS[:9], [-1, 1]) for _ in range(2))
+    with pytest.raises(ValueError):
+        model.partial_fit(*batch)
+    assert_array_equal(model.partial_fit(X, LABELS).coef_, control.partial_fit(X, LABELS).coef_)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"loss": "hinge"}, "loss must be one of 'squared'"),
+        ({"algorithm": "sgd"}, "algorithm must be"),
+        ({"algorithm": lambda dim: rl.FTL(rl.Ball(dim)), "l1": 1}, "named algorithm"),
+        ({"algorithm": lambda dim: rl.FTL(rl.Ball(2))}, "dimension 5"),
+        ({"eta": -1}, "eta"),
+        ({"l1": -1}, "l1"),
+        ({"epochs": 0}, "epochs"),
+        ({"oracle": "scs"}, "oracle"),
+    ],
+)
+def test_a_bad_option_is_named(options, message):
+    with pytest.raises(rl.InputError, match=message):
+        OnlineRegressor(**options).fit(X, Y)
