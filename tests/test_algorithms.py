@@ -1,5 +1,8 @@
 """The learners against their textbook iterates, written in plain NumPy."""
 
+import runpy
+from pathlib import Path
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -375,3 +378,10 @@ def test_the_default_start_minimises_the_penalty_and_then_the_regularizer(domain
 def test_a_bad_option_is_named(options, message):
     with pytest.raises(rl.InputError, match=message):
         rl.play(rl.FTRL(BALL, **options), LOGISTIC)
+
+
+@pytest.mark.parametrize(("name", "hedge", "best"), [("nyse_o", 27.094890, 250.597075), ("djia", 0.810030, 1.239928)])
+def test_the_portfolio_example_reaches_the_known_wealths(shared_data, name, hedge, best):
+    compare = runpy.run_path(Path(__file__).parents[1] / "examples" / "portfolio.py")["compare"]
+    wealth = compare(np.loadtxt(shared_data / f"{name}.csv.gz", delimiter=",")).wealth
+    assert_allclose(wealth[["exponentiated gradient", "best constant mix, in hindsight"]], [hedge, best], atol=1e-6)
