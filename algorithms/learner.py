@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regretlab.convex.arrays import Array, finite
+from regretlab.convex.arrays import Array, finite, typed
 from regretlab.convex.errors import InputError, NoSubgradientError, UnboundedError, UnknownConstantError
 from regretlab.convex.losses import Losses
 from regretlab.convex.penalties import NO_PENALTY, BasePenalty
@@ -80,9 +80,10 @@ class Learner(ABC):
         penalty: BasePenalty | None = None,
         start: ArrayLike | None = None,
     ) -> None:
-        self.domain = _typed(domain, Set, "the first argument", "a set such as rl.Ball(dim)")
-        self.regularizer = _typed(regularizer or Euclidean(), BaseRegularizer, "regularizer", "like rl.Entropy()")
-        self.penalty = _typed(NO_PENALTY if penalty is None else penalty, BasePenalty, "penalty", "like rl.L1(0.1)")
+        self.domain = typed(domain, Set, "the first argument", "a set such as rl.Ball(dim)")
+        regularizer = Euclidean() if regularizer is None else regularizer
+        self.regularizer = typed(regularizer, BaseRegularizer, "regularizer", "like rl.Entropy()")
+        self.penalty = typed(NO_PENALTY if penalty is None else penalty, BasePenalty, "penalty", "like rl.L1(0.1)")
         self.rate: Any = None if eta is None else Schedule(eta, self.rate_name, or_zero=self.rate_name == "beta")
         self.start: Any = None if start is None else self._inside(finite(np.atleast_1d(start), "start", 1))
         if isinstance(regularizer, Mahalanobis) and len(regularizer.Q) != domain.dim:
@@ -112,8 +113,6 @@ class Learner(ABC):
 
     def first_point(self) -> Array:
         """The start that the theorems need."""
-        if isinstance(self.domain, FiniteSet):
-            return self.domain.points[0]
         anywhere = central_point(self.domain)
 
         def least(a: float, b: float) -> Array:
@@ -134,11 +133,8 @@ class Learner(ABC):
             raise InputError(f"start has size {len(start)}, but the set has dimension {self.domain.dim}")
         if self.domain.contains(start):
             return start
-        repaired = (
-            repair(self.domain, start)
-            if self.domain.contains(start, 1e-9) and not isinstance(self.domain, FiniteSet)
-            else None
-        )
+        close = self.domain.contains(start, 1e-9) and not isinstance(self.domain, FiniteSet)
+        repaired = repair(self.domain, start) if close else None
         if repaired is None:
             raise InputError(f"start is outside the set, by {self.domain.violation(start):.3g}")
         return repaired
@@ -151,12 +147,6 @@ class Learner(ABC):
         options = {self.rate_name: self.rate, "regularizer": regularizer, "penalty": self.penalty} | self._options()
         shown = [repr(self.domain), *(f"{name}={value!r}" for name, value in options.items() if value)]
         return f"{type(self).__name__}({', '.join(shown)})"
-
-
-def _typed(value: Any, kind: type, name: str, example: str) -> Any:
-    if not isinstance(value, kind):
-        raise InputError(f"{name} must be {example}, not {value!r}")
-    return value
 
 
 def known(value: float | None, what: str, rate: str) -> float:

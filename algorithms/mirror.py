@@ -88,9 +88,15 @@ class _PostRule(Rule):
     def intermediates(self, points: Array, gradients: Array) -> Array:
         """x~_{t+1} for each round t from 1, given w_t and g_t."""
         now = Coefficients(*(column[:, None] for column in self.table(1, len(points) + 1)))
-        return self.regularizer.inverse_gradient(
-            -(now.q * gradients + now.s * self.regularizer.gradient(points)) / now.a
-        )
+        mirrors = self.regularizer.gradient(points)
+        # A weight that underflowed has lost its logarithm, but the step that led to it gives that back.
+        for t in np.flatnonzero(np.isinf(mirrors).any(axis=1)):
+            free = -(now.q[t - 1] * gradients[t - 1] + now.s[t - 1] * mirrors[t - 1]) / now.a[t - 1]
+            heaviest = np.argmax(points[t])
+            mirrors[t] = np.where(
+                points[t] > 0, mirrors[t], np.minimum(free + mirrors[t, heaviest] - free[heaviest], -706)
+            )
+        return self.regularizer.inverse_gradient(-(now.q * gradients + now.s * mirrors) / now.a)
 
     def _options(self) -> dict[str, object]:
         return {"two_step": self.two_step}

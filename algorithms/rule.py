@@ -85,6 +85,8 @@ class Rule(Learner):
     def prepared(self, rounds: int | None, lipschitz: Callable[[], float]) -> Self:
         if isinstance(self.domain, FiniteSet):
             raise InputError(f"{type(self).__name__} needs a convex set; on a FiniteSet play RandomizedHedge")
-        if self.start is not None and self.centred and not np.isfinite(self.regularizer.gradient(self.start)).all():
-            raise InputError(f"start must have no zero weight: {self.regularizer!r} has no gradient there")
-        return super().prepared(rounds, lipschitz)
+        learner = super().prepared(rounds, lipschitz)
+        if self.centred and not np.isfinite(self.regularizer.gradient(learner.start)).all():
+            cause = "the penalty's minimiser has one" if self.start is None else "there is no gradient there"
+            raise InputError(f"with {self.regularizer!r}, start must have no zero weight: {cause}")
+        return learner

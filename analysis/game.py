@@ -10,11 +10,11 @@ import numpy as np
 from regretlab.algorithms.learner import Learner
 from regretlab.analysis import ledger
 from regretlab.convex.arrays import Array, count
-from regretlab.convex.errors import InputError, RegretlabError, SolverError, UnboundedError
+from regretlab.convex.errors import InputError, NoSubgradientError, RegretlabError, SolverError, UnboundedError
 from regretlab.convex.losses import Losses
 from regretlab.convex.losses.builtin import Rows
 from regretlab.convex.norms import Norm
-from regretlab.convex.sets import FiniteSet, SimpleSet
+from regretlab.convex.sets import SimpleSet
 from regretlab.oracles.oracle import Oracle, minimise
 from regretlab.oracles.subproblem import Subproblem
 
@@ -115,9 +115,6 @@ class Game:
     def _best(self) -> tuple[Array, float, float]:
         domain = self.learner.domain
         problem = Subproblem(domain, b=float(self.rounds), penalty=self.learner.penalty, losses=self.sequence)
-        if isinstance(domain, FiniteSet):
-            totals = [problem.value(point) for point in domain.points]
-            return domain.points[np.argmin(totals)], min(totals), 0.0
         try:
             found = minimise(problem.simplified(), 0.0, np.array(self.last_point if self.hint is None else self.hint))
         except RegretlabError as error:
@@ -157,6 +154,8 @@ class Game:
         ahead, total = self.linear_losses.sum(), self.gradient_sum
         if np.isnan(total).any():
             total = self.gradients.sum(axis=0)
+        if not np.isfinite(total).all():
+            raise NoSubgradientError("linear_forward_regret needs a subgradient of every loss at the point played")
         if np.isnan(ahead):
             ahead = (self.gradients * self.iterates[1:]).sum() + penalty.value(self.iterates[1:]).sum()
         return float(ahead - total @ u - self.rounds * penalty.value(u))
@@ -245,6 +244,11 @@ class Game:
         from regretlab.analysis.saving import save
 
         save(self, path)
+
+    def _repr_html_(self) -> str:
+        from regretlab.analysis.display import summary_html
+
+        return summary_html(self)
 
     def __repr__(self) -> str:
         return f"Game({self.learner!r}, {self.sequence!r}, {self.oracle!r})"

@@ -23,7 +23,7 @@ _ROUND, _HISTORY_ROUND = 160, 140  # The record with the comparator's search, an
 _KERNEL_COORDINATE, _CONIC_COORDINATE = 230, 2100
 _OBLIVIOUS_CELL, _ADAPTIVE_CELL = 16, 30
 _CONIC_LOSS, _CONIC_CELL = 7500, 310  # One loss in a cone program, and each of its coordinates.
-_CONIC_HISTORY = 10  # A game of growing cone programs peaks at this many times its last.
+_CONIC_HISTORY = 2  # A game of growing cone programs peaks at this many times its last.
 
 _PROCESS_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 

@@ -13,14 +13,15 @@ from numba.extending import register_jitable
 from regretlab.algorithms.rule import Rule, advance
 from regretlab.analysis import ledger
 from regretlab.convex.arrays import Array
+from regretlab.convex.errors import InputError
 from regretlab.convex.jit import kernel
 from regretlab.convex.losses.builtin import Rows
 from regretlab.convex.losses.links import LINEAR, QUADRATIC, SQUARED, link
+from regretlab.convex.regularizers import Euclidean
 from regretlab.oracles.kernels.implicit import implicit
 from regretlab.oracles.kernels.newton import MULTIPLIER, WIDEST, Packed, newton, objective, workspace
 from regretlab.oracles.kernels.prox import (
     ENTROPY,
-    EUCLIDEAN,
     REGULARIZER,
     ROUNDING,
     combine,
@@ -135,39 +136,42 @@ def _spent(problem: Packed, settings: Array, t: int, delta: float, gap: float, w
 
 @kernel
 def _run(
-    played: Array,
+    stop: int,
     plan: Array,
-    settings: Array,
-    geo: Array,
+    planned: int,
     X: Array,
     y: Array,
+    sparse: Any,
+    origin: int,
+    played: Array,
+    settings: Array,
+    geo: Array,
     record: Array,
     iterates: Array,
     state: Array,
     theta: Array,
     scratch: Array,
-    sparse: Any,
     history: Any,
     spending: Any,
 ) -> None:
-    """Play the planned rounds. `sparse`, `history` and `spending` are None where unused, and not compiled."""
+    """Play up to round `stop`. `sparse`, `history` and `spending` are None where unused, and not compiled."""
     kind, knob, memory = int(settings[_KIND]), settings[_KNOB], int(settings[_MEMORY])
     w, mirror, gradient, sums = state[ledger.POINT], state[ledger.MIRROR], scratch[_GRADIENT], scratch[_SUMS]
     out, new, tilted, no_gram = scratch[_NEW : _NEW + 3], scratch[_NEW], scratch[_TILTED], scratch[:0]
     closed = memory == _NONE or kind <= QUADRATIC
-    for k in range(plan.shape[1]):
-        t, delta, weight, scale = played[0], plan[_DELTA, k], plan[_WEIGHT, k], plan[_SCALE, k]
-        row = _row(X, sparse, t)
+    for t in range(played[0], stop):
+        k, now = plan.shape[1] - (planned - t), t - origin
+        delta, weight, scale, row = plan[_DELTA, k], plan[_WEIGHT, k], plan[_SCALE, k], _row(X, sparse, now)
         x = X[row]
-        value = _loss(kind, knob, x, y[t], w, gradient)
+        value = _loss(kind, knob, x, y[now], w, gradient)
         if not abs(value) < inf or (closed and delta > 0 and spending is None):
             return
         advance(plan[0, k], plan[1, k], plan[2, k], theta, gradient, mirror, scratch[_THETA])
         a, l1, l2 = plan[3, k], plan[4, k] * settings[_L1], plan[4, k] * settings[_L2]
-        slope, gram, rows, weights = scratch[_THETA], no_gram, (t, t + (not closed)), plan[_WEIGHT, k:]
+        slope, gram, rows, weights = scratch[_THETA], no_gram, (now, now + (not closed)), plan[_WEIGHT, k:]
         if memory == _LAST and closed:
             sums[:], settings[_MASS] = 0.0, 0.0
-            _fold(settings, x, y[t], weight, sums, gram)
+            _fold(settings, x, y[now], weight, sums, gram)
         if history is not None:
             weights, gram = history[0], history[1]
             weights[t], rows = weight, (0, 0 if closed or kind == SQUARED else t + 1)
@@ -188,7 +192,7 @@ def _run(
                 return
         elif history is None:
             gap, iterations = implicit(
-                geo, slope, a, l1, l2, kind, knob, x, y[t], scale * weight, goal, w, out, scratch
+                geo, slope, a, l1, l2, kind, knob, x, y[now], scale * weight, goal, w, out, scratch
             )
         else:
             multipliers, space = history[2], history[3]
@@ -198,9 +202,9 @@ def _run(
         if not gap <= max(goal, EXACT + 16 * rounding):
             return
         residual = gap if a > 0 else inf
-        if spending is not None and delta > 0 and (settings[_MODE] != ADVERSARIAL or t + 1 < len(y)):
+        if spending is not None and delta > 0 and (settings[_MODE] != ADVERSARIAL or now + 1 < len(y)):
             if settings[_MODE] == ADVERSARIAL:
-                _loss(kind, knob, X[_row(X, sparse, t + 1)], y[t + 1], new, scratch[2])
+                _loss(kind, knob, X[_row(X, sparse, now + 1)], y[now + 1], new, scratch[2])
             gap, moved = _spent(problem, settings, t, delta, gap, w, scratch), a > 0
             recentre(geo, new, out[1])
         if moved:
@@ -210,7 +214,7 @@ def _run(
             curve = height(geo, total, a, 0.0, 0.0, new)[0] - dot(total, new)
             residual = max(gap + least - curve - tangent_minimum(geo, total, a, l1, l2, new, out[1], scratch), gap)
 
-        record[ledger.LOSS, t], record[ledger.FORWARD, t] = value, _loss(kind, knob, x, y[t], new, gradient[:0])
+        record[ledger.LOSS, t], record[ledger.FORWARD, t] = value, _loss(kind, knob, x, y[now], new, gradient[:0])
         record[ledger.ETA, t], record[ledger.DELTA, t], record[ledger.GAP, t] = plan[_ETA, k], delta, gap
         record[ledger.RESIDUAL, t], record[ledger.ITERATIONS, t], record[ledger.SOLVER, t] = residual, iterations, 0
         _write(record, t, settings, geo, w, new, gradient, state[ledger.GRADIENT_SUM])
@@ -225,58 +229,64 @@ def _run(
 
 
 class CompiledLoop:
-    """The compiled loop's settings and scratch space, for one learner, oracle and kind of loss."""
+    """The compiled loop over a player's arrays, for one kind of loss. A new one is made when either changes."""
 
-    @classmethod
-    def suited(cls, learner: object, oracle: Oracle, rows: Rows) -> "CompiledLoop | None":
-        """The loop, if it can play this game."""
+    @staticmethod
+    def suits(learner: object, oracle: Oracle, rows: Rows) -> bool:
         if not isinstance(learner, Rule) or not learner.compiled or oracle.solver != "auto":
-            return None
-        geo = closed_form(learner.domain, learner.regularizer, learner.penalty)
-        if geo is None or (rows.kind == QUADRATIC and not learner.linearized and geo[0, REGULARIZER] != EUCLIDEAN):
-            return None
+            return False
+        if type(oracle).update is not Oracle.update:
+            return False
+        if rows.kind == QUADRATIC and not learner.linearized and not isinstance(learner.regularizer, Euclidean):
+            return False
         if learner.memory == "all" and rows.kind > QUADRATIC and (rows.sparse or rows.dim > WIDEST):
-            return None
-        return cls(learner, oracle, rows, geo)
+            return False
+        return closed_form(learner.domain, learner.regularizer, learner.penalty) is not None
 
-    def __init__(self, learner: Rule, oracle: Oracle, rows: Rows, geo: Array) -> None:
-        self.learner, self.deltas, self.geo, dim = learner, oracle.deltas, geo, rows.dim
-        memory, mode = ("none", "last", "all").index(learner.memory), MODES.index(oracle.spend)
-        self.settings = np.array(
-            [rows.kind, rows.knob, memory, learner.penalty.l1, learner.penalty.l2, mode, oracle.seed, 0, 0.0]
-        )
-        self.scratch, self.one_round, self.spending = (
-            np.zeros((_GRADIENT + 1, dim)),
-            np.zeros((_DELTA + 1, 1)),
-            mode or None,
-        )
-        self.sparse = (rows.X.indptr, rows.X.indices, rows.X.data) if rows.sparse else None
-        self.stand_in = np.zeros((2, dim))
-        self.history: Any = None
-
-    def remember(self, rounds: int, played: int, multipliers: Array) -> None:
-        """Make room for the history of a learner that keeps all its losses."""
-        kind, dim = self.settings[_KIND], self.scratch.shape[1]
-        weights, side = np.zeros(rounds), dim if kind == SQUARED else 0
-        weights[:played] = self.learner.table(1, played + 1).weight if played else 0
-        self.history = weights, np.zeros((side, side)), multipliers, workspace(dim if kind > QUADRATIC else 0, rounds)
-        self.settings[[_FOLDED, _MASS]] = self.scratch[_SUMS] = 0
-
-    def run(
-        self, rows: Rows, stop: int, played: Array, record: Array, iterates: Array, state: Array, theta: Array
+    def __init__(
+        self, learner: Rule, oracle: Oracle, rows: Rows, played: Array, arrays: tuple[Array, ...], multipliers: Array
     ) -> None:
-        """Play on to round `stop`, or up to the first round that the general loop must take."""
-        first = int(played[0]) + 1
-        t: Any = first if stop == first else np.arange(first, stop + 1, dtype=float)
+        """`arrays` are the player's record, iterates, state and theta."""
+        self.learner, self.deltas, self.played, self.like = learner, oracle.deltas, played, rows[:0]
+        self.horizon = min(self.deltas.horizon, inf if learner.rate is None else learner.rate.horizon)
+        self.plan, self.planned, self.stand_in = np.zeros((_DELTA + 1, 0)), 0, np.zeros((2, rows.dim))
+        memory, mode, history = ("none", "last", "all").index(learner.memory), MODES.index(oracle.spend), None
+        if memory == _ALL:
+            weights, side = np.zeros(len(multipliers)), rows.dim if rows.kind == SQUARED else 0
+            space = workspace(rows.dim if rows.kind > QUADRATIC else 0, len(weights))
+            history = weights, np.zeros((side, side)), multipliers, space
+        self.history, self.weighed = history, 0
+        penalty, geo = learner.penalty, closed_form(learner.domain, learner.regularizer, learner.penalty)
+        settings = np.array([rows.kind, rows.knob, memory, penalty.l1, penalty.l2, mode, oracle.seed, 0, 0.0])
+        self.fixed = (played, settings, geo, *arrays, np.zeros((_GRADIENT + 1, rows.dim)), history, mode or None)
+
+    def run(self, rows: Rows, origin: int, first: int, stop: int) -> None:
+        """Play on from `first` rounds to `stop`, or up to a round that the general loop must take.
+
+        `rows` start after `origin` rounds. A learner that keeps all its losses needs them all.
+        """
+        if stop > self.planned:
+            try:
+                self._plan(first, max(stop, int(min(first + min(first, 1024), self.horizon))))
+            except InputError:
+                return  # The general loop plays up to the schedule's bad round, and names it.
+        X, sparse = rows.X, None
+        if type(X) is not np.ndarray:
+            X, sparse = self.stand_in, (X.indptr, X.indices, X.data)
+        if self.history is not None and self.weighed < first:  # Rounds played by the general loop.
+            self.history[0][self.weighed : first] = self.learner.table(self.weighed + 1, first + 1).weight
+        _run(stop, self.plan, self.planned, X, rows.y, sparse, origin, *self.fixed)
+        if self.history is not None:
+            self.weighed = self.played.item()
+
+    def _plan(self, first: int, stop: int) -> None:
+        t: Any = stop if stop == first + 1 else np.arange(first + 1, stop + 1, dtype=float)
         rate = self.learner.recorded_rate(t)
         columns = (*self.learner.coefficients(t, rate), rate, self.deltas(t))
-        if stop == first:
-            plan = self.one_round
-            plan[:, 0] = columns
+        if stop == first + 1:
+            self.plan = np.array(columns, dtype=float)[:, None]
         else:
-            plan = np.empty((len(columns), len(t)))
-            for row, column in zip(plan, columns, strict=True):
-                row[:] = column
-        X = rows.X if self.sparse is None else self.stand_in
-        arrays = (record, iterates, state, theta, self.scratch)
-        _run(played, plan, self.settings, self.geo, X, rows.y, *arrays, self.sparse, self.history, self.spending)
+            self.plan = np.empty((len(columns), len(t)))
+            for row, column in enumerate(columns):
+                self.plan[row] = column
+        self.planned = stop

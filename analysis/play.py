@@ -10,6 +10,7 @@ from tqdm import tqdm
 from regretlab.adversaries.base import Adaptive, Adversary, Arena, Oblivious
 from regretlab.algorithms.learner import Learner
 from regretlab.analysis.game import Game
+from regretlab.analysis.limits import require_memory
 from regretlab.analysis.player import Player, checked
 from regretlab.convex.arrays import count
 from regretlab.convex.errors import InputError, RegretlabError
@@ -60,11 +61,14 @@ def play(
     """
     oracle = checked(learner, oracle)
     domain, norm = learner.domain, learner.regularizer.norm
+    if rounds not in (None, 1) and callable(losses):
+        raise InputError("an adversary is an instance, like rl.adversaries.RandomSigns() or FromFunction(function)")
     adversary = losses if isinstance(losses, Adversary) else None
     if adversary is not None and rounds is None:
         raise InputError("rounds must be given to play an adversary")
     sequence = None if adversary is not None else _first(as_losses(losses), rounds, domain.dim)
     T = count(rounds, "rounds") if sequence is None else len(sequence)
+    require_memory(learner, T, oracle, keep_iterates, sequence if adversary is None else adversary)
 
     def lipschitz() -> float:
         declared = inf if adversary is None else adversary.declared_lipschitz(hull(domain), norm)
@@ -74,6 +78,7 @@ def play(
     arena = Arena(domain, T, lambda: prepared().rate, oracle.deltas)
     if isinstance(adversary, Oblivious):
         sequence = _first(as_losses(adversary.losses(arena)), T, domain.dim)
+        require_memory(learner, T, oracle, keep_iterates, sequence)
     player = _Foreseeing(sequence, prepared(), oracle, keep_iterates)
     with tqdm(total=T, unit="round", delay=1, leave=False, disable=None if progress else True) as bar:
         try:

@@ -13,9 +13,10 @@ from regretlab.algorithms.learner import Learner, Round
 from regretlab.analysis import ledger
 from regretlab.analysis.game import Game
 from regretlab.analysis.loop import CompiledLoop
-from regretlab.convex.arrays import Array, finite
+from regretlab.convex.arrays import Array, finite, typed
 from regretlab.convex.errors import AccuracyWarning, InputError, RegretlabError
 from regretlab.convex.losses import Losses, as_losses
+from regretlab.convex.losses.builtin import Rows
 from regretlab.convex.losses.chain import Chain, History
 from regretlab.oracles.native import mirror_at
 from regretlab.oracles.oracle import Oracle
@@ -55,10 +56,11 @@ class Player:
         self._iterates = np.array([start] if keep_iterates else np.zeros((0, len(start))))
         self._gradients: dict[int, Array] = {}
         self._loop: CompiledLoop | None = None
-        self._loop_chosen = False
+        self._loop_chosen = False  # Whether `_loop`, or its absence, still fits the arrays.
 
     #: The whole sequence, where `play` knows it.
     _future: Losses | None = None
+    _streaming = 0  # The round up to which single rows may skip `_take`.
 
     @property
     def point(self) -> Array:
@@ -68,10 +70,20 @@ class Player:
     @property
     def rounds(self) -> int:
         """How many losses have been observed."""
-        return int(self._played[0])
+        return self._played.item()
 
     def observe(self, loss: Any) -> None:
         """Suffer one loss at `point`, and update. A loss that is refused leaves the player as it was."""
+        loop, t = self._loop, self._played.item()
+        # A stream's usual round goes straight to the compiled loop.
+        if loop is not None and t < self._streaming and loop.like.joins(loss) and len(loss.y) == 1:
+            try:
+                loop.run(loss, t, t, t + 1)
+            finally:
+                if taken := self._played.item() > t:
+                    self._history.append_later(loss)
+            if taken:
+                return
         loss = as_losses(loss)
         if len(loss) != 1:
             raise InputError(f"observe takes one loss, not {len(loss)}; for several use observe_all")
@@ -118,56 +130,57 @@ class Player:
             )
         self._history.append(losses)
         try:
-            rows = None if self._loop_chosen and self._loop is None else self._history.rows()
-            if stop > self._record.shape[1] or not self._loop_chosen:
-                self._make_room(stop, rows)
+            rows, origin = self._choose_loop(losses, first, stop)
             while t < stop:
                 began, before, target = perf_counter(), t, min(stop, t + block)
-                if rows is not None and self._loop is not None:
-                    self._loop.run(
-                        rows, target, self._played, self._record, self._iterates, self._state, self._memory["theta"]
-                    )
-                    t = int(self._played[0])
+                if self._loop is not None:
+                    self._loop.run(rows, origin, t, target)
+                    t = self.rounds
                 if t < target:
                     self._general_round(losses[t - first] if stop > first + 1 else losses)
                     t, block = t + 1, 1
-                elif t < stop:
-                    block = (
-                        min(2 * block, _LONGEST_BLOCK)
-                        if perf_counter() - began < _BLOCK_SECONDS
-                        else max(block // 2, 1)
-                    )
+                elif perf_counter() - began < _BLOCK_SECONDS:
+                    block = min(2 * block, _LONGEST_BLOCK)
+                else:
+                    block = max(block // 2, 1)
                 if progress is not None:
                     progress(t - before)
         except BaseException:
             self._history.drop(stop - self.rounds)
-            self._loop_chosen = False  # Its sufficient statistics may hold the refused loss.
+            self._loop, self._loop_chosen = None, False  # Its sufficient statistics may hold the refused loss.
             raise
 
-    def _make_room(self, rounds: int, rows: Any) -> None:
-        if rounds > self._record.shape[1]:
-            rounds = max(rounds, 2 * self.rounds)
-            self._record, self._multipliers = _grown(self._record, rounds, 1), _grown(self._multipliers, rounds, 0)
-            self._iterates = _grown(self._iterates, rounds + 1, 0) if len(self._iterates) else self._iterates
-        foresight_breaks = isinstance(self._future, Chain) and self.oracle.spend == "adversarial"
-        self._loop = None if rows is None or foresight_breaks else CompiledLoop.suited(self.learner, self.oracle, rows)
-        self._loop_chosen = True
-        if self._loop is not None:
-            self._memory.setdefault("theta", np.zeros(self._state.shape[1]))
-            if self._loop.learner.memory == "all":
-                self._loop.remember(len(self._multipliers), self.rounds, self._multipliers)
+    def _choose_loop(self, losses: Losses, first: int, stop: int) -> tuple[Any, int]:
+        """Make room up to round `stop`, and a compiled loop if one suits. Returns its rows and their origin."""
+        if stop > self._record.shape[1]:
+            size, self._loop_chosen = max(stop, 2 * first), False
+            self._record, self._multipliers = _grown(self._record, size, 1), _grown(self._multipliers, size, 0)
+            self._iterates = _grown(self._iterates, size + 1, 0) if len(self._iterates) else self._iterates
+        learner: Any = self.learner
+        remembers = getattr(learner, "memory", None) == "all"
+        rows, origin = (self._history.rows(), 0) if remembers else (losses, first)
+        # The compiled loop cannot look ahead into a loss of another kind.
+        blind = self.oracle.spend == "adversarial" and isinstance(self._future, Chain)
+        if blind or not isinstance(rows, Rows) or not CompiledLoop.suits(learner, self.oracle, rows):
+            self._loop = None
+        elif not (self._loop_chosen and self._loop is not None and self._loop.like.resembles(rows)):
+            theta = self._memory.setdefault("theta", np.zeros(rows.dim))
+            arrays = self._record, self._iterates, self._state, theta
+            self._loop = CompiledLoop(learner, self.oracle, rows, self._played, arrays, self._multipliers)
+        self._loop_chosen, self._streaming = True, 0 if remembers else self._record.shape[1]
+        return rows, origin
 
     def _general_round(self, loss: Losses) -> None:
         learner, t, w = self.learner, self.rounds + 1, self.point
-        memory = {name: np.copy(value) for name, value in self._memory.items()}
+        memory = {name: np.array(value) for name, value in self._memory.items()}
         seen = Round(t, w.copy(), self._state[ledger.MIRROR].copy(), loss, memory, lambda: self._history.losses()[:t])
         delta, rate = self.oracle.deltas(t), learner.recorded_rate(t)
         try:
-            value = loss.value(w)
+            value = loss.total(w)
             if not abs(value) < inf:
                 raise InputError(f"the loss is {value} at the point played, so the regret is not finite")
             found = self._answer(learner.pose(seen), t, delta, w)
-            forward = loss.value(found.point)
+            forward = loss.total(found.point)
         except RegretlabError as error:
             error.args = (f"round {t}: {error}",)
             raise
@@ -183,15 +196,20 @@ class Player:
             self._iterates[t] = new
             if gradient is not None and loss.opaque:
                 self._gradients[t - 1] = gradient  # A black box need not answer the same twice.
-        total = self._state[ledger.GRADIENT_SUM] + (nan if gradient is None else gradient)
-        self._state, self._memory, self._played[0] = np.array([new, found.mirror, total]), memory, t
+        if self._loop is not None:  # It holds on to theta.
+            self._memory["theta"][:], memory["theta"] = memory["theta"], self._memory["theta"]
+        state = self._state
+        state[ledger.GRADIENT_SUM] += nan if gradient is None else gradient
+        state[ledger.POINT], state[ledger.MIRROR], self._memory, self._played[0] = new, found.mirror, memory, t
 
     def _answer(self, posed: Any, t: int, delta: float, w: Array) -> Solution:
         learner, mirror = self.learner, self._state[ledger.MIRROR]
         if posed is None:
-            return Solution(w, mirror, 0.0, 0.0, 0, "none")
+            return Solution(w, mirror.copy(), 0.0, 0.0, 0, "none")
         if not isinstance(posed, Subproblem):
             point = finite(posed, "the learner's point", 1)
+            if len(point) != len(w):
+                raise InputError(f"the learner chose a point of size {len(point)} in a set of dimension {len(w)}")
             if not learner.domain.contains(point):
                 raise InputError("the learner chose a point outside the set")
             return Solution(point, mirror_at(learner.regularizer, point), 0.0, inf, 0, "none")
@@ -208,13 +226,9 @@ class Player:
 
 def checked(learner: Learner, oracle: Oracle | None) -> Oracle:
     """The oracle to use, once both arguments are known to be what they should."""
-    if not isinstance(learner, Learner) or not hasattr(learner, "domain"):
-        raise InputError(
-            f"learner must be a Learner such as rl.IOL(rl.Ball(dim)), with its set given, not {type(learner).__name__}"
-        )
-    if not isinstance(oracle, Oracle | None):
-        raise InputError(f"oracle must be an rl.Oracle, not {oracle!r}")
-    return oracle or Oracle()
+    if not hasattr(typed(learner, Learner, "learner", "like rl.IOL(rl.Ball(dim))"), "regularizer"):
+        raise InputError(f"{type(learner).__name__}.__init__ must call super().__init__(domain)")
+    return typed(oracle, Oracle | None, "oracle", "an rl.Oracle") or Oracle()
 
 
 def _grown(array: Array, size: int, axis: int) -> Array:

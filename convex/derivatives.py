@@ -34,8 +34,10 @@ Pullback = Callable[[Any, list[Any], int], Any]
 
 def _times(seed: Any, factor: Any) -> Any:
     """A product in which zero beats infinity: a branch with no influence needs no subgradient."""
-    if np.ndim(seed) == np.ndim(factor) == 0:
+    if isinstance(seed, float) and isinstance(factor, float):
         return seed * factor if seed and factor else 0.0
+    if isinstance(seed, float) and 0 < abs(seed) < inf:
+        return seed * factor
     return np.where((seed == 0) | (factor == 0), 0.0, seed * factor)
 
 
@@ -95,7 +97,7 @@ _SLOPES: dict[str, Callable[[Any, Any], Any]] = {
 
 def _huber(args: list[Any]) -> Any:
     size = abs(args[0])
-    inner = np.minimum(size, 1.0)
+    inner = min(size, 1.0) if isinstance(size, float) else np.minimum(size, 1.0)
     return inner * (2 * size - inner)
 
 
@@ -175,7 +177,7 @@ def _multiplier(node: Any, seed: Any, args: list[Any], place: int, constant: lis
 
 def _shrink(share: Any, shape: tuple[int, ...]) -> Any:
     """Undo broadcasting."""
-    if np.shape(share) == shape:
+    if getattr(share, "shape", ()) == shape:
         return share
     share = np.broadcast_to(share, np.broadcast_shapes(np.shape(share), shape))
     share = share.sum(axis=tuple(range(share.ndim - len(shape))))

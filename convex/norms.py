@@ -49,7 +49,9 @@ class Norm:
 def _length(rows: Any, p: float) -> Any:
     if not isinstance(rows, np.ndarray):
         return scipy.sparse.linalg.norm(rows, p, axis=1)
-    return np.sqrt(np.vecdot(rows, rows)) if p == 2 else np.linalg.norm(rows, p, axis=-1)
+    if p != 2:
+        return np.linalg.norm(rows, p, axis=-1)
+    return (rows.dot(rows) if rows.ndim == 1 else np.vecdot(rows, rows)) ** 0.5
 
 
 L2_NORM = Norm(2)

@@ -96,6 +96,9 @@ class Euclidean(_Quadratic):
     def expression(self, w: cp.Variable) -> cp.Expression:
         return cp.sum_squares(w) / 2
 
+    def value(self, w: Array) -> Any:
+        return (w.dot(w) if w.ndim == 1 else np.vecdot(w, w)) / 2
+
     def gradient(self, w: Array) -> Array:
         return w
 

@@ -66,6 +66,11 @@ class Schedule:
             return value
         return positive(np.asarray(value)[()], f"{self.name} at round {t}", or_zero=self.or_zero)
 
+    @property
+    def horizon(self) -> float:
+        """How many rounds may be read ahead. A user's function is not: it may depend on the game so far."""
+        return inf if isinstance(self.rule, float | Power) else 0 if callable(self.rule) else len(self.rule)
+
     def before(self, t: Any) -> Any:
         """The value one round earlier. Round 0 takes the value of round 1."""
         if not isinstance(t, np.ndarray):

@@ -39,7 +39,7 @@ class Instances(NamedTuple):
 
     template: Template
     values: Array
-    weights: Array
+    weights: Array | tuple[float]
 
 
 def merge(instances: Iterable[Instances]) -> list[Instances]:

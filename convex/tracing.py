@@ -7,17 +7,19 @@ out afterwards, and all expressions of one structure share a template and an eva
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from math import isfinite
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 from cvxpy.atoms.affine.affine_atom import AffAtom
+from cvxpy.atoms.affine.unary_operators import NegExpression
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.derivatives import Step, Tape
 from regretlab.convex.errors import InputError, NotConvexError
-from regretlab.convex.template import Template, variable
+from regretlab.convex.template import Instances, Template, variable
 
 _PRODUCTS = {"MulExpression", "multiply"}
 # Atoms whose constant arguments may become parameters. Any other constant is part of the structure.
@@ -60,9 +62,11 @@ class Structure:
                 parameters.append(node)
             elif step.args:
                 args = [nodes[slot] for slot in step.args]
-                if split and type(node).__name__ in _PRODUCTS and all(arg.parameters() for arg in args):
-                    # DPP forbids a product of parameters, so the varying factor gets a variable of its own.
-                    side = int(args[0].is_constant())
+                kind = type(node).__name__
+                product = kind in _PRODUCTS and all(arg.parameters() for arg in args)
+                if split and (product or (kind == "quad_over_lin" and args[1].parameters())):
+                    # DPP forbids products and quotients of parameters, so that factor gets its own variable.
+                    side = int(not product or args[0].is_constant())
                     args[side], link = _stand_in(args[side])
                     constraints.append(link)
                 node = node.copy(args)
@@ -88,8 +92,9 @@ class Formula:
     """A convex expression of w: `scale` times a structure at these `numbers`."""
 
     structure: Structure
-    numbers: list[Array]
+    numbers: list[Any]
     scale: float
+    parameters: Array  # The numbers as one row of the template's parameter values.
 
     def value(self, w: Array) -> Any:
         """The value at w, or infinity outside the domain."""
@@ -99,9 +104,9 @@ class Formula:
         """A subgradient at w of the sum of `seed` times the entries. It is not finite where none exists."""
         return self.structure.tape.subgradient(w, self.numbers, self.scale * seed)
 
-    def parameters(self) -> Array:
-        """The values of the template's parameters."""
-        return np.concatenate([number.ravel("F") for number in self.numbers] or [np.empty(0)])
+    def instances(self, weight: float) -> Instances:
+        """This weight times the formula, in CVXPY form."""
+        return Instances(self.structure.template, self.parameters, (weight * self.scale,))
 
 
 class _Reader:
@@ -112,19 +117,20 @@ class _Reader:
         self.steps = [Step(w)]
         self.key: list[Hashable] = []
         self.numbers: list[Array] = []
-        self.affine = [True]
+        self.curved: set[int] = set()
         # Holding each node keeps its id from being reused.
         self.seen: dict[int, tuple[cp.Expression, int | None]] = {id(w): (w, 0)}
 
     def visit(self, node: cp.Expression) -> int | None:
         """The node's slot, or None if it is constant."""
-        if not node.args and id(node) not in self.seen:
+        if type(node) is cp.Constant:
+            return None
+        known = self.seen.get(id(node))
+        if known is None:
             if isinstance(node, cp.Variable):
                 raise InputError(f"{self.name} uses a CVXPY variable other than w")
-            return None
-        if id(node) not in self.seen:
-            self.seen[id(node)] = node, self._record(node)
-        return self.seen[id(node)][1]
+            known = self.seen[id(node)] = node, self._record(node)
+        return known[1]
 
     def _record(self, node: cp.Expression) -> int | None:
         slots = [self.visit(arg) for arg in node.args]
@@ -133,7 +139,7 @@ class _Reader:
         kind = type(node).__name__
         if kind in _REWRITES and (plainer := _REWRITES[kind](node, self)) is not None:
             return self.visit(plainer)
-        affine = isinstance(node, AffAtom) and all(self.affine[slot] for slot in slots if slot is not None)
+        affine = AffAtom in type(node).__mro__ and self.curved.isdisjoint(slots)
         if kind in _PRODUCTS and None not in slots:
             raise NotConvexError(f"{self.name} multiplies two functions of w, so it is not DCP-convex")
         for place, slot in enumerate(slots):
@@ -142,12 +148,14 @@ class _Reader:
         args: Any = tuple(slots)
         return self._add(Step(node, args), (kind, args, _hashable(node.get_data())), affine)
 
-    def number(self, node: cp.Expression) -> Array:
-        value = node.value
-        if value is None or np.iscomplexobj(value):
+    def number(self, node: cp.Expression) -> Any:
+        """A constant's value, copied. A scalar is not left as an array, which is far slower."""
+        value = -self.number(node.args[0]) if type(node) is NegExpression else node.value
+        number = np.array(value if isinstance(value, np.ndarray | float) or not sp.issparse(value) else value.toarray())
+        if number.dtype.kind not in "fiub":
             raise InputError(f"{self.name} holds a complex number or a parameter with no value")
-        number = value.toarray() if sp.issparse(value) else np.array(value, dtype=float)
-        if not np.isfinite(number).all():
+        number = number.astype(float, copy=False)[()]
+        if not (isfinite(number) if number.ndim == 0 else np.isfinite(number).all()):
             raise InputError(f"{self.name} holds a number that is NaN or infinite")
         return number
 
@@ -163,11 +171,14 @@ class _Reader:
     def _add(self, step: Step, key: Hashable, affine: bool) -> int:
         self.steps.append(step)
         self.key.append(key)
-        self.affine.append(affine)
+        if not affine:
+            self.curved.add(len(self.steps) - 1)
         return len(self.steps) - 1
 
 
 def _hashable(data: Any) -> Hashable:
+    if data is None:
+        return None
     if isinstance(data, list | tuple):
         return tuple(map(_hashable, data))
     if isinstance(data, cp.Expression):
@@ -183,12 +194,19 @@ def _quotient(node: Any, reader: _Reader) -> cp.Expression | None:
 
 
 def _product(node: Any, reader: _Reader) -> cp.Expression | None:
+    if not reader.curved:
+        return None
     # A curved expression times zero has no sign to keep it convex, and leaves its cone with no multiplier.
     factor, other = node.args if reader.visit(node.args[0]) is None else node.args[::-1]
     slot = reader.visit(other)
-    if slot is None or reader.affine[slot] or reader.visit(factor) is not None or reader.number(factor).any():
+    if slot not in reader.curved or reader.visit(factor) is not None or reader.number(factor).any():
         return None
-    return cp.Constant(np.zeros(node.shape))
+    return _flat(np.zeros(node.shape), reader.steps[0].node)
+
+
+def _flat(values: Any, w: cp.Variable) -> cp.Expression:
+    """A constant as a function of w."""
+    return cp.reshape(np.zeros((values.size, w.size)) @ w, values.shape, order="F") + values
 
 
 def _quad_form(node: Any, reader: _Reader) -> cp.Expression | None:
@@ -236,7 +254,7 @@ def read(expression: Any, dim: int, name: str) -> Formula:
     reader = _Reader(w, name)
     scale, slot = 1.0, reader.visit(expression)
     if slot is None:
-        return read(np.zeros((*expression.shape, dim)) @ w + reader.number(expression), dim, name)
+        return read(_flat(reader.number(expression), w), dim, name)
     # A positive factor at the root becomes a weight, so that a square under it stays a quadratic objective.
     while type(reader.steps[-1].node).__name__ == "multiply" and len(reader.steps) > 3:
         factor = reader.steps[-2]
@@ -250,7 +268,8 @@ def read(expression: Any, dim: int, name: str) -> Formula:
             f"{name} is not convex by CVXPY's DCP rules; rewrite it with convex atoms, "
             "or give its value and subgradient to BlackBox"
         )
-    return Formula(structure, reader.numbers, scale)
+    parameters = np.concatenate([number.T for number in reader.numbers] or [()], axis=None)
+    return Formula(structure, reader.numbers, scale, parameters[None])
 
 
 def trace(function: Callable[[cp.Variable], Any], dim: int, name: str) -> Formula:

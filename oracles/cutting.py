@@ -56,6 +56,9 @@ class _Model(Custom):
     def values(self, W: Array) -> Array:
         return np.array([(self.slopes @ W + self.offsets).max()])
 
+    def total(self, w: Array, weights: Array | None = None) -> float:
+        return Losses.total(self, w, weights)
+
     def instances(self, dim: int, weights: Array) -> list[Instances]:
         # Capacity doubles, and lowered copies of real cuts fill it, so a few templates serve every round.
         cuts = len(self.offsets)

@@ -8,7 +8,7 @@ import numpy as np
 from regretlab.convex.arrays import Array
 from regretlab.convex.constrained import ConstrainedSet
 from regretlab.convex.errors import SolverError, UnboundedError
-from regretlab.convex.sets import Box, Set, SimpleSet, Space
+from regretlab.convex.sets import Box, FiniteSet, Set, SimpleSet, Space
 from regretlab.oracles.conic import route as conic
 from regretlab.oracles.repair import repair
 from regretlab.oracles.subproblem import Subproblem
@@ -19,6 +19,8 @@ def central_point(domain: Set) -> Array:
     """A point of the set: the one nearest the origin. Raises EmptySetError if there is none."""
     if isinstance(domain, ConstrainedSet):
         return conic.solve(Subproblem(domain, a=1.0), Space(domain.dim), "clarabel", 0.0, None).point
+    if isinstance(domain, FiniteSet):
+        return domain.points[np.argmin(np.vecdot(domain.points, domain.points))]
     return repair(domain, np.zeros(domain.dim))  # type: ignore[return-value]
 
 
@@ -33,11 +35,13 @@ def support(domain: Set, direction: Array) -> float:
     return float(direction @ found.point + found.gap)
 
 
-@lru_cache(maxsize=64)
 def hull(domain: Set) -> SimpleSet:
     """The set itself if its constants have closed forms, and otherwise a certified box around it."""
-    if isinstance(domain, SimpleSet):
-        return domain
+    return domain if isinstance(domain, SimpleSet) else _bounding_box(domain)
+
+
+@lru_cache(maxsize=64)
+def _bounding_box(domain: Set) -> Box:
     axes = np.eye(domain.dim)
     upper = np.array([support(domain, axis) for axis in axes])
     return Box(domain.dim, np.minimum([-support(domain, -axis) for axis in axes], upper), upper)

@@ -25,7 +25,7 @@ class Native(NamedTuple):
 
     def minimum(self, slope: Array) -> tuple[float, float, Array, Array]:
         """The minimum, the size of its terms, the minimiser and its mirror."""
-        w, mirror = np.empty((2, len(slope)))
+        w, mirror = np.empty(len(slope)), np.empty(len(slope))
         return *prox(self.geo, slope, self.a, self.l1, self.l2, w, mirror), w, mirror
 
 

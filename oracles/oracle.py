@@ -9,7 +9,9 @@ import numpy as np
 
 from regretlab.convex.arrays import Array, count
 from regretlab.convex.errors import InputError, RegretlabError
+from regretlab.convex.losses import Losses
 from regretlab.convex.schedules import Schedule, ScheduleLike
+from regretlab.convex.sets import FiniteSet
 from regretlab.oracles import cutting
 from regretlab.oracles.conic import route as conic
 from regretlab.oracles.conic.solvers import SOLVERS
@@ -64,15 +66,15 @@ class Oracle:
         start = central_point(problem.domain) if start is None else np.array(start, dtype=float)
         return self.update(problem.checked(), t, self.deltas(t), start, None)
 
-    def update(self, problem: Subproblem, t: int, delta: float, start: Array, ahead: object) -> Solution:
+    def update(self, problem: Subproblem, t: int, delta: float, start: Array, ahead: Losses | None) -> Solution:
         """`solve` for a game. `ahead` is the next loss, where that is known."""
         problem, mode = problem.simplified(), MODES.index(self.spend)
-        if not (mode and delta):
+        if not (mode and delta) or type(problem.domain) is FiniteSet:
             return minimise(problem, delta, start, self.solver)
         found = minimise(problem, 0.0 if self.solver == "auto" else delta / 100, start, self.solver)
         guide = start if mode == LAZY else np.zeros(len(start))
         if mode == ADVERSARIAL:
-            guide = guide if ahead is None else ahead.subgradient(found.point)  # type: ignore[attr-defined]
+            guide = guide if ahead is None else ahead.subgradient(found.point)
         elif mode != LAZY:
             gaussian(self.seed, t, guide)
         w = found.point.copy()
@@ -86,6 +88,9 @@ class Oracle:
 
 def minimise(problem: Subproblem, delta: float, start: Array, solver: str = "auto") -> Solution:
     """Solve a simplified subproblem by the route that `solver` and its structure call for."""
+    if type(problem.domain) is FiniteSet:
+        best = min(problem.domain.points, key=problem.value)
+        return Solution(best, mirror_at(problem.regularizer, best), 0.0, inf, 0, "kernel")
     if problem.losses is not None and problem.losses.opaque:
         bound, w = cutting.solve(problem, delta, start, lambda model, goal, at: minimise(model, goal, at, solver))
         return _moved(problem, bound, w, again=True)

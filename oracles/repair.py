@@ -15,8 +15,8 @@ _SLACK = 2e-13
 def repair(domain: Set, w: Array) -> Array | None:
     """The nearest point of the set, or nearly so. None if no point was found."""
     if not isinstance(domain, ConstrainedSet):
-        point, spare = np.empty((2, len(w)))
-        prox(euclidean_geometry(domain), -w, 1.0, 0.0, 0.0, point, spare)  # type: ignore[arg-type]
+        point = np.empty(len(w))
+        prox(euclidean_geometry(domain), -w, 1.0, 0.0, 0.0, point, np.empty(len(w)))  # type: ignore[arg-type]
         return point
     # Each violated constraint adds its tangent plane. That needs no interior point, and converges fast.
     A, b, curved = domain.describe()

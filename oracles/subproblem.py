@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from regretlab.convex.arrays import Array, finite, positive
+from regretlab.convex.arrays import Array, finite, positive, typed
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Linear, Losses, Quadratic
 from regretlab.convex.penalties import L2, NO_PENALTY, BasePenalty
@@ -36,12 +36,15 @@ class Subproblem:
 
     def __post_init__(self) -> None:
         if self.theta is None:
-            self.theta = np.zeros(self.domain.dim)
-        if self.losses is not None and np.ndim(self.weights) == 0:
+            self.theta = np.zeros(typed(self.domain, Set, "domain", "a set such as rl.Ball(dim)").dim)
+        if self.losses is not None and not getattr(self.weights, "ndim", isinstance(self.weights, list | tuple)):
             self.weights = np.full(len(self.losses), self.weights, dtype=float)
 
     def checked(self) -> "Subproblem":
         """A copy whose numbers are known to be usable."""
+        typed(self.regularizer, BaseRegularizer, "regularizer", "like rl.Entropy()")
+        typed(self.penalty, BasePenalty, "penalty", "like rl.L1(0.1)")
+        typed(self.losses, Losses | None, "losses", "from rl.losses")
         theta, weights = finite(self.theta, "theta", 1), self.weights
         if len(theta) != self.domain.dim:
             raise InputError(f"theta has size {len(theta)}, but the set has dimension {self.domain.dim}")
@@ -54,13 +57,13 @@ class Subproblem:
 
     def value(self, w: Array) -> float:
         """The objective at w."""
-        total = float(self.theta @ w)
+        total = float(self.theta.dot(w))
         if self.a:
             total += self.a * float(self.regularizer.value(w))
         if self.b and self.penalty:
             total += self.b * float(self.penalty.value(w))
         if self.losses is not None:
-            total += float(self.weights @ self.losses.values(w))
+            total += self.losses.total(w, self.weights)
         return total if total == total else inf
 
     def simplified(self) -> "Subproblem":
@@ -68,14 +71,14 @@ class Subproblem:
         if self.losses is None:
             return self
         losses, weights = self.losses.unfold(self.weights)
-        if isinstance(losses, Linear):
+        if type(losses) is Linear:
             return replace(self, theta=self.theta + weights @ losses.X, losses=None)
-        if isinstance(losses, Quadratic):
+        if type(losses) is Quadratic:
             b = self.b or 1.0
             penalty = (self.penalty if self.b else NO_PENALTY) + L2(losses.knob * weights.sum() / b)
             theta = self.theta - losses.knob * (weights @ losses.X)
             return replace(self, theta=theta, b=b, penalty=penalty, losses=None)
-        if not weights.any():
+        if not (weights[-1] or weights.any()):
             return replace(self, losses=None)
         return self if losses is self.losses else replace(self, losses=losses, weights=weights)
 

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from operator import index as whole
 from typing import Any
 
 import numpy as np
@@ -62,16 +61,20 @@ class Losses(ABC):
 
     def value(self, w: ArrayLike) -> float:
         """The total loss at w."""
-        return float(self.values(np.asarray(w, dtype=float)).sum())
+        return self.total(np.asarray(w, dtype=float))
+
+    def total(self, w: Array, weights: Array | None = None) -> float:
+        """The weighted total loss at w."""
+        return float(np.add.reduce(self.values(w)) if weights is None else weights.dot(self.values(w)))
 
     def subgradient(self, w: ArrayLike) -> Array:
         """A subgradient of the total loss at w."""
         return np.asarray(self.subgradients(np.asarray(w, dtype=float)).sum(axis=0))
 
     def __getitem__(self, part: int | slice) -> "Losses":
-        if isinstance(part, slice):
+        if type(part) is slice:
             return self._slice(part)
-        place = range(len(self))[whole(part)]
+        place = range(len(self))[part]
         return self._slice(slice(place, place + 1))
 
     def __iter__(self) -> Iterator["Losses"]:

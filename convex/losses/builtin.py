@@ -70,8 +70,12 @@ class Rows(Losses):
         return other
 
     def joins(self, other: "Rows") -> bool:
-        """Whether the rows of two losses of one kind can share a dense array."""
-        return self.knob == other.knob and self.dim == other.dim and type(self.X) is type(other.X) is np.ndarray
+        """Whether the rows of two losses can share a dense array."""
+        return self.resembles(other) and type(self.X) is type(other.X) is np.ndarray
+
+    def resembles(self, other: Any) -> bool:
+        """Whether two losses differ only in their rows."""
+        return type(self) is type(other) and self.knob == other.knob and self.dim == other.dim
 
     @property
     def sparse(self) -> bool:
@@ -91,6 +95,12 @@ class Rows(Losses):
 
     def values(self, W: Array) -> Array:
         return self._links(W)[0]
+
+    def total(self, w: Array, weights: Array | None = None) -> float:
+        if len(self.y) != 1 or self.kind == links.QUADRATIC:
+            return super().total(w, weights)
+        value = links.link(self.kind, self.knob, self.y[0], self.X.dot(w)[0])[0]
+        return value if weights is None else value * float(weights[0])
 
     def subgradients(self, W: Array) -> Any:
         slopes = self._links(W)[1, :, None]

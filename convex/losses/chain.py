@@ -70,8 +70,22 @@ class History:
         self._closed: list[Losses] = []
         self._open: Any = None  # The last run of like losses. It may have spare rows at its end.
         self._filled = 0
+        self._waiting: list[Rows] = []
+
+    def append_later(self, rows: Rows) -> None:
+        """`append` for dense rows that join the last ones. They are copied many at a time."""
+        self._waiting.append(rows)
+        if len(self._waiting) >= 256:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        if waiting := self._waiting:
+            self._waiting = []
+            X, y = np.concatenate([rows.X for rows in waiting]), np.concatenate([rows.y for rows in waiting])
+            self.append(waiting[0].over(X, y))
 
     def append(self, losses: Losses) -> None:
+        self._catch_up()
         run, filled, stop = self._open, self._filled, self._filled + len(losses)
         alike = type(losses) is type(run)
         if alike and isinstance(losses, Rows) and losses.joins(run):
@@ -97,9 +111,11 @@ class History:
 
     def rows(self) -> Rows | None:
         """The built-in losses that begin with every loss so far, if there are such."""
+        self._catch_up()
         return self._open if not self._closed and isinstance(self._open, Rows) else None
 
     def losses(self) -> Losses:
+        self._catch_up()
         last = [self._open[: self._filled]] if self._filled else []
         return last[0] if last and not self._closed else Chain(self._closed + last)
 

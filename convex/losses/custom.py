@@ -1,6 +1,7 @@
 """Users' own losses: CVXPY expressions and black boxes."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from math import inf
 from typing import Any, Self
@@ -16,6 +17,8 @@ from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets import SimpleSet
 from regretlab.convex.template import Instances, merge
 from regretlab.convex.tracing import Formula, trace
+
+_RUN = 64
 
 
 @dataclass(eq=False, repr=False)
@@ -45,16 +48,29 @@ class ExpressionSource(_Source):
     """Rows of data, each traced when it is first needed."""
 
     columns: dict[str, Any]
+    rounds: int
     _formulas: dict[tuple[int, int], Formula] = field(default_factory=dict)
+    _last: tuple[Any, float] = (None, inf)
 
     def formula(self, row: int, dim: int) -> Formula:
         if (row, dim) not in self._formulas:
-            data = {name: _cell(column, row) for name, column in self.columns.items()}
-            self._formulas[row, dim] = trace(lambda w: self.function(w, **data), dim, "the loss")
+            self._trace(row, dim)
+            # Tracing is much faster in a run than between solves. A later row's error waits for its round.
+            with suppress(InputError):
+                for later in range(row + 1, min(row + _RUN, self.rounds)):
+                    self._trace(later, dim)
         return self._formulas[row, dim]
 
+    def _trace(self, row: int, dim: int) -> None:
+        data = {name: _cell(column, row) for name, column in self.columns.items()}
+        self._formulas[row, dim] = trace(lambda w: self.function(w, **data), dim, "the loss")
+
     def value(self, row: int, w: Array) -> float:
-        return self.formula(row, len(w)).value(w)
+        # A round asks for the value at its answer twice: to certify it, and for the forward regret.
+        asked, last = (row, w.tobytes()), self._last
+        if last[0] != asked:
+            last = self._last = asked, self.formula(row, len(w)).value(w)
+        return last[1]
 
     def subgradient(self, row: int, w: Array) -> Array:
         return self.formula(row, len(w)).subgradient(w)
@@ -127,6 +143,11 @@ class Selected(Losses):
     def subgradients(self, W: Array) -> Array:
         return np.array([self.source.subgradient(row, w) for row, w in self._each(W)])
 
+    def total(self, w: Array, weights: Array | None = None) -> float:
+        if len(self.rows) != 1:
+            return super().total(w, weights)
+        return self.source.value(self.rows[0], w) * (1.0 if weights is None else float(weights[0]))
+
     def lipschitz(self, hull: SimpleSet, norm: Norm = L2_NORM) -> Array:
         return np.full(len(self), inf if self.source.lipschitz is None else float(self.source.lipschitz))
 
@@ -165,15 +186,14 @@ class Custom(Selected):
         }
         if len(set(lengths.values())) > 1 or 0 in lengths.values():
             raise InputError(f"every array needs one entry a round, but their lengths are {lengths}")
-        self.source = ExpressionSource(function, lipschitz, strong_convexity, columns)
         self.rows = range(max(lengths.values(), default=1))
+        self.source = ExpressionSource(function, lipschitz, strong_convexity, columns, len(self.rows))
 
     def instances(self, dim: int, weights: Array) -> list[Instances]:
-        formulas = [self.source.formula(row, dim) for row in self.rows]
-        return merge(
-            Instances(formula.structure.template, formula.parameters()[None], np.array([formula.scale * weight]))
-            for formula, weight in zip(formulas, weights, strict=True)
-        )
+        formula = self.source.formula
+        if len(self.rows) == 1:
+            return [formula(self.rows[0], dim).instances(weights[0])]
+        return merge(formula(row, dim).instances(weight) for row, weight in zip(self.rows, weights, strict=True))
 
 
 def _column(values: Any, name: str) -> Any:

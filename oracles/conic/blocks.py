@@ -29,7 +29,7 @@ class Entries(NamedTuple):
 class Block:
     """The least x'Px/2 + c'x + offset with A x + s = b and s in the cones, where x = (own variables, w).
 
-    The last parameter is the constant 1. `cones` has one row (kind, size, exponent) for each cone.
+    The source `parameters` is the constant 1. `cones` has one row (kind, size, exponent) for each cone.
     """
 
     own: int
@@ -95,7 +95,7 @@ def compile_block(template: Template, quadratic: bool) -> Block:
     return Block(
         own=len(own),
         rows=rows - 1,
-        parameters=total + 1,
+        parameters=total,
         cones=np.array(cones, dtype=float).reshape(-1, 3),
         A=_select(cone._replace(coefficient=-cone.coefficient), kept & ~constant),
         b=_select(cone, kept & constant),

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from math import inf
+from math import inf, isfinite
 
 import cvxpy as cp
 import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import EmptySetError, InputError, SolverError, UnboundedError
-from regretlab.convex.regularizers import Barrier, BaseRegularizer, formula
+from regretlab.convex.regularizers import Barrier, formula
 from regretlab.convex.sets import Set, SimpleSet
 from regretlab.convex.template import Instances, Template, merge, variable
 from regretlab.oracles.conic.blocks import compile_block
@@ -25,21 +25,15 @@ _NOTHING = np.zeros((1, 0))
 
 
 @lru_cache(maxsize=64)
-def _constraints(domain: Set) -> Template:
+def _constraints(domain: Set) -> Instances:
     # SCS refuses a program with no constraint.
     constraints = domain.constraints(variable(domain.dim)) or [cp.Variable() == 0]
-    return Template(domain.dim, constraints=tuple(constraints))
+    return Instances(Template(domain.dim, constraints=tuple(constraints)), _NOTHING, np.ones(1))
 
 
 @lru_cache(maxsize=64)
 def _norms(dim: int) -> tuple[Template, Template]:
     return Template(dim, cp.norm1(variable(dim))), Template(dim, cp.sum_squares(variable(dim)) / 2)
-
-
-@lru_cache(maxsize=64)
-def _regularizer(regularizer: BaseRegularizer, dim: int) -> tuple[Template, Array, float]:
-    traced = formula(regularizer, dim)
-    return traced.structure.template, traced.parameters()[None], traced.scale
 
 
 @lru_cache(maxsize=32)
@@ -71,20 +65,16 @@ class _Search:
         problem, part, dim = self.problem, self.part, self.problem.domain.dim
         dual = [] if problem.losses is None else problem.losses.instances(dim, problem.weights)
         closed: list[Instances] = []
-        (dual if own_set else closed).append(Instances(_constraints(problem.domain), _NOTHING, np.ones(1)))
+        (dual if own_set else closed).append(_constraints(problem.domain))
         if problem.b and problem.penalty:
             weights = (problem.penalty.l1, problem.penalty.l2)
             for template, weight, kept in zip(_norms(dim), weights, (part.l1, part.l2), strict=True):
                 if weight:
-                    (closed if kept else dual).append(Instances(template, _NOTHING, np.array([problem.b * weight])))
-            dual += merge(
-                Instances(term.structure.template, term.parameters()[None], np.array([problem.b * term.scale]))
-                for term in problem.penalty.formulas(dim)
-            )
+                    (closed if kept else dual).append(Instances(template, _NOTHING, (problem.b * weight,)))
+            dual += merge(term.instances(problem.b) for term in problem.penalty.formulas(dim))
         before = len(dual)
         if problem.a:
-            template, values, scale = _regularizer(problem.regularizer, dim)
-            (closed if part.a else dual).append(Instances(template, values, np.array([problem.a * scale])))
+            (closed if part.a else dual).append(formula(problem.regularizer, dim).instances(problem.a))
         self.terms = dual + closed
         self.shape = tuple((term.template, len(term.values)) for term in self.terms), before, len(dual)
 
@@ -98,7 +88,9 @@ class _Search:
 
     def run(self, solver: str) -> str:
         """Tighten one solver for as long as that helps. Returns what it last claimed."""
-        program = _program(solver, *self.shape)
+        # A history never has the same length twice, so its program is not kept.
+        long = self.problem.losses is not None and len(self.problem.losses) > 32
+        program = (_program.__wrapped__ if long else _program)(solver, *self.shape)
         if not program.supported:
             return "stuck"
         values = program.stack.fill(self.terms)
@@ -106,7 +98,7 @@ class _Search:
         while failures < 2:
             raw = program.solve(values, self.problem.theta, tolerance, raw)
             self.iterations += raw.iterations
-            if raw.claim in ("", "stuck") and np.isfinite(raw.x).all():
+            if raw.claim in ("", "stuck") and isfinite(raw.x.dot(raw.x)):
                 self._learn(program, values, raw, solver)
             if self.done or tolerance <= 1e-15:
                 break
@@ -128,14 +120,16 @@ class _Search:
                 self.minorant = slopes[0], -inf if self.whole else offset - ROUNDING * size
         for w, exact in self._candidates(raw.x[stack.first : stack.first + stack.dim], recovered):
             value = problem.value(w)
-            if value < self.value:
+            # The recovered point is exact where a solver's is only close, so it keeps a tie.
+            if value < self.value - (self.rounding if self.best and not exact else 0):
                 self.value = value
                 centre = mirror if exact else mirror_at(problem.regularizer, w, mirror if self.part.a else None)
                 bound = max(value - lower, 0.0) + rounding if exact else inf
                 self.best = Solution(w, centre, inf, bound, 0, solver)  # type: ignore[arg-type]
             if self.delta and self.value < inf and (self.delta > 100 * EXACT or self.done):
                 break
-        if self.lower - self.value > 1e3 * self.rounding + 1e-10:
+        # A point may be outside a constraint by rounding, which its multiplier turns into objective.
+        if self.lower - self.value > 1e3 * self.rounding + 1e-10 and self.lower - self.value > 1e-12 * abs(raw.y).sum():
             raise InputError("a function's value and its cone form in CVXPY disagree, so nothing can be certified")
 
     def _candidates(self, primal: Array, recovered: Array | None) -> Iterator[tuple[Array, bool]]:
@@ -147,7 +141,7 @@ class _Search:
                 points = [np.where(recovered == 0, 0.0, primal)]
             # A barrier's weights must be right in log-space, which only the dual answer gives.
             barrier = part.a and isinstance(self.problem.regularizer, Barrier)
-            points = [recovered, *points] if barrier or not self.delta else [*points, recovered]
+            points = [recovered] if barrier else [*points, recovered] if self.delta else [recovered, *points]
         elif self.problem.b * self.problem.penalty.l1:
             points = [np.where(abs(primal) <= cut * abs(primal).max(initial=1), 0.0, primal) for cut in (1e-7, 0)]
         for point in points:
@@ -156,8 +150,8 @@ class _Search:
             elif (w := repair(domain, point)) is not None:
                 yield w, False
         # Rounding can leave a point just outside a function's domain.
-        for share in (1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1) if self.start is not None else ():
-            if self.value == inf and (w := repair(domain, primal)) is not None:
+        if self.value == inf and self.start is not None and (w := repair(domain, primal)) is not None:
+            for share in (1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1):
                 yield w + share * (self.start - w), False
 
     def solution(self) -> Solution | None:

@@ -1,8 +1,8 @@
 """Calling SCS, ECOS and Clarabel directly. Each call starts afresh, so no answer depends on an earlier one."""
 
 from abc import ABC, abstractmethod
+from functools import lru_cache
 from math import isqrt
-from types import SimpleNamespace
 from typing import Any, ClassVar, NamedTuple
 
 import clarabel
@@ -64,11 +64,12 @@ class Program(ABC):
         first, (a, b, c, p) = self.ends[1] + self.stack.first, self.ends
         data = np.bincount(self.target, values, p + 1)
         data[first : first + len(theta)] += theta
-        raw = self.call(data[:a], data[a:b], data[b:c], data[c:p], tolerance, earlier)
-        return Raw(raw.x, raw.y[self.place], *raw[2:])
+        x, y, *report = self.call(data[:a], data[a:b], data[b:c], data[c:p], tolerance, earlier)
+        return Raw(x, y[self.place], *report)
 
     @abstractmethod
-    def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> Raw: ...
+    def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> tuple[Any, ...]:
+        """The fields of `Raw`, in the solver's order of rows."""
 
 
 def _pattern(row: Array, column: Array, shape: tuple[int, int]) -> tuple[sp.csc_matrix, Array]:
@@ -84,7 +85,33 @@ def _with(pattern: sp.csc_matrix, data: Array) -> sp.csc_matrix:
     return matrix
 
 
+class _Lists(NamedTuple):
+    """What Clarabel reads of a sparse matrix."""
+
+    data: list[float]
+    shape: tuple[int, int]
+    indptr: list[int]
+    indices: list[int]
+    has_canonical_format: bool = True
+
+
+@lru_cache(maxsize=16)
+def _clarabel_settings(tolerance: float, again: bool, cautious: bool) -> Any:
+    settings = clarabel.DefaultSettings()
+    settings.verbose = settings.presolve_enable = settings.chordal_decomposition_enable = False
+    settings.direct_solve_method = "qdldl"
+    settings.tol_gap_abs, settings.tol_gap_rel, settings.tol_feas = tolerance, 0.0, min(tolerance, 1e-2)
+    settings.tol_ktratio = max(1e-6, min(tolerance, 1e-2))
+    # Refinement is a third of the time, and only a second try needs it.
+    settings.iterative_refinement_enable = again
+    if cautious:
+        settings.max_step_fraction, settings.static_regularization_constant = 0.8, 1e-11
+    return settings
+
+
 class Clarabel(Program):
+    claims: ClassVar = {"Solved": "", "PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
+
     def __init__(self, stack: Stack) -> None:
         super().__init__(stack)
         self.cones = [clarabel.ZeroConeT(self.totals[ZERO]), clarabel.NonnegativeConeT(self.totals[NONNEG])]
@@ -98,33 +125,18 @@ class Clarabel(Program):
                 else clarabel.PowerConeT(alpha)
             )  # fmt: skip
         # Clarabel reads lists much faster than arrays.
-        self.patterns = [
-            {"shape": M.shape, "indptr": M.indptr.tolist(), "indices": M.indices.tolist(), "has_canonical_format": True}
-            for M in (self.P, self.A)
-        ]
+        self.patterns = [(M.shape, M.indptr.tolist(), M.indices.tolist()) for M in (self.P, self.A)]
 
     def reorder(self, starts: Array) -> None:
         for start, size in zip(*(k[self.stack.kinds == PSD] for k in (starts, self.stack.sizes)), strict=True):
             row, column = np.triu_indices(isqrt(2 * size))
             self.place[start : start + size] = self.place[start] + column * (column + 1) // 2 + row
 
-    def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> Raw:
-        settings = clarabel.DefaultSettings()
-        settings.verbose = settings.presolve_enable = settings.chordal_decomposition_enable = False
-        settings.direct_solve_method = "qdldl"
-        settings.tol_gap_abs, settings.tol_gap_rel, settings.tol_feas = tolerance, 0.0, min(tolerance, 1e-2)
-        settings.tol_ktratio = max(1e-6, min(tolerance, 1e-2))
-        # Refinement is a third of the time, and only a second try needs it.
-        settings.iterative_refinement_enable = earlier is not None or tolerance < 1e-7
-        if earlier is not None and earlier.claim:
-            settings.max_step_fraction, settings.static_regularization_constant = 0.8, 1e-11
-        matrices = [
-            SimpleNamespace(data=data.tolist(), **pattern) for data, pattern in zip((P, A), self.patterns, strict=True)
-        ]
-        found = clarabel.DefaultSolver(matrices[0], c.tolist(), matrices[1], b.tolist(), self.cones, settings).solve()
-        status = str(found.status)
-        claim = {"Solved": "", "PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}.get(status, "stuck")
-        return Raw(np.array(found.x), np.array(found.z), found.iterations, claim)
+    def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> tuple[Any, ...]:
+        settings = _clarabel_settings(tolerance, earlier is not None, bool(earlier and earlier.claim))
+        square, rows = _Lists(P.tolist(), *self.patterns[0]), _Lists(A.tolist(), *self.patterns[1])
+        found = clarabel.DefaultSolver(square, c.tolist(), rows, b.tolist(), self.cones, settings).solve()
+        return np.array(found.x), np.array(found.z), found.iterations, self.claims.get(str(found.status), "stuck"), None
 
 
 class Scs(Program):
@@ -140,9 +152,9 @@ class Scs(Program):
         }
         self.A.has_sorted_indices = self.P.has_sorted_indices = True
 
-    def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> Raw:
+    def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> tuple[Any, ...]:
         data = {"A": _with(self.A, A), "b": b, "c": c, "P": _with(self.P, P) if len(P) else None}
-        limit = int(np.clip(2e7 / (len(A) + 1), 500, 5000))
+        limit = min(max(20_000_000 // (len(A) + 1), 500), 5000)
         options = {"eps_abs": tolerance, "eps_rel": 0.0, "max_iters": limit, "linear_solver": "qdldl", "verbose": False}
         start = {} if earlier is None or earlier.claim else {name: earlier.state[name] for name in "xys"}
         found = scs.SCS(data, self.cones, **options).solve(warm_start=bool(start), **start)
@@ -151,7 +163,7 @@ class Scs(Program):
         claim = {scs.SOLVED: "", scs.INFEASIBLE: "infeasible", scs.UNBOUNDED: "unbounded"}.get(
             found["info"]["status_val"], "stuck"
         )
-        return Raw(found["x"], found["y"], found["info"]["iter"], claim, found)
+        return found["x"], found["y"], found["info"]["iter"], claim, found
 
 
 class Ecos(Program):
@@ -173,7 +185,7 @@ class Ecos(Program):
     def supported(self) -> bool:
         return not (self.totals[PSD] or self.totals[POWER]) and self.G.nnz > 0
 
-    def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> Raw:
+    def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> tuple[Any, ...]:
         split = self.totals[ZERO]
         equalities = (_with(self.E, A[self.equal]), b[:split]) if split else ()
         options = {"abstol": tolerance, "reltol": 1e-15, "feastol": min(tolerance, 1e-2), "verbose": False}
@@ -181,7 +193,7 @@ class Ecos(Program):
         if found["info"]["exitFlag"] == -4:
             raise KeyboardInterrupt
         claim = {0: "", 1: "infeasible", 2: "unbounded"}.get(found["info"]["exitFlag"], "stuck")
-        return Raw(found["x"], np.concatenate([found["y"], found["z"]]), found["info"]["iter"], claim)
+        return found["x"], np.concatenate([found["y"], found["z"]]), found["info"]["iter"], claim
 
 
 SOLVERS: dict[str, type[Program]] = {"clarabel": Clarabel, "scs": Scs, "ecos": Ecos}

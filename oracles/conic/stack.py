@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regretlab.convex.arrays import Array
+from regretlab.convex.jit import jit
 from regretlab.convex.template import Instances
 from regretlab.oracles.conic.blocks import Block
 
@@ -42,24 +43,24 @@ class Stack:
         self.first = sum(block.own * copies for block, copies in groups[:leading])
         pieces: dict[str, list[Array]] = {name: [] for name in _FIELDS}
         coefficients: dict[str, list[Array]] = {name: [] for name in _FIELDS}
-        rows = own = sources = 0
-        weights = 1  # Weight 0 is the constant 1, for entries outside the objective.
+        # An entry's two factors are read from one array: 1, then each group's parameters and its weights.
+        rows, own, sources = 0, 0, 1
         for number, (block, copies) in enumerate(groups):
             copy = np.arange(copies)[:, None]
             base = own + (dim if number >= leading else 0) + copy * block.own
+            weights = sources + copies * block.parameters
             for name in _FIELDS:
                 row, column, source, coefficient = getattr(block, name)
                 columns = [np.where(k < block.own, base + k, self.first + k - block.own) for k in (row, column)]
                 index = (
                     columns[0] if name == "P" else rows + copy * block.rows + row,
                     columns[1],
-                    sources + copy * block.parameters + source,
+                    (source < block.parameters) * (sources + copy * block.parameters + source),
                     (name not in "Ab") * (weights + copy),
                 )
                 pieces[name].append(np.reshape(np.broadcast_arrays(*index), (4, -1)))
                 coefficients[name].append(np.tile(coefficient, copies))
-            rows, own = rows + copies * block.rows, own + copies * block.own
-            sources, weights = sources + copies * block.parameters, weights + copies
+            rows, own, sources = rows + copies * block.rows, own + copies * block.own, weights + copies
         self.rows, self.columns = rows, own + dim
         self.index = np.concatenate([piece for name in _FIELDS for piece in pieces[name]], axis=1)
         self.coefficient = np.concatenate([piece for name in _FIELDS for piece in coefficients[name]])
@@ -69,17 +70,11 @@ class Stack:
         cones = np.concatenate([np.tile(block.cones, (copies, 1)) for block, copies in groups])
         self.kinds, self.sizes, self.exponents = cones[:, 0].astype(np.int64), cones[:, 1].astype(np.int64), cones[:, 2]
         self._leading_cones = sum(len(block.cones) * copies for block, copies in groups[:leading])
-        self._sources = np.ones(sources)
-        self._slots = np.cumsum([0] + [copies * block.parameters for block, copies in groups])
 
     def fill(self, instances: list[Instances]) -> Array:
         """The value of every entry."""
-        sources = self._sources.copy()
-        for found, start, stop in zip(instances, self._slots, self._slots[1:], strict=False):
-            if found.values.size:
-                sources[start:stop].reshape(len(found.values), -1)[:, :-1] = found.values
-        weights = np.concatenate([_ONE, *(found.weights for found in instances)])
-        return self.coefficient * sources[self.index[2]] * weights[self.index[3]]
+        sources = np.concatenate([1.0, *(numbers for found in instances for numbers in found[1:])], axis=None)
+        return _products(self.coefficient, self.index, sources)
 
     @cached_property
     def dual(self) -> Dual:
@@ -89,4 +84,9 @@ class Stack:
         return Dual(cones, self.exponents.copy(), self.index, self._cuts, pointers, self.first)
 
 
-_ONE = np.ones(1)
+@jit
+def _products(coefficient: Array, index: Array, sources: Array) -> Array:
+    values = np.empty(len(coefficient))
+    for k in range(len(values)):
+        values[k] = coefficient[k] * sources[index[2, k]] * sources[index[3, k]]
+    return values

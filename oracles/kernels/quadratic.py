@@ -4,7 +4,7 @@ from math import sqrt
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import kernel
-from regretlab.oracles.kernels.prox import EUCLIDEAN, REGULARIZER, combine, copy, dot, prox, sensitivity
+from regretlab.oracles.kernels.prox import EUCLIDEAN, REGULARIZER, SET, SIMPLEX, combine, copy, dot, prox, sensitivity
 
 
 @kernel
@@ -95,6 +95,10 @@ def model_minimum(
     Where the closed-form part has little curvature of its own, a shrinking proximal term supplies it.
     """
     U, u, centre, spare = squares[0], work[7], work[8], work[3]
+    # On the simplex a common shift of the slope changes nothing, but would swamp the digits that matter.
+    shift, size = dot(slope, w) if geo[0, SET] == SIMPLEX else 0.0, l1
+    for k in range(len(w)):
+        size = max(size, abs(slope[k] - shift) if w[k] != 0 else 0.0)
     trace, reach = 0.0, 1 + sqrt(dot(w, w))
     for k in range(len(w)):
         trace, u[k] = trace + U[k, k], 0.0
@@ -104,13 +108,15 @@ def model_minimum(
     for _ in range(12):
         if rho < a + l2 or (a > 0 and geo[0, REGULARIZER] != EUCLIDEAN):
             rho = 0.0
-        combine(slope, -rho, centre, work[0])
+        for k in range(len(w)):
+            work[0, k] = (slope[k] - shift) - rho * centre[k]
         _maximise(geo, a, l1, l2 + rho, U, w, v, u, squares[1], work)
         combine(v, -1.0, centre, spare)
         last = dot(spare, spare)
         combine(v, -1.0, w, spare)
         whole = dot(spare, spare)
-        if rho == 0 or last <= 1e-5 * whole or whole > 100 * reach * reach or last <= 1e-28 * reach * reach:
+        noise = 1e-15 * reach + 1e-14 * size / (rho + a + l2)
+        if rho == 0 or last <= 1e-5 * whole or whole > 100 * reach * reach or last <= noise * noise:
             return
         copy(v, centre)
         rho *= 0.05

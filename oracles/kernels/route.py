@@ -12,8 +12,9 @@ from regretlab.convex.regularizers import BaseRegularizer, Euclidean
 from regretlab.convex.sets import Set
 from regretlab.oracles.kernels.descent import descend
 from regretlab.oracles.kernels.implicit import implicit
-from regretlab.oracles.kernels.newton import WIDEST, Packed, newton, workspace
+from regretlab.oracles.kernels.newton import WIDEST, Packed
 from regretlab.oracles.kernels.prox import ROUNDING, geometry, prox
+from regretlab.oracles.kernels.screening import screened_newton
 from regretlab.oracles.native import Native, residual
 from regretlab.oracles.subproblem import EXACT, UNBOUNDED, Solution, Subproblem
 
@@ -53,7 +54,7 @@ def solve(problem: Subproblem, delta: float, start: Array) -> tuple[Solution, bo
         if recovered:
             gap, iterations = implicit(*packed[:7], X[0], losses.y[0], problem.weights[0], delta, start, out, work)
         elif isinstance(X, np.ndarray) and dim <= WIDEST:
-            gap, rounding, iterations = newton(packed, delta, False, start, out, work, workspace(dim, len(losses)))
+            gap, rounding, iterations = screened_newton(packed, delta, start, out, work)
         else:
             gap, rounding, iterations = descend(packed, delta, start, out)
         if gap == inf:
