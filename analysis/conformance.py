@@ -170,7 +170,9 @@ def check_learner(learner: Learner, losses: Any = None, *, rounds: int = 20) -> 
     draws = np.random.default_rng(0).standard_normal((count(rounds, "rounds") + 1, learner.domain.dim))
     centre, pull = _sample(learner.domain, 0)[0], draws[0]
     toward, away = (_watch(learner, Quadratic(centre + side * pull + draws[1:] / 10)) for side in (1, -1))
-    if (toward - away).sum(axis=0) @ pull < -1e-3 * abs(toward - away).sum(axis=0) @ abs(pull):
+    # Only the first parting is judged, since a right learner with a large rate overshoots afterwards.
+    leads = (toward - away) @ pull
+    if any(leads[k] < 0 for k in _first(abs(leads) > 1e-3 * abs(pull).sum())):
         raise InputError("the learner moves toward higher losses; check the gradient's sign")
 
 
@@ -183,10 +185,13 @@ def _watch(learner: Learner, losses: Losses) -> Array:
         )
 
     player = Player(watched := _Watched(prepare))
-    player.observe_all(losses)
+    points = []
+    for loss in losses:
+        player.observe(loss)
+        points.append(player.point)
     if not watched.moves:
         raise InputError(f"pose returned None, which means to stay, in all {len(losses)} rounds; is a return missing?")
-    return player.game().iterates
+    return np.array(points)
 
 
 class _Watched(Learner):

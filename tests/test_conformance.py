@@ -110,6 +110,7 @@ class AdaGrad(rl.Learner):
     [
         AdaGrad(BALL),
         rl.FTL(BALL),
+        rl.MirrorDescent(rl.Space(3), eta=5),
         rl.FTRL(rl.Space(3), eta=1, weights="each"),
         rl.RDA(BALL, penalty=rl.L1(10)),
         rl.IOL(SETS[-1]),
