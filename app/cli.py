@@ -5,7 +5,6 @@ import traceback
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -38,8 +37,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit code."""
     app = typer.Typer(add_completion=False, rich_markup_mode=None, callback=_options)
     for name in COMMANDS:
-        if find_spec(f"regretlab.commands.{name.replace('-', '_')}") is None:
-            continue
         app.command(name)(import_module(f"regretlab.commands.{name.replace('-', '_')}").command)
     arguments = sys.argv[1:] if arguments is None else arguments
     try:

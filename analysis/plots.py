@@ -1,0 +1,103 @@
+"""A game as a figure. Pyplot is never involved, so nothing is shown, kept or restyled behind the user's back."""
+
+from io import BytesIO
+from textwrap import fill
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from regretlab.analysis.bounds import CATALOGUE, Check, Facts, Report, verify
+from regretlab.analysis.bounds.constants import Constants
+from regretlab.analysis.game import Game
+from regretlab.convex.arrays import Array
+from regretlab.convex.errors import RegretlabError
+
+BLUE, ORANGE, GREEN, PINK, GREY = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#555555"
+_MOST_POINTS = 500
+
+
+class Picture(Figure):
+    """A figure that a notebook shows even if pyplot was never imported."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(image := BytesIO(), format="png")
+        return image.getvalue()
+
+
+def tightest_bound(report: Report) -> Check | None:
+    """The least proved bound on the regret at T, apart from those that are measured along the path."""
+    proved = (check for check in report if check.source == "proved" and check.quantity == "regret")
+    stated = (check for check in proved if "path" not in check.name and check.bound < np.inf)
+    return min(stated, key=lambda check: check.bound, default=None)
+
+
+def plot_game(game: Game) -> Figure:
+    """Three panels against the round: the regrets with a proved bound, the stability, and the errors."""
+    figure = Picture(figsize=(11, 3.5), layout="constrained")
+    regret, stability, errors = figure.subplots(1, 3)
+    _draw_regret(regret, game)
+    t = np.unique(np.linspace(1, game.rounds, _MOST_POINTS).round().astype(int))
+    _draw(stability, t, game.steps.cumsum()[t - 1], color=GREEN)
+    stability.set(title="Stability", ylabel=f"length of the path, in the {game.norm!r} norm")
+    draw_errors(errors, game)
+    for axes in (regret, stability):
+        axes.locator_params("x", integer=True, min_n_ticks=1, nbins=5)
+    for axes in figure.axes:
+        finish(axes)
+    figure.suptitle(f"{game.learner!r} against {game.sequence!r}", fontsize="medium", parse_math=False, wrap=True)
+    return figure
+
+
+def finish(axes: Axes) -> None:
+    """The look of a panel against the round."""
+    axes.set_xlabel("round t")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.2)
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(fontsize="small", framealpha=0.8, edgecolor="none")
+
+
+def draw_errors(axes: Axes, game: Game, colour: str = BLUE, label: str | None = None) -> None:
+    """The gaps certified, under the deltas asked. In a long game a point is the largest of a run of rounds."""
+    firsts = np.unique(np.geomspace(1, game.rounds, _MOST_POINTS).round().astype(int))
+    deltas, gaps = (np.maximum.reduceat(values, firsts - 1) for values in (game.deltas, game.gaps))
+    axes.set(title="Error of each update", ylabel="above the least objective", xscale="log")
+    if not deltas.any() and not gaps.any():
+        _note(axes, "no error was allowed or made")
+        return
+    axes.set_yscale("log", nonpositive="mask")
+    if deltas.any():
+        _draw(axes, firsts, deltas, color=colour if label else ORANGE, ls="--", label=None if label else "δ asked")
+    name = label or ("gap certified" if deltas.any() else "gap certified, at δ = 0")
+    axes.plot(firsts, gaps, ".", markersize=2.5 if len(firsts) > 30 else 6, color=colour, label=name)
+
+
+def _draw_regret(axes: Axes, game: Game) -> None:
+    axes.set(title="Regret", ylabel="loss above the best fixed point so far")
+    try:
+        curve = game.curve()
+    except RegretlabError as error:
+        _note(axes, f"unknown: {error}")
+        return
+    t = curve.index.to_numpy()
+    if check := tightest_bound(verify(game)):
+        bound = next(bound for bound in CATALOGUE if bound.name == check.name)
+        with np.errstate(all="ignore"):
+            values = bound.evaluate(Facts(Constants(game), every_round=False))
+        claimed = slice(None if bound.anytime else -1, None)
+        # A bound far above the curves would flatten them, so then only its last value is given.
+        near = check.bound <= 8 * abs(curve[["regret", "forward_regret"]].to_numpy()).max()
+        label = f"proved bound {check.name}" + ("" if near else f": {check.bound:.3g} at T, off the scale")
+        _draw(axes, t[claimed] if near else t[:0], values[claimed] if near else t[:0], color=GREY, ls="--", label=label)
+    _draw(axes, t, curve.regret.to_numpy(), color=BLUE, label="regret")
+    _draw(axes, t, curve.forward_regret.to_numpy(), color=ORANGE, label="forward regret")
+
+
+def _draw(axes: Axes, t: Array, values: Array, **style: object) -> None:
+    axes.plot(t, values, marker="o" if 0 < len(t) <= 20 else "", markersize=3, **style)  # type: ignore[arg-type]
+
+
+def _note(axes: Axes, text: str) -> None:
+    axes.text(0.5, 0.5, fill(text, 40), transform=axes.transAxes, ha="center", va="center", parse_math=False)
+    axes.set_yticks([])

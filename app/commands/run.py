@@ -1,0 +1,110 @@
+"""`regretlab run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+INTERRUPTED = 130
+
+
+def command(
+    file: Annotated[Path, typer.Argument(help="CSV or TSV, LIBSVM, Parquet or .npy, with one row a round.")],
+    loss: Annotated[
+        str,
+        typer.Option(
+            help="logistic, hinge, squared, absolute or huber:THRESHOLD with a target; linear, quadratic:ALPHA or "
+            "log-wealth without; or FILE.py:NAME for your own function of (w, x, y) or (w, x)."
+        ),
+    ],
+    target: Annotated[
+        str | None, typer.Option(help="The targets' column: a name, or a number from 1 (-1 is last).")
+    ] = None,
+    algorithm: Annotated[
+        str, typer.Option(help="ftl, ftrl, rda, comid, mirror-descent, iol or mixed-bregman-ftrl.")
+    ] = "iol",
+    domain: Annotated[
+        str | None,
+        typer.Option(
+            help="ball:RADIUS, box:RADIUS, box:LOWER:UPPER, l1-ball:RADIUS, simplex or space. "
+            "By default ball:1, or simplex for log-wealth."
+        ),
+    ] = None,
+    regularizer: Annotated[
+        str | None, typer.Option(help="euclidean (the default), entropy, log-barrier, tsallis:Q or p-norm:P.")
+    ] = None,
+    penalty: Annotated[str | None, typer.Option(help="Added to every loss: l1:WEIGHT, l2:WEIGHT or their sum.")] = None,
+    eta: Annotated[
+        str | None, typer.Option(help="The rate, such as 0.1, '1/sqrt(t)' or 'T^-0.5'. By default it is tuned.")
+    ] = None,
+    beta: Annotated[str | None, typer.Option(help="RDA's rate.")] = None,
+    linearize: Annotated[bool, typer.Option("--linearize", help="FTRL on the losses' tangents.")] = False,
+    two_step: Annotated[bool, typer.Option("--two-step", help="The 2-step form of a mirror algorithm.")] = False,
+    solver: Annotated[str, typer.Option(help="auto, scs, ecos or clarabel.")] = "auto",
+    delta: Annotated[str, typer.Option(help="The error allowed in each update, such as '0.1/t^2'.")] = "0",
+    spend: Annotated[str | None, typer.Option(help="Use all of delta: random, lazy or adversarial.")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Seeds --spend random and --shuffle.")] = 0,
+    lipschitz: Annotated[float | None, typer.Option(help="The Lipschitz constant of your own loss.")] = None,
+    rounds: Annotated[int | None, typer.Option(min=1, help="Play only the first rows.")] = None,
+    shuffle: Annotated[bool, typer.Option("--shuffle", help="Play the rows in a random order.")] = False,
+    standardize: Annotated[
+        bool, typer.Option("--standardize", help="Scale each feature to mean 0, variance 1.")
+    ] = False,
+    drop: Annotated[list[str] | None, typer.Option(help="A column to leave out. May be repeated.")] = None,
+    positive: Annotated[str | None, typer.Option(help="The label that is +1. By default the last in order.")] = None,
+    format: Annotated[str | None, typer.Option(help="csv, libsvm, parquet or npy, if the name does not tell.")] = None,
+    header: Annotated[
+        bool | None, typer.Option("--header/--no-header", help="Whether the first row has names.")
+    ] = None,
+    delimiter: Annotated[str | None, typer.Option(help="The character between cells, or 'tab'.")] = None,
+    decimal: Annotated[str | None, typer.Option(help="The decimal mark: '.' or ','.")] = None,
+    skip: Annotated[int, typer.Option(min=0, help="Lines to skip at the top of a CSV file.")] = 0,
+    no_iterates: Annotated[bool, typer.Option("--no-iterates", help="Save memory; fewer bounds apply.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    report: Annotated[Path | None, typer.Option(help="Write an HTML report here.")] = None,
+    save: Annotated[Path | None, typer.Option(help="Save the game here, for regretlab.load.")] = None,
+) -> None:
+    """Play a game on your data, and check its bounds.
+
+    The exit code is 0, or 1 if a proved bound is violated, 2 for a mistake, and 130 after Ctrl-C.
+    """
+    import regretlab as rl
+    from regretlab import outcome, specs
+    from regretlab.readers import Layout, read
+    from regretlab.readers.losses import parse_loss
+
+    outcome.require_outputs(file, save, report)
+    recipe = parse_loss(loss, lipschitz)
+    layout = Layout(header, "\t" if delimiter in ("tab", "\\t") else delimiter, decimal, skip)
+    data = read(file, target, labels=recipe.labels, positive=positive, drop=drop or (), format=format, layout=layout)
+    data = data.prepared(rounds, seed if shuffle else None, standardize)
+    losses, (T, dim) = recipe.losses(data), data.X.shape
+    learner = specs.make_learner(
+        algorithm,
+        specs.parse_domain(domain or ("simplex" if isinstance(losses, rl.losses.LogWealth) else "ball:1"), dim),
+        rounds=T,
+        eta=eta,
+        beta=beta,
+        regularizer=regularizer,
+        penalty=penalty,
+        linearize=linearize,
+        two_step=two_step,
+    )
+    oracle = rl.Oracle(solver, specs.parse_schedule(delta, T), spend, seed)  # type: ignore[arg-type]
+    try:
+        game, stopped = rl.play(learner, losses, oracle=oracle, keep_iterates=not no_iterates), False
+    except rl.Interrupted as interruption:
+        if interruption.game is None:
+            raise
+        game, stopped = interruption.game, True
+        typer.echo(f"regretlab: stopped after {game.rounds:,} of {T:,} rounds; these are kept", err=True)
+    try:
+        game.regret  # noqa: B018 - found first so that the file holds it
+    finally:
+        if save:
+            game.save(save)
+    verdicts = rl.verify(game)
+    typer.echo(outcome.as_json(game, verdicts, data, stopped) if as_json else outcome.as_text(game, verdicts, data))
+    if report:
+        rl.write_report(game, report)
+    raise typer.Exit(1 if not verdicts.ok else INTERRUPTED if stopped else 0)

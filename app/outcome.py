@@ -1,0 +1,63 @@
+"""What `regretlab run` prints and writes."""
+
+import json
+from dataclasses import replace
+from math import isfinite
+from pathlib import Path
+from typing import Any
+
+from regretlab.analysis.bounds import Report
+from regretlab.analysis.game import Game
+from regretlab.analysis.saving.archive import writable
+from regretlab.convex.errors import InputError
+from regretlab.readers import Data
+
+_CHECK_FIELDS = ("name", "source", "quantity", "status", "measured", "bound", "tightest_round", "reason")
+
+
+def require_outputs(source: Path, *outputs: Path | None) -> None:
+    """Refuse, before any work, an output that cannot be written or would replace the data or another output."""
+    taken = {source.resolve()}
+    for path in filter(None, outputs):
+        if writable(path) in taken:
+            raise InputError(f"cannot write {path}: it is also the data or another output")
+        taken.add(path.resolve())
+
+
+def _results(game: Game) -> dict[str, Any]:
+    return {
+        "regret": game.regret,
+        "forward_regret": game.forward_regret,
+        "stability": game.stability,
+        "total_loss": float(game.losses.sum()),
+        "comparator_loss": game.comparator_loss,
+        "comparator_gap": game.comparator_gap,
+        "largest_gap": float(game.gaps.max()),
+        "iterations": int(game.iterations.sum()),
+    }
+
+
+def _setting(game: Game) -> dict[str, str]:
+    return {"learner": repr(game.learner), "losses": repr(game.sequence), "oracle": repr(game.oracle)}
+
+
+def as_text(game: Game, report: Report, data: Data) -> str:
+    """The summary and the verdicts, for a reader."""
+    lines = _setting(game)
+    if data.classes:
+        lines["labels"] = ", ".join(f"{name!r} is {sign:+}" for name, sign in data.classes.items())
+    digits = {"comparator_gap": 2, "largest_gap": 2}
+    lines |= {name.replace("_", " "): f"{value:.{digits.get(name, 9)}g}" for name, value in _results(game).items()}
+    return "".join(f"{name:<17}{text}\n" for name, text in lines.items()) + f"\n{replace(report, title='')}"
+
+
+def as_json(game: Game, report: Report, data: Data, interrupted: bool) -> str:
+    """The same as one JSON object. JSON has no infinity or NaN, so they become null."""
+
+    def plain(fields: dict[str, Any]) -> dict[str, Any]:
+        return {name: None if isinstance(x, float) and not isfinite(x) else x for name, x in fields.items()}
+
+    checks = [plain({name: getattr(check, name) for name in _CHECK_FIELDS}) for check in report if check.relevant]
+    shape = {"rounds": game.rounds, "dimension": game.learner.domain.dim, "interrupted": interrupted}
+    fields = {"ok": report.ok} | _results(game) | shape | _setting(game) | {"labels": data.classes, "checks": checks}
+    return json.dumps(plain(fields), allow_nan=False)

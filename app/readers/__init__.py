@@ -1,0 +1,165 @@
+"""Users' data files as arrays. A file is read as it is, or refused with the place and the cause."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from regretlab.analysis.limits import require_bytes
+from regretlab.convex.arrays import Array
+from regretlab.convex.errors import InputError
+from regretlab.readers.delimited import Layout, read_delimited
+from regretlab.readers.table import Table
+from regretlab.specs import choose
+
+__all__ = ["Data", "Layout", "read"]
+
+_SUFFIXES = {".csv": "csv", ".tsv": "csv", ".libsvm": "libsvm", ".svm": "libsvm"}
+_SUFFIXES |= {".parquet": "parquet", ".pq": "parquet", ".npy": "npy"}
+_LIBSVM_LINE = re.compile(rb"^[ \t]*[-+.\d]\S*[ \t]+(qid|\d+):[^\s:,;]+(\s|$)", re.MULTILINE)
+_DENSE_CELLS = 2**23  # Up to here sparse rows are made dense, which the fastest kernels need.
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """One row a round, dense or sparse, with the targets if there are any.
+
+    `classes` says which label became -1 and which +1, where labels were translated.
+    """
+
+    X: Any
+    y: Array | None = None
+    classes: dict[str, int] | None = None
+
+    def prepared(self, rounds: int | None, shuffle_seed: int | None, standardize: bool) -> "Data":
+        """The rows shuffled, cut to `rounds` and standardized, in that order and each only if asked."""
+        total = self.X.shape[0]
+        if rounds is not None and rounds > total:
+            raise InputError(f"--rounds is {rounds}, but the file has {total} rows")
+        rows = (
+            slice(rounds) if shuffle_seed is None else np.random.default_rng(shuffle_seed).permutation(total)[:rounds]
+        )
+        X = self.X[rows]
+        if standardize:
+            from sklearn.preprocessing import StandardScaler
+
+            X = StandardScaler(with_mean=isinstance(X, np.ndarray)).fit_transform(X)  # Centring would fill sparse rows.
+        return Data(X, None if self.y is None else self.y[rows], self.classes)
+
+
+def read(
+    path: str | Path,
+    target: str | None = None,
+    *,
+    labels: bool | None = False,
+    positive: str | None = None,
+    drop: Sequence[str] = (),
+    format: str | None = None,
+    layout: Layout | None = None,
+) -> Data:
+    """Read CSV or TSV, LIBSVM, Parquet or .npy, plain or compressed.
+
+    Args:
+        path: The file.
+        target: The column of targets: its name, or its number from 1, or from -1 for the last.
+        labels: Whether the targets are two classes. With None they are if they are words.
+        positive: The class that becomes +1. By default it is the last in sorted order.
+        drop: Columns to leave out.
+        format: "csv", "libsvm", "parquet" or "npy". By default the name tells, or else the first lines.
+        layout: What a CSV file leaves open.
+    """
+    try:
+        content = _content(Path(path))
+        named = next((_SUFFIXES[end] for end in map(str.lower, Path(path).suffixes[::-1]) if end in _SUFFIXES), None)
+        kind = choose(format, {name: name for name in _SUFFIXES.values()}, "--format") if format else named
+        if kind in ("parquet", "npy"):
+            table = _parquet(content) if kind == "parquet" else _npy(content)
+        else:
+            content = _utf8(content)
+            if kind == "libsvm" or (kind is None and _LIBSVM_LINE.search(content[: 2**16])):
+                if target is not None or drop:
+                    raise InputError("a LIBSVM file has its own targets and no named columns; omit --target and --drop")
+                X, table = _libsvm(content)
+                return Data(X, *table.targets(0, labels, positive))
+            table = read_delimited(content, layout or Layout(), [*drop, *filter(None, [target])])
+        column = None if target is None else table.find(target, "--target")
+        X = table.without({column, *(table.find(name, "--drop") for name in drop)})
+        return Data(X) if column is None else Data(X, *table.targets(column, labels, positive))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _content(path: Path) -> bytes:
+    compression = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower())
+    pieces: list[bytes] = []
+    with path.open("rb") as file, pa.input_stream(file, compression) as stream:
+        try:
+            while piece := stream.read(2**24):
+                pieces.append(piece)
+                # Reading peaks at about five times the file's size.
+                require_bytes(4 * 2**24 * (len(pieces) - 1), "reading it", "pass a part of the file")
+        except OSError as error:
+            raise InputError(f"it is truncated or damaged: {error}") from None
+    if not pieces:
+        raise InputError("the file is empty")
+    return b"".join(pieces)
+
+
+def _utf8(content: bytes) -> bytes:
+    # Numbers are ASCII in every code page, so other bytes can only be in names, where escapes keep them distinct.
+    text = content.decode(json.detect_encoding(content), "backslashreplace")
+    if "\0" in text:
+        raise InputError("it is not text; the formats are CSV, TSV, LIBSVM, Parquet and .npy (see --format)")
+    return text.replace("\r\n", "\n").replace("\r", "\n").encode()
+
+
+def _parquet(content: bytes) -> Table:
+    try:
+        table = pq.read_table(pa.BufferReader(content))
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"it cannot be read as Parquet: {error}") from None
+    index = (table.schema.pandas_metadata or {}).get("index_columns", [])  # A data frame's index is not data.
+    table = table.drop_columns([name for name in index if isinstance(name, str)])
+    return Table(table.columns, table.column_names)
+
+
+def _npy(content: bytes) -> Table:
+    try:
+        array = np.lib.format.read_array(BytesIO(content), allow_pickle=False)
+    except (ValueError, SyntaxError) as error:
+        raise InputError(f"it cannot be read as .npy: {error}") from None
+    if array.ndim not in (1, 2) or array.dtype.kind not in "biuf" or not array.size:
+        raise InputError(f"it must hold rows of real numbers, but has shape {array.shape} and type {array.dtype}")
+    return Table([pa.array(column.astype(float)) for column in array.reshape(len(array), -1).T], None)
+
+
+def _libsvm(content: bytes) -> tuple[Any, Table]:
+    from sklearn.datasets import load_svmlight_file  # It takes longer to import than most files do to read.
+
+    try:
+        X, y = load_svmlight_file(BytesIO(content))
+    except (ValueError, OverflowError) as error:
+        # The reader does not say where, so halve the lines down to the first bad one.
+        lines, low = content.split(b"\n"), 0
+        high = len(lines)
+        while high - low > 1:
+            middle = (low + high) // 2
+            try:
+                load_svmlight_file(BytesIO(b"\n".join(lines[low:middle])))
+                low = middle
+            except (ValueError, OverflowError):
+                high = middle
+        raise InputError(f"line {low + 1} is not `label index:value ...`: {error}") from None
+    if not len(y):
+        raise InputError("the file has no rows")
+    for bad in np.flatnonzero(~np.isfinite(X.data))[:1]:
+        raise InputError(f"row {X.indptr.searchsorted(bad, 'right')}, column {X.indices[bad] + 1} is {X.data[bad]}")
+    small = X.shape[0] * X.shape[1] <= max(_DENSE_CELLS, 2 * X.nnz)
+    return X.toarray() if small else X, Table([pa.array(y)], ["label"])

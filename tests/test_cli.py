@@ -1,0 +1,182 @@
+import json
+import math
+import shlex
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import regretlab as rl
+from regretlab.cli import COMMANDS, main
+
+LAUNCH = [sys.executable, "-c", "import sys; from regretlab.cli import main; sys.exit(main())"]
+LOSSES = """
+import cvxpy as cp
+
+def halved(w, features, target, share=0.5):
+    return share * cp.square(features @ w - target)
+
+def concave(w, x, y):
+    return -cp.square(x @ w - y)
+"""
+# FTRL with eta = 1 on (w - y)^2 / 2 for y = 1, 2, 6 plays 0, 0.5, 1, 2.25. The best point is 3, with a loss of 7.
+SMALL = "run small.csv --target y --algorithm ftrl --domain box:9 --eta 1"
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("small.csv").write_text("x,y\n1,1\n1,2\n1,6\n")
+    Path("labels.csv").write_text("a,b,label\n1,0.5,yes\n-1,0.25,no\n0.5,-1,no\n")
+    Path("mine.py").write_text(LOSSES)
+    Path("broken.py").write_text("1 / 0")
+    return lambda line: (main(shlex.split(line)), *capsys.readouterr())
+
+
+def strict(text):
+    return json.loads(text, parse_constant=lambda name: pytest.fail(f"{name} is not JSON"))
+
+
+@pytest.mark.parametrize("loss", ["squared", "huber:100", "mine.py:halved"])
+def test_run_gives_the_known_numbers(cli, loss):
+    code, out, err = cli(f"{SMALL} --loss {loss} --json")
+    result = strict(out)
+    assert (code, err, result["ok"], result["rounds"], result["interrupted"]) == (0, "", True, 3, False)
+    numbers = [result[name] for name in ("regret", "forward_regret", "stability", "comparator_loss")]
+    assert numbers == pytest.approx([7.125, 0.65625, 2.25, 7], abs=1e-6)
+    assert any(check["bound"] is None for check in result["checks"])
+
+
+def test_run_prints_saves_and_reports_the_game_of_the_library(cli):
+    options = "--loss logistic --algorithm ftrl --domain ball:1 --eta 0.1 --solver scs --delta '0.1/t^2'"
+    code, out, err = cli(f"run labels.csv --target label {options} --save game.zip --report page.html")
+    losses = rl.losses.Logistic([[1, 0.5], [-1, 0.25], [0.5, -1]], [1, -1, -1])
+    game = rl.play(rl.FTRL(rl.Ball(2), eta=0.1), losses, oracle=rl.Oracle("scs", rl.Power(0.1, -2)))
+    assert (code, err) == (0, "")
+    assert f"{game.regret:.9g}" in out and "'no' is -1, 'yes' is +1" in out and "A-regret" in out
+    np.testing.assert_array_equal(rl.load("game.zip").iterates, game.iterates)
+    assert "A-regret" in Path("page.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("rnu", "No such command"),
+        ("run small.csv", "Missing option '--loss'"),
+        (f"{SMALL} --loss squared --round 2", "No such option"),
+        (f"{SMALL} --loss squared --rounds two", "--rounds"),
+        (f"{SMALL} --loss squared --rounds 4", "the file has 3 rows"),
+        ("run absent.csv --loss linear", "absent.csv: No such file"),
+        ("run . --loss linear", "directory"),
+        ("run small.csv --loss squared", "--target"),
+        ("run labels.csv --loss linear", "row 1 (line 2), column 'label'"),
+        (f"{SMALL} --loss linear", "takes no targets"),
+        (f"{SMALL} --loss logistc", "Did you mean 'logistic'"),
+        (f"{SMALL} --loss hinge", "must hold two classes"),
+        (f"{SMALL} --loss squared --delta 'print(1)'", "cannot read the schedule"),
+        (f"{SMALL} --loss squared --delta -1", "delta must be"),
+        (f"{SMALL} --loss squared --solver mosek", "solver must be"),
+        (f"{SMALL} --loss squared --beta 1", "no option beta"),
+        ("run small.csv --target y --loss squared --domain space", "pass eta"),
+        (f"{SMALL} --loss mine.py:absent", "no function 'absent'"),
+        (f"{SMALL} --loss mine.py:concave", "convex"),
+        (f"{SMALL} --loss broken.py:loss", "ZeroDivisionError"),
+        # The outputs are checked first, before the loss is even read.
+        (f"{SMALL} --loss broken.py:loss --save absent/game.zip", "no folder absent"),
+        (f"{SMALL} --loss broken.py:loss --report .", "not a regular file"),
+        (f"{SMALL} --loss broken.py:loss --save small.csv", "also the data"),
+        ("demo --plot figure.xyz", "--plot"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_code_2(cli, line, message):
+    code, out, err = cli(line)
+    assert (code, out, err.count("\n")) == (2, "", 1)
+    assert err.startswith("regretlab: error: ") and message in err
+
+
+def test_a_game_without_a_comparator_is_still_saved(cli):
+    code, _, err = cli("run small.csv --loss linear --domain space --eta 1 --save game.zip")
+    assert code == 2 and "best fixed point" in err
+    assert rl.load("game.zip").last_point.tolist() == [-3, -9]
+
+
+def test_a_violated_proved_bound_gives_code_1(cli, monkeypatch):
+    def tampered(*arguments, play=rl.play, **options):
+        game = play(*arguments, **options)
+        return replace(game, losses=game.losses + 1e3)
+
+    monkeypatch.setattr(rl, "play", tampered)
+    code, out, _ = cli(f"{SMALL} --loss squared --json")
+    assert (code, strict(out)["ok"]) == (1, False)
+
+
+def test_a_fault_of_the_program_is_not_taken_for_a_verdict(cli, monkeypatch):
+    monkeypatch.setattr(rl, "play", None)
+    code, _, err = cli(f"{SMALL} --loss squared")
+    assert code == 70 and "Traceback" in err
+
+
+SLOW = """
+import sys, time, cvxpy as cp
+
+def loss(w, x, y):
+    if y == 6:
+        print("waiting", file=sys.stderr, flush=True)
+        time.sleep(60)
+    return cp.square(x @ w - y) / 2
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends a POSIX signal")
+def test_ctrl_c_keeps_the_rounds_played(cli):
+    Path("slow.py").write_text(SLOW)
+    # A job that a shell put in the background inherits an ignored SIGINT.
+    listen = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    line = [*LAUNCH[:2], listen + LAUNCH[2], *shlex.split(f"{SMALL} --loss slow.py:loss --json --save game.zip")]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        assert process.stderr.readline() == "waiting\n"
+        process.send_signal(signal.SIGINT)
+        out, err = process.communicate()
+    result = strict(out)
+    assert (process.returncode, result["rounds"], result["interrupted"]) == (130, 2, True)
+    assert result["regret"] == pytest.approx(1.625 - 0.25, abs=1e-6)
+    assert err == "regretlab: stopped after 2 of 3 rounds; these are kept\n"
+    assert np.load("game.zip")["iterates"].ravel() == pytest.approx([0, 0.5, 1], abs=1e-4)
+
+
+def test_help_loads_none_of_the_numerical_libraries():
+    script = "import sys; from regretlab.cli import main; main([]); print({'numpy', 'cvxpy'} & set(sys.modules))"
+    out = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert out.endswith("set()\n") and all(f"\n  {name} " in out for name in COMMANDS)
+
+
+def test_version(cli):
+    code, out, _ = cli("--version")
+    assert (code, out.split()[0], out.count(".")) == (0, "regretlab", 2)
+
+
+def test_demo(cli):
+    code, out, err = cli("demo --rounds 20")
+    rows = [line.split() for line in out.splitlines() if line.endswith("holds")]
+    assert (code, err, len(rows), {row[0] for row in rows}) == (0, "", 12, {"FTRL", "IOL", "RDA", "COMiD"})
+    assert all(float(row[2]) <= float(row[6]) for row in rows)
+    assert Path("regretlab-demo.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(("name", "best", "won"), [("nyse_o", 250.597075, 27.094890), ("djia", 1.239928, 0.810030)])
+def test_known_wealth(cli, shared_data, name, best, won):
+    options = "--loss log-wealth --regularizer entropy --algorithm mirror-descent --eta 0.05 --json"
+    result = strict(cli(f"run '{shared_data / name}.csv.gz' {options}")[1])
+    wealth = math.exp(-result["comparator_loss"]), math.exp(-result["total_loss"])
+    assert result["ok"] and wealth == pytest.approx((best, won), abs=1e-6)
+
+
+@pytest.mark.parametrize(("loss", "least"), [("logistic", 98.226800), ("hinge", 96.498278)])
+def test_known_minimum(cli, shared_data, loss, least):
+    options = f"--loss {loss} --domain space --penalty l2:1/T --eta 0.1 --json"
+    result = strict(cli(f"run '{shared_data / 'heart_scale'}' {options}")[1])
+    assert result["ok"] and result["comparator_loss"] == pytest.approx(least, abs=1e-6)
