@@ -196,6 +196,6 @@ def test_a_learner_must_be_built_properly():
         def first_point(self):
             return np.ones(3)
 
-    for learner, message in [(Forgetful(BALL), "super"), (AdaGrad, "must be a Learner"), (Outside(BALL), "outside")]:
+    for learner, message in [(Forgetful(BALL), "super"), (AdaGrad, "class AdaGrad"), (Outside(BALL), "outside")]:
         with pytest.raises(rl.InputError, match=message):
             rl.check_learner(learner)
