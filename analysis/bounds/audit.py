@@ -12,6 +12,12 @@ from regretlab.analysis.bounds.declaration import Bound
 from regretlab.analysis.bounds.judge import CATALOGUE, verify
 from regretlab.analysis.bounds.report import Check, number, table
 from regretlab.analysis.bounds.suite import suite
+from regretlab.analysis.worst.survey import ROUNDS, tightness
+
+_LEGEND = (
+    "Both figures are measured/bound: the largest at any round of the games that met the hypotheses, and on the\n"
+    f"exact worst case of {ROUNDS} rounds with L = D = 1 from the default start."
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,7 @@ class Finding:
         games: How many games met its hypotheses.
         violated, inconclusive: How many of those ended so.
         ratio: The largest measured/bound in any of them, at any round.
+        tightness: measured/bound on the exact worst case at a short horizon, where `worst_case` covers it.
         instead: The bound to use, or that is run, in its place.
     """
 
@@ -44,6 +51,7 @@ class Finding:
     violated: int = 0
     inconclusive: int = 0
     ratio: float | None = None
+    tightness: float | None = None
     counterexample: Refutation | None = None
     reason: str = ""
     instead: str = ""
@@ -62,13 +70,14 @@ def audit(seed: int = 0) -> list[Finding]:
                 refutations[check.name] = Refutation(words, check.measured, check.bound)
     remarked = {remark.name for remark in REMARKS}
     bounds = [bound for bound in (*CATALOGUE, *CLAIMS) if bound.name not in remarked]
+    worst = tightness(bound.name for bound in bounds)
     return [
-        *(_finding(bound, tried[bound.name], refutations.get(bound.name)) for bound in bounds),
+        *(_finding(bound, tried[bound.name], worst.get(bound.name), refutations.get(bound.name)) for bound in bounds),
         *(Finding(name, "printed", verdict, reason=reason, instead=other) for name, verdict, reason, other in REMARKS),
     ]
 
 
-def _finding(bound: Bound, checks: list[Check], refutation: Refutation | None) -> Finding:
+def _finding(bound: Bound, checks: list[Check], worst: float | None, refutation: Refutation | None) -> Finding:
     statuses = [check.status for check in checks]
     verdict = "holds" if "holds" in statuses else "untested"
     reason = next((check.reason for check in checks if check.status == "violated"), "")
@@ -83,6 +92,7 @@ def _finding(bound: Bound, checks: list[Check], refutation: Refutation | None) -
         statuses.count("violated"),
         statuses.count("inconclusive"),
         max((check.ratio for check in checks if not isnan(check.ratio)), default=None),
+        worst,
         refutation,
         bound.erratum if refutation else reason,
         bound.corrected if reason else "",
@@ -91,7 +101,10 @@ def _finding(bound: Bound, checks: list[Check], refutation: Refutation | None) -
 
 def summary(findings: list[Finding]) -> str:
     """The audit as text: a row for each statement, then the counterexamples and the remarks."""
-    rows = [(row.name, row.source, number(row.games or None), number(row.ratio), row.verdict) for row in findings]
+    rows = [
+        (row.name, row.source, *map(number, (row.games or None, row.ratio, row.tightness)), row.verdict)
+        for row in findings
+    ]
     refuted = [
         f"{row.name}: {found.measured:.6g} > {found.bound:.6g}. Use {row.instead}.\n    {found.game}"
         for row in findings
@@ -111,5 +124,7 @@ def summary(findings: list[Finding]) -> str:
         "Not run": remarks,
         "Unexpected violations": failures,
     }
-    grid = table(("statement", "source", "games", "largest ratio", "verdict"), rows, range(2, 4))
-    return "\n\n".join([grid, *("\n".join([f"{title}:", *lines]) for title, lines in sections.items() if lines), last])
+    grid = table(("statement", "source", "games", "largest ratio", "tightness", "verdict"), rows, range(2, 5))
+    return "\n\n".join(
+        [grid, _LEGEND, *("\n".join([f"{title}:", *lines]) for title, lines in sections.items() if lines), last]
+    )

@@ -55,7 +55,8 @@ def examine(
         rise, tangent = there - base[:n], row_dot(slopes[:n], Y - W[:n])
         noise = ROUNDING * (abs(there) + abs(base[:n]) + steepest[:n] * (norm(W[:n]) + distance))
         moved = distance > 0
-        flattest[:n] = np.fmin(flattest[:n], np.where(moved, 2 * (rise - tangent + noise) / distance**2, np.inf))
+        curvature = 2 * (rise - tangent + noise) / distance**2
+        flattest[:n] = np.fmin(flattest[:n], np.where(moved & np.isfinite(tangent), curvature, np.inf))
         steepest[:n] = np.fmax(steepest[:n], np.where(moved, (abs(rise) - noise) / distance, 0))
     return Evidence(steepest, flattest)
 

@@ -12,6 +12,8 @@ from regretlab.oracles.subproblem import PROMISED
 
 #: Below this a barrier's weight may have underflowed, and its logarithm is not in the record.
 TINY = 1e-300
+#: The relative error of a few operations.
+ULPS = 2.0**-48
 
 
 class Facts:
@@ -101,7 +103,7 @@ class Facts:
         offsets = self._conjugates[:-1]
         total = self.R_u * self.sum(later) + self.sum(later * offsets)
         total -= np.vecdot(self.u, self._weighted(later, self.mirrors))
-        total += 2.0**-48 * (abs(self.R_u) * self.sum(abs(later)) + self.sum(abs(later * offsets)))
+        total += ULPS * (abs(self.R_u) * self.sum(abs(later)) + self.sum(abs(later * offsets)))
         if isinstance(self.R, Barrier) and self.game.iterates.min() < TINY:
             lost = self._weighted(np.maximum(later, 0), self.game.iterates < TINY)
             total[((lost > 0) & (self.u > 0)).any(axis=1)] = np.inf

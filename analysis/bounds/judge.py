@@ -58,7 +58,7 @@ def verify(game: Game, conjectures: Iterable[Bound] = ()) -> Report:
                     raise
                 raise InputError(
                     f"the conjecture {bound.name!r} failed: {error}. Its formula gets an array of horizons f.T and "
-                    "returns a number for each, so write it with NumPy, and add rounds up with f.sum"
+                    "returns a number for each: write it with NumPy, and read per-round arrays through f.sum or f.at"
                 ) from error
     return Report(tuple(checks), f"{game.learner!r}, {game.rounds} rounds, {game.oracle!r}")
 
@@ -155,7 +155,7 @@ def _from_inside(bound: Bound, f: Facts) -> Array:
 def _why_infinite(f: Facts) -> str:
     if not f.every_round and f.R_u[-1] == np.inf:
         return "R is infinite at the comparator, and so is the bound"
-    return "the bound is infinite on this game"
+    return "the bound is infinite or undefined on this game"
 
 
 def _advice(bound: Bound) -> str:

@@ -10,7 +10,7 @@ from regretlab.analysis.bounds import hypotheses as needs
 from regretlab.analysis.bounds.constants import before
 from regretlab.analysis.bounds.declaration import Bound
 from regretlab.analysis.bounds.evidence import row_dot
-from regretlab.analysis.bounds.facts import Facts
+from regretlab.analysis.bounds.facts import ULPS, Facts
 from regretlab.analysis.bounds.proved import rate_changes, residuals
 from regretlab.convex.arrays import Array
 from regretlab.convex.regularizers import mixed_bregman
@@ -24,12 +24,15 @@ def _local(f: Facts, rounds: Array | slice, earlier: Array, two_step: bool) -> A
     y = f.game.iterates[1:][rounds]
     if two_step:
         y = f.R.inverse_gradient(eta[:, None] * np.asarray(f.mirrors[:-1][rounds] / earlier[:, None] - g))
-    return row_dot(g, x - y) - mixed_bregman(f.R, y, x, eta, earlier)
+    terms = row_dot(g, x - y) - mixed_bregman(f.R, y, x, eta, earlier)
+    return np.where(np.isfinite(terms), terms, np.inf)  # Only an x~ so far out that the term is huge overflows.
 
 
 def _omd(f: Facts, two_step: bool) -> Array:
     last = f.R.divergence(f.u, f.centres[f.T.astype(int)]) / f.at(f.eta)
-    return f.divergences(rate_changes(f)) - last + f.sum(_local(f, slice(None), f.eta, two_step))
+    # With a small rate these two nearly cancel, and their rounding errors can outweigh the regret.
+    telescoped = f.divergences(rate_changes(f)) - last * (1 - ULPS)
+    return telescoped + f.sum(_local(f, slice(None), f.eta, two_step))
 
 
 def mixed_terms(f: Facts, two_step: bool) -> Array:

@@ -14,7 +14,7 @@ from regretlab.algorithms.mirror import IOL, COMiD, MirrorDescent
 from regretlab.analysis.bounds import hypotheses as needs
 from regretlab.analysis.bounds.constants import before, close
 from regretlab.analysis.bounds.declaration import Bound, NotApplicable
-from regretlab.analysis.bounds.facts import Facts
+from regretlab.analysis.bounds.facts import ULPS, Facts
 from regretlab.analysis.bounds.proved import THEOREM_4, rate_changes
 from regretlab.convex.arrays import Array
 from regretlab.convex.regularizers import Euclidean
@@ -68,7 +68,7 @@ def _relative_modulus(f: Facts) -> float:
 def _eq_52(f: Facts) -> Array:
     weights = rate_changes(f) - _relative_modulus(f) * (f.t > 1)
     # At eta_t = 1/(alpha t) the later weights are zero but for rounding, and then no iterate is needed.
-    return f.divergences(np.where(abs(weights) * f.eta > 2.0**-50, weights, 0))
+    return f.divergences(np.where(abs(weights) * f.eta > ULPS, weights, 0))
 
 
 def _log_rate(f: Facts) -> bool:

@@ -13,7 +13,7 @@ from regretlab.algorithms.mirror import IOL, COMiD, MirrorDescent
 from regretlab.analysis.bounds import hypotheses as needs
 from regretlab.analysis.bounds.constants import before, otherwise, times
 from regretlab.analysis.bounds.declaration import Bound
-from regretlab.analysis.bounds.facts import Facts
+from regretlab.analysis.bounds.facts import ULPS, Facts
 from regretlab.convex.arrays import Array
 
 
@@ -69,7 +69,7 @@ class _Averaging:
         self.sigma = f.rho * f.t + (f.mu * self.beta if self.beta.any() else 0)
         self.eps = _distance(f.gap, self.sigma)
         self.c = f.c_r + (self.beta[0] * f.c_R if self.beta[0] else 0)
-        self.H, self.L = otherwise(lambda: f.R_max - f.R_min), np.maximum.accumulate(f.g)
+        self.L = np.maximum.accumulate(f.g)
         self.first = f.g[0] / self.sigma[0] + np.sqrt(2 * self.c / self.sigma[0])
 
 
@@ -77,7 +77,7 @@ def _b_step(f: Facts) -> Array:
     b, t = _Averaging(f), f.t
     a = (b.sigma / t + before(b.sigma / t, np.nan)) / 2
     k = abs(b.beta / t - before(b.beta / t, np.nan))
-    exact = 2 * b.L / (t * a) + np.sqrt(times(b.H, k) / a)
+    exact = 2 * b.L / (t * a) + (np.sqrt((f.R_max - f.R_min) * k / a) if k[1:].any() else 0)
     return np.r_[b.first, exact[1:]] + before(b.eps, 0) + b.eps
 
 
@@ -96,8 +96,8 @@ def _b_forward(f: Facts) -> Array:
 
 
 def _b_regret(f: Facts) -> Array:
-    b = _Averaging(f)
-    eps, slack = before(b.eps, 0), before((f.gap + times(b.beta, b.H)) / f.t, 0)
+    b, H = _Averaging(f), otherwise(lambda: f.R_max - f.R_min)
+    eps, slack = before(b.eps, 0), before((f.gap + times(b.beta, H)) / f.t, 0)
     errors = np.fmin(times(otherwise(lambda: f.k), eps), (f.g + before(b.L, 0)) * eps + slack)
     return _b_price(f) + f.c_r + f.sum(np.r_[f.g[0] * b.first, f.g[1:] ** 2 / (2 * b.sigma[:-1])] + errors)
 
@@ -114,7 +114,7 @@ def _b_rate(f: Facts) -> Array:
 
 
 def _concave_beta(f: Facts) -> bool:
-    return bool((np.diff(np.r_[0, f.eta], 2) <= 2.0**-50 * f.eta[1:]).all())
+    return bool((np.diff(np.r_[0, f.eta], 2) <= ULPS * f.eta[1:]).all())
 
 
 def residuals(f: Facts, weight: Array | float = 1.0, extra: Array | float = 0.0) -> Array:

@@ -93,7 +93,8 @@ def _experts(seed: int) -> Setups:
     """The post's algorithms."""
     simplex, experts = Simplex(3), adversaries.SwitchingExperts(seed=seed, period=8)
     oracles = (_EXACT, Oracle(delta=0.001, spend="random", seed=seed))
-    for F, eta, oracle in product((Entropy(), Euclidean(), LogBarrier(), Tsallis()), (0.5, _FALLING), oracles):
+    rates = (Power(0.5, 0), _FALLING)
+    for F, eta, oracle in product((Entropy(), Euclidean(), LogBarrier(), Tsallis()), rates, oracles):
         rounds = T if isinstance(F, Entropy | Euclidean) else _SHORT
         yield MirrorDescent(simplex, eta=eta, regularizer=F, two_step=True), experts, rounds, oracle
         yield MixedBregmanFTRL(simplex, eta=eta, regularizer=F, two_step=True), experts, rounds, oracle
