@@ -73,6 +73,7 @@ class _Shared:
         self.eta, self.delta = np.array([learner.recorded_rate(t) for t in range(1, T + 1)]), question.deltas
         self.D, self.loss_L, self.mu, self.rho = question.diameter, question.lipschitz, 1.0, learner.penalty.l2
         self.alpha = question.strong_convexity + self.rho
+        self.constant_rate = bool((self.eta == self.eta[0]).all())
         self.c_r = self.c_R = self.r_min = self.R_min = 0.0
         if not learner.penalty:  # A penalty's slope depends on where in the set the origin is.
             self.L = self.loss_L

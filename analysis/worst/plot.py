@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from regretlab.analysis.worst.exact import WorstCase
 
-_POINTS, _DELTA_ROUNDS = 7, 10
+_POINTS, _DELTA_ROUNDS = 8, 10
 _STYLES = {"proved": "-", "printed": "--", "conjecture": ":"}
 
 
@@ -27,7 +27,7 @@ def plot_worst(worst: WorstCase) -> Figure:
     by_horizon = [solved(T, question.deltas) for T in horizons]
     T = min(question.rounds, _DELTA_ROUNDS)
     shape = question.deltas[:T] if question.deltas[:T].any() else np.full(T, 0.01 * question.diameter**2)
-    factors = 10.0 ** np.linspace(-2, 1, _POINTS)
+    factors = 10.0 ** np.arange(-2, 1.5, 0.5)
     by_delta = [solved(T, factor * shape) for factor in factors]
 
     figure = Figure(figsize=(11, 4.4), layout="constrained")
@@ -36,7 +36,12 @@ def plot_worst(worst: WorstCase) -> Figure:
     colours = {name: colormaps["tab10"](k % 10) for k, name in enumerate(names)}
     _draw(left, horizons, by_horizon, colours)
     _draw(right, list(factors * shape.max()), by_delta, colours)
-    left.set(xlabel="horizon T", ylabel=question.quantity.replace("_", " "), title=f"δ = {question.delta!r}")
+    tuned = question.given.rate is None and question.learner.rate is not None
+    left.set(
+        xlabel="horizon T" + ", with the default rate for each" * tuned,
+        ylabel=question.quantity.replace("_", " "),
+        title=f"δ = {question.delta!r}",
+    )
     left.xaxis.set_major_locator(MaxNLocator(integer=True))
     right.set(xscale="log", xlabel="δ" if np.ptp(shape) == 0 else "largest δ_t", title=f"T = {T}")
     figure.suptitle(str(question), fontsize="medium", wrap=True, parse_math=False)

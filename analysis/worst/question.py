@@ -31,7 +31,7 @@ class AnySet(Set):
     def __post_init__(self) -> None:
         object.__setattr__(self, "diameter", positive(self.diameter, "diameter"))
 
-    def _refuse(self, *_: Any) -> NoReturn:
+    def _refuse(self, w: Any = None) -> NoReturn:
         raise InputError(
             "AnySet stands for all sets at once, so it goes only with rl.worst_case, the Euclidean regularizer and "
             "the default start; to play or to search, use a concrete set such as rl.Ball(dim)"
@@ -41,7 +41,7 @@ class AnySet(Set):
         return f"AnySet({self.diameter:g})"
 
     # Whatever needs a concrete set asks for its dimension first.
-    dim = property(_refuse)  # type: ignore[assignment]
+    dim = property(_refuse)
     constraints = violation = _refuse
 
 
@@ -84,7 +84,7 @@ def ask(
 ) -> Question:
     """The question, or a refusal that says what the program cannot express."""
     rule = _covered(learner)
-    T, L, D = count(rounds, "rounds"), positive(lipschitz, "lipschitz"), rule.domain.diameter  # type: ignore[attr-defined]
+    T, L, D = count(rounds, "rounds"), positive(lipschitz, "lipschitz"), rule.domain.diameter
     alpha = positive(strong_convexity, "strong_convexity", or_zero=True)
     known_quantity(quantity)
     if linear and alpha:

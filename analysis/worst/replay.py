@@ -1,6 +1,7 @@
 """From the program's numbers to a game that is really played."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import cvxpy as cp
 import numpy as np
@@ -29,15 +30,38 @@ class Proposing(Oracle):
     from that solve's lower bound.
     """
 
+    spend: Literal["lazy"] = field(default="lazy", init=False)
     answers: Array = field(default_factory=lambda: np.zeros((0, 0)))
 
-    def update(self, problem: Subproblem, t: int, delta: float, start: Array, ahead: object) -> Solution:
+    def update(self, problem: Subproblem, t: int, delta: float, start: Array, ahead: Losses | None) -> Solution:
         if t > len(self.answers):
             return super().update(problem, t, 0.0, start, ahead)
         return super().update(problem, t, delta or PROMISED / 2, self.answers[t - 1], ahead)
 
     def __repr__(self) -> str:
         return f"Oracle(delta={self.deltas!r}, proposing the worst answers)"
+
+
+@dataclass(frozen=True, eq=False)
+class Faces:
+    """A replay's constraints. Unlike a closure, this is only data."""
+
+    normals: Array
+    limits: Array
+
+    def __call__(self, w: cp.Variable) -> list[cp.Constraint]:
+        return [self.normals @ w <= self.limits]
+
+
+@dataclass(frozen=True)
+class Highest:
+    """A replay's loss: the highest of some affine functions, plus alpha ||w||^2 / 2."""
+
+    alpha: float
+
+    def __call__(self, w: cp.Variable, slopes: Array, offsets: Array) -> cp.Expression:
+        top = cp.max(slopes @ w + offsets)
+        return top + self.alpha / 2 * cp.sum_squares(w) if self.alpha else top
 
 
 def replay(model: Model, best: Values) -> Game:
@@ -48,7 +72,7 @@ def replay(model: Model, best: Values) -> Game:
     points = program.coefficients(model.points) @ vectors
     learner = on(question.learner, _simplex(points, question.diameter))
     learner.start = points[0]
-    oracle = Proposing(delta=question.delta.rule, spend="lazy", answers=points[1 : model.updates + 1])
+    oracle = Proposing(delta=question.delta.rule, answers=points[1 : model.updates + 1])
     return play(learner, _losses(model, values, vectors, points), oracle=oracle, progress=False)
 
 
@@ -80,7 +104,7 @@ def _simplex(points: Array, diameter: float) -> ConvexSet:
     normals = np.vstack([shares.sum(axis=0), -shares])
     limits = (normals @ points.T).max(axis=1)
     declared = max(diameter, float(cdist(points, points).max()))
-    return ConvexSet(points.shape[1], lambda w: [normals @ w <= limits], diameter=declared)
+    return ConvexSet(points.shape[1], Faces(normals, limits), diameter=declared)
 
 
 def _losses(model: Model, values: Values, vectors: Array, points: Array) -> Losses:
@@ -94,11 +118,6 @@ def _losses(model: Model, values: Values, vectors: Array, points: Array) -> Loss
         offsets.append(program.matrix(heights) @ values.flat - np.vecdot(slope - alpha / 2 * at, at))
     if model.question.linear:
         return Linear(np.vstack(slopes))
-
-    def highest(w: cp.Variable, slopes: Array, offsets: Array) -> cp.Expression:
-        top = cp.max(slopes @ w + offsets)
-        return top + alpha / 2 * cp.sum_squares(w) if alpha else top
-
     # A piece is steepest at a vertex.
     lipschitz = max(model.question.lipschitz, float(cdist(np.vstack(slopes), -alpha * points).max()))
-    return Custom(highest, lipschitz=lipschitz, strong_convexity=alpha, slopes=slopes, offsets=offsets)
+    return Custom(Highest(alpha), lipschitz=lipschitz, strong_convexity=alpha, slopes=slopes, offsets=offsets)

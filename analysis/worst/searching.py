@@ -91,7 +91,7 @@ def search(
     openings = moves.openings()
     for _ in range(count(trials, "trials")):
         trial = next(openings, None)
-        trial = moves.changed(slopes, best and best.game) if trial is None else trial
+        trial = moves.changed(slopes, best.game if best else None) if trial is None else trial
         with warnings.catch_warnings(action="ignore", category=AccuracyWarning):  # Each game's `gaps` tell.
             game = play(ready, Linear(L * trial), oracle=oracle, progress=False)
         try:
