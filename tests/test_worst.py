@@ -122,8 +122,8 @@ def test_another_learner_can_play_the_replays_losses():
     assert tuned.regret <= 5**0.5 + 1e-6 < game.regret
 
 
-def test_a_proposal_that_cannot_be_certified_is_shrunk():
-    segment = rl.Polytope([[1], [-1]], [1, 1])
+@pytest.mark.parametrize("segment", [rl.Polytope([[1], [-1]], [1, 1]), rl.Box(1)])  # The box has a compiled loop.
+def test_a_proposal_that_cannot_be_certified_is_shrunk(segment):
     oracle = Proposing(delta=0.02, answers=np.array([[-0.4], [1.0]]))
     game = rl.play(rl.IOL(segment, eta=0.5), rl.losses.Linear([[1], [0], [0]]), oracle=oracle)
     # The exact answers are -0.5, then -0.4. The last round has no proposal, and stays where the mirror says.
