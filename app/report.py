@@ -79,16 +79,17 @@ def _game_page(game: Game) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
 
 
 def _sweep_page(table: pd.DataFrame) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
-    rates = fit_rates(table)
+    rates = fit_rates(table).query("horizons > 1")
     page = {"title": "A sweep", "lead": overview(table), "summary": "", "sections": sections(table)}
     return page, {"cells": table, "rates": rates}
 
 
 def _export(plate: Plate, folder: Path) -> str:
     """Write a figure's files, and return the PNG in base 64."""
+    png = folder / f"{plate.name}.png"
+    plate.figure.savefig(png, dpi=200 if plate.wide else 300)
+    plate.figure.set_layout_engine("none")  # The PDF keeps that layout, which is half the work.
     # Publishers refuse the Type 3 fonts that Matplotlib embeds by default.
     with matplotlib.rc_context({"pdf.fonttype": 42}):
         plate.figure.savefig(folder / f"{plate.name}.pdf", metadata={"CreationDate": None})
-    png = folder / f"{plate.name}.png"
-    plate.figure.savefig(png, dpi=200 if plate.wide else 300)
     return b64encode(png.read_bytes()).decode()

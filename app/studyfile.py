@@ -10,7 +10,10 @@ from regretlab import adversaries
 from regretlab.algorithms.learner import Learner
 from regretlab.convex.arrays import count
 from regretlab.convex.errors import InputError
+from regretlab.convex.losses import Losses
 from regretlab.oracles.oracle import Oracle
+from regretlab.readers import read
+from regretlab.readers.losses import LOSSES, parse_loss
 from regretlab.specs import choose, make_learner, parse_domain, parse_schedule
 
 ADVERSARIES: dict[str, Any] = {
@@ -24,33 +27,36 @@ ADVERSARIES: dict[str, Any] = {
     "stalling": adversaries.Stalling,
     "switching-experts": adversaries.SwitchingExperts,
 }
-_DEFAULTS = {"domain": "ball", "dim": 1, "solvers": "auto", "spends": "none", "deltas": 0, "seeds": 0}
-_KEYS = ["title", "learners", "adversaries", "rounds", *_DEFAULTS]
+_DEFAULTS = {"domain": "ball", "solvers": "auto", "spends": "none", "deltas": 0, "seeds": 0}
+_KEYS = ["title", "learners", "adversaries", "rounds", "dim", *_DEFAULTS]
+_DATA_OPTIONS = ["file", "loss", "target", "positive", "drop", "standardize"]
+_SWITCHES = ("linearize", "two_step", "standardize")
 
 
 def read_study(path: str | Path) -> tuple[str, dict[str, Any]]:
     """A study's title, and its axes as keywords for `sweep`. Every entry is checked before any game is played."""
     path = Path(path)
     try:
-        given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        return str(given.get("title", path.stem)), _axes(given)
+        study = _DEFAULTS | _known(tomllib.loads(path.read_text(encoding="utf-8-sig")), _KEYS, "a key")
+        return str(study.get("title", path.stem)), _axes(study, path.parent)
     except (InputError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _axes(given: dict[str, Any]) -> dict[str, Any]:
-    study = _DEFAULTS | _known(given, _KEYS, "a key")
-    if "rounds" not in study:
+def _axes(study: dict[str, Any], folder: Path) -> dict[str, Any]:
+    rivals = _entries(study, "adversaries", lambda label, options: _adversary(label, options, folder))
+    data = [rival for rival in rivals.values() if isinstance(rival, Losses)]
+    if "rounds" not in study and len(data) < len(rivals):
         raise InputError("rounds is missing; list the horizons, as in rounds = [100, 1000]")
-    horizons = [count(T, "rounds") for T in _listed(study["rounds"])]
+    horizons = [count(T, "rounds") for T in _listed(study.get("rounds", list(map(len, data))))]
     texts = list(map(str, _listed(study["deltas"])))
     if len(set(texts)) < len(texts):
         raise InputError("deltas has an entry twice")
-    shared = {"domain": study["domain"], "dim": study["dim"]}
+    shared = {"domain": study["domain"], "dim": study.get("dim", data[0].dim if data else 1)}
     return {
         "learners": _entries(study, "learners", lambda label, options: _learner(label, shared | options, horizons)),
-        "adversaries": _entries(study, "adversaries", _adversary),
-        "rounds": horizons,
+        "adversaries": rivals,
+        "rounds": horizons if "rounds" in study else None,
         "deltas": {text: _delta(text, horizons) for text in texts},
         **{axis: study[axis] for axis in ("solvers", "spends", "seeds")},
     }
@@ -70,6 +76,11 @@ def _entries(study: dict[str, Any], axis: str, make: Callable[[str, dict[str, An
         raise InputError(f"{axis} needs a table for each entry, headed [{axis}.NAME]")
     for label, options in tables.items():
         try:
+            for name, value in options.items():
+                if name in ("rounds", "deltas", "solvers", "spends", "seeds"):
+                    raise InputError(f"{name} belongs at the top of the file, above every table")
+                if name in _SWITCHES and not isinstance(value, bool):
+                    raise InputError(f"{name} must be true or false, without quotes")
             made[label] = make(label, dict(options))
         except InputError as error:
             raise InputError(f"[{axis}.{label}]: {error}") from None
@@ -79,11 +90,6 @@ def _entries(study: dict[str, Any], axis: str, make: Callable[[str, dict[str, An
 def _learner(label: str, options: dict[str, Any], horizons: list[int]) -> Callable[[int], Learner]:
     algorithm = options.pop("algorithm", label)
     domain = parse_domain(options.pop("domain"), count(options.pop("dim"), "dim"))
-    for name, value in options.items():
-        if name == "rounds":
-            raise InputError("rounds belongs at the top of the file, above every table")
-        if name in ("linearize", "two_step") and not isinstance(value, bool):
-            raise InputError(f"{name} must be true or false, without quotes")
 
     def learner(T: int) -> Learner:
         return make_learner(algorithm, domain, rounds=T, **options)
@@ -93,10 +99,24 @@ def _learner(label: str, options: dict[str, Any], horizons: list[int]) -> Callab
     return learner
 
 
-def _adversary(label: str, options: dict[str, Any]) -> adversaries.Adversary:
+def _adversary(label: str, options: dict[str, Any], folder: Path) -> adversaries.Adversary | Losses:
+    if "file" in options:
+        return _from_file(folder, **_known(options, _DATA_OPTIONS, "an option"))
     family = choose(options.pop("kind", label), ADVERSARIES, "the kind")
     options = _known(options, [field.name for field in fields(family)], "an option")
     return family(**options | {name: parse_schedule(options[name]) for name in {"eta", "delta"} & options.keys()})
+
+
+def _from_file(
+    folder: Path, file: Any, loss: Any = None, drop: Any = (), standardize: bool = False, **columns: Any
+) -> Losses:
+    choose(str(loss).partition(":")[0], LOSSES, "loss")  # Unlike --loss, it may not name a file of code.
+    recipe, texts = parse_loss(loss), {name: str(value) for name, value in columns.items()}
+    dropped = list(map(str, _listed(drop or [])))
+    data = read(
+        folder / str(file), texts.get("target"), labels=recipe.labels, positive=texts.get("positive"), drop=dropped
+    )
+    return recipe.losses(data.prepared(None, None, standardize))
 
 
 def _delta(text: str, horizons: list[int]) -> Callable[[int], Any]:

@@ -1,27 +1,30 @@
 """The sections of a report that vary delta at one horizon."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from regretlab.analysis.display import shown
-from regretlab.analysis.study.figures import MOST_PANELS, Series, chart, name, panels, varying
+from regretlab.analysis.study.figures import MOST_PANELS, Series, chart, name, panels, setting, varying
 from regretlab.analysis.study.grid import SERIES
 from regretlab.analysis.study.page import Plate, Section
 
 _MATCH, _ORACLE = ["learner", "adversary"], ["solver", "spend"]
 _MOST_FINDINGS = 2 * MOST_PANELS
 _ALLOWANCE = 0.05
-_DELTA = r"$\delta$ allowed, mean over rounds"
+_DELTA = r"mean $\delta$ allowed"
 
 
 def longest(games: pd.DataFrame) -> pd.DataFrame:
     """Each series' means over seeds at the longest horizon, beside the exact oracle's as `exact_regret` and so on."""
     games = games[games.rounds == games.groupby(_MATCH).rounds.transform("max")]
+    games = games.assign(seeds=games.groupby(SERIES).seed.transform("nunique"))
     # A series that lost a seed to a failure cannot be compared with the others.
-    games = games[games.groupby(SERIES).seed.transform("nunique") == games.groupby(_MATCH).seed.transform("nunique")]
-    means = games.groupby([*SERIES, "algorithm"], sort=False).mean(numeric_only=True).reset_index()
+    games = games[games.seeds == games.groupby(_MATCH).seed.transform("nunique")]
+    keys = [*SERIES, "algorithm", "domain", "rounds", "seeds"]
+    means = games.groupby(keys, sort=False).mean(numeric_only=True).reset_index()
     exact = means[means.mean_delta == 0].groupby(_MATCH)[["regret", "stability", "sparsity"]].first()
     return means.join(exact.add_prefix("exact_"), on=_MATCH)
 
@@ -53,8 +56,8 @@ def gaps(games: pd.DataFrame) -> Section | None:
     ends, plates, findings = [means.mean_delta.min(), means.mean_delta.max()], [], []
     for title, lines in panels(means, _MATCH, _ORACLE):
         series, rule = _series(lines, "mean_delta", "mean_gap"), Series("gap = δ", ends, ends)
-        figure = chart(series, _DELTA, "gap certified, mean over rounds", title=title, rule=rule)
-        plates.append(Plate("gaps", figure, "The error allowed against the error certified."))
+        figure = chart(series, _DELTA, "mean gap certified", title=title, rule=rule)
+        plates.append(Plate("gaps", figure, f"The error certified against the error allowed{setting(lines)}."))
     for label, rows in _each(means, _ORACLE):
         used = (rows.mean_gap / rows.mean_delta).quantile([0, 0.5, 1]).map("{:.2g}".format).tolist()
         findings.append(
@@ -75,7 +78,7 @@ def cheapest(games: pd.DataFrame) -> pd.DataFrame:
     costs = means[means.mean_delta == 0].groupby(keys)[["iterations", "cpu_seconds"]].first().add_prefix("exact_")
     means = _swept(means.join(costs, on=keys).query("exact_iterations > 0"))
     good = means[means.regret <= means.exact_regret + _ALLOWANCE * abs(means.exact_regret)]
-    best = good.loc[good.groupby(keys, sort=False).iterations.idxmin()]
+    best = good.sort_values(["iterations", "mean_delta"]).groupby(keys).head(1).sort_index()
     return best.assign(
         iterations_saved=1 - best.iterations / best.exact_iterations,
         time_saved=1 - best.cpu_seconds / best.exact_cpu_seconds,
@@ -90,25 +93,31 @@ def cost(games: pd.DataFrame) -> Section | None:
     means, plates, findings = longest(games).query("spend == 'none'").dropna(subset="exact_regret"), [], []
     means = means.assign(effort=means.iterations / means.rounds, time=1e6 * means.cpu_seconds / means.rounds)
     axes = {"effort": ("iterations", "solver iterations a round"), "time": ("time", "CPU microseconds a round")}
-    for x, (word, xlabel) in axes.items():
-        for title, lines in panels(means, _MATCH, ["solver"]):
+    for title, lines in panels(means, _MATCH, ["solver"]):
+        for x, (word, xlabel) in axes.items():
             rows = pd.concat(lines.values())
             limit = rows.exact_regret.iloc[0] + _ALLOWANCE * abs(rows.exact_regret.iloc[0])
             rule = Series("5% above exact", [rows[x].min(), rows[x].max()], [limit, limit])
-            figure = chart(_series(lines, x, "regret"), xlabel, "regret", title=title, rule=rule, joined=False)
-            plates.append(Plate(f"regret-{word}", figure, f"Regret against {word}. Each point is one schedule of δ."))
+            series = []
+            for line, rows in zip(_series(lines, x, "regret"), lines.values(), strict=True):
+                for row in rows.loc[rows.index.intersection(best.index)].to_dict("records"):
+                    line = replace(line, label=f"{line.label} (δ = {row['delta']})", filled=(row[x], row["regret"]))
+                series.append(line)
+            figure = chart(series, xlabel, "regret", title=title, rule=rule, joined=False)
+            caption = (
+                f"Regret against {word}{setting(lines)}. Each point is a schedule; the cheapest is filled and named."
+            )
+            plates.append(Plate(f"regret-{word}", figure, caption))
     for label, rows in _each(best, _MATCH):
-        choices = (
-            f"δ = {row.delta} for {row.solver} ({1 - row.iterations_saved:.0%} of its iterations at δ = 0)"
-            for row in rows.itertuples()
-        )
-        findings.append(f"{label}: the cheapest schedule within 5% of the exact regret is {', '.join(choices)}.")
+        choices = "; ".join(f"δ = {row.delta} for {row.solver}" for row in rows.itertuples())
+        findings.append(f"{label}: the cheapest schedule within 5% of the exact regret is {choices}.")
     note = (
         "Cheapest means the fewest iterations among the schedules tried; iterations of different solvers are not "
         "alike. Time is the CPU time of the whole game, without compilation or verification; it varies between runs."
     )
-    columns = [*varying(best, _MATCH), "solver", "delta", "regret", "exact_regret", "iterations_saved", "time_saved"]
-    tables = {"The cheapest schedules": best[columns]} | _numbers(means, "regret", "iterations", "cpu_seconds")
+    savings = {f"{what} saved": best[f"{what}_saved"].map("{:.0%}".format) for what in ("iterations", "time")}
+    columns = [*varying(best, _MATCH), "solver", "delta", "regret", "exact_regret", *savings]
+    tables = {"": best.assign(**savings)[columns]} | _numbers(means, "regret", "iterations", "cpu_seconds")
     return Section("Accuracy against computation", findings, plates, note, tables)
 
 
@@ -118,23 +127,28 @@ def stabilising(games: pd.DataFrame) -> Section | None:
     if not len(means):
         return None
     plates, findings = [], []
-    for quantity in ("stability", "regret"):
-        for title, lines in panels(means, ["spend", "adversary", "solver"], ["learner"]):
+    for title, lines in panels(means, ["spend", "adversary", "solver"], ["learner"]):
+        for quantity in ("stability", "regret"):
             figure = chart(_series(lines, "mean_delta", quantity), _DELTA, quantity, title=title)
-            plates.append(Plate(f"{quantity}-delta", figure, f"{quantity.capitalize()} against the δ that is spent."))
-    compared = means.query("mean_delta > 0 and exact_stability > 0")
-    for label, rows in _each(compared, [*_MATCH, *_ORACLE]) if len(compared) else ():
-        calmer = rows[rows.stability < (1 - _ALLOWANCE) * rows.exact_stability]
-        # Standing still is always stable, so what counts is the regret that goes with it.
-        row = calmer.loc[calmer.regret.idxmin()] if len(calmer) else rows.loc[rows.stability.idxmax()]
-        verdict = "stabilised. With the least regret," if len(calmer) else "not stabilised by any δ tried. At worst,"
+            caption = f"{quantity.capitalize()} against the δ that is spent{setting(lines)}."
+            plates.append(Plate(f"{quantity}-delta", figure, caption))
+    for label, rows in _each(means.query("mean_delta > 0 and exact_stability > 0"), ["spend", "adversary", "solver"]):
+        shares = rows.stability / rows.exact_stability
+        # Standing still is always stable, so the regret that goes with it counts too.
+        calm = [
+            f"{row.learner} at δ = {row.delta} (regret {shown(row.regret)}, against {shown(row.exact_regret)} exact)"
+            for row in rows[shares <= 0.5]
+            .sort_values("mean_delta")
+            .groupby("learner")
+            .head(1)
+            .sort_index()
+            .itertuples()
+        ]
+        verdict = f"the path is first halved for {'; '.join(calm)}" if calm else "no δ tried halves any learner's path"
         findings.append(
-            f"{label}: {verdict} δ = {row.delta} takes the path from {shown(row.exact_stability)} to "
-            f"{shown(row.stability)}, and the regret from {shown(row.exact_regret)} to {shown(row.regret)}."
+            f"{label}: {verdict}. Paths are {shares.min():,.2f} to {shares.max():,.2f} times the exact one."
         )
-    note = (
-        "Stability is the length of the learner's path. Stabilised means more than 5% shorter than with exact updates."
-    )
+    note = "Stability is the length of the learner's path, so less is more stable."
     return Section(
         "Can approximation stabilise a learner?", findings, plates, note, _numbers(means, "stability", "regret")
     )
@@ -151,15 +165,14 @@ def sparsity(games: pd.DataFrame) -> Section | None:
         figure = chart(
             _series(lines, "mean_delta", "sparsity"), _DELTA, "share of zero weights", title=title, linear="y"
         )
-        plates.append(Plate("sparsity", figure, "Sparsity against δ."))
+        plates.append(Plate("sparsity", figure, f"Sparsity against δ{setting(lines)}."))
     for label, rows in _each(means, _MATCH):
         exact = rows.exact_sparsity.iloc[0]
         spans = [
-            f"{oracle}: "
-            + " to ".join(dict.fromkeys(f"{share:.0%}" for share in sorted(part.sparsity.agg(["min", "max"]))))
+            " to ".join(dict.fromkeys(map("{:.0%}".format, part.sparsity.agg(["min", "max"])))) + f" for {oracle}"
             for oracle, part in _each(rows[rows.mean_delta > 0], _ORACLE)
         ]
-        before = f"{exact:.0%} of the weights are zero with exact updates. " if pd.notna(exact) else ""
-        findings.append(f"{label}: {before}With δ > 0, the share is, for {'; for '.join(spans)}.")
-    note = "Only exact zeros count, over all the points that the updates chose."
+        before = f"{exact:.0%} with exact updates. " if pd.notna(exact) else ""
+        findings.append(f"Zero weights of {label}: {before}With δ > 0: {'; '.join(spans)}.")
+    note = "Only exact zeros count, over all the points that the updates chose. Never leaving the origin is 100%."
     return Section("Sparsity", findings, plates, note, _numbers(means, "sparsity", "regret"))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from regretlab.adversaries import Alternating, Classification, RandomSigns, SparseSignal, Stalling
+from regretlab.adversaries import Alternating, Classification, Regression, SparseSignal, Stalling
 from regretlab.algorithms.leaders import FTL, FTRL, RDA
 from regretlab.algorithms.mirror import IOL, COMiD
 from regretlab.convex.penalties import L1
@@ -11,6 +11,7 @@ from regretlab.convex.sets import Ball, Box
 
 Grid = dict[str, Any]
 HARM, CONTROL = "δ spent to do harm", "the same losses, exact updates"
+HORIZONS = [2**k for k in range(13, 20)]
 
 _LINE = Box(1)
 _ON_THE_LINE = {
@@ -49,7 +50,7 @@ def exponents(horizons: list[int], powers: list[float]) -> list[Grid]:
 
 def solvers(rounds: int, seeds: int) -> list[Grid]:
     """What real solvers do with a delta, and what it saves them."""
-    ball, constants = Ball(10, 5), [10.0, 1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-6]
+    ball, constants = Ball(10, 5), [10.0, 1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6]
     logistic = {"adversaries": {"logistic": Classification()}, "rounds": rounds, "seeds": range(seeds)}
     implicit = logistic | {"learners": IOL(ball), "solvers": ["auto", "scs", "ecos", "clarabel"]}
     schedules = [0, *constants, _falling(1), _falling(2)]
@@ -63,9 +64,11 @@ def solvers(rounds: int, seeds: int) -> list[Grid]:
 
 def stability(rounds: int, seeds: int) -> list[Grid]:
     """An unstable learner and three stable ones, with delta spent lazily and at random."""
-    learners = {"FTL": FTL(_LINE)} | {label: entry for label, entry in _ON_THE_LINE.items() if "1/4" not in label}
+    ball = Ball(5)
+    learners = [FTL(ball), FTRL(ball, eta=rounds**-0.5), IOL(ball, eta=rounds**-0.5), RDA(ball, beta=Power(1, 0.5))]
     grid = {"experiment": "stability", "learners": learners, "rounds": rounds, "seeds": range(seeds)}
-    rivals = {"alternating": Alternating(), "random signs": RandomSigns()}
+    # Against the first, standing still is best. Against the second there is something to learn.
+    rivals = {"alternating": Alternating(), "regression": Regression(noise=0.5)}
     deltas = [0, *(10.0**k for k in range(-6, 3))]
     return [grid | {"adversaries": rivals, "spends": ["lazy", "random"], "deltas": deltas}]
 
@@ -74,7 +77,7 @@ def sparsity(rounds: int) -> list[Grid]:
     """The two learners with an l1 penalty, on a signal with 3 of 20 weights not zero."""
     box, penalty = Box(20), L1(0.005)
     learners = {"RDA": RDA(box, beta=Power(0.3, 0.5), penalty=penalty), "COMiD": COMiD(box, eta=0.3, penalty=penalty)}
-    grid = {"experiment": "sparsity", "learners": learners, "adversaries": {"sparse signal": SparseSignal()}}
+    grid: Grid = {"experiment": "sparsity", "learners": learners, "adversaries": {"sparse signal": SparseSignal()}}
     grid |= {"rounds": rounds, "deltas": [0, 1e-8, 1e-6, 1e-4, 1e-2, 1]}
     return [grid | {"solvers": ["scs", "clarabel"]}, grid | {"spends": ["lazy", "random"]}]
 
@@ -86,6 +89,6 @@ def section_8(quick: bool = False) -> list[Grid]:
         return (
             lower_bounds(horizons) + exponents(horizons, [0, 1, 2]) + solvers(12, 1) + stability(64, 1) + sparsity(12)
         )
-    horizons = [2**k for k in range(13, 20)]
-    rates = lower_bounds(horizons) + exponents(horizons, [0, 0.25, 0.5, 1, 1.5, 2, 3])
-    return rates + solvers(500, 3) + stability(10_000, 3) + sparsity(1000)
+    # At these horizons, t^-3 is below what floating point can certify.
+    rates = lower_bounds(HORIZONS) + exponents(HORIZONS, [0, 0.25, 0.5, 1, 1.5, 2, 2.5])
+    return rates + solvers(1000, 3) + stability(10_000, 5) + sparsity(1000)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from math import ceil, floor, log10
 from textwrap import fill
 from typing import Any
 
@@ -12,32 +13,45 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FixedLocator, MaxNLocator
 
 from regretlab.analysis.study.grid import SERIES
 
-# Okabe and Ito's colours, which stay distinct for colour-blind readers; the markers do so in grey.
+# Okabe and Ito's colours, which stay distinct for colour-blind readers; the markers do so in grey, and their
+# sizes differ so that series which coincide all show.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-_MARKERS = "os^Dv<>"
+_MARKERS = {"o": 7.0, "s": 4.5, "^": 6.0, "D": 3.0, "v": 6.0, "<": 5.0, ">": 5.0}
+_BAND: Any = {"linewidth": 4, "alpha": 0.25}  # A guide must show where the measurements lie on it.
 MOST_PANELS = 6
 
 
 @dataclass(frozen=True)
 class Series:
-    """Measured points, with intervals (low, high) if there are any, and the (x, y) of a dashed guide."""
+    """Measured points, and optionally their intervals (low, high), a pale guide (x, y) and a point to fill."""
 
     label: str
     x: Any
     y: Any
     interval: tuple[Any, Any] | None = None
     guide: tuple[Any, Any] | None = None
+    filled: tuple[Any, Any] | None = None
 
 
 def name(row: Any, columns: Sequence[str]) -> str:
     """A row's labels in these columns, as a phrase."""
-    forms = {"delta": "δ = {}"}
-    labels = (forms.get(column, "{}").format(row[column]) for column in SERIES if column in columns)
-    return ", ".join("not spent" if label == "none" else label for label in labels)
+    labels = {column: row[column] for column in SERIES if column in columns}
+    if labels.get("spend") == "none":
+        labels["spend"] = "" if "solver" in labels else "not spent"
+    return ", ".join(f"δ = {label}" if column == "delta" else label for column, label in labels.items() if label)
+
+
+def setting(lines: dict[str, pd.DataFrame]) -> str:
+    """What all of a panel's games share, for its caption."""
+    rows = pd.concat(lines.values())
+    forms = {"domain": "{}", "rounds": "T = {:,.0f}", "seeds": "mean of {} seeds"}
+    shared = {column: rows[column].iloc[0] for column in forms if rows[column].nunique() == 1}
+    phrases = [forms[column].format(value) for column, value in shared.items() if (column, value) != ("seeds", 1)]
+    return f": {', '.join(phrases)}" * bool(phrases)
 
 
 def varying(frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
@@ -52,7 +66,8 @@ def panels(
 
     def every() -> Iterator[tuple[str, dict[str, pd.DataFrame]]]:
         for _, panel in frame.groupby(list(apart), sort=False) if apart else [(None, frame)]:
-            title = name(panel.iloc[0], varying(frame, apart)) if apart else ""
+            titled = [*varying(frame, apart), *{"learner", "adversary"}.intersection(apart)] if apart else []
+            title = panel.experiment.iloc[0] if "experiment" in apart else name(panel.iloc[0], titled)
             shown = varying(panel, together)
             lines = [(name(rows.iloc[0], shown), rows) for _, rows in panel.groupby(shown, sort=False)]
             for first in range(0, len(lines), len(_COLOURS)):
@@ -61,25 +76,28 @@ def panels(
     return islice(every(), MOST_PANELS)
 
 
-def _typeset(text: str, width: int = 52) -> str:
+def _typeset(text: str, width: int = 58) -> str:
     """A user's text with its exponents raised. Nothing else in it is read as mathematics."""
-    plain = fill(text, width, max_lines=3, placeholder="…").replace("\\", "∖").replace("$", r"\$")
-    return re.sub(r"\^(-?\d+(?:[./]\d+)?)", r"$^{\1}$", plain)
+    lines = fill(text.replace(" = ", "\xa0=\xa0"), width, max_lines=3, placeholder="…")
+    return re.sub(r"\^(-?\d+(?:[./]\d+)?)", r"$^{\1}$", lines.replace("\\", "∖").replace("$", r"\$"))
 
 
 def _scale(axes: Axes, which: str, values: Sequence[Any]) -> None:
     """Logarithmic where the values span a factor of 10, with a linear part if some are not positive."""
     numbers = np.concatenate([np.ravel(part) for part in values]).astype(float)
     numbers = numbers[np.isfinite(numbers)]
-    sizes = abs(numbers[numbers != 0])
+    sizes, choose = abs(numbers[numbers != 0]), getattr(axes, f"set_{which}scale")
     if not len(sizes) or sizes.max() < 10 * sizes.min():
         return
     if numbers.min() > 0:
-        axes.set(**{f"{which}scale": "log"})
-    else:
-        smallest = max(sizes.min(), sizes.max() * 1e-12 if numbers.min() == 0 else sizes.max() * 1e-6)
-        getattr(axes, f"set_{which}scale")("symlog", linthresh=10 ** np.floor(np.log10(smallest)))
-        getattr(axes, f"{which}axis").get_major_locator().set_params(numticks=8)
+        choose("log")
+        return
+    high = ceil(log10(sizes.max()))
+    low = max(floor(log10(sizes.min())), high - (12 if numbers.min() == 0 else 4))
+    stride = ceil((high - low + 1) / (5 if numbers.min() == 0 else 3))
+    choose("symlog", linthresh=10.0**low, linscale=stride)
+    decades = 10.0 ** np.arange(low, high + 1, stride)
+    getattr(axes, f"{which}axis").set_major_locator(FixedLocator([*-decades[::-1], 0, *decades]))
 
 
 def chart(
@@ -95,33 +113,36 @@ def chart(
 ) -> Figure:
     """Draw series, with a legend below.
 
-    `guide` names the dashed lines, and `rule` is a grey line for all. `linear` lists the axes, "x" or "y",
+    `guide` names the pale lines, and `rule` is a grey line for all. `linear` lists the axes, "x" or "y",
     that must stay linear.
     """
     figure = Figure(figsize=(3.6, 2.7), layout="constrained")
     axes = figure.subplots()
-    handles, drawn = [], []
-    for line, colour, marker in zip(series, _COLOURS, _MARKERS, strict=False):
-        style = {"color": colour, "marker": marker, "markersize": 4, "markerfacecolor": "none", "linewidth": 1.2}
-        handles += axes.plot(line.x, line.y, "-" if joined else " ", label=_typeset(line.label), **style)
+    drawn = [(line.x, line.y) for line in [*series, *filter(None, [rule])]]
+    drawn += [line.guide for line in series if line.guide is not None]
+    for which, values in zip("xy", zip(*drawn, strict=True), strict=True):
+        getattr(axes, f"{which}axis").set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+        if which not in linear:
+            _scale(axes, which, values)
+    handles = []
+    for line, colour, (marker, size) in zip(series, _COLOURS, _MARKERS.items(), strict=False):
+        style: Any = {"color": colour, "marker": marker, "markersize": size, "linewidth": 1.1, "markeredgewidth": 0.9}
+        handles += axes.plot(line.x, line.y, "-" if joined else " ", mfc="none", label=_typeset(line.label), **style)
         if line.interval is not None:
             axes.vlines(line.x, *line.interval, color=colour, linewidth=0.8)
         if line.guide is not None:
-            axes.plot(*line.guide, "--", color=colour, linewidth=0.9)
-        drawn += [(line.x, line.y), line.guide or ((), ())]
+            axes.plot(*line.guide, color=colour, zorder=1.8, **_BAND)
+        if line.filled is not None:
+            axes.plot(*line.filled, zorder=3, **style)
     if any(line.guide is not None and np.isfinite(line.guide[1]).any() for line in series):
-        handles.append(Line2D([], [], linestyle="--", color="0.3", linewidth=0.9, label=guide))
+        handles.append(Line2D([], [], color="0.2", label=guide, **_BAND))
     if rule is not None:
         handles += axes.plot(rule.x, rule.y, ":", color="0.3", linewidth=1, label=rule.label)
-        drawn.append((rule.x, rule.y))
-    for which, values in zip("xy", zip(*drawn, strict=True), strict=True):
-        getattr(axes, f"{which}axis").set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
-        if which not in linear:
-            _scale(axes, which, values)
     axes.set_xlabel(xlabel, fontsize=9)
     axes.set_ylabel(ylabel, fontsize=9)
     axes.set_title(_typeset(title, 46), fontsize=8.5)
     axes.tick_params(which="both", labelsize=8)
+    axes.minorticks_off()
     axes.grid(color="0.92", linewidth=0.6)
     axes.spines[["top", "right"]].set_visible(False)
     labels = [str(handle.get_label()) for handle in handles]

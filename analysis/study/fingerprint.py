@@ -9,7 +9,7 @@ import dis
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from hashlib import sha256
 from importlib import import_module, metadata
 from pathlib import Path
@@ -25,7 +25,7 @@ from regretlab.convex.errors import InputError
 _LAYERS = (".convex", ".oracles", ".algorithms", ".adversaries", ".analysis")
 _NUMERICS = ("regretlab", "numpy", "scipy", "numba", "cvxpy", "scs", "ecos", "clarabel")
 _CODE = ("code", "consts", "names", "varnames", "argcount", "kwonlyargcount", "flags", "exceptiontable")
-_CLERICAL = {"_abc_impl", "__slotnames__", "__dataclass_fields__", "__annotations__", "__firstlineno__"}
+_CLERICAL = {"__dict__", "__weakref__", "_abc_impl", "__slotnames__", "__dataclass_fields__", "__firstlineno__"}
 _distributions = cache(metadata.packages_distributions)
 
 
@@ -146,8 +146,9 @@ class Fingerprint:
     def _definition(self, thing: Any) -> list[Any]:
         module = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__
         name, release = getattr(thing, "__qualname__", ""), _release(module)
-        # A decorator can lend an installed name to a user's function, or hide one behind such a name.
-        public = not isinstance(thing, FunctionType) or getattr(sys.modules.get(module), name, None) is thing
+        # An installed name does not identify a closure, or a user's function that a decorator has renamed.
+        owner = reduce(lambda holder, part: getattr(holder, part, None), name.split("."), sys.modules.get(module))
+        public = not isinstance(thing, FunctionType) or owner is thing
         if release is not None and public:
             return [module, name, release]
         if release is None:

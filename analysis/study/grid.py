@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import is_dataclass, replace
 from itertools import product
@@ -101,12 +102,13 @@ def _label(entry: Any, fallback: str) -> str:
 
 def _named(axis: Any, name: str, noun: str, check: Callable[[Any], Any]) -> dict[str, Any]:
     """An axis as checked entries by label. Entries that would share a label are numbered."""
-    entries = _listed(list(axis.values()) if isinstance(axis, Mapping) else axis, name)
+    # An array is one entry: a schedule, with a value for each round.
+    given = list(axis.values()) if isinstance(axis, Mapping) else [axis] if isinstance(axis, np.ndarray) else axis
+    entries = _listed(given, name)
     labels = list(map(str, axis)) if isinstance(axis, Mapping) else [_label(entry, noun) for entry in entries]
-    named: dict[str, Any] = {}
+    uses, named = Counter([noun, *labels] if not isinstance(axis, Mapping) else labels), {}
     for place, (label, entry) in enumerate(zip(labels, entries, strict=True), 1):
-        while label in named or (label in labels[place:] and not isinstance(axis, Mapping)) or label == noun:
-            label = f"{label} #{place}"
+        label = f"{label} #{place}" if uses[label] > 1 else label
         try:
             named[label] = check(entry)
         except InputError as error:

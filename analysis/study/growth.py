@@ -5,7 +5,7 @@ from math import inf
 import numpy as np
 import pandas as pd
 
-from regretlab.analysis.study.figures import Series, chart, name, panels, varying
+from regretlab.analysis.study.figures import Series, chart, name, panels, setting, varying
 from regretlab.analysis.study.grid import SERIES
 from regretlab.analysis.study.measure import QUANTITIES
 from regretlab.analysis.study.page import Plate, Section
@@ -30,7 +30,8 @@ def _agreement(fits: pd.DataFrame, what: str) -> list[str]:
 
 def listing(fits: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     """These columns of the fits, after the labels that tell the rows apart."""
-    return fits[[*varying(fits, SERIES), *columns]].round(3)
+    fixed = {column: fits[column].map("{:.3f}".format).replace("nan", "–") for column in FIT}
+    return fits.assign(**fixed)[[*varying(fits, SERIES), *columns]]
 
 
 def growth(games: pd.DataFrame) -> Section | None:
@@ -38,6 +39,7 @@ def growth(games: pd.DataFrame) -> Section | None:
     games = games[games.groupby(SERIES).rounds.transform("nunique") > 1]
     if not len(games):
         return None
+    games = games.assign(seeds=games.groupby(SERIES).seed.transform("nunique"))
     apart, plates = ["experiment"] if "experiment" in games else [], []
     if not apart and len(games.drop_duplicates(SERIES)) > 4:
         apart = [column for column in SERIES if column != varying(games, SERIES[:1] + SERIES[:0:-1])[0]]
@@ -50,7 +52,7 @@ def growth(games: pd.DataFrame) -> Section | None:
             ]
             words = quantity.replace("_", " ")
             figure = chart(series, "rounds $T$", words, title=title, guide="least proved bound")
-            plates.append(Plate(words.replace(" ", "-"), figure, f"{words.capitalize()} against T."))
+            plates.append(Plate(words.replace(" ", "-"), figure, f"{words.capitalize()} against T{setting(lines)}."))
     fits = fit_rates(games)
     regret = fits[fits.quantity == "regret"]
     exact = regret[regret.p == inf].dropna(subset="exponent")
@@ -96,7 +98,7 @@ def exponents(games: pd.DataFrame) -> Section | None:
             )
         labels = r"$p$, where $\delta_t = t^{-p}$", "exponent of $T$ in the regret"
         figure = chart(series, *labels, guide="theory", linear="xy", joined=False)
-        plates.append(Plate("exponents", figure, "Fitted exponents with 95% intervals, and the proved bounds'."))
+        plates.append(Plate("exponents", figure, "The fitted exponent against p, with 95% intervals."))
     note = (
         "At each p, a learner is shown against the adversary and oracle that gave it the most regret. δ is on the "
         "scale of each learner's own objective, so equal p does not mean equal work. Lower-order terms and "

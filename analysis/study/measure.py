@@ -27,7 +27,7 @@ MEASURES = [
     *QUANTITIES,
     *(f"{quantity}_bound" for quantity in QUANTITIES),
     *("comparator_gap", "verified", "sparsity", "mean_delta", "mean_gap", "largest_gap", "uncertified"),
-    *("iterations", "cpu_seconds", "algorithm", "regularizer"),
+    *("iterations", "cpu_seconds", "algorithm", "domain", "regularizer"),
     *("last_rate", "rate_power", "last_delta", "delta_power", "error"),
 ]
 
@@ -109,6 +109,7 @@ def _row(game: Game) -> dict[str, Any]:
         "uncertified": int((game.gaps > np.where(game.deltas > 0, game.deltas, PROMISED)).sum()),
         "iterations": int(game.iterations.sum()),
         "algorithm": type(game.learner).__name__,
+        "domain": repr(game.learner.domain),
         "regularizer": type(game.learner.regularizer).__name__,
         "last_rate": float(game.etas[-1]),
         "rate_power": _power(game.etas),

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from regretlab.analysis.study.grid import SERIES
+from regretlab.analysis.study.grid import SERIES, Cell
 from regretlab.analysis.study.measure import MEASURES, QUANTITIES
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
@@ -39,7 +39,7 @@ def theory_exponent(algorithm: str, quantity: str, p: float, q: float) -> float:
 
 def finished(table: pd.DataFrame) -> pd.DataFrame:
     """The rows of a sweep's table that have results."""
-    needed = [*SERIES, "rounds", "seed", *MEASURES]
+    needed = [*Cell._fields, *MEASURES]
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"this needs a table from sweep, not a {type(table).__name__}")
     if missing := [name for name in needed if name not in table]:
@@ -60,15 +60,19 @@ def fit_rates(table: pd.DataFrame, confidence: float = 0.95) -> pd.DataFrame:
     """
     if not 0 < confidence < 1:
         raise InputError(f"confidence must lie between 0 and 1, not {confidence!r}")
-    rows = []
-    for labels, games in finished(table).groupby(SERIES, sort=False):
+    rows, cells = [], finished(table).drop_duplicates([*Cell._fields, *QUANTITIES])
+    if cells.duplicated(list(Cell._fields)).any():
+        raise InputError("two different games have the same labels, rounds and seed; give each entry its own label")
+    for labels, games in cells.groupby(SERIES, sort=False):
         algorithm = games.algorithm.iloc[0] if games.algorithm.nunique() == 1 else ""
         p = inf if (games.mean_delta == 0).all() else 0 - _exponent(games, "delta")
         q = _exponent(games, "rate") * (1 if algorithm == "RDA" else -1) + 0
         covered = algorithm not in _CENTRED or p == inf or (games.regularizer == "Euclidean").all()
+        (T, row), (seeds, column) = (np.unique(games[name], return_inverse=True) for name in ("rounds", "seed"))
         for quantity in QUANTITIES:
-            values = games.pivot_table(quantity, "rounds", "seed")
-            exponent, margin = _fit(np.log(values.index.to_numpy(float)), values.to_numpy(float), confidence)
+            values = np.full((len(T), len(seeds)), nan)
+            values[row, column] = games[quantity]
+            exponent, margin = _fit(np.log(T.astype(float)), values, confidence)
             proved = covered and games[f"{quantity}_bound"].notna().all()
             theory = theory_exponent(algorithm, quantity, p, q) if proved else nan
             fit = exponent, exponent - margin, exponent + margin, theory

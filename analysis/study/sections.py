@@ -46,7 +46,7 @@ def digest(table: pd.DataFrame) -> str:
     fits = fit_rates(_rows_for(growth.growth, table)).query("quantity == 'regret' and horizons > 1")
     if not len(fits):
         return overview(table)
-    listing = growth.listing(fits, growth.FIT).to_string(index=False, na_rep="-", max_rows=40)
+    listing = growth.listing(fits, growth.FIT).to_string(index=False, max_rows=40)
     return f"The exponent of T in the regret:\n{listing}\n\n{overview(table)}"
 
 
@@ -71,7 +71,7 @@ def sections(table: pd.DataFrame) -> list[Section]:
             found.append(section)
     means = games.groupby([*SERIES, "rounds"], sort=False)[[*QUANTITIES, "regret_bound", "iterations"]].mean()
     listing = means.reset_index()[[*varying(games, SERIES), "rounds", *means.columns]]
-    note = f"A figure has at most {MOST_PANELS} panels, and the CSV files hold every cell."
+    note = f"A section draws its first {MOST_PANELS} settings at most. The CSV files hold every cell."
     found.append(Section("Results", note=note, tables={"Means over seeds" if found else "": listing}))
     totals, seen = Counter(plate.name for section in found for plate in section.plates), Counter[str]()
 
