@@ -18,11 +18,6 @@ from regretlab.convex.schedules import Schedule, ScheduleLike
 from regretlab.convex.sets import SimpleSet
 
 
-def _cube_reach(dim: int, norm: Norm) -> float:
-    """A bound on the dual norm over [-1, 1]^dim. It is exact for p-norms."""
-    return float(norm.dual(np.ones(dim))) if norm.factor is None else dim**0.5 * norm.dual_stretch(dim)
-
-
 @dataclass(frozen=True, kw_only=True)
 class RandomSigns(Seeded):
     """Slopes with independent fair signs and Euclidean length `lipschitz`.
@@ -45,7 +40,7 @@ class RandomSigns(Seeded):
         return Linear(np.copysign(size, self._stream("signs").random((arena.rounds, arena.domain.dim)) - 0.5))
 
     def declared_lipschitz(self, hull: SimpleSet, norm: Norm) -> float:
-        return self.lipschitz / hull.dim**0.5 * _cube_reach(hull.dim, norm)
+        return self.lipschitz / hull.dim**0.5 * norm.dual_of_signs(hull.dim)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +73,7 @@ class SwitchingExperts(Seeded):
         return Linear(self.lipschitz * (draws < 0.5))
 
     def declared_lipschitz(self, hull: SimpleSet, norm: Norm) -> float:
-        return self.lipschitz * _cube_reach(hull.dim, norm)
+        return self.lipschitz * norm.dual_of_signs(hull.dim)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from scipy.optimize import brentq, nnls
 from regretlab.algorithms.mirror import MirrorDescent, MixedBregmanFTRL
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError, NoSubgradientError, UnboundedError
-from regretlab.convex.losses import as_losses
+from regretlab.convex.losses.chain import playable
 from regretlab.convex.regularizers import Barrier, BaseRegularizer, Mahalanobis
 from regretlab.convex.sets import Simplex
 
@@ -52,11 +52,9 @@ def potential_form(learner: MirrorDescent | MixedBregmanFTRL, losses: Any) -> Po
     """
     if not isinstance(learner, MirrorDescent | MixedBregmanFTRL) or not isinstance(learner.domain, Simplex):
         raise InputError(f"a potential form needs MirrorDescent or MixedBregmanFTRL on a Simplex, not {learner!r}")
-    simplex, F, sequence = learner.domain, learner.regularizer, as_losses(losses)
-    if sequence.dim not in (None, simplex.dim):
-        raise InputError(f"the losses have dimension {sequence.dim}, but the set has dimension {simplex.dim}")
+    simplex, F, sequence = learner.domain, learner.regularizer, playable(losses, learner.domain.dim)
     T = len(sequence)
-    eta = learner.prepared(T or 1, lambda: float(sequence.lipschitz(simplex, F.norm).max())).rate
+    eta = learner.prepared(T, lambda: float(sequence.lipschitz(simplex, F.norm).max())).rate
     thetas, lambdas, iterates = np.zeros((T + 1, simplex.dim)), np.zeros(T + 1), np.zeros((T + 1, simplex.dim))
     intermediates = np.zeros((T, simplex.dim)) if learner.two_step else None
     if learner.start is not None:

@@ -14,8 +14,9 @@ import numpy as np
 from regretlab.algorithms.learner import Learner, Round
 from regretlab.analysis.player import Player, checked
 from regretlab.convex.arrays import Array, count, positive
-from regretlab.convex.errors import InputError, NoSubgradientError, NotConvexError, RegretlabError
-from regretlab.convex.losses import Losses, Quadratic, as_losses
+from regretlab.convex.errors import InputError, NoSubgradientError, NotConvexError, RegretlabError, locate
+from regretlab.convex.losses import Losses, Quadratic
+from regretlab.convex.losses.chain import playable
 from regretlab.convex.norms import Norm
 from regretlab.convex.regularizers import BaseRegularizer, Euclidean
 from regretlab.convex.sets import FiniteSet, Set
@@ -55,23 +56,14 @@ def check_loss(
     """
     if not isinstance(domain, Set) or not isinstance(regularizer, BaseRegularizer | None):
         raise InputError("domain must be a set such as rl.Ball(dim), and regularizer one such as rl.Entropy()")
-    sequence, norm = _sequence(losses, domain), (regularizer or Euclidean()).norm
+    sequence, norm = playable(losses, domain.dim), (regularizer or Euclidean()).norm
     points, tolerance = _sample(domain, count(seed, "seed", least=0)), positive(tolerance, "tolerance")
     for place in np.unique(np.linspace(0, len(sequence) - 1, count(rounds, "rounds")).astype(int)):
         try:
             _check_one_loss(sequence[place], domain, points, norm, tolerance)
         except RegretlabError as error:
-            error.args = (f"round {place + 1}: {error}",)
+            locate(error, f"round {place + 1}")
             raise
-
-
-def _sequence(losses: Any, domain: Set) -> Losses:
-    sequence = as_losses(losses)
-    if not len(sequence):
-        raise InputError("losses is empty")
-    if sequence.dim not in (None, domain.dim):
-        raise InputError(f"the losses have dimension {sequence.dim}, but the set has dimension {domain.dim}")
-    return sequence
 
 
 def _sample(domain: Set, seed: int) -> Array:
@@ -165,7 +157,7 @@ def check_learner(learner: Learner, losses: Any = None, *, rounds: int = 20) -> 
         raise InputError(f"{type(learner).__name__}.__init__ must call super().__init__(domain, ...)")
     checked(learner, None)
     if losses is not None:
-        _watch(learner, _sequence(losses, learner.domain))
+        _watch(learner, playable(losses, learner.domain.dim))
         return
     draws = np.random.default_rng(0).standard_normal((count(rounds, "rounds") + 1, learner.domain.dim))
     centre, pull = _sample(learner.domain, 0)[0], draws[0]

@@ -7,7 +7,7 @@ import numpy as np
 
 from regretlab.analysis.game import Game
 from regretlab.convex.arrays import Array, count
-from regretlab.convex.errors import InputError, RegretlabError
+from regretlab.convex.errors import InputError, RegretlabError, locate
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,5 +65,5 @@ def _measure(experiment: Callable[[int], Game], seed: int) -> list[float]:
             raise InputError(f"experiment must return the Game from rl.play, not a {type(game).__name__}")
         return [getattr(game, quantity.name) for quantity in fields(Expectation)]
     except RegretlabError as error:
-        error.args = (f"seed {seed}: {error}",)
+        locate(error, f"seed {seed}")
         raise

@@ -10,7 +10,7 @@ import numpy as np
 from regretlab.algorithms.learner import Learner
 from regretlab.analysis import ledger
 from regretlab.convex.arrays import Array, count
-from regretlab.convex.errors import InputError, NoSubgradientError, RegretlabError, SolverError, UnboundedError
+from regretlab.convex.errors import InputError, NoSubgradientError, RegretlabError, SolverError, UnboundedError, locate
 from regretlab.convex.losses import Losses
 from regretlab.convex.losses.builtin import Rows
 from regretlab.convex.norms import Norm
@@ -118,7 +118,7 @@ class Game:
         try:
             found = minimise(problem.simplified(), 0.0, np.array(self.last_point if self.hint is None else self.hint))
         except RegretlabError as error:
-            error.args = (f"the best fixed point for rounds 1 to {self.rounds}: {error}",)
+            locate(error, f"the best fixed point for rounds 1 to {self.rounds}")
             raise
         return found.point, problem.value(found.point), found.gap
 

@@ -95,10 +95,8 @@ def _fold(settings: Array, x: Array, y: float, weight: float, sums: Array, gram:
 
 
 @kernel
-def _write(
-    record: Array, t: int, settings: Array, geo: Array, w: Array, new: Array, gradient: Array, total: Array
-) -> None:
-    """Complete round t's losses with the penalty, and record its lengths."""
+def _write(cells: Array, settings: Array, geo: Array, w: Array, new: Array, gradient: Array, total: Array) -> None:
+    """Complete a round's losses with the penalty, and record its lengths."""
     old_l1 = old_l2 = new_l1 = new_l2 = step_l1 = step_l2 = slope_l2 = linear = 0.0
     for i in range(len(w)):
         old_l1, old_l2 = old_l1 + abs(w[i]), old_l2 + w[i] * w[i]
@@ -107,12 +105,12 @@ def _write(
         slope_l2, linear = slope_l2 + gradient[i] * gradient[i], linear + gradient[i] * new[i]
     combine(total, 1.0, gradient, total)
     penalty = settings[_L1] * new_l1 + settings[_L2] / 2 * new_l2
-    record[ledger.LOSS, t] += settings[_L1] * old_l1 + settings[_L2] / 2 * old_l2
-    record[ledger.FORWARD, t] += penalty
-    record[ledger.LINEAR, t] = linear + penalty
+    cells[ledger.LOSS] += settings[_L1] * old_l1 + settings[_L2] / 2 * old_l2
+    cells[ledger.FORWARD] += penalty
+    cells[ledger.LINEAR] = linear + penalty
     entropic = geo[0, REGULARIZER] == ENTROPY
-    record[ledger.STEP, t] = step_l1 if entropic else sqrt(step_l2)
-    record[ledger.GRADIENT_NORM, t] = _largest(gradient) if entropic else sqrt(slope_l2)
+    cells[ledger.STEP] = step_l1 if entropic else sqrt(step_l2)
+    cells[ledger.GRADIENT_NORM] = _largest(gradient) if entropic else sqrt(slope_l2)
 
 
 @kernel
@@ -144,6 +142,7 @@ def _run(
     sparse: Any,
     origin: int,
     played: Array,
+    base: int,
     settings: Array,
     geo: Array,
     record: Array,
@@ -214,10 +213,11 @@ def _run(
             curve = height(geo, total, a, 0.0, 0.0, new)[0] - dot(total, new)
             residual = max(gap + least - curve - tangent_minimum(geo, total, a, l1, l2, new, out[1], scratch), gap)
 
-        record[ledger.LOSS, t], record[ledger.FORWARD, t] = value, _loss(kind, knob, x, y[now], new, gradient[:0])
-        record[ledger.ETA, t], record[ledger.DELTA, t], record[ledger.GAP, t] = plan[_ETA, k], delta, gap
-        record[ledger.RESIDUAL, t], record[ledger.ITERATIONS, t], record[ledger.SOLVER, t] = residual, iterations, 0
-        _write(record, t, settings, geo, w, new, gradient, state[ledger.GRADIENT_SUM])
+        cells = record[:, t - base]
+        cells[ledger.LOSS], cells[ledger.FORWARD] = value, _loss(kind, knob, x, y[now], new, gradient[:0])
+        cells[ledger.ETA], cells[ledger.DELTA], cells[ledger.GAP] = plan[_ETA, k], delta, gap
+        cells[ledger.RESIDUAL], cells[ledger.ITERATIONS], cells[ledger.SOLVER] = residual, iterations, 0
+        _write(cells, settings, geo, w, new, gradient, state[ledger.GRADIENT_SUM])
         if history is not None:
             copy(history[3][0][MULTIPLIER], history[2][: rows[1]])
         if len(iterates):
@@ -244,9 +244,16 @@ class CompiledLoop:
         return closed_form(learner.domain, learner.regularizer, learner.penalty) is not None
 
     def __init__(
-        self, learner: Rule, oracle: Oracle, rows: Rows, played: Array, arrays: tuple[Array, ...], multipliers: Array
+        self,
+        learner: Rule,
+        oracle: Oracle,
+        rows: Rows,
+        played: Array,
+        base: int,
+        arrays: tuple[Array, ...],
+        multipliers: Array,
     ) -> None:
-        """`arrays` are the player's record, iterates, state and theta."""
+        """`arrays` are the player's record (which starts after `base` rounds), iterates, state and theta."""
         self.learner, self.deltas, self.played, self.like = learner, oracle.deltas, played, rows[:0]
         self.horizon = min(self.deltas.horizon, inf if learner.rate is None else learner.rate.horizon)
         self.plan, self.planned, self.stand_in = np.zeros((_DELTA + 1, 0)), 0, np.zeros((2, rows.dim))
@@ -258,7 +265,7 @@ class CompiledLoop:
         self.history, self.weighed = history, 0
         penalty, geo = learner.penalty, closed_form(learner.domain, learner.regularizer, learner.penalty)
         settings = np.array([rows.kind, rows.knob, memory, penalty.l1, penalty.l2, mode, oracle.seed, 0, 0.0])
-        self.fixed = (played, settings, geo, *arrays, np.zeros((_GRADIENT + 1, rows.dim)), history, mode or None)
+        self.fixed = (played, base, settings, geo, *arrays, np.zeros((_GRADIENT + 1, rows.dim)), history, mode or None)
 
     def run(self, rows: Rows, origin: int, first: int, stop: int) -> None:
         """Play on from `first` rounds to `stop`, or up to a round that the general loop must take.

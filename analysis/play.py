@@ -13,8 +13,9 @@ from regretlab.analysis.game import Game
 from regretlab.analysis.limits import require_memory
 from regretlab.analysis.player import Player, checked
 from regretlab.convex.arrays import count
-from regretlab.convex.errors import InputError, RegretlabError
+from regretlab.convex.errors import InputError, RegretlabError, locate
 from regretlab.convex.losses import Losses, as_losses
+from regretlab.convex.losses.chain import playable
 from regretlab.oracles.hull import hull
 from regretlab.oracles.oracle import Oracle
 
@@ -66,7 +67,7 @@ def play(
     adversary = losses if isinstance(losses, Adversary) else None
     if adversary is not None and rounds is None:
         raise InputError("rounds must be given to play an adversary")
-    sequence = None if adversary is not None else _first(as_losses(losses), rounds, domain.dim)
+    sequence = None if adversary is not None else playable(losses, domain.dim, rounds)
     T = count(rounds, "rounds") if sequence is None else len(sequence)
     require_memory(learner, T, oracle, keep_iterates, sequence if adversary is None else adversary)
 
@@ -77,7 +78,7 @@ def play(
     prepared = cache(lambda: learner.prepared(T, lipschitz))
     arena = Arena(domain, T, lambda: prepared().rate, oracle.deltas)
     if isinstance(adversary, Oblivious):
-        sequence = _first(as_losses(adversary.losses(arena)), T, domain.dim)
+        sequence = playable(adversary.losses(arena), domain.dim, T)
         require_memory(learner, T, oracle, keep_iterates, sequence)
     player = _Foreseeing(sequence, prepared(), oracle, keep_iterates)
     with tqdm(total=T, unit="round", delay=1, leave=False, disable=None if progress else True) as bar:
@@ -91,22 +92,12 @@ def play(
     return player.game()
 
 
-def _first(losses: Losses, rounds: int | None, dim: int) -> Losses:
-    if not len(losses):
-        raise InputError("losses is empty")
-    if losses.dim not in (None, dim):
-        raise InputError(f"the losses have dimension {losses.dim}, but the set has dimension {dim}")
-    if rounds is not None and count(rounds, "rounds") > len(losses):
-        raise InputError(f"rounds is {rounds}, but there are only {len(losses)} losses")
-    return losses if rounds in (None, len(losses)) else losses[:rounds]
-
-
 def _duel(player: Player, opponent: Callable[..., Any], rounds: int, progress: Callable[[int], object]) -> None:
     for t in range(1, rounds + 1):
         try:
             loss = as_losses(opponent(player.point, t))
         except RegretlabError as error:
-            error.args = (f"round {t}: {error}",)
+            locate(error, f"round {t}")
             raise
         player.observe(loss)
         progress(1)

@@ -14,7 +14,7 @@ from regretlab.analysis import ledger
 from regretlab.analysis.game import Game
 from regretlab.analysis.loop import CompiledLoop
 from regretlab.convex.arrays import Array, finite, typed
-from regretlab.convex.errors import AccuracyWarning, InputError, RegretlabError
+from regretlab.convex.errors import AccuracyWarning, InputError, RegretlabError, locate
 from regretlab.convex.losses import Losses, as_losses
 from regretlab.convex.losses.builtin import Rows
 from regretlab.convex.losses.chain import Chain, History
@@ -60,6 +60,7 @@ class Player:
 
     #: The whole sequence, where `play` knows it.
     _future: Losses | None = None
+    _base = 0  # The rounds before the record's first column.
     _streaming = 0  # The round up to which single rows may skip `_take`.
 
     @property
@@ -108,7 +109,7 @@ class Player:
         if len(short) and not self._warned:
             self._warned = True
             warnings.warn(
-                f"{len(short)} of {T} updates could not be certified to the delta asked, first at round {short[0] + 1}; "
+                f"{len(short)} of {T} updates were not certified to the delta asked, first at round {short[0] + 1}; "
                 f"the largest such gap is {game.gaps[short].max():.3g}. `gaps` holds what was reached.",
                 AccuracyWarning,
                 stacklevel=3,
@@ -152,10 +153,9 @@ class Player:
 
     def _choose_loop(self, losses: Losses, first: int, stop: int) -> tuple[Any, int]:
         """Make room up to round `stop`, and a compiled loop if one suits. Returns its rows and their origin."""
-        if stop > self._record.shape[1]:
-            size, self._loop_chosen = max(stop, 2 * first), False
-            self._record, self._multipliers = _grown(self._record, size, 1), _grown(self._multipliers, size, 0)
-            self._iterates = _grown(self._iterates, size + 1, 0) if len(self._iterates) else self._iterates
+        if stop > self._base + self._record.shape[1]:
+            self._make_room(first, stop)
+            self._loop_chosen = False
         learner: Any = self.learner
         remembers = getattr(learner, "memory", None) == "all"
         rows, origin = (self._history.rows(), 0) if remembers else (losses, first)
@@ -166,9 +166,14 @@ class Player:
         elif not (self._loop_chosen and self._loop is not None and self._loop.like.resembles(rows)):
             theta = self._memory.setdefault("theta", np.zeros(rows.dim))
             arrays = self._record, self._iterates, self._state, theta
-            self._loop = CompiledLoop(learner, self.oracle, rows, self._played, arrays, self._multipliers)
-        self._loop_chosen, self._streaming = True, 0 if remembers else self._record.shape[1]
+            self._loop = CompiledLoop(learner, self.oracle, rows, self._played, self._base, arrays, self._multipliers)
+        self._loop_chosen, self._streaming = True, 0 if remembers else self._base + self._record.shape[1]
         return rows, origin
+
+    def _make_room(self, first: int, stop: int) -> None:
+        size = max(stop, 2 * first)
+        self._record, self._multipliers = _grown(self._record, size, 1), _grown(self._multipliers, size, 0)
+        self._iterates = _grown(self._iterates, size + 1, 0) if len(self._iterates) else self._iterates
 
     def _general_round(self, loss: Losses) -> None:
         learner, t, w = self.learner, self.rounds + 1, self.point
@@ -182,9 +187,9 @@ class Player:
             found = self._answer(learner.pose(seen), t, delta, w)
             forward = loss.total(found.point)
         except RegretlabError as error:
-            error.args = (f"round {t}: {error}",)
+            locate(error, f"round {t}")
             raise
-        new, norm, column = found.point, learner.regularizer.norm, self._record[:, t - 1]
+        new, norm, column = found.point, learner.regularizer.norm, self._record[:, t - 1 - self._base]
         before, after = (learner.penalty.value(w), learner.penalty.value(new)) if learner.penalty else (0.0, 0.0)
         gradient = vars(seen).get("gradient")
         linear, length = (nan, nan) if gradient is None else (gradient @ new + after, norm.dual(gradient))
@@ -222,6 +227,29 @@ class Player:
         if posed.regularizer is not learner.regularizer or not posed.a:
             found.mirror = mirror_at(learner.regularizer, found.point)
         return found
+
+
+class ForgetfulPlayer(Player):
+    """A player that keeps no record between calls, for endless streams. Its learner must not need past losses."""
+
+    def __init__(self, learner: Learner, oracle: Oracle | None = None) -> None:
+        super().__init__(learner, oracle, keep_iterates=False)
+
+    def game(self) -> Game:
+        raise InputError("this player keeps no record of its game")
+
+    def save(self, path: str | Path) -> None:
+        raise InputError("this player keeps no record to save")
+
+    def _make_room(self, first: int, stop: int) -> None:
+        self._base, self._record = first, np.empty((ledger.RECORD_ROWS, stop - first))
+
+    def _take(self, losses: Losses, progress: Callable[[int], object] | None) -> None:
+        try:
+            super()._take(losses, progress)
+        finally:
+            self._history, self._loop = History(), None
+            self._make_room(self.rounds, self.rounds)
 
 
 def checked(learner: Learner, oracle: Oracle | None) -> Oracle:

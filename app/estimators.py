@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from regretlab.algorithms.leaders import RDA
 from regretlab.algorithms.learner import Learner
 from regretlab.algorithms.mirror import IOL, COMiD
-from regretlab.analysis.player import Player
+from regretlab.analysis.player import ForgetfulPlayer, Player
 from regretlab.convex.arrays import Array, count, positive
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Absolute, Hinge, Huber, Logistic, Squared
@@ -106,7 +107,9 @@ class _OnlineLinear(BaseEstimator):
             ones = np.ones((X.shape[0], 1))
             X = sp.hstack([X, ones], format="csr") if sp.issparse(X) else np.hstack([X, ones])
         if fresh:
-            self.players_ = [Player(self._learner(X), self.oracle, keep_iterates=False) for _ in targets]
+            # A user's learner may need its past losses. The named ones do not.
+            player_for = partial(Player, keep_iterates=False) if callable(self.algorithm) else ForgetfulPlayer
+            self.players_ = [player_for(self._learner(X), self.oracle) for _ in targets]
         losses = self._families[self.loss](X, targets[0])
         rows = losses.X[order]
         for player, y in zip(self.players_, targets, strict=True):
@@ -137,7 +140,8 @@ class OnlineClassifier(ClassifierMixin, _OnlineLinear):
 
     Attributes:
         coef_, intercept_: The last iterate in the data's own units, one row for each player.
-        players_: One `Player` for each class, or a single one for two classes.
+        players_: One `Player` for each class, or a single one for two classes. They keep their losses
+            and record only if `algorithm` is a function.
 
     >>> OnlineClassifier().fit([[1000], [1010], [1030], [1040]], list("aabb")).predict([[1005], [1035]]).tolist()
     ['a', 'b']

@@ -4,7 +4,7 @@ CVXPY's own `.grad` takes about a millisecond, is missing for some atoms, and ne
 shared variables. It remains the fallback for atoms with no rule here.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import reduce
 from math import inf
 from operator import add
@@ -32,7 +32,7 @@ class Step(NamedTuple):
 Pullback = Callable[[Any, list[Any], int], Any]
 
 
-def _times(seed: Any, factor: Any) -> Any:
+def times(seed: Any, factor: Any) -> Any:
     """A product in which zero beats infinity: a branch with no influence needs no subgradient."""
     if isinstance(seed, float) and isinstance(factor, float):
         return seed * factor if seed and factor else 0.0
@@ -44,7 +44,7 @@ def _times(seed: Any, factor: Any) -> Any:
 def _matmul(seed: Any, args: list[Any], place: int) -> Any:
     left, right = args
     if np.ndim(args[1 - place]) == 1:
-        return _times(np.asarray(seed)[..., None], right) if place == 0 else _times(seed, _column(left, seed))
+        return times(np.asarray(seed)[..., None], right) if place == 0 else times(seed, _column(left, seed))
     return seed @ right.T if place == 0 else left.T @ seed
 
 
@@ -58,7 +58,7 @@ def _first(pick: Callable[..., Any], constant: list[bool]) -> Pullback:
 
     def pull(seed: Any, args: list[Any], place: int) -> Any:
         winner = pick(np.broadcast_arrays(*(args[k] for k in order)), axis=0)
-        return _times(seed, winner == order.index(place))
+        return times(seed, winner == order.index(place))
 
     return pull
 
@@ -76,7 +76,7 @@ def _pnorm(node: Any, x: Array) -> Array:
 
 
 # The derivative in the first argument, for atoms that act entry by entry or reduce every axis.
-_SLOPES: dict[str, Callable[[Any, Any], Any]] = {
+SLOPES: dict[str, Callable[[Any, Any], Any]] = {
     "NegExpression": lambda node, x: -1.0,
     "abs": lambda node, x: np.sign(x),
     "exp": lambda node, x: np.exp(x),
@@ -85,7 +85,7 @@ _SLOPES: dict[str, Callable[[Any, Any], Any]] = {
     "entr": lambda node, x: -1 - np.log(x),
     "logistic": lambda node, x: expit(x),
     "HuberAtom": lambda node, x: 2 * np.minimum(np.maximum(x, -node.M.value), node.M.value),
-    "Power": lambda node, x: _times(node.p.value, np.power(x, node.p.value - 1.0)),
+    "Power": lambda node, x: times(node.p.value, np.power(x, node.p.value - 1.0)),
     "Pnorm": _pnorm,
     "norm1": lambda node, x: np.sign(x),
     "norm_inf": lambda node, x: np.sign(x) * _peak(np.asarray(x), abs(x)),
@@ -116,28 +116,28 @@ _VALUES: dict[str, Callable[[list[Any]], Any]] = {
 }
 
 
-def _kind(node: Any) -> str:
+def kind_of(node: Any) -> str:
     return type(node).__name__.removesuffix("Approx")
 
 
 def _evaluator(node: Any) -> Callable[[list[Any]], Any]:
-    if _kind(node) == "HuberAtom" and node.M.value == 1:
+    if kind_of(node) == "HuberAtom" and node.M.value == 1:
         return _huber
-    return _VALUES.get(_kind(node)) or (lambda args: np.asarray(node.numeric(args)).reshape(node.shape))
+    return _VALUES.get(kind_of(node)) or (lambda args: np.asarray(node.numeric(args)).reshape(node.shape))
 
 
 def _pullback(node: Any, constant: list[bool]) -> Pullback:
-    kind = _kind(node)
-    if kind in _SLOPES and getattr(node, "axis", None) is None:
-        return lambda seed, args, place: _times(seed, _SLOPES[kind](node, args[0]))
+    kind = kind_of(node)
+    if kind in SLOPES and getattr(node, "axis", None) is None:
+        return lambda seed, args, place: times(seed, SLOPES[kind](node, args[0]))
     if kind == "quad_over_lin" and constant[1] and node.size == 1:
-        return lambda seed, args, place: _times(seed, 2 * args[0] / args[1])
+        return lambda seed, args, place: times(seed, 2 * args[0] / args[1])
     if kind in ("maximum", "minimum"):
         return _first(np.argmax if kind == "maximum" else np.argmin, constant)
     if kind == "AddExpression":
         return lambda seed, args, place: seed
     if kind == "multiply":
-        return lambda seed, args, place: _times(seed, args[1 - place])
+        return lambda seed, args, place: times(seed, args[1 - place])
     if kind == "MulExpression":
         return _matmul
     fixed: dict[int, Any] = {}
@@ -145,7 +145,7 @@ def _pullback(node: Any, constant: list[bool]) -> Pullback:
     def pull(seed: Any, args: list[Any], place: int) -> Any:
         if not np.any(seed):
             return np.zeros(np.shape(args[place]))
-        if place not in fixed:
+        if (jacobian := fixed.get(place)) is None:
             try:
                 jacobian = node._grad([np.asarray(arg) for arg in args])[place]
             except (NotImplementedError, ValueError):  # Missing, or broken as for cummax.
@@ -155,7 +155,7 @@ def _pullback(node: Any, constant: list[bool]) -> Pullback:
             jacobian = sp.csr_array(jacobian if sp.issparse(jacobian) else np.reshape(jacobian, (-1, node.size)))
             if isinstance(node, AffAtom):
                 fixed[place] = jacobian
-        flat = (fixed[place] if place in fixed else jacobian) @ np.ravel(seed, "F")
+        flat = jacobian @ np.ravel(seed, "F")
         return flat.reshape(np.shape(args[place]), order="F")
 
     return pull
@@ -184,16 +184,15 @@ def _shrink(share: Any, shape: tuple[int, ...]) -> Any:
     return share.sum(axis=tuple(k for k, size in enumerate(shape) if size == 1), keepdims=True)
 
 
-def _guards(step: Step) -> list[tuple[int, bool]]:
+def _guards(step: Step) -> Iterator[tuple[int, bool]]:
     """The slots that an atom needs non-negative, or (if flagged) positive semidefinite."""
-    guards = []
     for limit in step.node._domain():
         semidefinite = isinstance(limit, cp.constraints.PSD)
-        for arg, slot in zip(step.node.args, step.args, strict=True):
-            if any(arg is side for side in (limit.args[0].args if semidefinite else limit.args[1:])):
-                if semidefinite or isinstance(limit, cp.constraints.Inequality):
-                    guards.append((slot, semidefinite))
-    return guards
+        if semidefinite or isinstance(limit, cp.constraints.Inequality):
+            sides = [limit.args[0], *limit.args[0].args] if semidefinite else limit.args[1:]
+            for arg, slot in zip(step.node.args, step.args, strict=True):
+                if any(arg is side for side in sides):
+                    yield slot, semidefinite
 
 
 class Tape:
@@ -205,7 +204,8 @@ class Tape:
         self.shapes = [step.node.shape for step in steps]
         self.constant = [slot > 0 and not step.args for slot, step in enumerate(steps)]
         atoms = [(slot, step) for slot, step in enumerate(steps) if step.args]
-        self.forward = [(slot, _evaluator(step.node), step.args) for slot, step in atoms]
+        self.evaluators = {slot: _evaluator(step.node) for slot, step in atoms}
+        self.forward = [(slot, self.evaluators[slot], step.args) for slot, step in atoms]
         self.backward = [
             (slot, _pullback(step.node, [self.constant[k] for k in step.args]), step.args)
             for slot, step in reversed(atoms)
@@ -213,37 +213,42 @@ class Tape:
         # Outside its domain an atom's formula can give a finite, wrong number: inv_pos(-1) = -1.
         self.guards = [guard for _, step in atoms for guard in _guards(step)]
 
-    def _slots(self, w: Array, numbers: list[Array]) -> list[Any] | None:
+    def run(self, w: Array, numbers: list[Any]) -> list[Any]:
+        """The value of every step."""
         slots = self.blank.copy()
         slots[0] = w
         for slot, number in zip(self.lifted, numbers, strict=True):
             slots[slot] = number
         for slot, evaluate, args in self.forward:
             slots[slot] = evaluate([slots[k] for k in args])
-        for slot, semidefinite in self.guards:
-            if not np.min(np.linalg.eigvalsh(slots[slot]) if semidefinite else slots[slot]) >= 0:
-                return None
         return slots
 
-    @np.errstate(all="ignore")
-    def value(self, w: Array, numbers: list[Array]) -> Any:
-        slots = self._slots(w, numbers)
-        if self.shapes[-1]:
-            return np.full(self.shapes[-1], inf) if slots is None else np.where(np.isnan(slots[-1]), inf, slots[-1])
-        return float(slots[-1]) if slots is not None and slots[-1] > -inf else inf
+    def pull(self, slots: list[Any], seed: Any, start: int) -> Array:
+        """A subgradient of the sum of `seed` times the entries of the step `start`."""
+        shares = {start: seed}
+        for slot, pull, args in self.backward:
+            if slot in shares:
+                values = [slots[k] for k in args]
+                for place, k in enumerate(args):
+                    if not self.constant[k]:
+                        share = _shrink(pull(shares[slot], values, place), self.shapes[k])
+                        shares[k] = shares[k] + share if k in shares else share
+        return np.array(shares[0], dtype=float)
+
+    def _defined(self, slots: list[Any]) -> bool:
+        return not self.guards or all(
+            np.min(np.linalg.eigvalsh(slots[slot]) if semidefinite else slots[slot]) >= 0
+            for slot, semidefinite in self.guards
+        )
 
     @np.errstate(all="ignore")
-    def subgradient(self, w: Array, numbers: list[Array], seed: Any) -> Array:
-        slots = self._slots(w, numbers)
-        if slots is None:
-            return np.full(len(w), inf)
-        shares: list[Any] = [None] * (len(slots) - 1) + [seed]
-        for slot, pull, args in self.backward:
-            if shares[slot] is None:
-                continue
-            values = [slots[k] for k in args]
-            for place, k in enumerate(args):
-                if not self.constant[k]:
-                    share = _shrink(pull(shares[slot], values, place), self.shapes[k])
-                    shares[k] = share if shares[k] is None else shares[k] + share
-        return np.array(shares[0], dtype=float)
+    def value(self, w: Array, numbers: list[Any]) -> Any:
+        slots = self.run(w, numbers)
+        if self.shapes[-1]:
+            return np.where(np.isnan(slots[-1]) | (not self._defined(slots)), inf, slots[-1])
+        return float(slots[-1]) if slots[-1] > -inf and self._defined(slots) else inf
+
+    @np.errstate(all="ignore")
+    def subgradient(self, w: Array, numbers: list[Any], seed: Any) -> Array:
+        slots = self.run(w, numbers)
+        return self.pull(slots, seed, len(slots) - 1) if self._defined(slots) else np.full(len(w), inf)

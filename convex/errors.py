@@ -35,3 +35,8 @@ class SolverError(RegretlabError, RuntimeError):
 
 class AccuracyWarning(UserWarning):
     """A certified gap is larger than the delta asked for."""
+
+
+def locate(error: Exception, place: str) -> None:
+    """Begin the error's message with where it happened."""
+    error.args = (f"{place}: {error}",)

@@ -38,6 +38,10 @@ class Norm:
             return 1 / float(np.linalg.norm(self.factor, -2))
         return float(dim ** max(0.5 - 1 / self.p, 0))
 
+    def dual_of_signs(self, dim: int) -> float:
+        """A bound on the dual norm of any vector with entries in [-1, 1]."""
+        return float(self.dual(np.ones(dim))) if self.factor is None else dim**0.5 * self.dual_stretch(dim)
+
     @property
     def euclidean(self) -> bool:
         return self.p == 2 and self.factor is None

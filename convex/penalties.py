@@ -10,6 +10,7 @@ import cvxpy as cp
 import numpy as np
 
 from regretlab.convex.arrays import Array, positive
+from regretlab.convex.lipschitz import lipschitz
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets import SimpleSet
 from regretlab.convex.tracing import Formula, trace
@@ -56,9 +57,11 @@ class BasePenalty:
 
     def lipschitz(self, hull: SimpleSet, norm: Norm = L2_NORM) -> float:
         """A Lipschitz constant on a set, or infinity."""
-        signs = norm.dual(np.ones(hull.dim)) if norm.factor is None else hull.dim**0.5 * norm.dual_stretch(hull.dim)
         radius = self.l2 and norm.dual_stretch(hull.dim) * hull.reach(np.zeros(hull.dim))
-        return float(self.l1 * signs + self.l2 * radius + self.declared_lipschitz)
+        own = self.declared_lipschitz
+        if own == inf:
+            own = sum(lipschitz(part, hull, norm) for part in self.formulas(hull.dim))
+        return float(self.l1 * norm.dual_of_signs(hull.dim) + self.l2 * radius + own)
 
     def curvature(self, dim: int, norm: Norm = L2_NORM) -> float:
         """The modulus of strong convexity."""

@@ -10,11 +10,13 @@ import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import NoSubgradientError, NotConvexError, SolverError, UnboundedError
-from regretlab.convex.losses import Custom, Losses
-from regretlab.convex.penalties import L2, NO_PENALTY
+from regretlab.convex.losses import Custom, Losses, Squared
 from regretlab.convex.template import Instances, Template, variable
+from regretlab.oracles.kernels.newton import WIDEST
 from regretlab.oracles.kernels.prox import ROUNDING
-from regretlab.oracles.subproblem import EXACT, Solution, Subproblem
+from regretlab.oracles.subproblem import PROMISED, Solution, Subproblem
+
+Inner = Callable[[Subproblem, float, Array, str], Solution]
 
 _LIMIT = 400
 
@@ -68,40 +70,61 @@ class _Model(Custom):
         return [Instances(_template(dim, capacity), values[None], weights)]
 
 
-def solve(
-    problem: Subproblem, delta: float, start: Array, inner: Callable[[Subproblem, float, Array], Solution]
-) -> tuple[Solution, Array]:
-    """Kelley's method, which also cuts halfway to the best point. `inner` solves the models.
+def _scout(bare: Subproblem, model: _Model, inner: Inner, goal: float) -> tuple[Array, float]:
+    """Cut where BFGS steps lead. For a smooth loss that finds the few cuts that matter. Returns the best point."""
+    best, slope = model.points[0], model.slopes[0]
+    upper, refusals = bare.value(best) + model.heights[0], 0
+    H = np.eye(len(best)) * (1e-3 * bare.a or np.linalg.norm(slope) + 1e-9)
+    for _ in range(30 + 5 * len(best)):
+        spectrum, axes = np.linalg.eigh(H)
+        root = (axes * np.sqrt(np.maximum(spectrum, 1e-12 * spectrum[-1]))).T
+        local = replace(bare, theta=bare.theta + slope, losses=Squared(root, root @ best), weights=1.0)
+        w = inner(local, 0.0, best, "auto").point
+        step = w - best
+        if abs(step).max() <= 1e-12 or (bare.a and local.value(best) - local.value(w) <= goal / 1e3):
+            break
+        value = bare.value(w) + model.cut(w)
+        change, pushed = model.slopes[-1] - slope, H @ step
+        if change @ step > 0:
+            H += np.outer(change, change) / (change @ step) - np.outer(pushed, pushed) / (step @ pushed)
+        else:
+            H /= 4
+        if value <= upper + ROUNDING * abs(upper):
+            best, upper, slope = w, value, model.slopes[-1]
+        elif (refusals := refusals + 1) > 2 + len(best) // 2:
+            break
+    return best, upper
 
-    Returns the last model's solution with the true gap of the best point, and that point.
+
+def solve(problem: Subproblem, delta: float, start: Array, solver: str, inner: Inner) -> tuple[Solution, Array]:
+    """Kelley's method, which also cuts on the way back to the best point. `inner` solves the models.
+
+    Returns the best model's solution with the true gap of the best point, and that point.
     """
     assert problem.losses is not None
     model = _Model(problem.losses, problem.weights, len(start))
-    bare = replace(problem, losses=None)
-    relaxed = replace(problem, losses=model, weights=np.ones(1))
-    best, upper = start, bare.value(start) + model.cut(start)
+    bare, relaxed = replace(problem, losses=None), replace(problem, losses=model, weights=1.0)
+    best, upper, goal = start, bare.value(start) + model.cut(start), delta or PROMISED / 2
+    if goal < 1e-5 and len(start) <= WIDEST:
+        best, upper = _scout(bare, model, inner, goal)
     bound, lower, iterations, stiffness = None, -inf, 0, 1.0
-    goal = delta or EXACT
     for _ in range(_LIMIT):
         try:
-            found = inner(relaxed, min(max(goal / 4, (upper - lower) / 100), 1e-3 + goal / 4), best)
+            found = inner(relaxed, goal / 2 if bound is None else max(goal / 2, (upper - lower) / 100), best, solver)
             least = relaxed.value(found.point) - found.gap
             if least > lower:
                 bound, lower = found, least
         except (UnboundedError, SolverError):
             # Too few cuts to close the model, so look farther and farther from the best point.
             stiffness /= 2
-            b = problem.b or 1.0
-            penalty = (problem.penalty if problem.b else NO_PENALTY) + L2(stiffness / b)
-            found = inner(replace(relaxed, theta=problem.theta - stiffness * best, b=b, penalty=penalty), 1e-6, best)
             if stiffness < 1e-12:
                 raise
+            found = inner(relaxed.stiffened(stiffness, stiffness * best), 1e-6, best, solver)
         iterations += found.iterations
         for w in (found.point, (found.point + best) / 2, (found.point + 7 * best) / 8):
             value = bare.value(w) + model.cut(w)
             if value < upper:
                 best, upper = w, value
-            if w is best:
                 break
         rounding = ROUNDING * (abs(upper) + abs(model.heights[-1]))
         if upper - lower + rounding <= max(goal, 64 * rounding):

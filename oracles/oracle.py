@@ -92,7 +92,7 @@ def minimise(problem: Subproblem, delta: float, start: Array, solver: str = "aut
         best = min(problem.domain.points, key=problem.value)
         return Solution(best, mirror_at(problem.regularizer, best), 0.0, inf, 0, "kernel")
     if problem.losses is not None and problem.losses.opaque:
-        bound, w = cutting.solve(problem, delta, start, lambda model, goal, at: minimise(model, goal, at, solver))
+        bound, w = cutting.solve(problem, delta, start, solver, minimise)
         return _moved(problem, bound, w, again=True)
     if solver != "auto":
         return conic.solve(problem, hull(problem.domain), solver, delta, start)

@@ -66,6 +66,12 @@ class Subproblem:
             total += self.losses.total(w, self.weights)
         return total if total == total else inf
 
+    def stiffened(self, curvature: float, pull: Array) -> "Subproblem":
+        """The problem with curvature ||w||^2 / 2 - <pull, w> added."""
+        b = self.b or 1.0
+        penalty = (self.penalty if self.b else NO_PENALTY) + L2(curvature / b)
+        return replace(self, theta=self.theta - pull, b=b, penalty=penalty)
+
     def simplified(self) -> "Subproblem":
         """The same problem up to a constant, with linear and quadratic losses summed into theta and r."""
         if self.losses is None:
@@ -74,10 +80,7 @@ class Subproblem:
         if type(losses) is Linear:
             return replace(self, theta=self.theta + weights @ losses.X, losses=None)
         if type(losses) is Quadratic:
-            b = self.b or 1.0
-            penalty = (self.penalty if self.b else NO_PENALTY) + L2(losses.knob * weights.sum() / b)
-            theta = self.theta - losses.knob * (weights @ losses.X)
-            return replace(self, theta=theta, b=b, penalty=penalty, losses=None)
+            return replace(self, losses=None).stiffened(losses.knob * weights.sum(), losses.knob * (weights @ losses.X))
         if not (weights[-1] or weights.any()):
             return replace(self, losses=None)
         return self if losses is self.losses else replace(self, losses=losses, weights=weights)

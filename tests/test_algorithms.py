@@ -337,7 +337,7 @@ def test_the_default_rate_is_the_tuned_one_whatever_the_oracle(learner, rate):
         (rl.IOL(rl.Space(DIM)), LOGISTIC, "divergence.*pass eta"),
         (rl.RDA(rl.Space(DIM)), LOGISTIC, "range.*pass beta"),
         (rl.MirrorDescent(rl.Simplex(DIM), regularizer=rl.LogBarrier()), LOGISTIC, "divergence.*pass eta"),
-        (rl.FTRL(BALL), [cp.sum_squares], "Lipschitz.*pass eta"),
+        (rl.FTRL(BALL), [lambda w: cp.lambda_max(cp.diag(w))], "Lipschitz.*pass eta"),
     ],
 )
 def test_a_default_rate_without_its_constant_asks_for_the_rate(learner, losses, missing):

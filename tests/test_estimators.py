@@ -154,3 +154,12 @@ def test_a_refused_batch_leaves_no_trace(batch):
 def test_a_bad_option_is_named(options, message):
     with pytest.raises(rl.InputError, match=message):
         OnlineRegressor(**options).fit(X, Y)
+
+
+def test_a_model_does_not_grow_with_its_stream():
+    X = np.random.default_rng(0).normal(size=(500, 3))
+    model = rl.OnlineRegressor().partial_fit(X, X[:, 0])
+    size = len(pickle.dumps(model))
+    for _ in range(20):
+        model.partial_fit(X, X[:, 0])
+    assert len(pickle.dumps(model)) < size + 100 < X.nbytes

@@ -171,6 +171,23 @@ def test_constants_are_upper_bounds(shape, kind, norm, seed):
     assert (bend >= losses.curvature(DIM, norm) / 2 * norm(W[0] - W[-1]) ** 2 - 1e-12).all()
 
 
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_derived_constants_of_expressions_are_upper_bounds(name):
+    loss = rl.losses.Custom(FUNCTIONS[name])
+    for domain, norm in zip([rl.Ball(DIM), rl.Simplex(DIM), rl.Box(DIM), rl.L1Ball(DIM)], NORMS, strict=True):
+        steepest = max(norm.dual(loss.subgradient(w)) for w in points_of(domain, 0, 12))
+        assert steepest <= loss.lipschitz(domain, norm)[0] + 1e-12
+
+
+@pytest.mark.parametrize("kind", list(FORMS))
+def test_a_custom_copy_has_the_built_ins_constant(kind):
+    X, y = data(kind, 5)
+    domain = rl.Simplex(DIM) if kind == "LogWealth" else rl.Ball(DIM, 3)
+    assert rl.losses.Custom(FORMS[kind], x=X, y=y).lipschitz(domain) == pytest.approx(
+        built_in(kind, X, y).lipschitz(domain)
+    )
+
+
 def test_constants_with_closed_forms():
     assert [rl.Simplex(3).diameter(Norm(p)) for p in (1, 2)] == pytest.approx([2, 2**0.5])
     assert rl.Ball(4, 3).diameter(Norm(1)) == pytest.approx(12)

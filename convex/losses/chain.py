@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from regretlab.convex.arrays import Array
+from regretlab.convex.arrays import Array, count
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses.base import Losses
 from regretlab.convex.losses.builtin import Rows
@@ -132,3 +132,15 @@ def as_losses(losses: Any) -> Losses:
     for part in filter(len, map(as_losses, losses)):
         history.append(part)
     return history.losses()
+
+
+def playable(losses: Any, dim: int, rounds: int | None = None) -> Losses:
+    """The first `rounds` losses, or all, once they are known to suit a set of this dimension."""
+    sequence = as_losses(losses)
+    if not len(sequence):
+        raise InputError("losses is empty")
+    if sequence.dim not in (None, dim):
+        raise InputError(f"the losses have dimension {sequence.dim}, but the set has dimension {dim}")
+    if rounds is not None and count(rounds, "rounds") > len(sequence):
+        raise InputError(f"rounds is {rounds}, but there are only {len(sequence)} losses")
+    return sequence if rounds in (None, len(sequence)) else sequence[:rounds]

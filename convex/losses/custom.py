@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from regretlab.convex.arrays import Array, count, floats, positive, require_finite
 from regretlab.convex.errors import InputError
+from regretlab.convex.lipschitz import lipschitz
 from regretlab.convex.losses.base import Losses
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets import SimpleSet
@@ -48,7 +49,6 @@ class ExpressionSource(_Source):
     """Rows of data, each traced when it is first needed."""
 
     columns: dict[str, Any]
-    rounds: int
     _formulas: dict[tuple[int, int], Formula] = field(default_factory=dict)
     _last: tuple[Any, float] = (None, inf)
 
@@ -60,6 +60,10 @@ class ExpressionSource(_Source):
                 for later in range(row + 1, min(row + _RUN, self.rounds)):
                     self._trace(later, dim)
         return self._formulas[row, dim]
+
+    @property
+    def rounds(self) -> int:
+        return min(map(_length, self.columns.values()), default=1)
 
     def _trace(self, row: int, dim: int) -> None:
         data = {name: _cell(column, row) for name, column in self.columns.items()}
@@ -78,6 +82,10 @@ class ExpressionSource(_Source):
     def __getstate__(self) -> dict[str, Any]:
         # CVXPY objects must not cross processes: their ids can collide there.
         return vars(self) | {"_formulas": {}}
+
+
+def _length(column: Any) -> int:
+    return len(column) if isinstance(column, list) else column.shape[0]
 
 
 def _cell(column: Any, row: int) -> Any:
@@ -160,7 +168,8 @@ class Custom(Selected):
 
     Args:
         function: Returns a DCP-convex scalar. It sees w as a CVXPY variable and the row as NumPy data.
-        lipschitz: L in the game's norm, if known. `verify` tests it against the run.
+        lipschitz: L in the game's norm. `verify` tests it against the run. Left out, it is derived where
+            the atoms allow.
         strong_convexity: alpha in the game's norm, tested in the same way.
         rows: Arrays with one entry a round. With none, there is a single loss.
 
@@ -181,13 +190,16 @@ class Custom(Selected):
         **rows: Any,
     ) -> None:
         columns = {name: _column(values, name) for name, values in rows.items()}
-        lengths = {
-            name: len(column) if isinstance(column, list) else column.shape[0] for name, column in columns.items()
-        }
+        lengths = {name: _length(column) for name, column in columns.items()}
         if len(set(lengths.values())) > 1 or 0 in lengths.values():
             raise InputError(f"every array needs one entry a round, but their lengths are {lengths}")
-        self.rows = range(max(lengths.values(), default=1))
-        self.source = ExpressionSource(function, lipschitz, strong_convexity, columns, len(self.rows))
+        self.source = ExpressionSource(function, lipschitz, strong_convexity, columns)
+        self.rows = range(self.source.rounds)
+
+    def lipschitz(self, hull: SimpleSet, norm: Norm = L2_NORM) -> Array:
+        if self.source.lipschitz is not None:
+            return super().lipschitz(hull, norm)
+        return np.array([lipschitz(self.source.formula(row, hull.dim), hull, norm) for row in self.rows])
 
     def instances(self, dim: int, weights: Array) -> list[Instances]:
         formula = self.source.formula

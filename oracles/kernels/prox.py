@@ -240,7 +240,7 @@ def sensitivity(geo: Array, slope: Array, a: float, l1: float, l2: float, w: Arr
     shape, curve = geo[0, SET], geo[0, REGULARIZER]
     step, total, lengths, pulls = 1 / (a + l2), 0.0, 0.0, 0.0
     for i in range(len(w)):
-        if shape == SIMPLEX or shape == BOX:
+        if shape in (SIMPLEX, BOX):
             free = w[i] > geo[1, i] and (shape == SIMPLEX or (w[i] < geo[2, i] and (w[i] != 0 or l1 == 0)))
         else:
             free = w[i] != 0 or l1 == 0

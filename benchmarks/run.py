@@ -1,0 +1,48 @@
+"""Print the benchmarks as Markdown tables. Name sections to run only those: targets, worst, scaling, corners."""
+
+import importlib
+import os
+import sys
+from collections.abc import Iterable
+
+# One thread for every side, as that is how a sweep runs them.
+os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"], "1")
+
+
+def duration(seconds: float) -> str:
+    value, unit = (
+        (seconds, "s") if seconds >= 1 else (seconds * 1e3, "ms") if seconds >= 1e-3 else (seconds * 1e6, "µs")
+    )
+    return f"{value:.3g} {unit}"
+
+
+def ratio(value: float) -> str:
+    return f"{value:,.0f}x" if value >= 20 else f"{value:.1f}x"
+
+
+def table(header: list[str], rows: Iterable[Iterable[str]]) -> None:
+    rows = list(rows)  # First, since some peers print as they work.
+    print("", *(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows]), sep="\n", flush=True)
+
+
+def compared(job: str, baseline: str, theirs: float, ours: float, target: float) -> list[str]:
+    verdict = f"{target:g}x" + ("" if theirs / ours >= target else ", missed")
+    return [job, baseline, duration(theirs), duration(ours), ratio(theirs / ours), verdict]
+
+
+def corner(learner: str, shape: str, loss: str, theirs: float, *ours: float) -> list[str]:
+    return [learner, shape, loss, duration(theirs), *(f"{duration(time)} ({ratio(theirs / time)})" for time in ours)]
+
+
+COMPARED = ["Job", "Best baseline", "Its time", "Ours", "Ratio", "Target"], compared
+SECTIONS = {
+    "targets": COMPARED,
+    "worst": COMPARED,
+    "scaling": (["Job", "Measured"], lambda *cells: cells),
+    "corners": (["Learner", "Set", "Loss", "CVXPY", "clarabel, δ = 1e-6", "auto, δ = 0"], corner),
+}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or SECTIONS:
+        header, cells = SECTIONS[name]
+        table(header, (cells(*row) for row in importlib.import_module(name).rows()))

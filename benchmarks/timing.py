@@ -1,0 +1,37 @@
+"""How every figure is measured."""
+
+from collections.abc import Callable
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Row(NamedTuple):
+    """One job. Both times are in seconds, for the same unit of work."""
+
+    job: str
+    baseline: str
+    theirs: float
+    ours: float
+    target: float | None
+
+
+def best(job: Callable[[], object], units: int = 1, repeats: int = 3) -> float:
+    """The least wall time a unit, over some runs that follow one run to warm up."""
+    job()
+    return min(once(job) for _ in range(repeats)) / units
+
+
+def once(job: Callable[[], object]) -> float:
+    began = perf_counter()
+    job()
+    return perf_counter() - began
+
+
+def examples(rounds: int, dim: int, kind: str = "Hinge", seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Gaussian rows, with noisy linear targets or their signs; or price relatives."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rounds, dim))
+    y = X @ rng.normal(size=dim) / dim**0.5 + rng.normal(size=rounds) / 2
+    return np.exp(X / 10) if kind == "LogWealth" else X, np.sign(y) if kind in ("Hinge", "Logistic") else y
