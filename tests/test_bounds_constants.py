@@ -173,5 +173,15 @@ def test_terms_far_larger_than_the_regret_do_not_round_into_a_violation():
     far = rl.play(rl.MirrorDescent(rl.Space(2), eta=1, two_step=True), rl.losses.Hinge(1e-9 * X, y))
     learner = rl.MirrorDescent(rl.Simplex(2), eta=1, regularizer=rl.Entropy(), two_step=True)
     overflowing = [rl.play(learner, rl.losses.Linear([[-slope, 0]])) for slope in range(700, 712)]
-    for game in (faint, far, *overflowing):
+    flat = rl.play(rl.COMiD(rl.Box(1), eta=1e200, start=0), rl.losses.Linear([[1e-200]]))
+    shaken = rl.play(rl.COMiD(BALL, eta=1), rl.losses.Linear(1e-200 * X), oracle=rl.Oracle(delta=1, spend="random"))
+    for game in (faint, far, flat, shaken, *overflowing):
         assert not [check for check in rl.verify(game) if check.status == "violated"]
+
+
+def test_tsallis_has_no_divergence_from_a_zero_weight():
+    learner = rl.FTRL(rl.Simplex(2), eta=1, regularizer=rl.Tsallis())
+    game = rl.play(learner, rl.losses.Linear([[1, 0], [0, 1], [1, 0]]), oracle=rl.Oracle(delta=10, spend="adversarial"))
+    report = rl.verify(game)
+    assert game.iterates.min() == 0 and "zero weight" in report["P-leader"].reason
+    assert report["A-regret"].status == "holds" and report.ok

@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 
 from regretlab.algorithms.batched import Batched
-from regretlab.analysis.bounds.constants import Constants, otherwise, times
+from regretlab.analysis.bounds.constants import Constants
 from regretlab.analysis.bounds.declaration import Bound, NotApplicable
 from regretlab.analysis.bounds.facts import Facts
 from regretlab.analysis.bounds.hypotheses import CONVEX
 from regretlab.analysis.bounds.post import POST
 from regretlab.analysis.bounds.proved import PROVED
+from regretlab.analysis.bounds.shorthand import otherwise, times
 from regretlab.analysis.game import Game
 from regretlab.convex.arrays import Array
 from regretlab.convex.losses import Averaged

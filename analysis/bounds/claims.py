@@ -79,7 +79,7 @@ CLAIMS = (
              erratum="(62) to (65) lose the sum of the errors", corrected="C-forward"),
     _printed("section-5-any-two", "stability", lambda f: f.T,
              {"no regret and no forward regret": lambda f: max(f.game.regret, f.game.forward_regret) <= 0},
-             anytime=False, statement="without regret or forward regret, S = o(T); run as S ≤ T",
+             anytime=False, statement="T, which S = o(T) implies for large T",
              erratum="Two conditions do not give the third", corrected="batch-stability"),
     _printed("eq-17-equality", "forward_regret", lambda f: f.measured("forward_regret"), needs.EXACT, learners=(FTL,),
              measure=lambda f: 0 * f.T, statement="0 ≤ FR, the other half of (17)",

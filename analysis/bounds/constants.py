@@ -1,55 +1,36 @@
 """The constants of one game: derived, or declared and then tested, or read off the subgradients met."""
 
 from collections.abc import Callable
-from functools import wraps
 from math import inf
 from typing import Any
 
 import numpy as np
 
 from regretlab.analysis.bounds.declaration import NotApplicable
-from regretlab.analysis.bounds.evidence import ROUNDING, Evidence, examine, pairwise_lipschitz
+from regretlab.analysis.bounds.evidence import Evidence, examine, pairwise_lipschitz
+from regretlab.analysis.bounds.shorthand import SHORTEST, fact, otherwise
 from regretlab.analysis.game import Game
 from regretlab.convex.arrays import Array
-from regretlab.convex.errors import RegretlabError
-from regretlab.convex.losses import Averaged
+from regretlab.convex.losses import Averaged, Losses
 from regretlab.convex.losses.builtin import Rows
+from regretlab.convex.losses.chain import Chain
 from regretlab.convex.regularizers import Euclidean, Mahalanobis, Regularizer
 from regretlab.convex.sets import FiniteSet
 from regretlab.oracles.constants import diameter, minimum, modulus
 from regretlab.oracles.hull import hull
 
 
-def fact(compute: Callable[[Any], Any]) -> Any:
-    """A property that is computed once. A refusal is remembered too, since it may have cost a solve."""
-
-    @wraps(compute)
-    def remembered(self: Any) -> Any:
-        known, name = vars(self), compute.__name__
-        if name not in known:
-            try:
-                known[name] = compute(self)
-            except RegretlabError as error:
-                known[name] = error
-        if isinstance(known[name], RegretlabError):
-            raise known[name].with_traceback(None)
-        return known[name]
-
-    return property(remembered)
-
-
-def otherwise(compute: Callable[[], Any], fallback: Any = inf) -> Any:
-    """A value that a bound can do without."""
-    try:
-        return compute()
-    except RegretlabError:
-        return fallback
-
-
 def _known(value: float, what: str, keyword: str) -> float:
     if not value < inf:
         raise NotApplicable(f"{what} is infinite or unknown (a user's own is declared with {keyword}=)")
     return float(value)
+
+
+def _derived(losses: Losses) -> bool:
+    """Whether the losses' constants have closed forms, so that there is nothing to test."""
+    if isinstance(losses, Chain):
+        return all(map(_derived, losses.parts))
+    return _derived(losses.losses) if isinstance(losses, Averaged) else isinstance(losses, Rows)
 
 
 class Constants:
@@ -98,12 +79,6 @@ class Constants:
         return examine(values, slopes(W), W, probes, self.norm)
 
     @fact
-    def _derived(self) -> bool:
-        """Whether the losses' constants have closed forms, so that there is nothing to test."""
-        sequence = self.game.sequence
-        return isinstance(sequence.losses if isinstance(sequence, Averaged) else sequence, Rows)
-
-    @fact
     def _loss_evidence(self) -> Evidence:
         game = self.game
         found = self._examine(
@@ -131,7 +106,7 @@ class Constants:
     def loss_lipschitz(self) -> Array:
         """A Lipschitz constant of each l_t on the set, or infinity."""
         stated = self.game.sequence.lipschitz(hull(self.domain), self.norm)
-        if self._derived:
+        if _derived(self.game.sequence):
             return stated
         if isinstance(self.domain, FiniteSet):
             exact = pairwise_lipschitz(self.game.sequence, self.domain.points, self.norm)
@@ -151,7 +126,7 @@ class Constants:
     @fact
     def loss_L(self) -> float:
         """L of the losses without the penalty."""
-        return _known(self.loss_lipschitz.max(), "the losses' Lipschitz constant", "lipschitz")
+        return _known(self.loss_lipschitz.max(initial=SHORTEST), "the losses' Lipschitz constant", "lipschitz")
 
     @fact
     def L(self) -> float:
@@ -162,7 +137,7 @@ class Constants:
     def loss_curvature(self) -> Array:
         """The modulus of strong convexity of each l_t."""
         stated = self.game.sequence.curvature(self.domain.dim, self.norm)
-        if stated.any() and not self._derived:
+        if stated.any() and not _derived(self.game.sequence):
             self._loss_evidence.admit_curvature(stated, "strong_convexity")
         return stated
 
@@ -242,7 +217,7 @@ class Constants:
             met = np.where(missing, stated(), met)
         for k in np.flatnonzero(met == inf)[:1]:
             raise NotApplicable(f"round {k + 1} has neither a subgradient on record nor a Lipschitz constant")
-        return met
+        return np.maximum(met, SHORTEST)
 
     def _whole(self, gradients: Callable[[], Any], lengths: Callable[[], Array], where: slice) -> Array:
         """The length of a loss's subgradient plus the penalty's, at the iterates `where`."""
@@ -291,17 +266,3 @@ class Constants:
     def size(self) -> float:
         """The length of the points, which sets the scale of rounding errors."""
         return float(self.norm(self.game.iterates if self.kept else np.array([self.start, self.game.last_point])).max())
-
-
-def times(a: Any, b: Any) -> Array:
-    """A product in which zero beats infinity: no move costs nothing, however steep the loss."""
-    return np.where((a == 0) | (b == 0), 0.0, a * b)
-
-
-def before(values: Array, first: float) -> Array:
-    """Each round's predecessor."""
-    return np.r_[first, values[:-1]]
-
-
-def close(a: Any, b: Any, share: float = 10 * ROUNDING) -> bool:
-    return bool(np.allclose(a, b, rtol=share, atol=0))

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from regretlab.analysis.bounds.constants import Constants, fact, times
+from regretlab.analysis.bounds.constants import Constants
 from regretlab.analysis.bounds.declaration import NotApplicable, Quantity
+from regretlab.analysis.bounds.shorthand import fact, times
 from regretlab.convex.arrays import Array
-from regretlab.convex.regularizers import Barrier
+from regretlab.convex.regularizers import Barrier, Entropy
 from regretlab.oracles.subproblem import PROMISED
 
-#: Below this a barrier's weight may have underflowed, and its logarithm is not in the record.
+#: Below this an entropic weight may have underflowed, and its logarithm is not in the record.
 TINY = 1e-300
 #: The relative error of a few operations.
 ULPS = 2.0**-48
@@ -82,8 +83,13 @@ class Facts:
 
     @fact
     def centres(self) -> Array:
-        """The iterates, with underflowed weights raised. That can only lower a divergence from them."""
-        return np.maximum(self.game.iterates, TINY) if isinstance(self.R, Barrier) else self.game.iterates
+        """The iterates, with underflowed entropic weights raised. That can only lower a divergence from them."""
+        iterates = self.game.iterates
+        if isinstance(self.R, Entropy):
+            return np.maximum(iterates, TINY)
+        if isinstance(self.R, Barrier) and not iterates.all():
+            raise NotApplicable("an iterate has a zero weight, where R has no gradient")
+        return iterates
 
     @fact
     def mirrors(self) -> Array:
@@ -104,7 +110,7 @@ class Facts:
         total = self.R_u * self.sum(later) + self.sum(later * offsets)
         total -= np.vecdot(self.u, self._weighted(later, self.mirrors))
         total += ULPS * (abs(self.R_u) * self.sum(abs(later)) + self.sum(abs(later * offsets)))
-        if isinstance(self.R, Barrier) and self.game.iterates.min() < TINY:
+        if isinstance(self.R, Entropy) and self.game.iterates.min() < TINY:
             lost = self._weighted(np.maximum(later, 0), self.game.iterates < TINY)
             total[((lost > 0) & (self.u > 0)).any(axis=1)] = np.inf
         return first + total

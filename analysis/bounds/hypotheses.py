@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from regretlab.analysis.bounds.constants import close
 from regretlab.analysis.bounds.facts import minimises
+from regretlab.analysis.bounds.shorthand import close
 from regretlab.convex.losses import Linear
 from regretlab.oracles.subproblem import PROMISED
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from regretlab.analysis.bounds.batches import BATCHES
-from regretlab.analysis.bounds.constants import Constants, fact, otherwise
+from regretlab.analysis.bounds.constants import Constants
 from regretlab.analysis.bounds.declaration import MOVEMENT, Bound, NotApplicable
 from regretlab.analysis.bounds.evidence import ROUNDING
 from regretlab.analysis.bounds.facts import Facts
@@ -15,6 +15,7 @@ from regretlab.analysis.bounds.post import POST
 from regretlab.analysis.bounds.printed import PRINTED
 from regretlab.analysis.bounds.proved import PROVED, THEOREM_4
 from regretlab.analysis.bounds.report import Check, Report
+from regretlab.analysis.bounds.shorthand import SHORTEST, fact, otherwise
 from regretlab.analysis.game import Game
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError, RegretlabError
@@ -116,7 +117,7 @@ class _Judge:
     def _verdict(self, bound: Bound, measured: Array, limit: Array) -> tuple:
         """The fields of a `Check` from `status` on."""
         f, step = self.facts, bound.quantity == "step"
-        scale = abs(np.nan_to_num(limit, posinf=0.0, neginf=0.0))
+        scale = abs(np.nan_to_num(limit, posinf=0.0, neginf=0.0)) + SHORTEST / _TIE
         scale += f.size * (1 if step else f.T) if f.every_round else self._regret_scale
         claimed = (limit < np.inf) & ~np.isnan(measured) & (bound.anytime | (f.rounds == f.T))
         # Theorem 4 has the comparator's loss on both sides, so it does not matter how good that is.

@@ -7,11 +7,11 @@ import numpy as np
 from regretlab.algorithms.leaders import FTRL
 from regretlab.algorithms.mirror import MirrorDescent, MixedBregmanFTRL
 from regretlab.analysis.bounds import hypotheses as needs
-from regretlab.analysis.bounds.constants import before
 from regretlab.analysis.bounds.declaration import Bound
 from regretlab.analysis.bounds.evidence import row_dot
 from regretlab.analysis.bounds.facts import ULPS, Facts
 from regretlab.analysis.bounds.proved import rate_changes, residuals
+from regretlab.analysis.bounds.shorthand import before
 from regretlab.convex.arrays import Array
 from regretlab.convex.regularizers import mixed_bregman
 from regretlab.convex.sets import Simplex
@@ -24,7 +24,8 @@ def _local(f: Facts, rounds: Array | slice, earlier: Array, two_step: bool) -> A
     y = f.game.iterates[1:][rounds]
     if two_step:
         y = f.R.inverse_gradient(eta[:, None] * np.asarray(f.mirrors[:-1][rounds] / earlier[:, None] - g))
-    terms = row_dot(g, x - y) - mixed_bregman(f.R, y, x, eta, earlier)
+    gain, cost = row_dot(g, x - y), mixed_bregman(f.R, y, x, eta, earlier)
+    terms = gain - cost + ULPS * (abs(gain) + abs(cost))
     return np.where(np.isfinite(terms), terms, np.inf)  # Only an x~ so far out that the term is huge overflows.
 
 

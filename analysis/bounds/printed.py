@@ -12,10 +12,10 @@ import numpy as np
 from regretlab.algorithms.leaders import FTL, FTRL, RDA
 from regretlab.algorithms.mirror import IOL, COMiD, MirrorDescent
 from regretlab.analysis.bounds import hypotheses as needs
-from regretlab.analysis.bounds.constants import before, close
 from regretlab.analysis.bounds.declaration import Bound, NotApplicable
 from regretlab.analysis.bounds.facts import ULPS, Facts
 from regretlab.analysis.bounds.proved import THEOREM_4, rate_changes
+from regretlab.analysis.bounds.shorthand import before, close
 from regretlab.convex.arrays import Array
 from regretlab.convex.regularizers import Euclidean
 

@@ -11,9 +11,9 @@ import numpy as np
 from regretlab.algorithms.leaders import FTL, FTRL, RDA
 from regretlab.algorithms.mirror import IOL, COMiD, MirrorDescent
 from regretlab.analysis.bounds import hypotheses as needs
-from regretlab.analysis.bounds.constants import before, otherwise, times
 from regretlab.analysis.bounds.declaration import Bound
 from regretlab.analysis.bounds.facts import ULPS, Facts
+from regretlab.analysis.bounds.shorthand import before, otherwise, times
 from regretlab.convex.arrays import Array
 
 
