@@ -224,6 +224,10 @@ def test_a_report_prints_its_rows_and_keeps_names_as_text():
     assert "<b>[red]x" in text and "&lt;b&gt;[red]x" in page and "<b>" not in page
     assert "theorem-9" in report and "theorem-9" not in text and "theorem-9" not in page
     assert list(frame.index) == [check.name for check in report] and len(report) == len(CATALOGUE) + 1
+    predicting = [
+        c.name for c in report if (c.source, c.quantity, c.status, c.hindsight) == ("proved", "regret", "holds", False)
+    ]
+    assert predicting == ["A-regret"]
     assert frame.loc["theorem-7", "measured"] == game.regret
 
 

@@ -38,6 +38,7 @@ class Bound:
         hypotheses: Each condition in words, with its test on the facts.
         learners: The built-in learners that it is about. By default, every learner.
         anytime: Whether it is claimed at every horizon, or only at the game's own.
+        hindsight: Whether it sums the moves that were made, so that it describes a run and predicts nothing.
         statement: The formula in words.
         source: "printed", "proved" or "conjecture".
         origin: Where it is stated.
@@ -59,6 +60,7 @@ class Bound:
     _: KW_ONLY
     learners: tuple[type[Learner], ...] = field(default=(), repr=False)
     anytime: bool = field(default=True, repr=False)
+    hindsight: bool = field(default=False, repr=False)
     statement: str = ""
     source: Literal["printed", "proved", "conjecture"] = "conjecture"
     origin: str = field(default="", repr=False)

@@ -104,7 +104,9 @@ class _Judge:
 
     def check(self, bound: Bound) -> Check:
         f = self.facts
-        check = partial(Check, bound.name, bound.source, bound.quantity, statement=bound.claim)
+        check = partial(
+            Check, bound.name, bound.source, bound.quantity, statement=bound.claim, hindsight=bound.hindsight
+        )
         try:
             limit = bound.evaluate(f)
             if bound.source == "proved" and bound.quantity in ("regret", "forward_regret") and (f.R_u == np.inf).any():

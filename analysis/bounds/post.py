@@ -63,8 +63,8 @@ def _proved_leader(f: Facts) -> Array:
     return price + f.sum(mixed_terms(f, False) + errors)
 
 
-_printed = partial(Bound, quantity="regret", source="printed", origin="The post")
-_proved = partial(Bound, quantity="regret", source="proved", origin="Bound P")
+_printed = partial(Bound, quantity="regret", source="printed", origin="The post", hindsight=True)
+_proved = partial(Bound, quantity="regret", source="proved", origin="Bound P", hindsight=True)
 
 _TWO_STEP = {"two_step=True": lambda f: f.learner.two_step}
 _POST = needs.CONVEX | {"the simplex": lambda f: isinstance(f.domain, Simplex)} | needs.EXACT

@@ -149,9 +149,9 @@ _SUMMED = "(62) to (65) lose the sum of the errors"
 # fmt: off
 PRINTED = (
     _printed("theorem-4", "regret", lambda f: _theorem_4(f, "forward_regret"), statement="L S + FR",
-             origin=THEOREM_4, corrected="path-regret"),
+             origin=THEOREM_4, hindsight=True, corrected="path-regret"),
     _printed("theorem-4-forward", "forward_regret", lambda f: _theorem_4(f, "regret"), statement="L S + Reg",
-             origin=THEOREM_4, corrected="path-forward"),
+             origin=THEOREM_4, hindsight=True, corrected="path-forward"),
 
     _ftl("theorem-6", "regret", _theorem_6, _FTL, statement="(2L²/α)(1 + ln T)", corrected="A-regret"),
     _ftl("eq-11", "step", lambda f: f.L / ((f.t - 0.5) * f.alpha), _FTL, statement="L/((t - ½)α)", corrected="A-step"),

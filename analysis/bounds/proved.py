@@ -170,7 +170,7 @@ def _c_stability(f: Facts) -> Array:
 
 THEOREM_4 = "Theorem 4, (7)"
 
-_any = partial(Bound, source="proved", origin=THEOREM_4)
+_any = partial(Bound, source="proved", origin=THEOREM_4, hindsight=True)
 _a = partial(Bound, source="proved", origin="Bound A", learners=(FTL, FTRL))
 _b = partial(Bound, source="proved", origin="Bound B", learners=(RDA,))
 _c = partial(Bound, source="proved", origin="Bound C", learners=(IOL, COMiD, MirrorDescent))
@@ -201,7 +201,7 @@ PROVED = (
     _b("B-regret", "regret", _b_regret, _STRONG,
        statement="β_T R̄(u) + c_r + g_1 x_1 + Σ_{t≥2} (g_t²/(2σ_{t-1}) + e_t)"),
     _b("B-path-regret", "regret", lambda f: _b_forward(f) + f.c_r + f.sum(f.g * f.game.steps), _RISING,
-       statement="β_T R̄(u) + c_r + Σ g_t d_t + Σ δ_t"),
+       hindsight=True, statement="β_T R̄(u) + c_r + Σ g_t d_t + Σ δ_t"),
     _b("B-rate", "regret", _b_rate, needs.CONVEX | needs.ROOT_BETA,
        statement="(H + 2L²/μ + 4L√(2κ/μ) + 2κ)√T + L√(2(c_r + H)/μ) T^¼ + c_r, where κ = max δ_t√t"),
     _b("B-linear-forward", "linear_forward_regret", _b_forward, _RISING, statement="β_T R̄(u) + Σ δ_t"),

@@ -25,6 +25,7 @@ class Check:
         tightest_round: Where the run came closest to the bound, or broke it most.
         reason: Why the status is not a plain "holds".
         statement: The inequality in words.
+        hindsight: Whether the bound sums the moves that were made, so that it predicts nothing.
         relevant: Whether the bound is about this game's learner at all.
     """
 
@@ -38,6 +39,7 @@ class Check:
     ratio: float = nan
     tightest_round: int | None = None
     statement: str = field(default="", repr=False)
+    hindsight: bool = field(default=False, repr=False)
     relevant: bool = field(default=True, repr=False)
 
 
