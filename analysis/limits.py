@@ -24,14 +24,19 @@ _KERNEL_COORDINATE, _CONIC_COORDINATE = 230, 2100
 _OBLIVIOUS_CELL, _ADAPTIVE_CELL = 16, 30
 _CONIC_LOSS, _CONIC_CELL = 7500, 310  # One loss in a cone program, and each of its coordinates.
 _CONIC_HISTORY = 2  # A game of growing cone programs peaks at this many times its last.
+_VERIFIED_ROUND, _VERIFIED_CELL = 120, 18
+_RECORD, _ITERATES = "the record: play fewer rounds", "the iterates: pass keep_iterates=False (--no-iterates)"
 
 _PROCESS_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
-def require_memory(learner: Learner, rounds: int, oracle: Oracle, keep_iterates: bool, losses: object = None) -> None:
+def require_memory(
+    learner: Learner, rounds: int, oracle: Oracle, keep_iterates: bool, losses: object = None, *, verified: bool = False
+) -> None:
     """Refuse a game that is past the limits or cannot fit, and name the way out.
 
-    `losses` is a sequence that is already in memory, or the adversary that will make one.
+    `losses` is a sequence that is already in memory, or the adversary that will make one. With `verified`
+    there must also be room for `verify`.
     """
     dim = learner.domain.dim
     if rounds > MOST_ROUNDS:
@@ -40,6 +45,9 @@ def require_memory(learner: Learner, rounds: int, oracle: Oracle, keep_iterates:
         raise InputError(f"the dimension is {dim:,}, but the most supported is {MOST_DIMENSIONS:,}")
     if rounds * _CONIC_HISTORY * (_CONIC_LOSS + _CONIC_CELL * dim) > _NEGLIGIBLE:
         needs = estimate(learner, rounds, oracle, keep_iterates, losses)
+        if verified:
+            needs[_RECORD] += rounds * _VERIFIED_ROUND
+            needs[_ITERATES] += keep_iterates * rounds * dim * _VERIFIED_CELL
         job = f"a game of {rounds:,} rounds in dimension {dim:,}"
         require_bytes(sum(needs.values()), job, f"most of it is for {max(needs, key=needs.__getitem__)}")
 
@@ -57,9 +65,9 @@ def estimate(learner: Learner, rounds: int, oracle: Oracle, keep_iterates: bool,
 
     conic, program = oracle.solver != "auto" or not has_kernel(learner.regularizer), _CONIC_LOSS + _CONIC_CELL * dim
     needs = {
-        "the record: play fewer rounds": rounds * (_ROUND + whole * _HISTORY_ROUND),
+        _RECORD: rounds * (_ROUND + whole * _HISTORY_ROUND),
         "the solver: use a smaller dimension": dim * (_CONIC_COORDINATE if conic else _KERNEL_COORDINATE),
-        "the iterates: pass keep_iterates=False (--no-iterates)": keep_iterates * 8 * (rounds + 1) * dim,
+        _ITERATES: keep_iterates * 8 * (rounds + 1) * dim,
     }
     if not known:
         # An oblivious adversary's working copy is freed before the iterates take its place.

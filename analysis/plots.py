@@ -26,15 +26,15 @@ class Picture(Figure):
 
 
 def tightest_bound(report: Report) -> Check | None:
-    """The least proved bound on the regret at T, apart from those that are measured along the path."""
+    """The least proved bound on the regret at T, apart from those in hindsight, which are nearly identities."""
     proved = (check for check in report if check.source == "proved" and check.quantity == "regret")
-    stated = (check for check in proved if "path" not in check.name and check.bound < np.inf)
-    return min(stated, key=lambda check: check.bound, default=None)
+    checks = (check for check in proved if not check.hindsight and check.bound < np.inf)
+    return min(checks, key=lambda check: check.bound, default=None)
 
 
 def plot_game(game: Game) -> Figure:
     """Three panels against the round: the regrets with a proved bound, the stability, and the errors."""
-    figure = Picture(figsize=(11, 3.5), layout="constrained")
+    figure = Picture(figsize=(11, 3.8), layout="constrained")
     regret, stability, errors = figure.subplots(1, 3)
     _draw_regret(regret, game)
     t = np.unique(np.linspace(1, game.rounds, _MOST_POINTS).round().astype(int))
@@ -45,6 +45,8 @@ def plot_game(game: Game) -> Figure:
         axes.locator_params("x", integer=True, min_n_ticks=1, nbins=5)
     for axes in figure.axes:
         finish(axes)
+    if any(axes.lines for axes in (regret, errors)):
+        figure.legend(loc="outside lower center", ncols=5, frameon=False)
     figure.suptitle(f"{game.learner!r} against {game.sequence!r}", fontsize="medium", parse_math=False, wrap=True)
     return figure
 
@@ -54,11 +56,9 @@ def finish(axes: Axes) -> None:
     axes.set_xlabel("round t")
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.2)
-    if axes.get_legend_handles_labels()[0]:
-        axes.legend(fontsize="small", framealpha=0.8, edgecolor="none")
 
 
-def draw_errors(axes: Axes, game: Game, colour: str = BLUE, label: str | None = None) -> None:
+def draw_errors(axes: Axes, game: Game, colour: str = PINK) -> None:
     """The gaps certified, under the deltas asked. In a long game a point is the largest of a run of rounds."""
     firsts = np.unique(np.geomspace(1, game.rounds, _MOST_POINTS).round().astype(int))
     deltas, gaps = (np.maximum.reduceat(values, firsts - 1) for values in (game.deltas, game.gaps))
@@ -68,13 +68,15 @@ def draw_errors(axes: Axes, game: Game, colour: str = BLUE, label: str | None = 
         return
     axes.set_yscale("log", nonpositive="mask")
     if deltas.any():
-        _draw(axes, firsts, deltas, color=colour if label else ORANGE, ls="--", label=None if label else "δ asked")
-    name = label or ("gap certified" if deltas.any() else "gap certified, at δ = 0")
+        _draw(axes, firsts, deltas, color=colour, ls="--", label="δ asked")
+    name = "gap certified" if deltas.any() else "gap certified, at δ = 0"
     axes.plot(firsts, gaps, ".", markersize=2.5 if len(firsts) > 30 else 6, color=colour, label=name)
+    axes.update_datalim([(1, max(deltas.max(), gaps.max()) / 10)])  # Less than a decade would magnify noise.
+    axes.autoscale_view()
 
 
 def _draw_regret(axes: Axes, game: Game) -> None:
-    axes.set(title="Regret", ylabel="loss above the best fixed point so far")
+    axes.set(title="Regret", ylabel="above the best fixed point so far")
     try:
         curve = game.curve()
     except RegretlabError as error:
@@ -85,12 +87,11 @@ def _draw_regret(axes: Axes, game: Game) -> None:
         bound = next(bound for bound in CATALOGUE if bound.name == check.name)
         with np.errstate(all="ignore"):
             values = bound.evaluate(Facts(Constants(game), every_round=False))
-        claimed = slice(None if bound.anytime else -1, None)
         # A bound far above the curves would flatten them, so then only its last value is given.
-        near = check.bound <= 8 * abs(curve[["regret", "forward_regret"]].to_numpy()).max()
-        label = f"proved bound {check.name}" + ("" if near else f": {check.bound:.3g} at T, off the scale")
-        _draw(axes, t[claimed] if near else t[:0], values[claimed] if near else t[:0], color=GREY, ls="--", label=label)
-    _draw(axes, t, curve.regret.to_numpy(), color=BLUE, label="regret")
+        near = bound.anytime and check.bound <= 8 * abs(curve[["regret", "forward_regret"]].to_numpy()).max()
+        label = f"proved bound {check.name}" + ("" if near else f": {check.bound:.3g} at T, not drawn")
+        _draw(axes, t if near else t[:0], values if near else t[:0], color=GREY, ls="--", label=label)
+    _draw(axes, t, curve.regret.to_numpy(), color=BLUE, linewidth=2.5, label="regret")
     _draw(axes, t, curve.forward_regret.to_numpy(), color=ORANGE, label="forward regret")
 
 

@@ -5,6 +5,7 @@ import traceback
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -38,6 +39,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     app = typer.Typer(add_completion=False, rich_markup_mode=None, callback=_options)
     for name in COMMANDS:
         app.command(name)(import_module(f"regretlab.commands.{name.replace('-', '_')}").command)
+    if isinstance(sys.stdout, TextIOWrapper):  # On Windows a redirected output cannot encode η.
+        sys.stdout.reconfigure(errors="replace")
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         with warnings.catch_warnings():

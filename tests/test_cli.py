@@ -13,7 +13,7 @@ import pytest
 import regretlab as rl
 from regretlab.cli import COMMANDS, main
 
-LAUNCH = [sys.executable, "-c", "import sys; from regretlab.cli import main; sys.exit(main())"]
+LAUNCH = "from regretlab.cli import main; sys.exit(main())"
 LOSSES = """
 import cvxpy as cp
 
@@ -121,31 +121,36 @@ def test_a_fault_of_the_program_is_not_taken_for_a_verdict(cli, monkeypatch):
 
 
 SLOW = """
-import sys, time, cvxpy as cp
+import time, cvxpy as cp
 
 def loss(w, x, y):
-    if y == 6:
-        print("waiting", file=sys.stderr, flush=True)
+    if y == 1000 and not waited:
+        print("waiting", flush=True)
+        waited.append(True)
         time.sleep(60)
     return cp.square(x @ w - y) / 2
+
+waited = []
 """
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends a POSIX signal")
 def test_ctrl_c_keeps_the_rounds_played(cli):
     Path("slow.py").write_text(SLOW)
+    Path("long.csv").write_text("x,y\n" + "1,2\n" * 150 + "1,1000\n")
     # A job that a shell put in the background inherits an ignored SIGINT.
-    listen = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
-    line = [*LAUNCH[:2], listen + LAUNCH[2], *shlex.split(f"{SMALL} --loss slow.py:loss --json --save game.zip")]
+    script = "import signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler); " + LAUNCH
+    options = "run long.csv --target y --loss slow.py:loss --algorithm comid --domain box:9 --eta 1 --json --save g.zip"
+    line = [sys.executable, "-c", script, *options.split()]
     with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         assert process.stderr.readline() == "waiting\n"
         process.send_signal(signal.SIGINT)
         out, err = process.communicate()
     result = strict(out)
-    assert (process.returncode, result["rounds"], result["interrupted"]) == (130, 2, True)
-    assert result["regret"] == pytest.approx(1.625 - 0.25, abs=1e-6)
-    assert err == "regretlab: stopped after 2 of 3 rounds; these are kept\n"
-    assert np.load("game.zip")["iterates"].ravel() == pytest.approx([0, 0.5, 1], abs=1e-4)
+    assert (process.returncode, result["interrupted"]) == (130, True) and 1 <= result["rounds"] <= 150
+    assert result["regret"] == pytest.approx(2, abs=1e-6)  # Only the first round has a loss.
+    assert err == f"regretlab: stopped after {result['rounds']} of 151 rounds; these are kept\n"
+    assert np.load("g.zip")["iterates"].ravel().tolist() == [0] + [2] * result["rounds"]
 
 
 def test_help_loads_none_of_the_numerical_libraries():

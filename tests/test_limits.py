@@ -36,11 +36,14 @@ def test_each_refusal_names_a_way_out_that_works(one_gigabyte):
     with pytest.raises(rl.InputError, match=r"about 8\.2 GB of memory, but 1\.0 GB is available.*keep_iterates=False"):
         limits.require_memory(learner, 10**6, EXACT, True, losses)
     limits.require_memory(learner, 10**6, EXACT, False, losses)
+    limits.require_memory(learner, 10**5, EXACT, True, losses)
+    with pytest.raises(rl.InputError, match=r"2\.6 GB.*--no-iterates"):
+        limits.require_memory(learner, 10**5, EXACT, True, losses, verified=True)
     with pytest.raises(rl.InputError, match="adversary's losses"):
         limits.require_memory(learner, 10**6, EXACT, False, SIGNS)
 
     losses, scs = rows(rl.losses.Hinge, 10**5, 100), rl.Oracle("scs")
-    with pytest.raises(rl.InputError, match="history in a cone program.*linearize=True"):
+    with pytest.raises(rl.InputError, match=r"history in a cone program.*linearize=True"):
         limits.require_memory(rl.FTRL(rl.Ball(100)), 10**5, scs, True, losses)
     limits.require_memory(rl.FTRL(rl.Ball(100), linearize=True), 10**5, scs, True, losses)
     limits.require_memory(rl.FTRL(rl.Ball(100)), 10**5, EXACT, True, losses)

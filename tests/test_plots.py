@@ -24,6 +24,12 @@ def test_the_curves_are_the_games():
     assert errors.lines[0].get_ydata().tolist() == game.gaps.tolist()
 
 
+def test_a_bound_in_hindsight_is_not_the_one_drawn():
+    game = rl.play(rl.MirrorDescent(rl.Box(1), eta=0.1), rl.losses.Linear([[1], [-1]] * 5))
+    assert rl.verify(game)["path-regret"].bound < rl.verify(game)["C-regret"].bound
+    assert next(iter(lines(game.plot().axes[0]))).startswith("proved bound C-regret")
+
+
 def test_a_long_game_is_thinned_without_hiding_its_largest_gap():
     deltas = np.full(30_000, 1e-6)
     deltas[23_456] = 1e-2

@@ -207,6 +207,14 @@ def test_a_known_comparator_is_not_solved_again(path, monkeypatch):
     assert (loaded.rounds, loaded.regret, loaded.comparator_gap) == (4, regret, game.comparator_gap)
 
 
+def test_a_worst_case_replay_needs_nothing_handed_back(path):
+    game = rl.worst_case(rl.IOL(rl.AnySet(1)), 2, delta=0.01).replay()
+    game.save(path)
+    loaded = rl.load(path)
+    assert_same(loaded, game)
+    assert loaded.regret == game.regret
+
+
 def played(name, path):
     learner, losses, oracle, keep, handed = CASES[name]
     player = rl.Player(learner, oracle, keep_iterates=keep)
@@ -373,3 +381,12 @@ def test_a_player_of_version_1_resumes():
     assert (player.rounds, player.point[0]) == (2, pytest.approx(1))
     player.observe(rl.losses.Squared([1], 6))
     assert player.game().iterates.ravel() == pytest.approx([0, 0.5, 1, 2.25])
+
+
+def test_mixed_losses_of_version_1_open():
+    game = rl.load(FIXTURES / "mixed-v1.zip", loss=[huber, lambda w, t: (t * w[0], [t, 0])], learner=AdaGrad)
+    assert (game.learner.domain, game.learner.floor, game.learner.penalty.l1) == (rl.L1Ball(2, 3), 4.0, 0.0)
+    assert repr(game.oracle) == "Oracle('auto', delta=0.1*t^-2, spend='lazy', seed=7)"
+    # A sparse Huber loss with threshold 0.5, a Custom loss, and rounds 2 and 3 of a BlackBox.
+    assert game.sequence.values(np.array([1.0, 2.0])).tolist() == [1.375, 3, 2, 3]
+    assert game.losses[:1].tolist() == [0.375]

@@ -63,7 +63,8 @@ def load(path: str | Path, /, *, check: bool = True, **handed: Any) -> Any:
     try:
         decode = Decoder(document, arrays, handed, check)
         record = {name: decode(node) for name, node in document["record"].items()}
-        game = state.restore_game(*decode([document["learner"], document["oracle"], document["losses"]]), record)
+        learner, oracle, losses = (decode(document[name]) for name in ("learner", "oracle", "losses"))
+        game = state.restore_game(learner, oracle, losses, record)
         if check:
             _test(game, decode(document["checks"]))
         return state.restore_player(game, decode(document["state"])) if document["kind"] == "player" else game
@@ -96,7 +97,8 @@ def _evaluate(game: Game, keyword: str, points: Array, rounds: Array) -> Array:
 def _checks(game: Game, needs: dict[str, list[str]]) -> dict[str, Any]:
     """Values by which to know the user's functions again."""
     owners = {keyword.partition("_")[0] for keyword in needs}
-    start, last, checks = game.learner.start, game.last_point, {}
+    start, last = game.learner.start, game.last_point
+    checks: dict[str, Any] = {}
     # Off the path too, since a set shows its shape only outside.
     around = np.random.default_rng(0).normal(size=(8, len(start))) * np.geomspace(0.01, 100, 8)[:, None]
     points = np.array([start, last, (start + last) / 2, *(last + around)])

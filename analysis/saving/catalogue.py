@@ -14,6 +14,7 @@ from regretlab.algorithms.batched import Batched
 from regretlab.algorithms.hedge import RandomizedHedge
 from regretlab.algorithms.leaders import FTL, FTRL, RDA
 from regretlab.algorithms.mirror import IOL, COMiD, MirrorDescent, MixedBregmanFTRL
+from regretlab.analysis.worst.replay import Faces, Highest, Proposing
 from regretlab.convex import losses, regularizers, sets
 from regretlab.convex.constrained import ConvexSet, Polytope
 from regretlab.convex.losses.chain import Chain
@@ -46,6 +47,14 @@ def _selected(kind: type[Selected]) -> Entry:
         return part
 
     return _entry(kind, "source", build=build, first="rows.start", stop="rows.stop", step="rows.step")
+
+
+def _expressions(function: Any, columns: dict[str, Any], **declared: Any) -> ExpressionSource:
+    return losses.Custom(function, **declared, **columns).source
+
+
+def _queries(function: Any, **declared: Any) -> QuerySource:
+    return losses.BlackBox(function, 1, **declared).source
 
 
 def _penalty(l1: float, l2: float, functions: Any, lipschitz: float, strong_convexity: float) -> BasePenalty:
@@ -110,7 +119,11 @@ CATALOGUE: dict[str, Entry] = {
     "Averaged": _entry(losses.Averaged, "losses", "size"),
     "Custom": _selected(losses.Custom),
     "BlackBox": _selected(losses.BlackBox),
-    "Expressions": _entry(ExpressionSource, *_DECLARING, "columns"),
-    "Queries": _entry(QuerySource, *_DECLARING),
+    "Expressions": _entry(ExpressionSource, *_DECLARING, "columns", build=_expressions),
+    "Queries": _entry(QuerySource, *_DECLARING, build=_queries),
+    # The parts of a worst case's replay.
+    "Faces": _entry(Faces, "normals", "limits"),
+    "Highest": _entry(Highest, "alpha"),
+    "Proposing": _entry(Proposing, "answers", delta="deltas"),
 }
 NAMES = {kind: name for name, entry in CATALOGUE.items() for kind in entry.classes}

@@ -60,10 +60,10 @@ def _draw(figure: "Figure", games: dict[tuple[str, str], "Game"]) -> "Figure":
     for name, (regret, errors) in zip(ALGORITHMS, figure.subplots(2, len(ALGORITHMS), sharey="row").T, strict=True):
         for delta, colour, width in zip(DELTAS, (BLUE, GREEN, ORANGE), (3, 1.5, 1.5), strict=True):
             regret.plot(games[name, delta].curve().regret, color=colour, linewidth=width, label=f"δ = {delta}")
-            draw_errors(errors, games[name, delta], colour, label=f"_{delta}")  # The legend above serves both.
+            draw_errors(errors, games[name, delta], colour)
         regret.set(title=name, ylabel="regret" if name == ALGORITHMS[0] else "")
         errors.set(title="", ylabel="δ asked (dashes), gap certified (dots)" if name == ALGORITHMS[0] else "")
         finish(regret)
         finish(errors)
-        regret.get_legend().set_visible(name == ALGORITHMS[0])
+    figure.axes[0].legend(frameon=False)
     return figure

@@ -1,5 +1,7 @@
 """`regretlab run`."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -70,40 +72,45 @@ def command(
     """
     import regretlab as rl
     from regretlab import outcome, specs
+    from regretlab.analysis.limits import require_memory
     from regretlab.readers import Layout, read
     from regretlab.readers.losses import parse_loss
 
     outcome.require_outputs(file, save, report)
-    recipe = parse_loss(loss, lipschitz)
-    layout = Layout(header, "\t" if delimiter in ("tab", "\\t") else delimiter, decimal, skip)
-    data = read(file, target, labels=recipe.labels, positive=positive, drop=drop or (), format=format, layout=layout)
-    data = data.prepared(rounds, seed if shuffle else None, standardize)
-    losses, (T, dim) = recipe.losses(data), data.X.shape
-    learner = specs.make_learner(
-        algorithm,
-        specs.parse_domain(domain or ("simplex" if isinstance(losses, rl.losses.LogWealth) else "ball:1"), dim),
-        rounds=T,
-        eta=eta,
-        beta=beta,
-        regularizer=regularizer,
-        penalty=penalty,
-        linearize=linearize,
-        two_step=two_step,
-    )
-    oracle = rl.Oracle(solver, specs.parse_schedule(delta, T), spend, seed)  # type: ignore[arg-type]
-    try:
-        game, stopped = rl.play(learner, losses, oracle=oracle, keep_iterates=not no_iterates), False
-    except rl.Interrupted as interruption:
-        if interruption.game is None:
-            raise
-        game, stopped = interruption.game, True
-        typer.echo(f"regretlab: stopped after {game.rounds:,} of {T:,} rounds; these are kept", err=True)
-    try:
-        game.regret  # noqa: B018 - found first so that the file holds it
-    finally:
-        if save:
-            game.save(save)
-    verdicts = rl.verify(game)
+    with redirect_stdout(sys.stderr):  # What a solver or the user's loss prints must not spoil the JSON.
+        recipe = parse_loss(loss, lipschitz)
+        layout = Layout(header, "\t" if delimiter in ("tab", "\\t") else delimiter, decimal, skip)
+        data = read(
+            file, target, labels=recipe.labels, positive=positive, drop=drop or (), format=format, layout=layout
+        )
+        data = data.prepared(rounds, seed if shuffle else None, standardize)
+        losses, (T, dim) = recipe.losses(data), data.X.shape
+        learner = specs.make_learner(
+            algorithm,
+            specs.parse_domain(domain or ("simplex" if isinstance(losses, rl.losses.LogWealth) else "ball:1"), dim),
+            rounds=T,
+            eta=eta,
+            beta=beta,
+            regularizer=regularizer,
+            penalty=penalty,
+            linearize=linearize,
+            two_step=two_step,
+        )
+        oracle = rl.Oracle(solver, specs.parse_schedule(delta, T), spend, seed)  # type: ignore[arg-type]
+        require_memory(learner, T, oracle, not no_iterates, losses, verified=True)
+        try:
+            game, stopped = rl.play(learner, losses, oracle=oracle, keep_iterates=not no_iterates), False
+        except rl.Interrupted as interruption:
+            if interruption.game is None:
+                raise
+            game, stopped = interruption.game, True
+            typer.echo(f"regretlab: stopped after {game.rounds:,} of {T:,} rounds; these are kept", err=True)
+        try:
+            game.regret  # noqa: B018 - found first so that the file holds it
+        finally:
+            if save:
+                game.save(save)
+        verdicts = rl.verify(game)
     typer.echo(outcome.as_json(game, verdicts, data, stopped) if as_json else outcome.as_text(game, verdicts, data))
     if report:
         rl.write_report(game, report)

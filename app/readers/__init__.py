@@ -12,11 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from regretlab.analysis.limits import require_bytes
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
 from regretlab.readers.delimited import Layout, read_delimited
-from regretlab.readers.table import Table
+from regretlab.readers.table import Table, require_room
 from regretlab.specs import choose
 
 __all__ = ["Data", "Layout", "read"]
@@ -104,7 +103,7 @@ def _content(path: Path) -> bytes:
             while piece := stream.read(2**24):
                 pieces.append(piece)
                 # Reading peaks at about five times the file's size.
-                require_bytes(4 * 2**24 * (len(pieces) - 1), "reading it", "pass a part of the file")
+                require_room(4 * 2**24 * (len(pieces) - 1))
         except OSError as error:
             raise InputError(f"it is truncated or damaged: {error}") from None
     if not pieces:
@@ -122,7 +121,9 @@ def _utf8(content: bytes) -> bytes:
 
 def _parquet(content: bytes) -> Table:
     try:
-        table = pq.read_table(pa.BufferReader(content))
+        file = pq.ParquetFile(pa.BufferReader(content))
+        require_room(24 * file.metadata.num_rows * file.metadata.num_columns)
+        table = file.read()
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"it cannot be read as Parquet: {error}") from None
     index = (table.schema.pandas_metadata or {}).get("index_columns", [])  # A data frame's index is not data.
@@ -137,6 +138,7 @@ def _npy(content: bytes) -> Table:
         raise InputError(f"it cannot be read as .npy: {error}") from None
     if array.ndim not in (1, 2) or array.dtype.kind not in "biuf" or not array.size:
         raise InputError(f"it must hold rows of real numbers, but has shape {array.shape} and type {array.dtype}")
+    require_room(24 * array.size)
     return Table([pa.array(column.astype(float)) for column in array.reshape(len(array), -1).T], None)
 
 

@@ -56,7 +56,7 @@ class Table:
                     f"column {k + 1} has no name; pass --drop {k + 1} if it numbers the rows, "
                     "or --skip if the header is really a title"
                 )
-        require_bytes(16 * len(kept) * len(self.columns[0]), "reading it", "pass a part of the file")
+        require_room(16 * len(kept) * len(self.columns[0]))
         return np.column_stack([self.numbers(k) for k in kept])
 
     def numbers(self, k: int) -> Array:
@@ -128,6 +128,11 @@ class Table:
 
     def _column(self, k: int) -> str:
         return f"column {self.names[k]!r}" if self.names and self.names[k] else f"column {k + 1}"
+
+
+def require_room(size: int) -> None:
+    """Refuse a file whose next stage of reading needs more bytes than are free."""
+    require_bytes(size, "reading it", "pass a part of the file")
 
 
 def _some(names: list[str]) -> str:
