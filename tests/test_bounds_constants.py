@@ -23,18 +23,28 @@ def distances(**declared):
     return rl.losses.Custom(lambda w, x: cp.norm(w - x), x=3 * X, **declared)
 
 
+def opaque_distances(**declared):
+    """The same, with no expression to derive L from."""
+
+    def answer(w, t):
+        offset = w - 3 * X[t - 1]
+        return np.linalg.norm(offset), offset / np.linalg.norm(offset)
+
+    return rl.losses.BlackBox(answer, len(X), **declared)
+
+
 def applicable(report):
     return {check.name for check in report if check.status != "not applicable"}
 
 
 @pytest.mark.parametrize("family", LEARNERS)
 def test_proved_bounds_need_no_declared_lipschitz_constant(family):
-    report = rl.verify(rl.play(LEARNERS[family], distances()))
+    report = rl.verify(rl.play(LEARNERS[family], opaque_distances()))
     for name in ("theorem-4", "path-regret", "path-forward", f"{family}-regret", f"{family}-step"):
         assert report[name].status == "holds"
     printed = {"A": "eq-22", "B": "eq-32", "C": "eq-48"}[family]
     assert "Lipschitz constant is infinite or unknown" in report[printed].reason
-    assert rl.verify(rl.play(LEARNERS[family], distances(lipschitz=1)))[printed].status == "holds"
+    assert rl.verify(rl.play(LEARNERS[family], opaque_distances(lipschitz=1)))[printed].status == "holds"
 
 
 def half_square(**declared):

@@ -90,8 +90,8 @@ BATCHES = (
     _proved("batch-guarantee", "regret", _guarantee, CONVEX,
             statement="B × the inner learner's least proved bound + D Σ k_t over the last T mod B rounds"),
     _proved("batch-stability", "stability", lambda f: f.D * (f.T // f.learner.size), statement="D⌊T/B⌋"),
-    _printed("theorem-5", "regret", lambda f: _inner_regret(f) + f.L * f.D * f.learner.size, anytime=False, hindsight=True,
-             statement="B × the inner learner's regret + LDB", corrected="batch-regret"),
+    _printed("theorem-5", "regret", lambda f: _inner_regret(f) + f.L * f.D * f.learner.size, anytime=False,
+             hindsight=True, statement="B × the inner learner's regret + LDB", corrected="batch-regret"),
     _printed("theorem-5-stability", "stability", lambda f: f.D * f.T / f.learner.size, statement="DT/B",
              corrected="batch-stability"),
 )
