@@ -42,7 +42,7 @@ def test_proved_bounds_need_no_declared_lipschitz_constant(family):
     report = rl.verify(rl.play(LEARNERS[family], opaque_distances()))
     for name in ("theorem-4", "path-regret", "path-forward", f"{family}-regret", f"{family}-step"):
         assert report[name].status == "holds"
-    printed = {"A": "eq-22", "B": "eq-32", "C": "eq-48"}[family]
+    printed = {"A": "eq-26", "B": "eq-32", "C": "eq-48"}[family]
     assert "Lipschitz constant is infinite or unknown" in report[printed].reason
     assert rl.verify(rl.play(LEARNERS[family], opaque_distances(lipschitz=1)))[printed].status == "holds"
 
