@@ -68,7 +68,10 @@ def _game_page(game: Game) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
         for source, statuses in checks.status.replace("holds", "held").groupby(checks.source, sort=False)
     ]
     note = "A printed bound is as published, and some are false. A proved bound uses the certified gaps, and must hold."
-    tables = {"": checks[applies], "Bounds that do not apply": checks.loc[~applies, ["name", "source", "reason"]]}
+    tables = {
+        "": checks[applies].set_index(["name", "status"]).reset_index(),
+        "Bounds that do not apply": checks.loc[~applies, ["name", "source", "reason"]],
+    }
     parts = [
         Section("Round by round", plates=[Plate("game", game.plot(), "The game against the round t.", wide=True)]),
         Section("Bounds", findings, note=note, tables=tables),

@@ -314,7 +314,7 @@ def test_compilation_is_not_timed(monkeypatch):
         ({"seeds": range(10**12)}, "100,000"),
         ({"seeds": range(400), "rounds": range(1, 400)}, "the limit is 100,000"),
         ({"workers": 0}, "workers"),
-        ({"cluster": "tcp://127.0.0.1:1"}, "not both"),
+        ({"cluster": "never used"}, "not both"),
         ({"deltas": lambda t, lock=threading.Lock(): 0}, "cannot be copied.*lock"),  # noqa: B008
         ({"adversaries": [lambda w, c=cp.Constant(1): c * w[0]]}, "CVXPY Constant"),  # noqa: B008
     ],

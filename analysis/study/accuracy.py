@@ -41,7 +41,8 @@ def _series(lines: dict[str, pd.DataFrame], x: str, y: str) -> list[Series]:
 def _each(means: pd.DataFrame, columns: Sequence[str]) -> list[tuple[str, pd.DataFrame]]:
     """The groups that get a finding each, by name."""
     groups = means.groupby(list(columns), sort=False)
-    return [(name(rows.iloc[0], varying(means, columns)), rows) for _, rows in groups][:_MOST_FINDINGS]
+    named = {*varying(means, columns), columns[0]}
+    return [(name(rows.iloc[0], list(named)), rows) for _, rows in groups][:_MOST_FINDINGS]
 
 
 def _numbers(means: pd.DataFrame, *columns: str) -> dict[str, Any]:
@@ -111,9 +112,17 @@ def cost(games: pd.DataFrame) -> Section | None:
     for label, rows in _each(best, _MATCH):
         choices = "; ".join(f"δ = {row.delta} for {row.solver}" for row in rows.itertuples())
         findings.append(f"{label}: the cheapest schedule within 5% of the exact regret is {choices}.")
+    for label, rows in _each(best, ["adversary"]):
+        if len(rows) > 1:
+            row = rows.loc[(rows.cpu_seconds / rows.rounds).idxmin()]
+            findings.append(
+                f"{label}: the quickest of these is {name(row, ['learner', 'solver'])}, with "
+                f"{1e6 * row.cpu_seconds / row.rounds:.3g} µs a round and a regret of {shown(row.regret)}."
+            )
     note = (
-        "Cheapest means the fewest iterations among the schedules tried; iterations of different solvers are not "
-        "alike. Time is the CPU time of the whole game, without compilation or verification; it varies between runs."
+        "Cheapest means the fewest iterations among the schedules tried, and a regret below the exact one counts as "
+        "within 5%. Iterations of different solvers are not alike. Time is the CPU time of the whole game, without "
+        "compilation or verification; it varies between runs."
     )
     savings = {f"{what} saved": best[f"{what}_saved"].map("{:.0%}".format) for what in ("iterations", "time")}
     columns = [*varying(best, _MATCH), "solver", "delta", "regret", "exact_regret", *savings]
@@ -145,9 +154,8 @@ def stabilising(games: pd.DataFrame) -> Section | None:
             .itertuples()
         ]
         verdict = f"the path is first halved for {'; '.join(calm)}" if calm else "no δ tried halves any learner's path"
-        findings.append(
-            f"{label}: {verdict}. Paths are {shares.min():,.2f} to {shares.max():,.2f} times the exact one."
-        )
+        least, most = map(shown, shares.round(2).agg(["min", "max"]))
+        findings.append(f"{label}: {verdict}. Paths are {least} to {most} times the exact one.")
     note = "Stability is the length of the learner's path, so less is more stable."
     return Section(
         "Can approximation stabilise a learner?", findings, plates, note, _numbers(means, "stability", "regret")
@@ -165,6 +173,7 @@ def sparsity(games: pd.DataFrame) -> Section | None:
         figure = chart(
             _series(lines, "mean_delta", "sparsity"), _DELTA, "share of zero weights", title=title, linear="y"
         )
+        figure.axes[0].set_ylim(-0.05, 1.05)
         plates.append(Plate("sparsity", figure, f"Sparsity against δ{setting(lines)}."))
     for label, rows in _each(means, _MATCH):
         exact = rows.exact_sparsity.iloc[0]

@@ -13,8 +13,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FixedLocator, MaxNLocator
+from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator
 
+from regretlab.analysis.display import shown
 from regretlab.analysis.study.grid import SERIES
 
 # Okabe and Ito's colours, which stay distinct for colour-blind readers; the markers do so in grey, and their
@@ -55,8 +56,9 @@ def setting(lines: dict[str, pd.DataFrame]) -> str:
 
 
 def varying(frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
-    """The columns that are not constant, or else the first."""
-    return [column for column in columns if frame[column].nunique() > 1] or [columns[0]]
+    """The columns worth naming: those that vary, and a spend if there is one; or else the first."""
+    named = [key for key in columns if frame[key].nunique() > 1 or (key == "spend" and (frame[key] != "none").any())]
+    return named or [columns[0]]
 
 
 def panels(
@@ -68,8 +70,8 @@ def panels(
         for _, panel in frame.groupby(list(apart), sort=False) if apart else [(None, frame)]:
             titled = [*varying(frame, apart), *{"learner", "adversary"}.intersection(apart)] if apart else []
             title = panel.experiment.iloc[0] if "experiment" in apart else name(panel.iloc[0], titled)
-            shown = varying(panel, together)
-            lines = [(name(rows.iloc[0], shown), rows) for _, rows in panel.groupby(shown, sort=False)]
+            keys = varying(panel, together)
+            lines = [(name(rows.iloc[0], keys), rows) for _, rows in panel.groupby(keys, sort=False)]
             for first in range(0, len(lines), len(_COLOURS)):
                 yield title, dict(lines[first : first + len(_COLOURS)])
 
@@ -86,18 +88,22 @@ def _scale(axes: Axes, which: str, values: Sequence[Any]) -> None:
     """Logarithmic where the values span a factor of 10, with a linear part if some are not positive."""
     numbers = np.concatenate([np.ravel(part) for part in values]).astype(float)
     numbers = numbers[np.isfinite(numbers)]
-    sizes, choose = abs(numbers[numbers != 0]), getattr(axes, f"set_{which}scale")
+    sizes = abs(numbers[numbers != 0])
+    axis, choose = getattr(axes, f"{which}axis"), getattr(axes, f"set_{which}scale")
     if not len(sizes) or sizes.max() < 10 * sizes.min():
         return
     if numbers.min() > 0:
         choose("log")
+        if sizes.max() < 200 * sizes.min():  # Too few powers of ten would fall inside.
+            axis.set_major_locator(LogLocator(subs=(1, 3)))
+            axis.set_major_formatter(lambda value, _: shown(value))
         return
     high = ceil(log10(sizes.max()))
     low = max(floor(log10(sizes.min())), high - (12 if numbers.min() == 0 else 4))
     stride = ceil((high - low + 1) / (5 if numbers.min() == 0 else 3))
     choose("symlog", linthresh=10.0**low, linscale=stride)
     decades = 10.0 ** np.arange(low, high + 1, stride)
-    getattr(axes, f"{which}axis").set_major_locator(FixedLocator([*-decades[::-1], 0, *decades]))
+    axis.set_major_locator(FixedLocator([*-decades[::-1], 0, *decades]))
 
 
 def chart(

@@ -42,7 +42,8 @@ def growth(games: pd.DataFrame) -> Section | None:
     games = games.assign(seeds=games.groupby(SERIES).seed.transform("nunique"))
     apart, plates = ["experiment"] if "experiment" in games else [], []
     if not apart and len(games.drop_duplicates(SERIES)) > 4:
-        apart = [column for column in SERIES if column != varying(games, SERIES[:1] + SERIES[:0:-1])[0]]
+        compared = next(column for column in ["learner", *reversed(SERIES)] if games[column].nunique() > 1)
+        apart = [column for column in SERIES if column != compared]
     for title, lines in panels(games, apart, [column for column in SERIES if column not in apart]):
         means = {label: rows.groupby("rounds").mean(numeric_only=True) for label, rows in lines.items()}
         for quantity in QUANTITIES:
@@ -92,9 +93,9 @@ def exponents(games: pd.DataFrame) -> Section | None:
             series.append(Series(label, rows.p, rows.exponent, (rows.low, rows.high), (grid, curve) if known else None))
             settled = rows.p[(rows.exponent[::-1].cummax()[::-1] <= 0.5 + _NEAR)]
             findings.append(
-                f"{label}: the exponent is at most {0.5 + _NEAR} from p = {settled.min():g} on."
+                f"{label}: the fitted exponent is at most {0.5 + _NEAR} from p = {settled.min():g} on."
                 if len(settled)
-                else f"{label}: the exponent is still {rows.exponent.iloc[-1]:.2f} at p = {rows.p.max():g}."
+                else f"{label}: the fitted exponent is still {rows.exponent.iloc[-1]:.2f} at p = {rows.p.max():g}."
             )
         labels = r"$p$, where $\delta_t = t^{-p}$", "exponent of $T$ in the regret"
         figure = chart(series, *labels, guide="theory", linear="xy", joined=False)
