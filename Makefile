@@ -33,6 +33,6 @@ bench: .venv/installed-bench .venv/compiled
 	touch $@
 
 # Numba notices a change to a kernel's own file, but not to the files that it calls.
-.venv/compiled: $(shell grep -lE '^@(kernel|jit|numba)' $(SOURCES)) | .venv/installed
+.venv/compiled: $(shell grep -lE '^@(kernel|jit|summing)' $(SOURCES)) | .venv/installed
 	find $(LAYERS) -name '*.nb[ic]' -delete
 	touch $@

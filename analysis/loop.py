@@ -20,19 +20,9 @@ from regretlab.convex.losses.links import LINEAR, QUADRATIC, SQUARED, link
 from regretlab.convex.regularizers import Euclidean
 from regretlab.oracles.kernels.implicit import implicit
 from regretlab.oracles.kernels.newton import MULTIPLIER, WIDEST, Packed, newton, objective, workspace
-from regretlab.oracles.kernels.prox import (
-    ENTROPY,
-    REGULARIZER,
-    ROUNDING,
-    combine,
-    copy,
-    dot,
-    height,
-    prox,
-    recentre,
-    tangent_minimum,
-)
+from regretlab.oracles.kernels.prox import ENTROPY, REGULARIZER, ROUNDING, height, prox, recentre, tangent_minimum
 from regretlab.oracles.kernels.route import WORK_ROWS, closed_form
+from regretlab.oracles.kernels.vectors import add, combine, copy, distances, dot, largest, lengths
 from regretlab.oracles.oracle import Oracle
 from regretlab.oracles.spending import ADVERSARIAL, LAZY, MODES, RANDOM, gaussian, spender
 from regretlab.oracles.subproblem import EXACT
@@ -40,7 +30,8 @@ from regretlab.oracles.subproblem import EXACT
 _NONE, _LAST, _ALL = range(3)
 _KIND, _KNOB, _MEMORY, _L1, _L2, _MODE, _SEED, _FOLDED, _MASS = range(9)
 # Rows of the scratch space, after those that the kernels use.
-_NEW, _NEW_MIRROR, _SLOPE, _THETA, _TILTED, _SUMS, _GRADIENT = range(WORK_ROWS, WORK_ROWS + 7)
+# Two answers take turns, so that nothing is copied between rounds: a point, its mirror, a slope and theta.
+_ANSWERS, _TILTED, _SUMS, _GRADIENT = WORK_ROWS, WORK_ROWS + 8, WORK_ROWS + 9, WORK_ROWS + 10
 # Rows of a block's plan, after the seven coefficients.
 _WEIGHT, _SCALE, _ETA, _DELTA = range(5, 9)
 
@@ -76,60 +67,47 @@ def _loss(kind: int, knob: float, x: Array, y: float, w: Array, gradient: Array)
         for i in range(len(gradient)):
             gradient[i] = slope * x[i]
         return value
-    squares = 0.0
-    for i in range(len(w)):
-        squares += (w[i] - x[i]) ** 2
     for i in range(len(gradient)):
         gradient[i] = knob * (w[i] - x[i])
-    return knob / 2 * squares
+    return knob / 2 * distances(w, x)[1]
 
 
 @kernel
 def _fold(settings: Array, x: Array, y: float, weight: float, sums: Array, gram: Array) -> None:
     """Add a linear, quadratic or squared loss to the sufficient statistics."""
     kind, knob = settings[_KIND], settings[_KNOB]
-    combine(sums, weight * (1.0 if kind == LINEAR else -knob if kind == QUADRATIC else -y), x, sums)
+    add(weight * (1.0 if kind == LINEAR else -knob if kind == QUADRATIC else -y), x, sums)
     settings[_MASS] += weight * knob
     for k in range(len(gram)):
-        combine(gram[k], weight * x[k], x, gram[k])
+        add(weight * x[k], x, gram[k])
 
 
 @kernel
 def _write(cells: Array, settings: Array, geo: Array, w: Array, new: Array, gradient: Array, total: Array) -> None:
     """Complete a round's losses with the penalty, and record its lengths."""
-    old_l1 = old_l2 = new_l1 = new_l2 = step_l1 = step_l2 = slope_l2 = linear = 0.0
-    for i in range(len(w)):
-        old_l1, old_l2 = old_l1 + abs(w[i]), old_l2 + w[i] * w[i]
-        new_l1, new_l2 = new_l1 + abs(new[i]), new_l2 + new[i] * new[i]
-        step_l1, step_l2 = step_l1 + abs(new[i] - w[i]), step_l2 + (new[i] - w[i]) ** 2
-        slope_l2, linear = slope_l2 + gradient[i] * gradient[i], linear + gradient[i] * new[i]
-    combine(total, 1.0, gradient, total)
-    penalty = settings[_L1] * new_l1 + settings[_L2] / 2 * new_l2
-    cells[ledger.LOSS] += settings[_L1] * old_l1 + settings[_L2] / 2 * old_l2
-    cells[ledger.FORWARD] += penalty
-    cells[ledger.LINEAR] = linear + penalty
-    entropic = geo[0, REGULARIZER] == ENTROPY
-    cells[ledger.STEP] = step_l1 if entropic else sqrt(step_l2)
-    cells[ledger.GRADIENT_NORM] = _largest(gradient) if entropic else sqrt(slope_l2)
+    cells[ledger.LINEAR] = dot(gradient, new)
+    if settings[_L1] or settings[_L2]:
+        before, after = lengths(w), lengths(new)
+        penalty = settings[_L1] * after[0] + settings[_L2] / 2 * after[1]
+        cells[ledger.LOSS] += settings[_L1] * before[0] + settings[_L2] / 2 * before[1]
+        cells[ledger.FORWARD] += penalty
+        cells[ledger.LINEAR] += penalty
+    entropic, step = geo[0, REGULARIZER] == ENTROPY, distances(new, w)
+    cells[ledger.STEP] = step[0] if entropic else sqrt(step[1])
+    cells[ledger.GRADIENT_NORM] = largest(gradient) if entropic else sqrt(dot(gradient, gradient))
+    add(1.0, gradient, total)
 
 
 @kernel
-def _largest(values: Array) -> float:
-    # The bits of a non-negative float order like the float, and an integer maximum vectorises.
-    bits, top = values.view(np.int64), 0
-    for i in range(len(bits)):
-        top = max(top, bits[i] & 0x7FFFFFFFFFFFFFFF)
-    return np.int64(top).view(np.float64)
-
-
-@kernel
-def _spent(problem: Packed, settings: Array, t: int, delta: float, gap: float, w: Array, scratch: Array) -> float:
+def _spent(
+    problem: Packed, settings: Array, t: int, delta: float, gap: float, w: Array, new: Array, scratch: Array
+) -> float:
     mode, guide = int(settings[_MODE]), scratch[2]
     if mode == LAZY:
         copy(w, guide)
     elif mode == RANDOM:
         gaussian(int(settings[_SEED]), t + 1, guide)
-    return _spend(problem, mode, delta, gap, scratch[_NEW], guide, scratch)
+    return _spend(problem, mode, delta, gap, new, guide, scratch)
 
 
 @kernel
@@ -156,18 +134,19 @@ def _run(
     """Play up to round `stop`. `sparse`, `history` and `spending` are None where unused, and not compiled."""
     kind, knob, memory = int(settings[_KIND]), settings[_KNOB], int(settings[_MEMORY])
     w, mirror, gradient, sums = state[ledger.POINT], state[ledger.MIRROR], scratch[_GRADIENT], scratch[_SUMS]
-    out, new, tilted, no_gram = scratch[_NEW : _NEW + 3], scratch[_NEW], scratch[_TILTED], scratch[:0]
+    tilted, no_gram, last_theta = scratch[_TILTED], scratch[:0], theta
     closed = memory == _NONE or kind <= QUADRATIC
     for t in range(played[0], stop):
         k, now = plan.shape[1] - (planned - t), t - origin
         delta, weight, scale, row = plan[_DELTA, k], plan[_WEIGHT, k], plan[_SCALE, k], _row(X, sparse, now)
-        x = X[row]
+        x, out = X[row], scratch[_ANSWERS + 4 * (t % 2) :]
+        new = out[0]
         value = _loss(kind, knob, x, y[now], w, gradient)
         if not abs(value) < inf or (closed and delta > 0 and spending is None):
-            return
-        advance(plan[0, k], plan[1, k], plan[2, k], theta, gradient, mirror, scratch[_THETA])
+            break
+        advance(plan[0, k], plan[1, k], plan[2, k], last_theta, gradient, mirror, out[3])
         a, l1, l2 = plan[3, k], plan[4, k] * settings[_L1], plan[4, k] * settings[_L2]
-        slope, gram, rows, weights = scratch[_THETA], no_gram, (now, now + (not closed)), plan[_WEIGHT, k:]
+        slope, gram, rows, weights = out[3], no_gram, (now, now + (not closed)), plan[_WEIGHT, k:]
         if memory == _LAST and closed:
             sums[:], settings[_MASS] = 0.0, 0.0
             _fold(settings, x, y[now], weight, sums, gram)
@@ -188,7 +167,7 @@ def _run(
             least, size = prox(geo, slope, a, l1, l2, new, out[1])
             gap = rounding = ROUNDING * size
             if least == -inf:
-                return
+                break
         elif history is None:
             gap, iterations = implicit(
                 geo, slope, a, l1, l2, kind, knob, x, y[now], scale * weight, goal, w, out, scratch
@@ -199,12 +178,12 @@ def _run(
             gap, rounding, iterations = newton(problem, goal, True, w, out, scratch, space)
             moved = a > 0
         if not gap <= max(goal, EXACT + 16 * rounding):
-            return
+            break
         residual = gap if a > 0 else inf
         if spending is not None and delta > 0 and (settings[_MODE] != ADVERSARIAL or now + 1 < len(y)):
             if settings[_MODE] == ADVERSARIAL:
                 _loss(kind, knob, X[_row(X, sparse, now + 1)], y[now + 1], new, scratch[2])
-            gap, moved = _spent(problem, settings, t, delta, gap, w, scratch), a > 0
+            gap, moved = _spent(problem, settings, t, delta, gap, w, new, scratch), a > 0
             recentre(geo, new, out[1])
         if moved:
             # The objective's minorant has this slope, and the gap splits into its slack and the rest.
@@ -222,10 +201,10 @@ def _run(
             copy(history[3][0][MULTIPLIER], history[2][: rows[1]])
         if len(iterates):
             copy(new, iterates[t + 1])
-        copy(new, w)
-        copy(out[1], mirror)
-        copy(scratch[_THETA], theta)
-        played[0] = t + 1
+        w, mirror, last_theta, played[0] = new, out[1], out[3], t + 1
+    copy(w, state[ledger.POINT])
+    copy(mirror, state[ledger.MIRROR])
+    copy(last_theta, theta)
 
 
 class CompiledLoop:

@@ -12,9 +12,13 @@ from regretlab.convex.errors import InputError
 
 Array: TypeAlias = NDArray[Any]
 
+_FLOAT = np.dtype(float)
+
 
 def floats(values: ArrayLike, name: str) -> Array:
     """A private, C-ordered float copy, so that later changes to the caller's array reach no game."""
+    if type(values) is np.ndarray and values.dtype is _FLOAT:
+        return values.copy()
     try:
         array = np.asarray(values)
         if array.dtype.kind == "c":

@@ -12,7 +12,7 @@ import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import kernel
-from regretlab.oracles.kernels.prox import combine, copy, dot
+from regretlab.oracles.kernels.vectors import add, combine, copy, dot
 
 MODES = (None, "random", "lazy", "adversarial")
 RANDOM, LAZY, ADVERSARIAL = 1, 2, 3
@@ -66,7 +66,7 @@ def spender(objective: Callable[[Any, Array], float], project: Callable[[Any, Ar
         if far <= delta:
             copy(target, w)
             return max(far, gap)
-        combine(target, -1.0, w, target)
+        add(-1.0, w, target)
         low, high, reached, fraction, power = 0.0, 1.0, gap, 1.0, 2.0
         for _ in range(200):
             # The gap grows like a power of the distance, between the first and the second.
@@ -84,7 +84,7 @@ def spender(objective: Callable[[Any, Array], float], project: Callable[[Any, Ar
                 high = guess
             if reached >= 0.99 * delta or high - low <= 1e-15 * high:
                 break
-        combine(w, low, target, w)
+        add(low, target, w)
         return reached
 
     return spend

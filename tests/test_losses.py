@@ -14,7 +14,7 @@ import regretlab as rl
 from regretlab.convex.norms import Norm
 from regretlab.oracles.constants import diameter, modulus
 from regretlab.oracles.hull import hull
-from regretlab.oracles.kernels.softmax import exponentiate
+from regretlab.oracles.kernels.vectors import exponentiate
 
 M = np.random.default_rng(3).normal(size=(3, DIM))
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from regretlab.convex.arrays import Array, floats, positive, require_finite
 from regretlab.convex.errors import InputError
-from regretlab.convex.jit import kernel
+from regretlab.convex.jit import summing
 from regretlab.convex.losses import links
 from regretlab.convex.losses.base import Losses
 from regretlab.convex.norms import L2_NORM, Norm
@@ -19,7 +19,7 @@ from regretlab.convex.sets import SimpleSet
 from regretlab.convex.template import Instances, Template, variable
 
 
-@kernel
+@summing
 def _clean(X: Array, y: Array, signs: bool) -> bool:
     """One compiled pass, since NumPy's checks on a single row would cost more than the round."""
     poison = 0.0
@@ -54,7 +54,7 @@ class Rows(Losses):
         if self.X.ndim != 2 or 0 in self.X.shape:
             raise InputError(f"{name} must have one row a round, but has shape {np.shape(X)}")
         rounds, self.dim = self.X.shape
-        self.y = np.zeros(rounds) if y is None else floats(y, "y").reshape(-1)
+        self.y = np.zeros(rounds) if y is None else np.array([y]) if isinstance(y, float) else floats(y, "y").ravel()
         if len(self.y) != rounds:
             raise InputError(f"{name} has {rounds} rows, but y has shape {np.shape(y)}")  # type: ignore[arg-type]
         if not _clean(cells, self.y, self.kind in (links.HINGE, links.LOGISTIC)):

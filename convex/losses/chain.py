@@ -126,7 +126,7 @@ def as_losses(losses: Any) -> Losses:
         return losses
     if callable(losses):
         return Custom(losses)
-    if not isinstance(losses, Iterable) or isinstance(losses, np.ndarray | str):
+    if not isinstance(losses, Iterable) or isinstance(losses, np.ndarray | str) or sp.issparse(losses):
         raise InputError(f"losses must come from rl.losses or be functions of w, not a {type(losses).__name__}")
     history = History()
     for part in filter(len, map(as_losses, losses)):

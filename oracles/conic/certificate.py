@@ -16,7 +16,7 @@ import numpy as np
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import jit, kernel
 from regretlab.oracles.conic.cones import inside, push, stretch
-from regretlab.oracles.kernels.prox import combine, copy, dot
+from regretlab.oracles.kernels.vectors import add, combine, copy, dot
 
 _A, _B, _C, _OFFSET, _P = range(5)
 
@@ -105,7 +105,7 @@ def _solve(matrix: Array, first: Array, ends: Array, b: Array) -> None:
     for j in range(len(b) - 1, -1, -1):
         row = matrix[ends[j] : ends[j + 1]]
         b[j] *= row[-1]
-        combine(b[first[j] : j], -b[j], row, b[first[j] : j])
+        add(-b[j], row, b[first[j] : j])
 
 
 @jit
@@ -181,7 +181,7 @@ def minorant(
                 fraction = 0.85 if fraction == 1 else fraction / 2
         if fraction <= 1e-6:
             break
-        combine(y, fraction, move[1], y)
+        add(fraction, move[1], y)
         combine(x, fraction * top, step, x[:count])
         for cone in range(len(cones)):
             if not inside(cones[cone, 0], exponents[cone], y[cones[cone, 1] : cones[cone, 1] + cones[cone, 2]]):

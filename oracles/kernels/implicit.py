@@ -5,7 +5,8 @@ from math import inf, sqrt
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import kernel
 from regretlab.convex.losses.links import ABSOLUTE, LOG_WEALTH, LOGISTIC, conjugate, link, slopes
-from regretlab.oracles.kernels.prox import ROUNDING, combine, dot, prox, sensitivity
+from regretlab.oracles.kernels.prox import ROUNDING, prox, sensitivity
+from regretlab.oracles.kernels.vectors import combine, dot
 
 
 @kernel
@@ -64,9 +65,9 @@ def implicit(
         else:
             high, tried_high = s, True
         sensitivity(geo, total, a, l1, l2, w, work[0], work[1])
-        fall = -(dot(work[1], x) ** 2)
         for i in range(len(x)):
-            fall += work[0, i] * x[i] * x[i]
+            work[0, i] *= x[i]
+        fall = dot(work[0], x) - dot(work[1], x) ** 2
         guess = _newton_slope(kind, knob, y, s, z, weight * max(fall, 0.0))
         if abs(guess - s) <= 4e-16 * abs(s):
             return gap, iteration

@@ -12,18 +12,9 @@ import numpy as np
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import kernel
 from regretlab.convex.losses.links import ABSOLUTE, link, slopes
-from regretlab.oracles.kernels.prox import (
-    EUCLIDEAN,
-    REGULARIZER,
-    ROUNDING,
-    combine,
-    copy,
-    dot,
-    height,
-    prox,
-    recentre,
-)
+from regretlab.oracles.kernels.prox import EUCLIDEAN, REGULARIZER, ROUNDING, height, prox, recentre
 from regretlab.oracles.kernels.quadratic import model_minimum
+from regretlab.oracles.kernels.vectors import combine, copy, dot
 
 WIDEST = 200  # Beyond this dimension a first-order method is faster.
 _CHUNK = 128

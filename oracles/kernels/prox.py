@@ -12,10 +12,10 @@ from math import copysign, exp, inf, log, sqrt
 import numpy as np
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import kernel
+from regretlab.convex.jit import kernel, summing
 from regretlab.convex.regularizers import BaseRegularizer, Entropy, Euclidean, LogBarrier, Tsallis
 from regretlab.convex.sets import Ball, Box, L1Ball, Set, Simplex
-from regretlab.oracles.kernels.softmax import exponentiate
+from regretlab.oracles.kernels.vectors import combine, copy, dot, exponentiate, least, lengths, moments
 
 ROUNDING = 2.0**-49  # Eight units in the last place, charged on the size of the terms in a gap.
 
@@ -42,60 +42,33 @@ def geometry(domain: Set, regularizer: BaseRegularizer) -> Array | None:
 
 
 @kernel
-def dot(u: Array, v: Array) -> float:
-    total = 0.0
-    for i in range(len(u)):
-        total += u[i] * v[i]
-    return total
-
-
-@kernel
-def copy(source: Array, out: Array) -> None:
-    for i in range(len(out)):
-        out[i] = source[i]
-
-
-@kernel
-def combine(u: Array, factor: float, v: Array, out: Array) -> None:
-    """out = u + factor * v."""
-    for i in range(len(out)):
-        out[i] = u[i] + factor * v[i]
-
-
-@kernel
-def _least(values: Array) -> float:
-    # Four chains, since a minimum that respects NaN does not vectorise.
-    p = q = r = s = values[-1]
-    for i in range(0, len(values) - 3, 4):
-        p, q, r, s = min(p, values[i]), min(q, values[i + 1]), min(r, values[i + 2]), min(s, values[i + 3])
-    for i in range(len(values) & ~3, len(values)):
-        p = min(p, values[i])
-    return min(min(p, q), min(r, s))
-
-
-@kernel
 def _soft(z: float, threshold: float) -> float:
     return z - min(max(z, -threshold), threshold)
+
+
+@summing
+def _below(costs: Array, best: float, level: float) -> tuple[float, float]:
+    """How many costs are within `level` of the best, and their total excess."""
+    members = total = 0.0
+    for i in range(len(costs)):
+        excess = costs[i] - best
+        members += 1.0 if excess < level else 0.0
+        total += excess if excess < level else 0.0
+    return members, total
 
 
 @kernel
 def _fill_simplex(costs: Array, curvature: float, mass: float, w: Array) -> None:
     """Minimise <costs, w> + curvature ||w||^2 / 2 over w >= 0 with this mass, by Michelot's method."""
-    best = _least(costs)
-    level, members = curvature * mass, -1.0
+    best, level, members = least(costs), curvature * mass, -1.0
     while level > 0:
-        total, inside = curvature * mass, 0.0
-        for i in range(len(w)):
-            below = costs[i] - best < level
-            total += costs[i] - best if below else 0.0
-            inside += 1.0 if below else 0.0
+        inside, total = _below(costs, best, level)
         if inside == members:
             break
-        level, members = min(level, total / inside), inside
-    total = 0.0
+        level, members = min(level, (curvature * mass + total) / inside), inside
     for i in range(len(w)):
         w[i] = max(level - (costs[i] - best), 0.0) if level > 0 else 1.0 if costs[i] == best else 0.0
-        total += w[i]
+    total = lengths(w)[0]
     for i in range(len(w)):
         w[i] = w[i] / total * mass
 
@@ -112,11 +85,9 @@ def _euclidean(geo: Array, slope: Array, curvature: float, l1: float, w: Array, 
             pull = _soft(-slope[i], l1)
             w[i] = min(max(pull * step if pull != 0 else 0.0, geo[1, i]), geo[2, i])
         return
-    squares, total = 0.0, 0.0
     for i in range(len(w)):
         w[i] = _soft(-slope[i], l1)
-        squares += w[i] * w[i]
-        total += abs(w[i])
+    total, squares = lengths(w)
     if total == 0:
         return
     if shape == L1_BALL and total * step > radius:
@@ -134,12 +105,11 @@ def _euclidean(geo: Array, slope: Array, curvature: float, l1: float, w: Array, 
 
 @kernel
 def _softmax(slope: Array, a: float, w: Array, mirror: Array) -> float:
-    best, step, total = _least(slope), 1 / a, 0.0
+    best, step = least(slope), 1 / a
     for i in range(len(w)):
         mirror[i] = (best - slope[i]) * step
     exponentiate(mirror, w)
-    for i in range(len(w)):
-        total += w[i]
+    total = lengths(w)[0]
     shift, share = log(total), 1 / total
     for i in range(len(w)):
         w[i] *= share
@@ -178,7 +148,7 @@ def _barrier(geo: Array, slope: Array, a: float, l1: float, w: Array, mirror: Ar
             mirror[i] = -(slope[i] + l1) / a if w[i] == free else derivative(geo, w[i])
         return
     # The mass is convex and falling in the normaliser, so Newton's method rises to the root from below.
-    best, normaliser, total = _least(slope), -derivative(geo, 1.0), 1.0
+    best, normaliser, total = least(slope), -derivative(geo, 1.0), 1.0
     for _ in range(200):
         total, rate = 0.0, 0.0
         for i in range(len(w)):
@@ -197,13 +167,9 @@ def _barrier(geo: Array, slope: Array, a: float, l1: float, w: Array, mirror: Ar
 def height(geo: Array, slope: Array, a: float, l1: float, l2: float, w: Array) -> tuple[float, float]:
     """The closed-form objective at w, and the size of its terms."""
     curve, q = geo[0, REGULARIZER], geo[0, Q]
-    linear, size, lengths, squares, barrier = 0.0, 0.0, 0.0, 0.0, 0.0
-    for i in range(len(w)):
-        linear += slope[i] * w[i]
-        size += abs(slope[i] * w[i])
-        lengths += abs(w[i])
-        squares += w[i] * w[i]
-    rest = l1 * lengths + (l2 + (a if curve == EUCLIDEAN else 0.0)) * squares / 2
+    linear, size, mass, squares = moments(slope, w)
+    barrier = 0.0
+    rest = l1 * mass + (l2 + (a if curve == EUCLIDEAN else 0.0)) * squares / 2
     if a > 0 and curve != EUCLIDEAN:
         for i in range(len(w)):
             if curve == TSALLIS:
@@ -226,42 +192,35 @@ def prox(geo: Array, slope: Array, a: float, l1: float, l2: float, w: Array, mir
         _euclidean(geo, slope, a + l2, l1, w, mirror)
         copy(w, mirror)
     elif curve == ENTROPY and geo[0, SET] == SIMPLEX:
-        least = _softmax(slope, a, w, mirror)
-        return least + l1, abs(least) + l1 + 2 * a * log(2.0 * len(w))
+        lowest = _softmax(slope, a, w, mirror)
+        return lowest + l1, abs(lowest) + l1 + 2 * a * log(2.0 * len(w))
     else:
         _barrier(geo, slope, a, l1, w, mirror)
-    least, size = height(geo, slope, a, l1, l2, w)
-    return (least, size) if size < inf else (-inf, 0.0)
+    lowest, size = height(geo, slope, a, l1, l2, w)
+    return (lowest, size) if size < inf else (-inf, 0.0)
 
 
 @kernel
 def sensitivity(geo: Array, slope: Array, a: float, l1: float, l2: float, w: Array, diagonal: Array, v: Array) -> None:
     """At the minimiser w, minus its Jacobian in the slope is diag(diagonal) - v v'."""
     shape, curve = geo[0, SET], geo[0, REGULARIZER]
-    step, total, lengths, pulls = 1 / (a + l2), 0.0, 0.0, 0.0
+    step, radius = 1 / (a + l2), geo[0, RADIUS]
     for i in range(len(w)):
-        if shape in (SIMPLEX, BOX):
-            free = w[i] > geo[1, i] and (shape == SIMPLEX or (w[i] < geo[2, i] and (w[i] != 0 or l1 == 0)))
-        else:
-            free = w[i] != 0 or l1 == 0
-        diagonal[i], v[i] = step if free else 0.0, 0.0
-        if free and a > 0 and curve != EUCLIDEAN:
-            diagonal[i] *= w[i] if curve == ENTROPY else -w[i] / derivative(geo, w[i]) / (1 - geo[0, Q])
-        pull = _soft(slope[i], l1)
-        lengths += abs(pull)
-        pulls += pull * pull
-    radius = geo[0, RADIUS]
-    if shape == BALL and sqrt(pulls) * step > radius:
-        shrunk = radius / sqrt(pulls)
+        v[i] = _soft(slope[i], l1)
+    mass, squares = lengths(v)
+    on_ball = shape == BALL and sqrt(squares) * step > radius
+    on_face = shape == SIMPLEX or (shape == L1_BALL and mass * step > radius)
+    step = radius / sqrt(squares) if on_ball else step
+    normal = 1 / sqrt(radius * sqrt(squares)) if on_ball and radius > 0 else 0.0
+    for i in range(len(w)):
+        walled = (shape == BOX) & ((w[i] <= geo[1, i]) | (w[i] >= geo[2, i]))
+        diagonal[i], v[i] = 0.0 if walled | ((w[i] == 0) & (on_face | (l1 > 0))) else step, normal * w[i]
+    for i in range(len(w) if a > 0 and curve != EUCLIDEAN else 0):
+        diagonal[i] *= w[i] if curve == ENTROPY else -w[i] / derivative(geo, w[i]) / (1 - geo[0, Q])
+    total = lengths(diagonal)[0]
+    if on_face and total > 0:
         for i in range(len(w)):
-            diagonal[i] *= shrunk / step
-            v[i] = w[i] / sqrt(radius * sqrt(pulls)) if radius > 0 else 0.0
-    elif shape == SIMPLEX or (shape == L1_BALL and lengths * step > radius):
-        for i in range(len(w)):
-            diagonal[i] = diagonal[i] if w[i] != 0 else 0.0
-            total += diagonal[i]
-        for i in range(len(w)):
-            v[i] = copysign(diagonal[i], w[i]) / sqrt(total) if total > 0 else 0.0
+            v[i] = copysign(diagonal[i], w[i]) / sqrt(total)
 
 
 @kernel
@@ -273,7 +232,7 @@ def recentre(geo: Array, w: Array, mirror: Array) -> None:
         elif geo[0, REGULARIZER] == ENTROPY:
             mirror[i] = min(mirror[i], derivative(geo, 1e-307))
         else:
-            mirror[i] = derivative(geo, 1e-100)
+            mirror[i] = derivative(geo, 1e-100)  # Finite, so that a later step can move it.
 
 
 @kernel
@@ -282,5 +241,5 @@ def tangent_minimum(
 ) -> float:
     """The minimum with R(u) replaced by <mirror, u - w>, less rounding. It gives the residual of bound C."""
     combine(slope, a, mirror, work[0])
-    least, size = prox(geo, work[0], 0.0, l1, l2, work[1], work[2])
-    return least - a * dot(mirror, w) - ROUNDING * size
+    lowest, size = prox(geo, work[0], 0.0, l1, l2, work[1], work[2])
+    return lowest - a * dot(mirror, w) - ROUNDING * size

@@ -4,7 +4,8 @@ from math import sqrt
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import kernel
-from regretlab.oracles.kernels.prox import EUCLIDEAN, REGULARIZER, SET, SIMPLEX, combine, copy, dot, prox, sensitivity
+from regretlab.oracles.kernels.prox import EUCLIDEAN, REGULARIZER, SET, SIMPLEX, prox, sensitivity
+from regretlab.oracles.kernels.vectors import add, combine, copy, dot
 
 
 @kernel
@@ -39,7 +40,7 @@ def _ascent(geo: Array, a: float, l1: float, l2: float, U: Array, w: Array, v: A
     base, slope, gradient, spare = work[0], work[1], work[2], work[3]
     copy(base, slope)
     for k in range(len(w)):
-        combine(slope, u[k], U[k], slope)
+        add(u[k], U[k], slope)
     prox(geo, slope, a, l1, l2, v, spare)
     combine(v, -1.0, w, spare)
     for k in range(len(w)):
@@ -72,7 +73,7 @@ def _maximise(
         rise = dot(gradient, step)
         low, high, length, moved = 0.0, 1.0, 1.0, 0.0
         for _ in range(40):
-            combine(u, length - moved, step, u)
+            add(length - moved, step, u)
             moved = length
             _ascent(geo, a, l1, l2, U, w, v, u, work)
             left = dot(gradient, step)

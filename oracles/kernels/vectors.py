@@ -1,0 +1,125 @@
+"""Loops over vectors, written so that the compiler vectorises them."""
+
+from math import factorial
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
+
+from regretlab.convex.arrays import Array
+from regretlab.convex.jit import kernel, summing
+
+_TAYLOR = tuple(1 / factorial(k) for k in range(13, -1, -1))
+_MAGNITUDE = 0x7FFFFFFFFFFFFFFF
+
+
+@kernel
+def copy(source: Array, out: Array) -> None:
+    for i in range(len(out)):
+        out[i] = source[i]
+
+
+@kernel
+def combine(u: Array, factor: float, v: Array, out: Array) -> None:
+    """out = u + factor * v."""
+    for i in range(len(out)):
+        out[i] = u[i] + factor * v[i]
+
+
+@kernel
+def add(factor: float, v: Array, out: Array) -> None:
+    """out += factor * v. `combine` does not vectorise where its arrays overlap."""
+    for i in range(len(out)):
+        out[i] += factor * v[i]
+
+
+@summing
+def dot(u: Array, v: Array) -> float:
+    total = 0.0
+    for i in range(len(u)):
+        total += u[i] * v[i]
+    return total
+
+
+@summing
+def lengths(u: Array) -> tuple[float, float]:
+    """The l1 norm, and the squared l2 norm."""
+    sizes = squares = 0.0
+    for i in range(len(u)):
+        sizes += abs(u[i])
+        squares += u[i] * u[i]
+    return sizes, squares
+
+
+@summing
+def distances(u: Array, v: Array) -> tuple[float, float]:
+    """The `lengths` of u - v."""
+    sizes = squares = 0.0
+    for i in range(len(u)):
+        sizes += abs(u[i] - v[i])
+        squares += (u[i] - v[i]) * (u[i] - v[i])
+    return sizes, squares
+
+
+@summing
+def moments(slope: Array, w: Array) -> tuple[float, float, float, float]:
+    """slope.w, the size of its terms, and the `lengths` of w."""
+    linear = size = sizes = squares = 0.0
+    for i in range(len(w)):
+        linear += slope[i] * w[i]
+        size += abs(slope[i]) * abs(w[i])
+        sizes += abs(w[i])
+        squares += w[i] * w[i]
+    return linear, size, sizes, squares
+
+
+@kernel
+def largest(values: Array) -> float:
+    """The largest magnitude. Its bits order like the float, and unlike a float's, their maximum vectorises."""
+    bits, top = values.view(np.int64), 0
+    for i in range(len(bits)):
+        top = max(top, bits[i] & _MAGNITUDE)
+    return np.int64(top).view(np.float64)
+
+
+@kernel
+def least(values: Array) -> float:
+    """The minimum, likewise. Flipping a negative float's other bits keeps the order."""
+    bits, low = values.view(np.int64), _MAGNITUDE
+    for i in range(len(bits)):
+        low = min(low, bits[i] ^ ((bits[i] >> 63) & _MAGNITUDE))
+    return np.int64(low ^ ((low >> 63) & _MAGNITUDE)).view(np.float64)
+
+
+@intrinsic
+def _fused(context: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, in one instruction where the processor has it."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        double = ir.DoubleType()
+        return builder.call(
+            builder.module.declare_intrinsic("llvm.fmuladd", [double], ir.FunctionType(double, [double] * 3)), args
+        )
+
+    return numba.float64(numba.float64, numba.float64, numba.float64), build
+
+
+@kernel
+def exponentiate(exponents: Array, out: Array) -> None:
+    """out = exp(exponents) for exponents <= 0, to two units in the last place. Subnormals become 0.
+
+    With libm's, which does not vectorise, this would be most of an entropic step.
+    """
+    for i in range(len(out)):
+        x = max(exponents[i], -709.0)
+        # Adding 1.5 * 2^52 rounds x / log 2 to a whole number, and leaves that in the low bits.
+        shifted = _fused(x, 1.4426950408889634, 6755399441055744.0)
+        k = shifted - 6755399441055744.0
+        r = _fused(k, -1.90821492927058770002e-10, _fused(k, -0.693147180369123816490, x))
+        series = 0.0
+        for coefficient in _TAYLOR:
+            series = _fused(series, r, coefficient)
+        power = np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
+        out[i] = series * power if x > -708 else 0.0
