@@ -57,6 +57,13 @@ def test_a_row_by_hand():
     assert (row.regret_bound, row.forward_regret_bound, row.stability_bound) == pytest.approx((1.75, 1, 1.5), abs=1e-5)
 
 
+def test_a_bound_in_hindsight_is_not_the_rows_bound():
+    # R(u)/eta + eta sum g^2/2, with R's minimum at the centre of the simplex.
+    row = here(rl.FTRL(rl.Simplex(2), eta=0.1), rl.losses.Linear([[1, 0]] * 4)).iloc[0]
+    assert row.regret_bound == pytest.approx(0.25 / 0.1 + 0.1 * 4 / 2, abs=1e-5)
+    assert np.isnan(here(rl.MixedBregmanFTRL(rl.Simplex(2), eta=0.1), rl.losses.Linear([[1, 0]])).regret_bound[0])
+
+
 def test_labels_are_readable_and_distinct():
     def tuned(T):
         return rl.IOL(LINE, eta=1 / T)

@@ -92,8 +92,8 @@ def _power(values: Array) -> float:
 def _row(game: Game) -> dict[str, Any]:
     report, row = verify(game), dict[str, Any]()
     applied = [check for check in report if check.status != "not applicable"]
-    # A path bound is one measured quantity plus another, so it predicts nothing.
-    proved = [check for check in applied if check.source == "proved" and "path" not in check.name]
+    # A bound in hindsight is measured along the path, so it predicts nothing.
+    proved = [check for check in applied if check.source == "proved" and not check.hindsight]
     for quantity in QUANTITIES:
         # Linear losses are their own tangents, so the two forward regrets are one.
         names = {quantity, f"linear_{quantity}"} if isinstance(game.sequence, Linear) else {quantity}

@@ -95,7 +95,7 @@ def run(
                 store.put(key, row)
             bar.update()
     table = pd.DataFrame([labels | found[key] for key, labels in rows], columns=[*rows[0][1], *MEASURES])
-    table.attrs["reused"] = sum(key not in todo for key, _ in rows)
+    table.attrs["reused"] = reused
     if len(errors := table.error.dropna()):
         message = f"{len(errors)} of {len(table)} cells failed; see the column `error`. The first: {errors.iloc[0]}"
         warnings.warn(message, RuntimeWarning, stacklevel=3)
