@@ -115,7 +115,7 @@ class MirrorDescent(_PostRule):
     array([0.25, 0.75])
     """
 
-    coefficients = COMiD.coefficients  # type: ignore[assignment]
+    coefficients = COMiD.coefficients
 
 
 class MixedBregmanFTRL(_PostRule):

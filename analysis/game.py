@@ -67,7 +67,7 @@ class Game:
         record.flags.writeable = iterates.flags.writeable = False
         counts = record[ledger.ITERATIONS].astype(int), record[ledger.SOLVER].astype(np.int8)
         kept = iterates if len(iterates) else None, dict(player._gradients), player._state[ledger.GRADIENT_SUM].copy()
-        return cls(player.learner, player.oracle, sequence, *record[: ledger.ITERATIONS], *counts, *kept, player.point)  # type: ignore[arg-type, call-arg]
+        return cls(player.learner, player.oracle, sequence, *record[: ledger.ITERATIONS], *counts, *kept, player.point)  # type: ignore[call-arg]
 
     @property
     def rounds(self) -> int:

@@ -233,7 +233,8 @@ class CompiledLoop:
         multipliers: Array,
     ) -> None:
         """`arrays` are the player's record (which starts after `base` rounds), iterates, state and theta."""
-        self.learner, self.deltas, self.played, self.like = learner, oracle.deltas, played, rows[:0]
+        self.learner, self.deltas, self.played = learner, oracle.deltas, played
+        self.like = rows.over(rows.X[:0].copy(), rows.y[:0].copy())
         self.horizon = min(self.deltas.horizon, inf if learner.rate is None else learner.rate.horizon)
         self.plan, self.planned, self.stand_in = np.zeros((_DELTA + 1, 0)), 0, np.zeros((2, rows.dim))
         memory, mode, history = ("none", "last", "all").index(learner.memory), MODES.index(oracle.spend), None
@@ -244,7 +245,16 @@ class CompiledLoop:
         self.history, self.weighed = history, 0
         penalty, geo = learner.penalty, closed_form(learner.domain, learner.regularizer, learner.penalty)
         settings = np.array([rows.kind, rows.knob, memory, penalty.l1, penalty.l2, mode, oracle.seed, 0, 0.0])
-        self.fixed = (played, base, settings, geo, *arrays, np.zeros((_GRADIENT + 1, rows.dim)), history, mode or None)
+        self.fixed: tuple[Any, ...] = (
+            played,
+            base,
+            settings,
+            geo,
+            *arrays,
+            np.zeros((_GRADIENT + 1, rows.dim)),
+            history,
+            mode or None,
+        )
 
     def run(self, rows: Rows, origin: int, first: int, stop: int) -> None:
         """Play on from `first` rounds to `stop`, or up to a round that the general loop must take.
@@ -258,7 +268,7 @@ class CompiledLoop:
                 return  # The general loop plays up to the schedule's bad round, and names it.
         X, sparse = rows.X, None
         if type(X) is not np.ndarray:
-            X, sparse = self.stand_in, (X.indptr, X.indices, X.data)
+            X, sparse = self.stand_in, (rows.X.indptr, rows.X.indices, rows.X.data)
         if self.history is not None and self.weighed < first:  # Rounds played by the general loop.
             self.history[0][self.weighed : first] = self.learner.table(self.weighed + 1, first + 1).weight
         _run(stop, self.plan, self.planned, X, rows.y, sparse, origin, *self.fixed)

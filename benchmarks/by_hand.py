@@ -31,7 +31,7 @@ def fastest(loop: Callable[[str], object], rounds: int, repeats: int = 2) -> tup
         try:
             with warnings.catch_warnings(action="ignore"):
                 times[solver] = best(lambda solver=solver: loop(solver), rounds, repeats)
-        except cp.SolverError:
+        except (cp.SolverError, ValueError):  # It cannot take this kind of problem.
             times[solver] = inf
     solver = min(times, key=times.__getitem__)
     return f"CVXPY, {solver}", times[solver]

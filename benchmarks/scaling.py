@@ -15,7 +15,8 @@ from timing import best, examples, once
 
 import regretlab as rl
 
-GAME = "import regretlab as rl; rl.play(rl.IOL(rl.Ball(2)), rl.losses.Hinge([[1, 2], [2, 1]], [1, -1]), oracle=rl.Oracle({!r})).regret"
+GAME = """import regretlab as rl
+rl.play(rl.IOL(rl.Ball(2)), rl.losses.Hinge([[1, 2], [2, 1]], [1, -1]), oracle=rl.Oracle({!r})).regret"""
 
 
 def start_up() -> Iterator[tuple[str, str]]:

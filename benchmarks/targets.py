@@ -37,7 +37,8 @@ def conic() -> Iterator[Row]:
     X, y = examples(10_000, 10, "Huber")
     theirs = peers.generated(by_hand.step_problem("Huber", ball, 10, 0.1), "Huber", X, y)
     # A new process, so that nothing is compiled yet. As for the baseline, imports are not counted.
-    script = "import targets as t, timing; t.rl.play; print(timing.once(lambda: t.custom_game(10_000, 10, 'clarabel', 1e-6)))"
+    job = "lambda: targets.custom_game(10_000, 10, 'clarabel', 1e-6)"
+    script = f"import targets, timing; targets.rl.play; print(timing.once({job}))"
     ours = float(subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parent))
     yield Row("The same, clarabel, d = 10, T = 10,000, set-up included", "cvxpygen, QOCO", theirs / 1e4, ours / 1e4, 5)
 

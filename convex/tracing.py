@@ -268,7 +268,7 @@ def read(expression: Any, dim: int, name: str) -> Formula:
             f"{name} is not convex by CVXPY's DCP rules; rewrite it with convex atoms, "
             "or give its value and subgradient to BlackBox"
         )
-    parameters = np.concatenate([number.T for number in reader.numbers] or [()], axis=None)
+    parameters = np.concatenate([number.T for number in reader.numbers] or [np.empty(0)], axis=None)
     return Formula(structure, reader.numbers, scale, parameters[None])
 
 

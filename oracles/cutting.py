@@ -53,7 +53,7 @@ class _Model(Custom):
         self.points, self.slopes = np.vstack([self.points, w]), np.vstack([self.slopes, slope])
         self.heights = np.append(self.heights, height)
         self.offsets = np.append(self.offsets, height - slope @ w - max(excess.max(initial=0), 0))
-        return height
+        return float(height)
 
     def values(self, W: Array) -> Array:
         return np.array([(self.slopes @ W + self.offsets).max()])

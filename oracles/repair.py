@@ -26,7 +26,7 @@ def repair(domain: Set, w: Array) -> Array | None:
             excess = part.value(w)
             worst = max(worst, excess.max())
             for entry in np.flatnonzero((excess > _SLACK / 4) & np.isfinite(excess)):
-                slope = part.subgradient(w, np.eye(1, len(excess), entry)[0])
+                slope = part.subgradient(w, np.eye(1, len(excess), int(entry))[0])
                 if np.isfinite(slope).all():
                     A, b = np.vstack([A, slope]), np.append(b, slope @ w - excess[entry])
         if worst <= _SLACK:

@@ -117,7 +117,7 @@ def test_black_boxes(name, shape, kind):
 @pytest.mark.parametrize("spend", [None, "random"])
 @pytest.mark.parametrize("geometry", ["entropy", "p-norm"])
 def test_the_residual_bounds_every_comparator(solver, spend, geometry):
-    regularizer, shape, R, grad_R = REGULARIZERS[geometry]
+    regularizer, shape, _, grad_R = REGULARIZERS[geometry]
     X, y = data("Absolute", 3)
     oracle = rl.Oracle(solver, [1e-2, 1e-4, 0], spend)
     game = rl.play(learner("IOL", SETS[shape].domain, regularizer=regularizer), rl.losses.Absolute(X, y), oracle=oracle)

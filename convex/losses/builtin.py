@@ -69,7 +69,7 @@ class Rows(Losses):
         other.X, other.y, other.dim, other.knob = X, y, self.dim, self.knob
         return other
 
-    def joins(self, other: "Rows") -> bool:
+    def joins(self, other: Any) -> bool:
         """Whether the rows of two losses can share a dense array."""
         return self.resembles(other) and type(self.X) is type(other.X) is np.ndarray
 
@@ -129,7 +129,7 @@ class Rows(Losses):
     def instances(self, dim: int, weights: Array) -> list[Instances]:
         X, y = self.X.toarray() if self.sparse else self.X, self.y[:, None]
         values = np.concatenate([X * y if self.kind in (links.HINGE, links.LOGISTIC) else X, y], axis=1)
-        return [Instances(_template(type(self), self.knob, dim), values, weights)]  # type: ignore[arg-type]
+        return [Instances(_template(type(self), self.knob, dim), values, weights)]
 
 
 @lru_cache(maxsize=128)

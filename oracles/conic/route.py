@@ -36,11 +36,25 @@ def _norms(dim: int) -> tuple[Template, Template]:
     return Template(dim, cp.norm1(variable(dim))), Template(dim, cp.sum_squares(variable(dim)) / 2)
 
 
-@lru_cache(maxsize=32)
 def _program(solver: str, groups: tuple[tuple[Template, int], ...], regularizer: int, leading: int) -> Program:
     family = SOLVERS[solver]
     blocks = tuple((compile_block(template, family.quadratic), copies) for template, copies in groups)
     return family(Stack(blocks, groups[0][0].dim, regularizer, leading))
+
+
+_short_program, _long_program = lru_cache(maxsize=32)(_program), lru_cache(maxsize=2)(_program)
+
+
+def _padded(found: Instances) -> Instances:
+    """The same sum over up to an eighth more copies, so that a growing history can reuse its program."""
+    copies = len(found.values)
+    spare = -copies % (1 << max(copies.bit_length() - 4, 2)) if 4 < copies < 2048 else 0
+    if not spare:
+        return found
+    # Repeats share a loss's weight. A zero row or weight would leave a cone with no interior.
+    weights = np.array(found.weights)
+    weights[:spare] /= 2
+    return Instances(found.template, np.vstack([found.values, found.values[:spare]]), np.r_[weights, weights[:spare]])
 
 
 class _Search:
@@ -63,7 +77,7 @@ class _Search:
     def _arrange(self, own_set: bool) -> None:
         """List the terms: first those that the dual answer bounds, with R last among them, then the rest."""
         problem, part, dim = self.problem, self.part, self.problem.domain.dim
-        dual = [] if problem.losses is None else problem.losses.instances(dim, problem.weights)
+        dual = [] if problem.losses is None else list(map(_padded, problem.losses.instances(dim, problem.weights)))
         closed: list[Instances] = []
         (dual if own_set else closed).append(_constraints(problem.domain))
         if problem.b and problem.penalty:
@@ -88,9 +102,8 @@ class _Search:
 
     def run(self, solver: str) -> str:
         """Tighten one solver for as long as that helps. Returns what it last claimed."""
-        # A history never has the same length twice, so its program is not kept.
         long = self.problem.losses is not None and len(self.problem.losses) > 32
-        program = (_program.__wrapped__ if long else _program)(solver, *self.shape)
+        program = (_long_program if long else _short_program)(solver, *self.shape)
         if not program.supported:
             return "stuck"
         values = program.stack.fill(self.terms)

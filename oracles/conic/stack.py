@@ -16,13 +16,13 @@ _FIELDS = ("A", "b", "c", "offset", "P")
 class Dual(NamedTuple):
     """The pattern of the leading blocks, whose dual answer the certificate uses.
 
-    `index` has a row and a column for each of the stack's entries. `cuts[k]` holds, for the k-th kind of
+    `cells` has a row and a column for each of the stack's entries. `cuts[k]` holds, for the k-th kind of
     entry, where it starts, where the regularizer's entries start, and where the leading blocks end.
     """
 
     cones: Array
     exponents: Array
-    index: Array
+    cells: Array
     cuts: Array
     pointers: Array
     own: int
