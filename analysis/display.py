@@ -1,6 +1,8 @@
-"""Results as HTML fragments, for notebooks and for the report. Every text in them is escaped."""
+"""What is shown of a game, in a terminal, a notebook or a report. Every text in the HTML is escaped."""
 
+from collections.abc import Collection
 from html import escape
+from math import inf
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +11,7 @@ import pandas as pd
 from regretlab.convex.errors import RegretlabError
 
 if TYPE_CHECKING:
+    from regretlab.analysis.bounds import Check, Report
     from regretlab.analysis.game import Game
 
 
@@ -25,9 +28,21 @@ def shown(value: Any) -> str:
     return f"{value:,.0f}" if isinstance(value, Integral) or 1e3 <= abs(float(value)) < 1e9 else f"{value:.4g}"
 
 
+def tightest_bound(report: "Report", quantities: Collection[str] = ("regret",)) -> "Check | None":
+    """The least proved bound at T. Those in hindsight do not count: measured along the path, they predict nothing."""
+    proved = (check for check in report if check.source == "proved" and check.status != "not applicable")
+    checks = (check for check in proved if check.quantity in quantities and not check.hindsight and check.bound < inf)
+    return min(checks, key=lambda check: check.bound, default=None)
+
+
+def setting(game: "Game") -> dict[str, str]:
+    """What was played."""
+    return {"learner": repr(game.learner), "losses": repr(game.sequence), "oracle": repr(game.oracle)}
+
+
 def summary(game: "Game") -> dict[str, str]:
     """What was played, and the main results."""
-    facts: dict[str, Any] = {"learner": repr(game.learner), "losses": repr(game.sequence), "oracle": repr(game.oracle)}
+    facts: dict[str, Any] = setting(game)
     try:
         facts |= {"regret": game.regret, "forward regret": game.forward_regret, "comparator gap": game.comparator_gap}
     except RegretlabError as error:

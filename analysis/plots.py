@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from regretlab.analysis.bounds import CATALOGUE, Check, Facts, Report, verify
+from regretlab.analysis.bounds import CATALOGUE, Facts, verify
 from regretlab.analysis.bounds.constants import Constants
+from regretlab.analysis.display import tightest_bound
 from regretlab.analysis.game import Game
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import RegretlabError
@@ -23,13 +24,6 @@ class Picture(Figure):
     def _repr_png_(self) -> bytes:
         self.savefig(image := BytesIO(), format="png")
         return image.getvalue()
-
-
-def tightest_bound(report: Report) -> Check | None:
-    """The least proved bound on the regret at T, apart from those in hindsight, which are nearly identities."""
-    proved = (check for check in report if check.source == "proved" and check.quantity == "regret")
-    checks = (check for check in proved if not check.hindsight and check.bound < np.inf)
-    return min(checks, key=lambda check: check.bound, default=None)
 
 
 def plot_game(game: Game) -> Figure:

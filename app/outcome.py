@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from regretlab.analysis.bounds import Report
+from regretlab.analysis.display import setting
 from regretlab.analysis.game import Game
 from regretlab.analysis.saving.archive import writable
 from regretlab.convex.errors import InputError
@@ -37,13 +38,9 @@ def _results(game: Game) -> dict[str, Any]:
     }
 
 
-def _setting(game: Game) -> dict[str, str]:
-    return {"learner": repr(game.learner), "losses": repr(game.sequence), "oracle": repr(game.oracle)}
-
-
 def as_text(game: Game, report: Report, data: Data) -> str:
     """The summary and the verdicts, for a reader."""
-    lines = _setting(game)
+    lines = setting(game)
     if data.classes:
         lines["labels"] = ", ".join(f"{name!r} is {sign:+}" for name, sign in data.classes.items())
     digits = {"comparator_gap": 2, "largest_gap": 2}
@@ -59,5 +56,5 @@ def as_json(game: Game, report: Report, data: Data, interrupted: bool) -> str:
 
     checks = [plain({name: getattr(check, name) for name in _CHECK_FIELDS}) for check in report if check.relevant]
     shape = {"rounds": game.rounds, "dimension": game.learner.domain.dim, "interrupted": interrupted}
-    fields = {"ok": report.ok} | _results(game) | shape | _setting(game) | {"labels": data.classes, "checks": checks}
+    fields = {"ok": report.ok} | _results(game) | shape | setting(game) | {"labels": data.classes, "checks": checks}
     return json.dumps(plain(fields), allow_nan=False)

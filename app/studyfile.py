@@ -12,7 +12,7 @@ from regretlab.convex.arrays import count
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Losses
 from regretlab.oracles.oracle import Oracle
-from regretlab.readers import read
+from regretlab.readers import Layout, read
 from regretlab.readers.losses import LOSSES, parse_loss
 from regretlab.specs import choose, make_learner, parse_domain, parse_schedule
 
@@ -29,8 +29,9 @@ ADVERSARIES: dict[str, Any] = {
 }
 _DEFAULTS = {"domain": "ball", "solvers": "auto", "spends": "none", "deltas": 0, "seeds": 0}
 _KEYS = ["title", "learners", "adversaries", "rounds", "dim", *_DEFAULTS]
-_DATA_OPTIONS = ["file", "loss", "target", "positive", "drop", "standardize"]
-_SWITCHES = ("linearize", "two_step", "standardize")
+_LAYOUT = [field.name for field in fields(Layout)]
+_DATA_OPTIONS = ["file", "loss", "target", "positive", "drop", "standardize", "format", *_LAYOUT]
+_SWITCHES = ("linearize", "two_step", "standardize", "header")
 
 
 def read_study(path: str | Path) -> tuple[str, dict[str, Any]]:
@@ -67,21 +68,28 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _known(options: dict[str, Any], names: list[str], what: str) -> dict[str, Any]:
-    return {choose(name, dict(zip(names, names, strict=True)), what): value for name, value in options.items()}
+    known = {choose(name, dict(zip(names, names, strict=True)), what): value for name, value in options.items()}
+    if len(known) < len(options):
+        raise InputError(f"{what} is given twice, in two spellings")
+    return known
 
 
 def _entries(study: dict[str, Any], axis: str, make: Callable[[str, dict[str, Any]], Any]) -> dict[str, Any]:
     tables, made = study.get(axis), {}
     if not isinstance(tables, dict) or not tables or not all(isinstance(table, dict) for table in tables.values()):
         raise InputError(f"{axis} needs a table for each entry, headed [{axis}.NAME]")
-    for label, options in tables.items():
+    for label, written in tables.items():
         try:
+            plain = {name: name.lower().replace("-", "_") for name in written}
+            options = _known(written, list(plain.values()), "an option")
             for name, value in options.items():
                 if name in ("rounds", "deltas", "solvers", "spends", "seeds"):
                     raise InputError(f"{name} belongs at the top of the file, above every table")
                 if name in _SWITCHES and not isinstance(value, bool):
                     raise InputError(f"{name} must be true or false, without quotes")
-            made[label] = make(label, dict(options))
+                if name not in _SWITCHES and isinstance(value, bool):
+                    raise InputError(f"{name} is not a switch; if {str(value).lower()} is a text, put it in quotes")
+            made[label] = make(label, options)
         except InputError as error:
             raise InputError(f"[{axis}.{label}]: {error}") from None
     return made
@@ -108,14 +116,15 @@ def _adversary(label: str, options: dict[str, Any], folder: Path) -> adversaries
 
 
 def _from_file(
-    folder: Path, file: Any, loss: Any = None, drop: Any = (), standardize: bool = False, **columns: Any
+    folder: Path, file: Any, loss: Any = None, drop: Any = (), standardize: bool = False, **reading: Any
 ) -> Losses:
     choose(str(loss).partition(":")[0], LOSSES, "loss")  # Unlike --loss, it may not name a file of code.
-    recipe, texts = parse_loss(loss), {name: str(value) for name, value in columns.items()}
-    dropped = list(map(str, _listed(drop or [])))
-    data = read(
-        folder / str(file), texts.get("target"), labels=recipe.labels, positive=texts.get("positive"), drop=dropped
-    )
+    recipe, dropped = parse_loss(loss), list(map(str, _listed(drop or [])))
+    given: dict[str, Any] = {
+        name: value if name in ("header", "skip") else str(value) for name, value in reading.items()
+    }
+    layout = Layout(**{name: given.pop(name) for name in _LAYOUT if name in given})
+    data = read(folder / str(file), labels=recipe.labels, drop=dropped, layout=layout, **given)
     return recipe.losses(data.prepared(None, None, standardize))
 
 

@@ -20,6 +20,9 @@ import cvxpy as cp
 def halved(w, features, target, share=0.5):
     return share * cp.square(features @ w - target)
 
+def clashing(w, x, lipschitz, **more):
+    return x @ w
+
 def concave(w, x, y):
     return -cp.square(x @ w - y)
 """
@@ -83,13 +86,15 @@ def test_run_prints_saves_and_reports_the_game_of_the_library(cli):
         (f"{SMALL} --loss squared --beta 1", "no option beta"),
         ("run small.csv --target y --loss squared --domain space", "pass eta"),
         (f"{SMALL} --loss mine.py:absent", "no function 'absent'"),
+        (f"{SMALL} --loss mine.py:clashing", "cannot call its data lipschitz;"),
+        (f"{SMALL} --loss squared --skip {10**19}", "leaves no rows"),
         (f"{SMALL} --loss mine.py:concave", "convex"),
         (f"{SMALL} --loss broken.py:loss", "ZeroDivisionError"),
         # The outputs are checked first, before the loss is even read.
         (f"{SMALL} --loss broken.py:loss --save absent/game.zip", "no folder absent"),
         (f"{SMALL} --loss broken.py:loss --report .", "not a regular file"),
         (f"{SMALL} --loss broken.py:loss --save small.csv", "also the data"),
-        ("demo --plot figure.xyz", "--plot"),
+        ("demo --plot figure.pgf", "--plot"),
     ],
 )
 def test_a_mistake_gets_one_line_and_code_2(cli, line, message):

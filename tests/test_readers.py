@@ -42,7 +42,7 @@ SAME = {
     "all quoted, with tabs": "".join('"' + line.replace(",", '"\t"') + '"\n' for line in CLEAN.splitlines()),
     "padded": CLEAN.replace(",", " , "),
     "aligned": "  " + CLEAN.replace(",", "    "),
-    "blank lines": "\n" + CLEAN.replace("\n", "\n\n  \n,,\n"),
+    "blank lines": "\n" + CLEAN.replace("\n", "\n\n  \n"),
     "title": "Results of 2024\n\n" + CLEAN,
     "padded title": "Results;;\n;;\n" + EUROPEAN,
     "separator hint": "sep=;\n" + EUROPEAN,
@@ -98,6 +98,13 @@ def test_what_pandas_writes_is_read_to_the_last_bit(tmp_path_factory, values, ma
         ("Year,2024\n" + CLEAN, "label", "pass --skip 1"),
         ("NA,NA\n1,2\n", None, r"row 1 \(line 1\), column 1: the value is missing"),
         ("oops,yes\n1,no\n2,yes\n", "2", "row 1.*'oops'"),
+        ("1,2,y\n3,4,n\n5,6,y\n", "y", "'y' is not a column: it has no header"),
+        ("400,410,420\n0.5,0.25,3\n", None, "--header or --no-header"),
+        ("#DIV/0!,#VALUE!\n1,2\n", None, "row 1.*missing"),
+        ("1,5\n2,05\n", None, "one column with decimal commas"),
+        ('x,y\n1,no\n2,"yes\n3,no\n', "y", "line 3 .*stray quote"),
+        ("x,y\n" + "1,no\n" * 60 + '2,"yes\n3,"no\n4,no\n', "y", "line 62 .*stray quote"),
+        ('x,"y\n1,no\n2,"yes"\n3,no\n4,yes\n', "2", "line 1 .*stray quote"),
         ("a,b\n", None, "no rows"),
         ("\n \n", None, "no rows"),
         ("", None, "empty"),
@@ -109,7 +116,17 @@ def test_doubts_and_mistakes_are_named(load, content, target, message):
         load(content, target, labels=True)
 
 
+def test_a_row_of_empty_cells_is_not_left_out_in_silence(load):
+    with pytest.warns(UserWarning, match="left out: 1, starting with row 2"):
+        assert load("a,b\n1,2\n,\n3,4\n").X.tolist() == [[1, 2], [3, 4]]
+
+
+def test_a_quoted_cell_may_span_lines(load):
+    assert load('x,note\n1,"so,\n2,""so"""\n3,\n', drop=["note"]).X.tolist() == [[1], [3]]
+
+
 def test_options_settle_the_doubts(load):
+    assert load("1,5\n2,05\n", layout=Layout(delimiter=",")).X.tolist() == [[1, 5], [2, 5]]
     assert load("a;b\n1,200;3\n", layout=Layout(decimal=",")).X.tolist() == [[1.2, 3]]
     assert load("0,1\n4,5\n", layout=Layout(header=True)).X.tolist() == [[4, 5]]
     assert load("0,1\n4,5\n", layout=Layout(header=False)).X.tolist() == [[0, 1], [4, 5]]
@@ -128,6 +145,8 @@ def test_options_settle_the_doubts(load):
         ("10 2 2", None, [1, -1, -1]),
         ("True False True", None, [1, -1, 1]),
         ("spam ham ham", "Ham", [-1, 1, 1]),
+        ("+ - -", None, [1, -1, -1]),
+        ("none some none", "None", [1, -1, 1]),
         ("1 2 3", "2", [-1, 1, -1]),
     ],
 )
@@ -171,6 +190,14 @@ def test_npy(tmp_path):
         np.save(file, array)
         with pytest.raises(rl.InputError, match=message):
             read(file)
+
+
+def test_a_damaged_or_joined_npy_file_is_refused(load, tmp_path):
+    np.save(tmp_path / "one.npy", np.eye(2))
+    content = (tmp_path / "one.npy").read_bytes()
+    for changed, message in [(content * 2, "more data follows"), (content.replace(b"2)", b"2 "), "cannot be read")]:
+        with pytest.raises(rl.InputError, match=message):
+            load(changed, name="data.npy")
 
 
 def test_libsvm(load):

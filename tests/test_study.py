@@ -60,8 +60,9 @@ def test_a_study_file_is_the_sweep_that_it_reads_as():
 
 
 def test_a_study_file_can_play_data(tmp_path):
-    (tmp_path / "data.csv").write_text("a,b,y\n1,0,1\n0,1,2\n1,1,0\n")
+    (tmp_path / "data.csv").write_text("Year 2024\na\tb\ty\n1,000\t0\t1\n0\t1\t2\n1\t1\t0\n")
     text = 'deltas = "1/T"\nspends = "lazy"\n[learners.iol]\neta = "1/T"\n[adversaries.mine]\n'
+    text += 'skip = 1\nheader = true\ndelimiter = "tab"\ndecimal = ","\nformat = "csv"\n'
     (tmp_path / "s.toml").write_text(text + 'file = "data.csv"\nloss = "squared"\ntarget = "y"')
     table = rl.sweep(**read_study(tmp_path / "s.toml")[1], workers=1, cache=None)
     losses = rl.losses.Squared([[1, 0], [0, 1], [1, 1]], [1, 2, 0])
@@ -100,6 +101,9 @@ def test_the_command_resumes_and_its_exit_code_tells(tmp_path, monkeypatch, caps
         (SMALL.replace("iol]", "iol]\nbeta = 1"), "no option beta"),
         (SMALL.replace("iol]", 'ftrl]\nlinearize = "false"'), "true or false"),
         (SMALL.replace("[learners.iol]", 'learners = ["iol"]'), r"\[learners.NAME\]"),
+        (SMALL + 'file = "a.csv"\nStandardize = "no"', "true or false"),
+        (SMALL.replace("iol]", "iol]\neta = true"), "not a switch"),
+        ("Rounds = 2\n" + SMALL, "two spellings"),
         ("deltas = [1, 1]\n" + SMALL, "twice"),
         ('deltas = ["-1/t"]\n' + SMALL, "non-negative"),
         ("deltas = [\"open('ran', 'w')\"]\n" + SMALL, "cannot read the schedule"),

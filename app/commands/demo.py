@@ -25,13 +25,14 @@ def command(
 
     import regretlab as rl
     from regretlab.analysis.bounds.report import table
-    from regretlab.analysis.plots import Picture, tightest_bound
+    from regretlab.analysis.display import tightest_bound
+    from regretlab.analysis.plots import Picture
     from regretlab.analysis.saving.archive import writable
     from regretlab.specs import choose, make_learner, parse_schedule
 
     writable(plot)
     figure = Picture(figsize=(12, 6), layout="constrained")
-    choose(plot.suffix[1:], figure.canvas.get_supported_filetypes(), "the ending of --plot")
+    choose(plot.suffix[1:], dict.fromkeys(["png", "pdf", "svg", "eps", "jpg"]), "the ending of --plot")
     X, y = load_breast_cancer(return_X_y=True)
     losses = rl.losses.Logistic(normalize(scale(X)), 2 * y - 1)[:rounds]
     domain, penalty = rl.Ball(X.shape[1], radius=5), rl.L1(0.001)
@@ -49,8 +50,9 @@ def command(
         rows.append((name, delta, *measured, *bound[:2], bound[2] if report.ok else "VIOLATED"))
     header = "algorithm", "delta", "regret", "stability", "largest gap", "iterations", "bound", "from", "verdict"
     print(table(header, rows, range(2, 7)))
+    print("\nAn exact RDA or COMiD update has a closed form, and so no iterations. With delta > 0 a solver takes it.")
     _draw(figure, games).savefig(plot, dpi=130)
-    print(f"\n{'No proved bound is violated.' if ok else 'A PROVED BOUND IS VIOLATED.'} The figure is in {plot}.")
+    print(f"{'No proved bound is violated.' if ok else 'A PROVED BOUND IS VIOLATED.'} The figure is in {plot}.")
     raise typer.Exit(0 if ok else 1)
 
 

@@ -79,7 +79,7 @@ def command(
     outcome.require_outputs(file, save, report)
     with redirect_stdout(sys.stderr):  # What a solver or the user's loss prints must not spoil the JSON.
         recipe = parse_loss(loss, lipschitz)
-        layout = Layout(header, "\t" if delimiter in ("tab", "\\t") else delimiter, decimal, skip)
+        layout = Layout(header, delimiter, decimal, skip)
         data = read(
             file, target, labels=recipe.labels, positive=positive, drop=drop or (), format=format, layout=layout
         )

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -133,9 +134,11 @@ def _parquet(content: bytes) -> Table:
 
 def _npy(content: bytes) -> Table:
     try:
-        array = np.lib.format.read_array(BytesIO(content), allow_pickle=False)
-    except (ValueError, SyntaxError) as error:
+        array = np.lib.format.read_array(stream := BytesIO(content), allow_pickle=False)
+    except (ValueError, SyntaxError, TokenError) as error:
         raise InputError(f"it cannot be read as .npy: {error}") from None
+    if stream.read(1):
+        raise InputError("more data follows its first array; join the arrays, and save them once")
     if array.ndim not in (1, 2) or array.dtype.kind not in "biuf" or not array.size:
         raise InputError(f"it must hold rows of real numbers, but has shape {array.shape} and type {array.dtype}")
     require_room(24 * array.size)

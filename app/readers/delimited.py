@@ -2,12 +2,15 @@
 
 import csv
 import re
+import warnings
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from io import BytesIO
 from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -30,6 +33,10 @@ class Layout:
     skip: int = 0
 
     def __post_init__(self) -> None:
+        if self.delimiter in ("tab", "\\t"):
+            object.__setattr__(self, "delimiter", "\t")
+        if type(self.skip) is not int or self.skip < 0:
+            raise InputError(f"--skip must be a number of lines, not {self.skip!r}")
         if self.delimiter is not None and (len(self.delimiter.encode()) != 1 or self.delimiter in '"\r\n'):
             raise InputError(f"--delimiter must be one character, not {self.delimiter!r}")
         if self.decimal not in (None, ".", ","):
@@ -44,12 +51,16 @@ class _Record(NamedTuple):
 
 def read_delimited(content: bytes, layout: Layout, asked: list[str]) -> Table:
     """The table in UTF-8 text. `asked` has the names by which the user called columns."""
+    if layout.skip and layout.skip > content.count(b"\n"):
+        raise InputError(f"--skip {layout.skip} leaves no rows")
     content = b"\n" * layout.skip + _after(content, layout.skip)
     delimiter = layout.delimiter or _delimiter(content)
     if delimiter == " ":
         content = re.sub(rb"(?m)^ | $", b"", re.sub(rb"[ \t]+", b" ", content))
     head = list(islice(_records(content, delimiter), _SAMPLE))
     header = _header(head, layout.header, asked)
+    if not header and not layout.delimiter and delimiter == "," and _one_column(head, layout.decimal):
+        raise InputError("it may be one column with decimal commas; if so pass --delimiter ';', and if not ','")
     start = header.last if header else 0
 
     def records() -> Iterator[_Record]:
@@ -70,6 +81,13 @@ def read_delimited(content: bytes, layout: Layout, asked: list[str]) -> Table:
             f"line {odd.first} has {len(odd.cells)} cells, but line {(header or first).first} has {width}; "
             f"the delimiter is taken to be {delimiter!r} (see --delimiter, and --skip for a title)"
         ) from None
+    if b'"' in content and (
+        any(record.last > record.first for record in head)
+        or any(pc.any(pc.match_substring(column, "\n")).as_py() for column in columns)
+    ):
+        # After a stray quote, Arrow takes the next rows for part of one cell.
+        deque(_records(content, delimiter, strict=True), 0)
+    columns = _without_empty_rows(columns)
     names = header and [*header.cells, ""][:width]
     while (
         len(columns) > 1
@@ -87,16 +105,17 @@ def _after(content: bytes, lines: int) -> bytes:
     return b"".join(content.split(b"\n", lines)[lines:])
 
 
-def _records(content: bytes, delimiter: str) -> Iterator[_Record]:
+def _records(content: bytes, delimiter: str, strict: bool = False) -> Iterator[_Record]:
     """The records that are not blank. Only the first few are read this way, unless a mistake must be found."""
-    reader, last = csv.reader(map(bytes.decode, BytesIO(content)), delimiter=delimiter, skipinitialspace=True), 0
+    lines, last = map(bytes.decode, BytesIO(content)), 0
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
     try:
         for cells in reader:
             if any(cells := [cell.strip() for cell in cells]):
                 yield _Record(last + 1, reader.line_num, cells)
             last = reader.line_num
     except csv.Error as error:
-        raise InputError(f"line {last + 1} cannot be read as CSV: {error}") from None
+        raise InputError(f"line {last + 1} cannot be read as CSV, perhaps for a stray quote: {error}") from None
 
 
 def _delimiter(content: bytes) -> str:
@@ -104,6 +123,13 @@ def _delimiter(content: bytes) -> str:
     lines = islice((line for line in BytesIO(content) if re.search(rb"\d", line)), _SAMPLE)
     bare = [re.sub(rb'"[^"]*"', b"_", line).strip() for line in lines]
     return next((mark for mark in _DELIMITERS if 2 * sum(mark.encode() in line for line in bare) > len(bare)), ";")
+
+
+def _one_column(head: list[_Record], decimal: str | None) -> bool:
+    """Whether lines such as 1,05 give a sign that their comma is a decimal mark."""
+    lines = [",".join(record.cells) for record in head]
+    numbers = all(re.fullmatch(r"[-+]?\d+,\d+", line) for line in lines)
+    return numbers and (decimal == "," or any(re.search(r",0\d", line) for line in lines))
 
 
 def _numeric(cell: str) -> bool:
@@ -117,26 +143,43 @@ def _header(head: list[_Record], declared: bool | None, asked: list[str]) -> _Re
     names = {name.casefold() for name in asked if not _numeric(name)}
     for place, record in enumerate(head):
         if names & {cell.casefold() for cell in record.cells}:
+            if any(map(_numeric, record.cells)) and _recurs(record, head[place + 1 :], names):
+                return None  # The name is a label, as with --target y on labels y and n.
             _require_title(head[:place], record)
             return record
     wordy = list(takewhile(lambda record: not any(map(_numeric, record.cells)), head))
-    first, width = head[0], len(head[0].cells)
     if not wordy:
-        counts = [[str(k) for k in range(base, base + width)] for base in (0, 1)]
-        if width > 1 and first.cells in counts:
-            raise InputError(f"line {first.first} may be data or the columns' numbers; pass --header or --no-header")
+        if _counts(head[0], head[1:]):
+            raise InputError(f"line {head[0].first} may be data or the columns' numbers; pass --header or --no-header")
         return None
     header = max(wordy, key=lambda record: sum(map(bool, record.cells)))
-    below = (record.cells for record in head if record.first > header.first)
-    columns = list(zip(header.cells, *below, strict=False))
+    below = head[head.index(header) + 1 :]
+    columns = zip(header.cells, *(record.cells for record in below), strict=False)
     # A row without numbers is data all the same if it has a label, or only missing values where the numbers go.
     above_numbers = [name.casefold().lstrip("+-") for name, *cells in columns if any(map(_numeric, cells))]
-    if above_numbers and (
-        set(above_numbers) <= {*MISSING, "inf", "infinity"} or any(name and name in cells for name, *cells in columns)
-    ):
+    if above_numbers and (set(above_numbers) <= {*MISSING, "inf", "infinity"} or _recurs(header, below)):
         return None
     _require_title(head[: head.index(header)], header)
     return header
+
+
+def _recurs(record: _Record, below: list[_Record], among: set[str] | None = None) -> bool:
+    """Whether a cell, or one of those `among` these names, appears again further down its column."""
+    columns = zip(record.cells, *(other.cells for other in below), strict=False)
+    return any(cell and cell in cells and (among is None or cell.casefold() in among) for cell, *cells in columns)
+
+
+def _counts(first: _Record, below: list[_Record]) -> bool:
+    """Whether a row could number the columns: 0, 1, 2, or rising whole numbers such as years over rows without."""
+
+    def whole(record: _Record) -> bool:
+        return all(re.fullmatch(r"[0-9]{1,9}", cell) for cell in record.cells)
+
+    numbers = list(map(int, first.cells)) if whole(first) else []
+    if len(numbers) < 2 or numbers != sorted(set(numbers)):
+        return False
+    counting = numbers[0] <= 1 and numbers[-1] - numbers[0] == len(numbers) - 1
+    return counting or (len(numbers) > 2 and bool(below) and not any(map(whole, below)))
 
 
 def _require_title(above: list[_Record], header: _Record) -> None:
@@ -149,9 +192,9 @@ def _require_title(above: list[_Record], header: _Record) -> None:
 
 
 def _columns(body: bytes, delimiter: str, width: int) -> list[Any]:
-    """Every cell as text, without the blank rows."""
+    """Every cell as text, without the blank lines."""
     names = list(map(str, range(width)))
-    table = pyarrow.csv.read_csv(
+    return pyarrow.csv.read_csv(
         pa.BufferReader(body),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
         pyarrow.csv.ParseOptions(
@@ -160,13 +203,20 @@ def _columns(body: bytes, delimiter: str, width: int) -> list[Any]:
             invalid_row_handler=lambda row: "error" if row.text.strip(f'{delimiter} \t"') else "skip",
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    )
+    ).columns
+
+
+def _without_empty_rows(columns: list[Any]) -> list[Any]:
     filled = pa.scalar(False)
-    for column in table.columns:
+    for column in columns:
         filled = pc.or_(filled, pc.not_equal(pc.utf8_trim_whitespace(column), ""))
         if pc.all(filled).as_py():
-            return table.columns
-    return table.filter(filled).columns
+            return columns
+    # A spreadsheet writes a blank row this way, and pandas a row of missing values.
+    empty = np.flatnonzero(pc.invert(filled))
+    message = f"rows whose cells are all empty are left out: {len(empty):,}, starting with row {empty[0] + 1:,}"
+    warnings.warn(message, stacklevel=4)
+    return [column.filter(filled) for column in columns]
 
 
 def _decimal(columns: list[Any], delimiter: str) -> str:

@@ -59,7 +59,10 @@ def _own(file: Path, name: str, lipschitz: float | None) -> Recipe:
     if not callable(function):
         raise InputError(f"{file} has no function {name!r}; write --loss {file}:NAME")
     parameters = inspect.signature(function).parameters.values()
-    names = [item.name for item in parameters if item.default is item.empty][1:]
+    starred = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+    names = [item.name for item in parameters if item.default is item.empty and item.kind not in starred][1:]
+    for taken in set(names) & inspect.signature(Custom).parameters.keys() - {"rows"}:
+        raise InputError(f"{name} cannot call its data {taken}; give that parameter another name")
     if len(names) not in (1, 2):
         raise InputError(f"{name} must take (w, x, y), or (w, x) if there is no target")
 

@@ -14,7 +14,8 @@ from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
 
 NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
-MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "nil", "?", ".", "--")
+MISSING: tuple[str, ...] = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "nil", "?", ".", "--")
+MISSING += ("#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!")  # A spreadsheet's failed formulas.
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,7 @@ class Table:
         numeric = np.isfinite(self._floats(k)).any()
         if positive is None and (labels is False or (labels is None and numeric)):
             return self.numbers(k), None
-        values = self.numbers(k) if numeric else self._words(k)
+        values = self.numbers(k) if numeric else self._words(k, positive)
         classes = np.unique(values).tolist()
         shown = [f"{name:.15g}" if numeric else name for name in classes]
         if positive is not None:
@@ -80,6 +81,8 @@ class Table:
                 raise InputError(f"--positive {positive!r} is not among the labels, which are {_some(shown)}")
         elif set(classes) <= {-1, 1} or set(classes) <= {0, 1}:
             chosen = 1
+        elif classes == ["+", "-"]:
+            chosen = "+"
         elif len(classes) == 2:
             chosen = classes[1]
         else:
@@ -106,9 +109,10 @@ class Table:
         except pa.ArrowException:
             raise InputError(f"{self._column(k)} holds {self.columns[k].type}, not numbers") from None
 
-    def _words(self, k: int) -> Array:
+    def _words(self, k: int, positive: str | None) -> Array:
         words = np.array([word.casefold() for word in self._text(k).to_pylist()], dtype=object)
-        for row in np.flatnonzero(np.isin(words, MISSING))[:1]:
+        missing = [word for word in MISSING if not positive or word != positive.casefold()]  # "none" may be a class.
+        for row in np.flatnonzero(np.isin(words, missing))[:1]:
             self._refuse(k, int(row), np.zeros(1, bool))
         return words
 
