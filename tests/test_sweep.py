@@ -293,6 +293,23 @@ def test_a_module_imported_inside_a_function_counts(tmp_path, monkeypatch):
     del sys.modules["inner"]
 
 
+def test_a_worker_does_not_keep_a_module_that_was_edited(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    source = "import sys\ndef thing(T):\n  sys.path.append(FOLDER)\n  import rate\n  return rl.IOL(LINE, eta=rate.ETA)"
+    learner = defined(source, FOLDER=str(tmp_path), LINE=LINE)
+    for eta in (0.5, 0.125):
+        (tmp_path / "rate.py").write_text(f"ETA = {eta}")
+        importlib.invalidate_caches()
+        table = rl.sweep(learner, SIGNS, 1, seeds=range(6), workers=2, cache=tmp_path / "cells")
+        del sys.modules["rate"]
+        assert table.stability.tolist() == [eta] * 6
+
+
+def test_any_callable_of_T_gets_the_horizon():
+    delta = functools.partial(lambda T, scale: scale / T, scale=2)
+    assert here(rl.FTL(LINE), SIGNS, 8, deltas=delta, spends="lazy").mean_delta[0] == 0.25
+
+
 def test_compilation_is_not_timed(monkeypatch):
     clock = iter([0.0, 1.0, 9.0])
     monkeypatch.setattr(measure, "thread_time", lambda: next(clock))
@@ -317,6 +334,8 @@ def test_compilation_is_not_timed(monkeypatch):
         ({"solvers": "gurobi"}, "solver must be"),
         ({"spends": "all"}, "spend must be"),
         ({"deltas": [0, -1]}, "entry '-1'"),
+        ({"deltas": np.array([0.1, 0.2])}, r"list\(deltas\)"),
+        ({"deltas": {1: 0, "1": 1, "1 #2": 2}}, "two entries labelled '1 #2'"),
         ({"seeds": -1}, "seed"),
         ({"seeds": range(10**12)}, "100,000"),
         ({"seeds": range(400), "rounds": range(1, 400)}, "the limit is 100,000"),

@@ -58,7 +58,10 @@ class Cell(NamedTuple):
 
 
 def _of_horizon(delta: Any) -> bool:
-    return inspect.isfunction(delta) and list(inspect.signature(delta).parameters)[:1] == ["T"]
+    try:
+        return list(inspect.signature(delta).parameters)[:1] == ["T"]
+    except (TypeError, ValueError):  # Not a function, or a built-in one.
+        return False
 
 
 def _reseeded(thing: Any, seed: int) -> Any:
@@ -109,6 +112,8 @@ def _named(axis: Any, name: str, noun: str, check: Callable[[Any], Any]) -> dict
     uses, named = Counter([noun, *labels] if not isinstance(axis, Mapping) else labels), {}
     for place, (label, entry) in enumerate(zip(labels, entries, strict=True), 1):
         label = f"{label} #{place}" if uses[label] > 1 else label
+        if label in named:
+            raise InputError(f"{name} has two entries labelled {label!r}")
         try:
             named[label] = check(entry)
         except InputError as error:
@@ -164,7 +169,13 @@ def cells(
         [Parcel.pack(label, entry, local=local) for label, entry in axis.items()] if isinstance(axis, dict) else axis
         for axis in axes
     ]
-    return [
+    grid = [
         cell if cell.rounds else cell._replace(rounds=len(rivals[cell.adversary.label]))
         for cell in map(Cell._make, product(*packed))
     ]
+    if isinstance(deltas, np.ndarray) and deltas.ndim and len(deltas) < max(cell.rounds for cell in grid):
+        raise InputError(
+            f"an array in deltas is one schedule, and {len(deltas)} values are too few for the rounds; "
+            "to sweep over its values, pass list(deltas)"
+        )
+    return grid

@@ -3,7 +3,7 @@
 import warnings
 from contextlib import suppress
 from functools import cache
-from math import inf, log, nan
+from math import log, nan
 from threading import Lock
 from time import thread_time
 from typing import Any
@@ -13,6 +13,7 @@ from numba.core import event
 from threadpoolctl import ThreadpoolController
 
 from regretlab.analysis.bounds import verify
+from regretlab.analysis.display import tightest_bound
 from regretlab.analysis.game import Game
 from regretlab.analysis.play import play
 from regretlab.analysis.study.fingerprint import library_digest
@@ -91,14 +92,11 @@ def _power(values: Array) -> float:
 
 def _row(game: Game) -> dict[str, Any]:
     report, row = verify(game), dict[str, Any]()
-    applied = [check for check in report if check.status != "not applicable"]
-    # A bound in hindsight is measured along the path, so it predicts nothing.
-    proved = [check for check in applied if check.source == "proved" and not check.hindsight]
     for quantity in QUANTITIES:
         # Linear losses are their own tangents, so the two forward regrets are one.
         names = {quantity, f"linear_{quantity}"} if isinstance(game.sequence, Linear) else {quantity}
-        bound = min((check.bound for check in proved if check.quantity in names), default=inf)
-        row |= {quantity: getattr(game, quantity), f"{quantity}_bound": float(bound) if bound < inf else nan}
+        check = tightest_bound(report, names)
+        row |= {quantity: getattr(game, quantity), f"{quantity}_bound": float(check.bound) if check else nan}
     return row | {
         "comparator_gap": float(game.comparator_gap),
         "verified": bool(report.ok),

@@ -1,11 +1,13 @@
 """An entry of a grid, frozen. Each cell unpacks its own copy, so no cell sees what another did to it."""
 
+import os
 import pickle
 import sys
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from io import BytesIO
 from typing import Any
+from uuid import UUID, uuid4
 
 import cloudpickle
 
@@ -29,6 +31,13 @@ class _Packer(cloudpickle.Pickler):
         return super().reducer_override(thing)
 
 
+@cache
+def _forget(modules: frozenset[str], once_for: UUID) -> None:
+    """A worker outlives a sweep, so an import inside a user's function could find a module as it was before an edit."""
+    for name in modules - {"__main__"}:
+        sys.modules.pop(name, None)
+
+
 @dataclass(frozen=True)
 class Parcel:
     """An object's label, digest and bytes. The bytes pass between this sweep's processes, and are never stored."""
@@ -37,6 +46,9 @@ class Parcel:
     digest: str
     data: bytes
     classes: list[type] | None
+    modules: frozenset[str]  # The user's.
+    process: int = field(default_factory=os.getpid)
+    serial: UUID = field(default_factory=uuid4)
 
     @classmethod
     def pack(cls, label: str, thing: object, *, local: bool) -> "Parcel":
@@ -56,10 +68,12 @@ class Parcel:
         finally:
             for name in added:
                 cloudpickle.unregister_pickle_by_value(sys.modules[name])
-        return cls(label, fingerprint.digest, stream.getvalue(), packer.classes)
+        return cls(label, fingerprint.digest, stream.getvalue(), packer.classes, frozenset(fingerprint.modules))
 
     def unpack(self) -> Any:
         """A fresh copy."""
+        if os.getpid() != self.process:
+            _forget(self.modules, self.serial)
         classes = self.classes or []
 
         class Unpacker(pickle.Unpickler):

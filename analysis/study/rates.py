@@ -44,8 +44,9 @@ def finished(table: pd.DataFrame) -> pd.DataFrame:
         raise InputError(f"this needs a table from sweep, not a {type(table).__name__}")
     if missing := [name for name in needed if name not in table]:
         raise InputError(f"this needs a table from sweep, but this one has no column {missing[0]!r}")
-    # Read back from a file, a label such as 0.1 is a number.
-    return table[table.error.isna()].astype(dict.fromkeys(SERIES, str))
+    # Read back from a file, a label such as 0.1 is a number, and one such as None is missing.
+    games = table[table.error.isna()]
+    return games.assign(**{column: games[column].map(str) for column in SERIES})
 
 
 def fit_rates(table: pd.DataFrame, confidence: float = 0.95) -> pd.DataFrame:

@@ -1,14 +1,17 @@
 """Running a grid of games, on this machine's cores or on a Dask cluster."""
 
+import os
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from importlib.util import find_spec
 from pathlib import Path
+from threading import RLock
 from typing import Any
 
 import joblib
 import pandas as pd
+from tqdm import std
 from tqdm.auto import tqdm
 
 from regretlab.analysis.study.cache import Cache
@@ -103,6 +106,9 @@ def run(
 
 
 def _keyed(key: str, cell: Cell) -> tuple[str, dict[str, Any]]:
+    if os.getpid() != cell.learner.process:
+        # The default lock is a semaphore, which Python reports as leaked when Ctrl-C ends a worker.
+        std.tqdm.set_lock(RLock())
     return key, measure(cell)
 
 

@@ -32,7 +32,11 @@ def conduct(grids: list[dict[str, Any]], title: str, out: Path, workers: int | N
     from regretlab.analysis.study.sections import digest
     from regretlab.report import write_report
 
-    table = run(grids, workers=workers, cluster=cluster, cache=out / "cells")
+    try:
+        table = run(grids, workers=workers, cluster=cluster, cache=out / "cells")
+    except KeyboardInterrupt:
+        typer.echo(f"regretlab: stopped; the finished cells are in {out}, and the same command resumes", err=True)
+        raise
     print(digest(table), flush=True)
     if table.attrs["reused"]:
         print(f"Cells kept from an earlier run: {table.attrs['reused']:,}.")
