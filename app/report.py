@@ -8,7 +8,6 @@ from typing import Any
 import matplotlib
 import pandas as pd
 from jinja2 import Environment, StrictUndefined
-from markupsafe import Markup
 
 from regretlab.analysis.bounds import verify
 from regretlab.analysis.display import shown, summary_html
@@ -67,9 +66,12 @@ def _game_page(game: Game) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
         f"{source.capitalize()} bounds: " + ", ".join(f"{n} {status}" for status, n in statuses.value_counts().items())
         for source, statuses in checks.status.replace("holds", "held").groupby(checks.source, sort=False)
     ]
-    note = "A printed bound is as published, and some are false. A proved bound uses the certified gaps, and must hold."
+    note = (
+        "A printed bound is as published, and some are false. A proved bound uses the certified gaps, and must hold. "
+        "The worst ratio of measured to bound is at the tightest round, which need not be the last."
+    )
     tables = {
-        "": checks[applies].set_index(["name", "status"]).reset_index(),
+        "": checks[applies].set_index(["name", "status"]).reset_index().rename(columns={"ratio": "worst ratio"}),
         "Bounds that do not apply": checks.loc[~applies, ["name", "source", "reason"]],
     }
     parts = [
@@ -77,7 +79,7 @@ def _game_page(game: Game) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
         Section("Bounds", findings, note=note, tables=tables),
     ]
     title = f"{type(game.learner).__name__} for {game.rounds:,} round{'s' * (game.rounds > 1)}"
-    page = {"title": title, "lead": "", "summary": Markup(summary_html(game)), "sections": parts}
+    page = {"title": title, "lead": "", "summary": summary_html(game), "sections": parts}
     return page, {"checks": checks, "curve": game.curve().reset_index()}
 
 

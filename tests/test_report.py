@@ -129,6 +129,17 @@ def test_a_table_read_back_from_csv_says_the_same(costs, tmp_path):
     assert [section.findings for section in again] == [section.findings for section in sections(costs)]
 
 
+def test_a_label_that_pandas_reads_as_missing_keeps_its_fit(tmp_path):
+    write_csv(play_all({"None": rl.FTL(LINE)}, rl.adversaries.Alternating(), [4, 8]), tmp_path / "cells.csv")
+    assert rl.fit_rates(pd.read_csv(tmp_path / "cells.csv")).exponent.notna().any()
+
+
+def test_slow_growth_is_drawn_on_two_logarithmic_axes():
+    table = play_all(lambda T: rl.FTRL(LINE, eta=T**-0.5), rl.adversaries.Alternating(), [64, 256, 1024])
+    axes = next(plate for plate in sections(table)[0].plates if plate.name == "stability").figure.axes[0]
+    assert (axes.get_xscale(), axes.get_yscale()) == ("log", "log")
+
+
 def test_a_sweep_where_everything_failed_has_a_page(tmp_path):
     with pytest.warns(RuntimeWarning):
         table = play_all(rl.FTL(LINE), rl.losses.Linear([[1, 2]]))

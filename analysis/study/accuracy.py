@@ -102,12 +102,11 @@ def cost(games: pd.DataFrame) -> Section | None:
             series = []
             for line, rows in zip(_series(lines, x, "regret"), lines.values(), strict=True):
                 for row in rows.loc[rows.index.intersection(best.index)].to_dict("records"):
-                    line = replace(line, label=f"{line.label} (δ = {row['delta']})", filled=(row[x], row["regret"]))
+                    label = f"{line.label} (filled: δ = {row['delta']})"
+                    line = replace(line, label=label, filled=(row[x], row["regret"]))
                 series.append(line)
             figure = chart(series, xlabel, "regret", title=title, rule=rule, joined=False)
-            caption = (
-                f"Regret against {word}{setting(lines)}. Each point is a schedule; the cheapest is filled and named."
-            )
+            caption = f"Regret against {word}{setting(lines)}. Each point is a schedule; the cheapest is filled."
             plates.append(Plate(f"regret-{word}", figure, caption))
     for label, rows in _each(best, _MATCH):
         choices = "; ".join(f"δ = {row.delta} for {row.solver}" for row in rows.itertuples())

@@ -84,18 +84,19 @@ def _typeset(text: str, width: int = 58) -> str:
     return re.sub(r"\^(-?\d+(?:[./]\d+)?)", r"$^{\1}$", lines.replace("\\", "∖").replace("$", r"\$"))
 
 
-def _scale(axes: Axes, which: str, values: Sequence[Any]) -> None:
-    """Logarithmic where the values span a factor of 10, with a linear part if some are not positive."""
+def _scale(axes: Axes, which: str, values: Sequence[Any], span: float) -> None:
+    """Logarithmic where the values span this factor, with a linear part if some are not positive."""
     numbers = np.concatenate([np.ravel(part) for part in values]).astype(float)
     numbers = numbers[np.isfinite(numbers)]
     sizes = abs(numbers[numbers != 0])
     axis, choose = getattr(axes, f"{which}axis"), getattr(axes, f"set_{which}scale")
-    if not len(sizes) or sizes.max() < 10 * sizes.min():
+    if not len(sizes) or sizes.max() < span * sizes.min():
         return
     if numbers.min() > 0:
         choose("log")
-        if sizes.max() < 200 * sizes.min():  # Too few powers of ten would fall inside.
-            axis.set_major_locator(LogLocator(subs=(1, 3)))
+        if (factor := sizes.max() / sizes.min()) < 200:  # Too few powers of ten would fall inside.
+            between = LogLocator(subs=(1, 2, 5) if factor < 20 else (1, 3))
+            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]) if factor < 4 else between)
             axis.set_major_formatter(lambda value, _: shown(value))
         return
     high = ceil(log10(sizes.max()))
@@ -115,12 +116,13 @@ def chart(
     guide: str = "",
     rule: Series | None = None,
     linear: str = "",
+    span: float = 10,
     joined: bool = True,
 ) -> Figure:
     """Draw series, with a legend below.
 
     `guide` names the pale lines, and `rule` is a grey line for all. `linear` lists the axes, "x" or "y",
-    that must stay linear.
+    that must stay linear. Another is logarithmic if its values `span` that factor.
     """
     figure = Figure(figsize=(3.6, 2.7), layout="constrained")
     axes = figure.subplots()
@@ -129,7 +131,7 @@ def chart(
     for which, values in zip("xy", zip(*drawn, strict=True), strict=True):
         getattr(axes, f"{which}axis").set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
         if which not in linear:
-            _scale(axes, which, values)
+            _scale(axes, which, values, span)
     handles = []
     for line, colour, (marker, size) in zip(series, _COLOURS, _MARKERS.items(), strict=False):
         style: Any = {"color": colour, "marker": marker, "markersize": size, "linewidth": 1.1, "markeredgewidth": 0.9}
@@ -139,7 +141,7 @@ def chart(
         if line.guide is not None:
             axes.plot(*line.guide, color=colour, zorder=1.8, **_BAND)
         if line.filled is not None:
-            axes.plot(*line.filled, zorder=3, **style)
+            axes.plot(*line.filled, zorder=3, **style | {"markersize": max(size, 6)})
     if any(line.guide is not None and np.isfinite(line.guide[1]).any() for line in series):
         handles.append(Line2D([], [], color="0.2", label=guide, **_BAND))
     if rule is not None:

@@ -52,7 +52,8 @@ def growth(games: pd.DataFrame) -> Section | None:
                 for label, rows in means.items()
             ]
             words = quantity.replace("_", " ")
-            figure = chart(series, "rounds $T$", words, title=title, guide="least proved bound")
+            # Against log T on a linear axis, even √T would curve upward.
+            figure = chart(series, "rounds $T$", words, title=title, guide="least proved bound", span=1.5)
             plates.append(Plate(words.replace(" ", "-"), figure, f"{words.capitalize()} against T{setting(lines)}."))
     fits = fit_rates(games)
     regret = fits[fits.quantity == "regret"]
