@@ -1,6 +1,7 @@
 """Linear models with scikit-learn's habits, each trained by a `Player`."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -45,7 +46,12 @@ class _Scale:
         if self.scaler is None:
             return rows
         rows = rows.toarray() if self.centred and sp.issparse(rows) else rows
-        self.scaler.set_output(transform="default").partial_fit(rows)
+        with np.errstate(over="ignore", invalid="ignore"):
+            # On a copy, since one overflow would spoil the running totals for good.
+            scaler = deepcopy(self.scaler).set_output(transform="default").partial_fit(rows)
+        if not np.isfinite(getattr(scaler, "var_", 0)).all():
+            raise InputError("the values are too large to standardise: their squares overflow")
+        self.scaler = scaler
         self.offset, self.unit = self.scaler.mean_ if self.centred else 0.0, self.scaler.scale_
         return self.scaler.transform(rows)
 

@@ -128,8 +128,15 @@ def test_only_the_logistic_loss_has_probabilities():
 
 @pytest.mark.parametrize(
     "batch",
-    [(X, LABELS * 2), (X * np.nan, LABELS), (X[:, :2], LABELS), (X, LABELS, [0, 1]), (X, LABELS.astype(str))],
-    ids=["label", "nan", "width", "classes", "text"],
+    [
+        (X, LABELS * 2),
+        (X * np.nan, LABELS),
+        (X[:, :2], LABELS),
+        (X, LABELS, [0, 1]),
+        (X, LABELS.astype(str)),
+        (X * 1e200, LABELS),
+    ],
+    ids=["label", "nan", "width", "classes", "text", "overflow"],
 )
 def test_a_refused_batch_leaves_no_trace(batch):
     model, control = (OnlineClassifier().partial_fit(X[:9], LABELS[:9], [-1, 1]) for _ in range(2))
