@@ -129,6 +129,17 @@ def test_eq_33_also_fails_at_round_two():
     assert check.status == "violated" and check.measured > check.bound + 0.1
 
 
+@pytest.mark.parametrize("eta", [1e-3, 0.1, 2])
+def test_theorem_10_fails_at_every_rate_from_the_wrong_start(eta):
+    losses, r = rl.losses.Absolute(np.ones((T, 1)), np.zeros(T)), rl.Penalty(lambda w: cp.abs(w[0] - 1) / 2)
+    game = rl.play(rl.COMiD(LINE, eta=eta, penalty=r), losses)
+    check = rl.verify(game)["theorem-10"]
+    assert check.status == "violated" and check.measured >= 0.5 and check.bound == approx(0, abs=1e-6)
+    # From the right start an untuned rate refutes nothing, and the reason gives the rate that would count.
+    untuned = rl.verify(rl.play(rl.COMiD(LINE, eta=eta), SLOPES))["theorem-10"]
+    assert f"here that is {T**-0.5 / L:.10g}" in untuned.reason
+
+
 def test_the_log_barrier_gets_a_finite_bound_at_a_vertex():
     game = rl.play(rl.FTRL(rl.Simplex(2), eta=0.5, regularizer=rl.LogBarrier()), rl.losses.Linear([[1, 0]] * 9))
     inside = np.array([0.05, 0.95])
@@ -199,6 +210,8 @@ def test_bad_input_is_named():
     game = rl.play(rl.IOL(LINE, eta=0.1), SLOPES)
     for call, words in [
         (lambda: rl.verify(game.learner), "takes the Game"),
+        (lambda: rl.verify(replace(game, losses=game.losses * np.nan)), "corrupt: round 1"),
+        (lambda: rl.Bound("mine", "regret", lambda f: 1, source="mine"), "source must be"),
         (lambda: rl.verify(game, [lambda f: 1]), "list of rl.Bound"),
         (lambda: rl.verify(game, [rl.Bound("eq-63", "regret", lambda f: 1)]), "two bounds are named 'eq-63'"),
         (lambda: rl.verify(game, [rl.Bound("root", "regret", lambda f: math.sqrt(f.T))]), "'root' failed.*NumPy"),
@@ -220,6 +233,10 @@ def test_a_report_prints_its_rows_and_keeps_names_as_text():
     text, page, frame = str(report), report._repr_html_(), report.to_frame()
     row = next(line for line in text.splitlines() if line.startswith("theorem-7 "))
     assert row.split() == ["theorem-7", "printed", "regret", "5.05", "2.82843", "1.78544", "100", "violated"]
+    assert text.endswith(
+        "Proved: 7 held. Printed: 9 held, 1 violated. Conjecture: 1 held. No proved bound is violated."
+    )
+    assert text.index("A-regret") < text.index("path-regret")
     assert "Theorem 7 has the wrong rate" in text and "the corrected bound is A-regret" in text
     assert "<b>[red]x" in text and "&lt;b&gt;[red]x" in page and "<b>" not in page
     assert "theorem-9" in report and "theorem-9" not in text and "theorem-9" not in page

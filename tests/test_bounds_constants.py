@@ -87,12 +87,49 @@ def test_a_declared_constant_is_used_until_the_run_contradicts_it(name):
     assert report[dependent].status == "not applicable"
     assert f"the declared {name}, {wrong:g}, is contradicted" in report[dependent].reason
     assert report.ok and report["path-regret"].status == "holds"
+    assert report.contradictions == (report[dependent].reason,)
+
+
+def test_a_false_constant_is_reported_though_no_bound_reads_it():
+    assert not rl.verify(rl.play(rl.COMiD(disc(2), eta=1), LINEAR)).contradictions
+    assert "Warning: the declared diameter, 0.5," in str(rl.verify(rl.play(rl.COMiD(disc(0.5), eta=1), LINEAR)))
+    assert "strong_convexity, 1," in str(rl.verify(rl.play(LEARNERS["B"], distances(strong_convexity=1))))
+
+
+def test_an_undeclared_modulus_says_how_to_declare_it():
+    assert "strong_convexity=" in rl.verify(rl.play(rl.FTL(BALL), black_box()))["theorem-6"].reason
+    assert rl.verify(rl.play(rl.FTL(BALL), LINEAR))["theorem-6"].reason == "it needs strongly convex losses"
+
+
+@pytest.mark.parametrize("learner", [rl.COMiD(BALL, eta=0.1), rl.Batched(rl.COMiD(BALL, eta=0.1), 3)])
+def test_single_precision_refutes_neither_convexity_nor_a_true_l(learner):
+    rows = np.float32(X / np.linalg.norm(X, axis=1, keepdims=True))
+
+    def played(lipschitz):
+        losses = rl.losses.BlackBox(lambda w, t: (rows[t - 1] @ np.float32(w), rows[t - 1]), 8, lipschitz=lipschitz)
+        return rl.verify(rl.play(learner, losses))
+
+    report = played(1)
+    assert {"theorem-4", "batch-guarantee" if isinstance(learner, rl.Batched) else "C-regret"} <= applicable(report)
+    assert not report.contradictions and "violated" not in {check.status for check in report}
+    assert played(0.9999).contradictions
 
 
 def test_a_black_box_that_is_not_convex_violates_nothing():
     hill = rl.losses.BlackBox(lambda w, t: (-w @ w / 2, -w), 3)
     report = rl.verify(rl.play(rl.COMiD(BALL, eta=0.5, start=[0.1, 0]), hill))
-    assert report.ok and report["C-step"].reason == "it needs convex losses on a convex set"
+    assert report.ok and report["C-step"].reason.endswith("in round 1 the black box falls below its own tangent")
+
+
+def test_a_bend_that_shows_only_from_the_next_point_violates_nothing():
+    # From 0 the step overshoots the valley, onto a plateau whose tangent lies above the start.
+    def valley(w, t):
+        return (w[0], np.ones(1)) if w[0] > -0.1 else (0.5, np.zeros(1))
+
+    game = rl.play(rl.COMiD(rl.Box(1), eta=0.5), rl.losses.BlackBox(valley, 1))
+    vars(game)["_best"] = np.array([-0.05]), -0.05, 0.0
+    report = rl.verify(game)
+    assert report.ok and "below its own tangent" in report["C-regret"].reason
 
 
 def test_on_a_finite_set_l_is_exact_over_pairs():

@@ -15,8 +15,11 @@ from regretlab.analysis.bounds.suite import suite
 from regretlab.analysis.worst.survey import ROUNDS, tightness
 
 _LEGEND = (
-    "Both figures are measured/bound: the largest at any round of the games that met the hypotheses, and on the\n"
-    f"exact worst case of {ROUNDS} rounds with L = D = 1 from the default start."
+    'Each row is a statement: "printed" in the paper or the post, or "proved" here. docs/bounds.md has the formulas.\n'
+    "  games          how many games met its hypotheses\n"
+    "  largest ratio  the largest measured/bound at any round of those; above 1 it is broken\n"
+    f"  tightness      measured/bound on the exact worst case of {ROUNDS} rounds, at L = D = 1 and the default start;\n"
+    "                 a false statement may survive that, and fail on a longer or wider game"
 )
 
 
@@ -106,7 +109,8 @@ def summary(findings: list[Finding]) -> str:
         for row in findings
     ]
     refuted = [
-        f"{row.name}: {found.measured:.6g} > {found.bound:.6g}. Use {row.instead}.\n    {found.game}"
+        f"{row.name}: {found.measured:.6g} > {found.bound:.6g}. Use {row.instead}.\n"
+        f"    claim: {row.statement}\n    game:  {found.game}"
         for row in findings
         if (found := row.counterexample)
     ]
@@ -126,5 +130,5 @@ def summary(findings: list[Finding]) -> str:
     }
     grid = table(("statement", "source", "games", "largest ratio", "tightness", "verdict"), rows, range(2, 5))
     return "\n\n".join(
-        [grid, _LEGEND, *("\n".join([f"{title}:", *lines]) for title, lines in sections.items() if lines), last]
+        [_LEGEND, grid, *("\n".join([f"{title}:", *lines]) for title, lines in sections.items() if lines), last]
     )

@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 
 from regretlab.analysis.bounds.declaration import NotApplicable
-from regretlab.analysis.bounds.evidence import Evidence, examine, pairwise_lipschitz
+from regretlab.analysis.bounds.evidence import (
+    Contradicted,
+    Evidence,
+    pairwise_lipschitz,
+)
+from regretlab.analysis.bounds.run import Run
 from regretlab.analysis.bounds.shorthand import SHORTEST, fact, otherwise
-from regretlab.analysis.game import Game
 from regretlab.convex.arrays import Array
-from regretlab.convex.losses import Averaged, Losses
-from regretlab.convex.losses.builtin import Rows
-from regretlab.convex.losses.chain import Chain
-from regretlab.convex.regularizers import Euclidean, Mahalanobis, Regularizer
+from regretlab.convex.errors import RegretlabError
+from regretlab.convex.regularizers import Regularizer
 from regretlab.convex.sets import FiniteSet
 from regretlab.oracles.constants import diameter, minimum, modulus
 from regretlab.oracles.hull import hull
@@ -26,94 +28,21 @@ def _known(value: float, what: str, keyword: str) -> float:
     return float(value)
 
 
-def _derived(losses: Losses) -> bool:
-    """Whether the losses' constants have closed forms, so that there is nothing to test."""
-    if isinstance(losses, Chain):
-        return all(map(_derived, losses.parts))
-    return _derived(losses.losses) if isinstance(losses, Averaged) else isinstance(losses, Rows)
-
-
-class Constants:
-    """What is true of a whole game, in its norm. An array has one entry a round.
-
-    `comparators` are the horizons and points that regret is measured at; by default those of `game.prefixes()`.
-    """
-
-    def __init__(self, game: Game, comparators: tuple[Array, Array] | None = None) -> None:
-        self.game, self.learner, self.norm, self.rounds = game, game.learner, game.norm, game.rounds
-        self.domain, self.R, self.r = self.learner.domain, self.learner.regularizer, self.learner.penalty
-        self.start, self.kept = self.learner.start, game.kept_iterates is not None
-        self.t, self.eta, self.delta = np.arange(1.0, game.rounds + 1), game.etas, game.deltas
-        self.quadratic = isinstance(self.R, Euclidean | Mahalanobis)
-        if comparators is not None:
-            vars(self)["comparators"] = comparators
-
-    @fact
-    def prefixes(self) -> list[Game]:
-        self.game.comparator  # noqa: B018  If this one does not exist, the others are not worth their solves.
-        return self.game.prefixes()
-
-    @fact
-    def comparators(self) -> tuple[Array, Array]:
-        return np.array([game.rounds for game in self.prefixes]), np.array([game.comparator for game in self.prefixes])
-
-    @fact
-    def comparator_losses(self) -> Array:
-        return np.array([game.comparator_loss for game in self.prefixes])
-
-    @fact
-    def visited(self) -> Array:
-        """Every point that is known to be in the set: the iterates, or the first and last, and the comparators."""
-        played = self.game.iterates if self.kept else [self.start, self.game.last_point]
-        return np.vstack([played, otherwise(lambda: self.comparators[1], self.start)])
-
-    @fact
-    def radius(self) -> float:
-        """A bound on the distance from w_1 to any iterate or comparator."""
-        return max(self.norm(self.visited - self.start).max(), 0 if self.kept else self.game.stability)
-
-    def _examine(self, values: Callable[[int, Array], Array], slopes: Callable[[Array], Any]) -> Evidence:
-        W = self.game.iterates[:-1] if self.kept else np.broadcast_to(self.start, (self.rounds, self.domain.dim))
-        after = self.game.iterates[1:] if self.kept else self.game.last_point
-        probes = [(self.rounds, after), *zip(*otherwise(lambda: self.comparators, ((), ())), strict=True)]
-        return examine(values, slopes(W), W, probes, self.norm)
-
-    @fact
-    def _loss_evidence(self) -> Evidence:
-        game = self.game
-        found = self._examine(
-            lambda n, Y: game.sequence[:n].values(Y),
-            lambda W: game.gradients if self.kept else game.sequence.subgradients(W),
-        )
-        return found._replace(steepest=np.fmax(found.steepest, game.used_norms))
-
-    @fact
-    def _penalty_evidence(self) -> Evidence:
-        return self._examine(lambda n, Y: self.r.value(Y), self.r.subgradient)
-
-    @fact
-    def _regularizer_evidence(self) -> Evidence:
-        return self._examine(lambda n, Y: self.R.value(Y), self.R.gradient)
-
-    @fact
-    def convex(self) -> bool:
-        """Whether the set and the losses are convex. A black box is believed until the run refutes it."""
-        if isinstance(self.domain, FiniteSet):
-            return False
-        return not self.game.sequence.opaque or bool((self._loss_evidence.flattest >= 0).all())
+class Constants(Run):
+    """What is true of a whole game, in its norm. An array has one entry a round."""
 
     @fact
     def loss_lipschitz(self) -> Array:
         """A Lipschitz constant of each l_t on the set, or infinity."""
         stated = self.game.sequence.lipschitz(hull(self.domain), self.norm)
-        if _derived(self.game.sequence):
+        if self.derived:
             return stated
         if isinstance(self.domain, FiniteSet):
             exact = pairwise_lipschitz(self.game.sequence, self.domain.points, self.norm)
-            Evidence(exact, exact).admit_lipschitz(stated, "lipschitz")
+            Evidence(exact, exact).admit_lipschitz(stated, "lipschitz", self.rounding)
             return np.where(stated < inf, stated, exact)
         if (stated < inf).any():
-            self._loss_evidence.admit_lipschitz(stated, "lipschitz")
+            self._loss_evidence.admit_lipschitz(stated, "lipschitz", self.rounding)
         return stated
 
     @fact
@@ -137,7 +66,7 @@ class Constants:
     def loss_curvature(self) -> Array:
         """The modulus of strong convexity of each l_t."""
         stated = self.game.sequence.curvature(self.domain.dim, self.norm)
-        if stated.any() and not _derived(self.game.sequence):
+        if stated.any() and not self.derived:
             self._loss_evidence.admit_curvature(stated, "strong_convexity")
         return stated
 
@@ -170,9 +99,10 @@ class Constants:
         stated = _known(diameter(self.domain, self.norm), "the set's diameter", "diameter")
         if getattr(self.domain, "declared_diameter", None):
             far = self.visited[np.argmax(self.norm(self.visited - self.start))]
-            seen = max(self.norm(self.visited - far).max(), self.game.steps.max())
+            ends = [far, *otherwise(lambda: self.comparators[1], ())]  # The bounds take D for a distance from u.
+            seen = max(self.game.steps.max(), *(self.norm(self.visited - end).max() for end in ends))
             if seen > stated * (1 + 1e-9):
-                raise NotApplicable(f"the declared diameter, {stated:g}, is contradicted by points {seen:g} apart")
+                raise Contradicted("diameter", stated, f"two points are {seen:.7g} apart")
         return stated
 
     @fact
@@ -187,8 +117,20 @@ class Constants:
     def R_max(self) -> float:
         stated = _known(self.R.maximum(hull(self.domain)), "the regularizer's maximum on the set", "maximum")
         if isinstance(self.R, Regularizer) and (seen := self.R.value(self.visited).max()) > stated + 1e-9 * abs(seen):
-            raise NotApplicable(f"the declared maximum, {stated:g}, is contradicted by a value of {seen:g}")
+            raise Contradicted("maximum", stated, f"the regularizer reaches {seen:.7g}")
         return stated
+
+    def contradictions(self) -> tuple[str, ...]:
+        """Each declared constant that the run refutes, whether or not a bound reads it."""
+        found = []
+        for name in ("loss_lipschitz", "loss_curvature", "penalty_lipschitz", "rho", "mu", "D", "G", "R_max"):
+            try:
+                getattr(self, name)
+            except Contradicted as error:
+                found.append(str(error))
+            except RegretlabError:
+                continue  # It is unknown.
+        return tuple(found)
 
     @fact
     def R_min(self) -> float:
@@ -211,7 +153,8 @@ class Constants:
 
     def _met(self, lengths: Callable[[], Array], stated: Callable[[], Array]) -> Array:
         """The lengths of the subgradients met, and a Lipschitz constant in the rounds that have none."""
-        met = otherwise(lengths, np.full(self.rounds, inf)) if self.convex else np.full(self.rounds, inf)
+        unknown = np.full(self.rounds, inf)
+        met = unknown if self.nonconvexity else otherwise(lengths, unknown)
         missing = ~np.isfinite(met)
         if missing.any():
             met = np.where(missing, stated(), met)
@@ -248,7 +191,7 @@ class Constants:
         """The fastest that l_t + r can fall from w_{t+1}."""
 
         def lengths() -> Array:
-            rows = self.game.sequence.subgradients(self.game.iterates[1:])
+            rows = self._slopes_ahead
             return self._whole(lambda: rows, lambda: self.norm.dual(rows), slice(1, None))
 
         return self._met(lengths, self._whole_lipschitz)

@@ -27,6 +27,17 @@ class NotApplicable(RegretlabError):
     """A hypothesis fails, or a constant is unknown. The message is the check's reason."""
 
 
+class _Unmet(NotApplicable):
+    """A hypothesis fails, and its test has something to add."""
+
+
+def met(condition: Any, detail: str) -> bool:
+    """A hypothesis's test, with what the reason should add if it fails."""
+    if not condition:
+        raise _Unmet(detail)
+    return True
+
+
 @dataclass(frozen=True, eq=False)
 class Bound:
     """The claim that a quantity is at most a formula.
@@ -73,6 +84,8 @@ class Bound:
             raise InputError(f"a bound's name must be some text, not {self.name!r}")
         if self.quantity not in get_args(Quantity):
             raise InputError(f"quantity must be one of {', '.join(get_args(Quantity))}, not {self.quantity!r}")
+        if self.source not in ("printed", "proved", "conjecture"):
+            raise InputError(f"source must be printed, proved or conjecture, not {self.source!r}")
         if not callable(self.formula):
             raise InputError("formula must be a function of the facts, such as lambda f: f.L * f.D * np.sqrt(f.T)")
         if not isinstance(self.hypotheses, Mapping) or not all(map(callable, self.hypotheses.values())):
@@ -98,7 +111,10 @@ class Bound:
         if not self.concerns(facts.learner):
             raise NotApplicable(f"it is about {' and '.join(kind.__name__ for kind in self.learners)}")
         for words, test in self.hypotheses.items():
-            if not np.all(test(facts)):
-                raise NotApplicable(f"it needs {words}")
+            try:
+                if not np.all(test(facts)):
+                    raise NotApplicable(f"it needs {words}")
+            except _Unmet as detail:
+                raise NotApplicable(f"it needs {words}; {detail}") from None
         values = np.broadcast_to(np.asarray(self.formula(facts), dtype=float), facts.T.shape)
         return np.where(np.isnan(values), np.inf, values)

@@ -12,6 +12,15 @@ from regretlab.convex.norms import Norm
 
 #: Numbers that differ by less than this share of their terms may differ by rounding alone.
 ROUNDING = 1e-10
+#: The same, for a black box that works in single precision.
+SINGLE_ROUNDING = 1e-6
+
+
+class Contradicted(NotApplicable):
+    """The run shows that a declared constant is false."""
+
+    def __init__(self, what: str, declared: float, shown: str) -> None:
+        super().__init__(f"the declared {what}, {declared:.10g}, is contradicted: {shown}")
 
 
 class Evidence(NamedTuple):
@@ -23,8 +32,11 @@ class Evidence(NamedTuple):
     steepest: Array
     flattest: Array
 
-    def admit_lipschitz(self, declared: Any, what: str) -> None:
-        _refute(self.steepest > declared * (1 + 1e-9), declared, self.steepest, what, "a slope of")
+    def joined(self, other: "Evidence") -> "Evidence":
+        return Evidence(np.fmax(self.steepest, other.steepest), np.fmin(self.flattest, other.flattest))
+
+    def admit_lipschitz(self, declared: Any, what: str, rounding: float = ROUNDING) -> None:
+        _refute(self.steepest > declared * (1 + max(rounding, 1e-9)), declared, self.steepest, what, "a slope of")
 
     def admit_curvature(self, declared: Any, what: str) -> None:
         _refute((declared > 0) & (self.flattest < declared), declared, self.flattest, what, "a curvature of at most")
@@ -33,7 +45,16 @@ class Evidence(NamedTuple):
 def _refute(contradicted: Array, declared: Any, seen: Array, what: str, kind: str) -> None:
     for k in np.flatnonzero(contradicted)[:1]:
         value = np.broadcast_to(declared, seen.shape)[k]
-        raise NotApplicable(f"the declared {what}, {value:g}, is contradicted: round {k + 1} shows {kind} {seen[k]:g}")
+        raise Contradicted(what, value, f"round {k + 1} shows {kind} {seen[k]:.7g}")
+
+
+def rounding_of(losses: Losses, *points: Array) -> float:
+    """How coarsely the losses round. A black box whose values all fit single precision is taken to work in it."""
+    if not losses.opaque:
+        return ROUNDING
+    unbatched = losses.unfold(np.ones(len(losses)))[0]
+    values = np.array([unbatched.values(point) for point in points])
+    return SINGLE_ROUNDING if (values == values.astype(np.float32)).all() else ROUNDING
 
 
 def row_dot(rows: Any, W: Array) -> Array:
@@ -42,7 +63,12 @@ def row_dot(rows: Any, W: Array) -> Array:
 
 
 def examine(
-    values: Callable[[int, Array], Array], slopes: Any, W: Array, probes: Iterable[tuple[int, Array]], norm: Norm
+    values: Callable[[int, Array], Array],
+    slopes: Any,
+    W: Array,
+    probes: Iterable[tuple[int, Array]],
+    norm: Norm,
+    rounding: float = ROUNDING,
 ) -> Evidence:
     """Compare each round's tangent at its row of W with the function's values elsewhere.
 
@@ -53,7 +79,7 @@ def examine(
     for n, Y in probes:
         there, distance = values(n, Y), norm(Y - W[:n])
         rise, tangent = there - base[:n], row_dot(slopes[:n], Y - W[:n])
-        noise = ROUNDING * (abs(there) + abs(base[:n]) + steepest[:n] * (norm(W[:n]) + distance))
+        noise = rounding * (abs(there) + abs(base[:n]) + steepest[:n] * (norm(W[:n]) + distance))
         moved = distance > 0
         curvature = 2 * (rise - tangent + noise) / distance**2
         flattest[:n] = np.fmin(flattest[:n], np.where(moved & np.isfinite(tangent), curvature, np.inf))

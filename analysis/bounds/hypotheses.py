@@ -2,15 +2,30 @@
 
 import numpy as np
 
-from regretlab.analysis.bounds.facts import minimises
+from regretlab.analysis.bounds.declaration import met
+from regretlab.analysis.bounds.facts import Facts, minimises
 from regretlab.analysis.bounds.shorthand import close
 from regretlab.convex.losses import Linear
 from regretlab.oracles.subproblem import PROMISED
 
-CONVEX: dict = {"convex losses on a convex set": lambda f: f.convex}
+
+def tuned(f: Facts, *rates: float, share: float = 1e-9) -> bool:
+    """Whether η is one of these constant rates."""
+    wanted = " or ".join(dict.fromkeys(f"{rate:.10g}" for rate in rates))
+    return met(any(close(f.eta, rate, share) for rate in rates), f"here that is {wanted}")
+
+
+def curved(f: Facts, condition: bool) -> bool:
+    """A test that reads α, which for a user's own function is 0 until it is declared."""
+    if f.derived and not f.r.functions:
+        return condition
+    return met(condition, "a user's own modulus is declared with strong_convexity=")
+
+
+CONVEX: dict = {"convex losses on a convex set": lambda f: met(not f.nonconvexity, f.nonconvexity)}
 EXACT: dict = {"exact updates": lambda f: not f.delta.any()}
 CONSTANT_RATE: dict = {"a constant η": lambda f: f.constant_rate}
-ROOT_RATE: dict = {"η = 1/√T": lambda f: close(f.eta, f.rounds**-0.5)}
+ROOT_RATE: dict = {"η = 1/√T": lambda f: tuned(f, f.rounds**-0.5)}
 ROOT_BETA: dict = {"β_t = √t": lambda f: close(f.eta, np.sqrt(f.t))}
 UNIT_MODULUS: dict = {"a 1-strongly convex R": lambda f: f.mu >= 1 - PROMISED}
 NON_NEGATIVE: dict = {"R ≥ 0": lambda f: f.R_min >= -PROMISED}

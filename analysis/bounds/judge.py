@@ -41,13 +41,9 @@ def verify(game: Game, conjectures: Iterable[Bound] = ()) -> Report:
     """
     if not isinstance(game, Game):
         raise InputError(f"verify takes the Game that play returns, not a {type(game).__name__}")
-    own = tuple(conjectures) if isinstance(conjectures, Iterable) else (conjectures,)
-    if not all(isinstance(bound, Bound) for bound in own):
-        raise InputError("conjectures must be a list of rl.Bound")
-    for name, uses in Counter(bound.name for bound in (*CATALOGUE, *own)).most_common(1):
-        if uses > 1:
-            raise InputError(f"two bounds are named {name!r}")
-    constants = Constants(game)
+    for k in np.flatnonzero(np.isnan(game.losses) | np.isnan(game.steps))[:1]:
+        raise InputError(f"the record is corrupt: round {k + 1} has NaN for its loss or its step")
+    own, constants = checked_conjectures(conjectures), Constants(game)
     movement, regret = _Judge(constants, every_round=True), _Judge(constants, every_round=False)
     checks = []
     with np.errstate(all="ignore"):
@@ -61,7 +57,19 @@ def verify(game: Game, conjectures: Iterable[Bound] = ()) -> Report:
                     f"the conjecture {bound.name!r} failed: {error}. Its formula gets an array of horizons f.T and "
                     "returns a number for each: write it with NumPy, and read per-round arrays through f.sum or f.at"
                 ) from error
-    return Report(tuple(checks), f"{game.learner!r}, {game.rounds} rounds, {game.oracle!r}")
+        title = f"{game.learner!r}, {game.rounds} rounds, {game.oracle!r}"
+        return Report(tuple(checks), title, constants.contradictions())
+
+
+def checked_conjectures(conjectures: Iterable[Bound]) -> tuple[Bound, ...]:
+    """A user's bounds, each with a name of its own."""
+    own = tuple(conjectures) if isinstance(conjectures, Iterable) else (conjectures,)
+    if not all(isinstance(bound, Bound) for bound in own):
+        raise InputError("conjectures must be a list of rl.Bound")
+    for name, uses in Counter(bound.name for bound in (*CATALOGUE, *own)).most_common(1):
+        if uses > 1:
+            raise InputError(f"two bounds are named {name!r}")
+    return own
 
 
 class _Judge:
@@ -126,7 +134,7 @@ class _Judge:
         excess, unfound = measured - limit, 0.0 if f.every_round or bound.origin == THEOREM_4 else self._unfound
         unsure = broken = claimed & (excess + unfound > _TIE * scale)
         if unsure.any():
-            doubt = ROUNDING * scale + self._drift(bound)
+            doubt = f.rounding * scale + self._drift(bound)
             broken = claimed & (excess > doubt)
         if not (claimed.any() if step else claimed[-1] or broken.any()):
             raise NotApplicable(_why_infinite(f))

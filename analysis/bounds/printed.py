@@ -13,7 +13,7 @@ from regretlab.algorithms.leaders import FTL, FTRL, RDA
 from regretlab.algorithms.mirror import IOL, COMiD, MirrorDescent
 from regretlab.analysis.bounds import hypotheses as needs
 from regretlab.analysis.bounds.declaration import Bound, NotApplicable
-from regretlab.analysis.bounds.facts import ULPS, Facts
+from regretlab.analysis.bounds.facts import ULPS, Facts, minimises
 from regretlab.analysis.bounds.proved import THEOREM_4, rate_changes
 from regretlab.analysis.bounds.shorthand import before, close
 from regretlab.convex.arrays import Array
@@ -37,7 +37,7 @@ def _theorem_6(f: Facts) -> Array:
 
 
 def _theorem_7_rate(f: Facts) -> bool:
-    return close(f.eta, f.rounds**-0.5) or close(f.eta * f.L, np.sqrt(f.G * f.D / f.rounds))
+    return needs.tuned(f, f.rounds**-0.5, np.sqrt(f.G * f.D / f.rounds) / f.L)
 
 
 def _root_h(f: Facts) -> float:
@@ -73,15 +73,27 @@ def _eq_52(f: Facts) -> Array:
 
 def _log_rate(f: Facts) -> bool:
     # Any modulus below a valid one is valid, so alpha is read from the rate.
-    return close(f.eta * f.t, f.eta[0]) and _relative_modulus(f) * f.eta[0] >= 1 - 1e-9
+    return close(f.eta * f.t, f.eta[0]) and needs.curved(f, _relative_modulus(f) * f.eta[0] >= 1 - 1e-9)
 
 
 def _log_bound(f: Facts, L: float) -> Array:
     return 2 * L**2 * f.eta[0] * _log(f) + f.R_u / f.eta[0]
 
 
-def _tuned_on_comparator(f: Facts, L: float, factor: float) -> bool:
-    return close(f.eta * L, np.sqrt(factor * f.R_u[-1] / f.rounds), _TUNED)
+def _tuned_on_comparator(f: Facts, L: float, *factors: float) -> bool:
+    return needs.tuned(f, *(np.sqrt(factor * f.R_u[-1] / f.rounds) / L for factor in factors), share=_TUNED)
+
+
+def _theorem_10(f: Facts) -> Array:
+    return f.loss_L * np.sqrt(2 * f.R_u * f.T)
+
+
+def _theorem_10_rate(f: Facts) -> bool:
+    """The theorem leaves η to be tuned. Round 1 does not depend on it, so if that breaks the bound any η will do."""
+    u = f.u[-1]
+    first = f.game.losses[0] - f.game.sequence[0].value(u) - f.r.value(u)
+    doomed = not minimises(f.R.value(f.start), f.R_min) and first > _theorem_10(f)[-1]
+    return doomed or _tuned_on_comparator(f, f.loss_L, 2, 0.5)
 
 
 def _theorem_12(f: Facts) -> NoReturn:
@@ -119,6 +131,10 @@ def _budget(f: Facts) -> Array:
     return f.D + f.sum(np.sqrt(f.delta)) + _stray(f)
 
 
+def _eq_65_rate(f: Facts) -> bool:
+    return needs.tuned(f, np.sqrt(_budget(f)[-1] / (2 * f.rounds)) / f.L)
+
+
 def _eq_65_tuned(f: Facts) -> Array:
     return 2 * np.sqrt(2 * f.L**2 * f.T * _budget(f)) + f.L * f.sum(_root_delta(f))
 
@@ -129,10 +145,10 @@ _comid = partial(_printed, learners=(COMiD, MirrorDescent))
 
 _EXACT = needs.CONVEX | needs.EXACT
 _REGULAR = _EXACT | needs.UNIT_MODULUS
-_FTL = _EXACT | {"strongly convex losses": lambda f: f.alpha > 0}
+_FTL = _EXACT | {"strongly convex losses": lambda f: needs.curved(f, f.alpha > 0)}
 _ANY_FTRL = needs.CONVEX | needs.WHOLE_LOSSES | needs.CONSTANT_RATE | needs.UNIT_MODULUS | needs.STARTS_AT_R
 _FTRL = _EXACT | _ANY_FTRL
-_THEOREM_8 = _EXACT | {"β = 0": lambda f: not f.eta.any(), "a strongly convex r": lambda f: f.rho > 0}
+_THEOREM_8 = _EXACT | {"β = 0": lambda f: not f.eta.any(), "a strongly convex r": lambda f: needs.curved(f, f.rho > 0)}
 _ANY_RDA = needs.CONVEX | needs.ROOT_BETA | needs.UNIT_MODULUS | needs.NON_NEGATIVE
 _RDA = _EXACT | _ANY_RDA
 _THEOREM_10 = _REGULAR | needs.STARTS_AT_PENALTY | needs.NON_NEGATIVE
@@ -197,9 +213,8 @@ PRINTED = (
     _rda("eq-39", "regret", lambda f: (f.R_max + f.loss_L * (2 * f.loss_L + _root_h(f))) * np.sqrt(f.T), _RDA,
          statement="(D² + L(2L + D))√T", erratum=_START, corrected="B-regret"),
 
-    _comid("theorem-10", "regret", lambda f: f.loss_L * np.sqrt(2 * f.R_u * f.T),
-           _THEOREM_10 | {"η = √(2R(w*)/T)/L, or the η of (54)":
-                          lambda f: _tuned_on_comparator(f, f.loss_L, 2) or _tuned_on_comparator(f, f.loss_L, 0.5)},
+    _comid("theorem-10", "regret", _theorem_10,
+           _THEOREM_10 | {"η = √(2R(w*)/T)/L or that of (54), unless round 1 alone breaks it": _theorem_10_rate},
            anytime=False, statement="L√(2R(w*)T)", erratum="Theorem 10 needs a start that minimises R",
            corrected="C-regret"),
     _comid("theorem-10-log", "regret", lambda f: _log_bound(f, f.loss_L), _THEOREM_10 | _LOG_RATE,
@@ -256,8 +271,7 @@ PRINTED = (
          statement="D/(2η) + Σ √(2δ_t)/η + D√(2δ)/η + 2L²Tη + L Σ √(2δ_t)", origin="(65), first line",
          erratum=_SUMMED, corrected="C-regret"),
     _iol("eq-65-tuned", "regret", _eq_65_tuned,
-         _STEADY_IOL | {"δ_t ≤ 1": lambda f: f.delta <= 1,
-                        "η = √(X/(2T))/L": lambda f: close(f.eta * f.L, np.sqrt(_budget(f)[-1] / (2 * f.rounds)))},
+         _STEADY_IOL | {"δ_t ≤ 1": lambda f: f.delta <= 1, "η = √(X/(2T))/L": _eq_65_rate},
          anytime=False, statement="2L√(2TX) + L Σ √(2δ_t), where X = D + Σ √δ_t + D√(2δ)", origin="(65), second line",
          erratum=_SUMMED, corrected="C-regret"),
 )

@@ -176,10 +176,12 @@ _b = partial(Bound, source="proved", origin="Bound B", learners=(RDA,))
 _c = partial(Bound, source="proved", origin="Bound C", learners=(IOL, COMiD, MirrorDescent))
 
 _FALLING = needs.CONVEX | needs.WHOLE_SUM | {"a nonincreasing η": lambda f: (f.eta[1:] <= f.eta[:-1]).all()}
-_CURVED = {"a regularizer or strongly convex losses": lambda f: isinstance(f.learner, FTRL) or f.alpha > 0}
+_CURVED = {
+    "a regularizer or strongly convex losses": lambda f: isinstance(f.learner, FTRL) or needs.curved(f, f.alpha > 0)
+}
 _STEADY = needs.CONVEX | needs.CONSTANT_RATE | _CURVED
 _RISING = needs.CONVEX | {"a nondecreasing β": lambda f: (f.eta[1:] >= f.eta[:-1]).all()}
-_STRONG = _RISING | {"β_1 > 0 or a strongly convex r": lambda f: f.eta[0] > 0 or f.rho > 0}
+_STRONG = _RISING | {"β_1 > 0 or a strongly convex r": lambda f: f.eta[0] > 0 or needs.curved(f, f.rho > 0)}
 _A_FORWARD = "R̄(u)/η_T + min(Σ δ_t, Σ k⁺_t ε_t)"
 _C_FORWARD = "Q(0) + Σ E_t/η_t"
 

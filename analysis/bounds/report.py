@@ -1,11 +1,11 @@
 """What `verify` returns."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from io import StringIO
 from math import isnan, nan
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from regretlab.analysis.bounds.declaration import Quantity
 
@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _COLUMNS = ("source", "quantity", "measured", "bound", "ratio", "tightest_round", "status", "reason")
+_LEGEND = (
+    '"printed" is a bound as its text states it, and "proved" a corrected one; docs/bounds.md has the formulas.\n'
+    "measured and bound are at the last round, or for a step at its worst. The ratio is the largest at any round."
+)
 
 
 @dataclass(frozen=True)
@@ -45,10 +49,15 @@ class Check:
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """The checks of one game. Iterate over it, or index it by name."""
+    """The checks of one game. Iterate over it, or index it by name.
+
+    Attributes:
+        contradictions: The declared constants that the run shows to be false, each with the evidence.
+    """
 
     checks: tuple[Check, ...]
     title: str = ""
+    contradictions: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -80,28 +89,42 @@ class Report:
         return frame.astype({"tightest_round": "Int64"})
 
     def _summary(self) -> str:
-        return "No proved bound is violated." if self.ok else "A PROVED BOUND IS VIOLATED."
+        tallies = []
+        for source in dict.fromkeys(check.source for check in self):
+            counts = Counter(check.status for check in self._applied() if check.source == source)
+            words = ", ".join(f"{n} {status.replace('holds', 'held')}" for status, n in counts.most_common())
+            tallies.append(f"{source.title()}: {words or 'none applied'}.")
+        verdict = "No proved bound is violated." if self.ok else "A PROVED BOUND IS VIOLATED."
+        return "\n".join([*(f"Warning: {words}." for words in self.contradictions), " ".join([*tallies, verdict])])
+
+    def _applied(self) -> list[Check]:
+        """The checks that have a verdict. Within each source, the guarantees come before those in hindsight."""
+        sources = [check.source for check in self]
+        applied = (check for check in self if check.status != "not applicable")
+        return sorted(applied, key=lambda check: (sources.index(check.source), check.hindsight))
 
     def __repr__(self) -> str:
-        shown = [check for check in self if check.relevant]
         rows = [
             (c.name, c.source, c.quantity, *map(number, (c.measured, c.bound, c.ratio, c.tightest_round)), c.status)
-            for c in shown
-            if c.status != "not applicable"
+            for c in self._applied()
         ]
         header = ("check", "source", "quantity", "measured", "bound", "worst ratio", "at round", "status")
-        notes = defaultdict(list)
-        for check in sorted(shown, key=lambda check: check.status == "not applicable"):
-            if check.status != "holds":
-                notes[f"{check.status}: {check.reason}"].append(check.name)
-        lines = [f"{', '.join(names)}\n    {note}" for note, names in notes.items()]
-        return "\n\n".join(
-            filter(None, [self.title, table(header, rows, range(3, 7)), "\n".join(lines), self._summary()])
-        )
+        unapplied = [check for check in self if check.relevant and check.status == "not applicable"]
+        noted = [check for check in self._applied() if check.status != "holds"] + unapplied
+        parts = [self.title, table(header, rows, range(3, 7)), _LEGEND, notes(noted), self._summary()]
+        return "\n\n".join(filter(None, parts))
 
     def _repr_html_(self) -> str:
         frame = self.to_frame()[[check.relevant for check in self]].astype({"tightest_round": float})
         return f"{frame.to_html(na_rep='', float_format=number)}<p>{self._summary()}</p>"
+
+
+def notes(verdicts: Iterable[Any]) -> str:
+    """Each status and reason once, under the names that share it."""
+    groups = defaultdict(list)
+    for verdict in verdicts:
+        groups[f"{verdict.status}: {verdict.reason}"].append(verdict.name)
+    return "\n".join(f"{', '.join(names)}\n    {note}" for note, names in groups.items())
 
 
 def number(value: float | None) -> str:
