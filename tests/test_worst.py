@@ -142,6 +142,9 @@ def test_upper_bound_survives_a_wrong_dual_answer(monkeypatch, spoil):
         return values, spoil(y)
 
     monkeypatch.setattr(solving, "_solve", careless)
+    with pytest.raises(rl.SolverError, match="could not be solved"):  # Such a bound must not pass for the maximum.
+        rl.worst_case(rl.IOL(SETS), 5, delta=0.01)
+    monkeypatch.setattr(solving, "_AGREEMENT", np.inf)
     assert rl.worst_case(rl.IOL(SETS), 5, delta=0.01).upper >= 3.24663
 
 
@@ -266,3 +269,18 @@ def test_command(capsys, tmp_path):
     assert main(["worst-case", "--rounds", "1000"]) == 2
     assert main(["worst-case", "--plot", str(tmp_path / "w.txt")]) == 2
     assert capsys.readouterr().err.count("regretlab: error") == 2
+
+
+@pytest.mark.parametrize(
+    ("learner", "rounds", "options", "value"),
+    [
+        # The learner hardly moves, so each round costs L D, and a step is eta L.
+        (rl.MirrorDescent(rl.AnySet(100), eta=1e-3), 2, {"linear": True}, 2),
+        (rl.COMiD(rl.AnySet(2), eta=1e-3), 3, {"quantity": "step"}, 1e-5),
+        # From u the slope grows to L at the start, so a round costs L D - alpha D^2 / 2.
+        (rl.IOL(SETS, eta=1e-3), 3, {"quantity": "forward_regret", "strong_convexity": 1e-3}, 0.0285),
+    ],
+)
+def test_steps_far_shorter_than_the_diameter(learner, rounds, options, value):
+    worst = rl.worst_case(learner, rounds, 0.01, **options)
+    assert (worst.lower, worst.value, worst.upper) == pytest.approx([value] * 3, rel=1e-3)

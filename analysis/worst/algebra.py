@@ -97,7 +97,8 @@ class Program:
         if form.terms:
             scale = 1 / max(map(abs, form.terms.values()))
             self.rows.append(scale * form)
-            self.limits.append(scale * limit)
+            # No game takes a form past its size, and a limit far beyond that would swamp the other rows.
+            self.limits.append(scale * min(limit, 2 * form.size))
 
     def matrix(self, forms: list[Form]) -> sp.csr_array:
         """Number forms as rows that act on `Values.flat`, symmetric in the Gram matrix."""

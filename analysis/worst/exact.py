@@ -1,6 +1,5 @@
 """`worst_case` and its result."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from regretlab.algorithms.learner import Learner
 from regretlab.analysis.bounds import Bound
-from regretlab.analysis.bounds.report import number, table
+from regretlab.analysis.bounds.judge import checked_conjectures
+from regretlab.analysis.bounds.report import notes, number, table
 from regretlab.analysis.game import Game
 from regretlab.analysis.worst.comparing import Comparison, compare
 from regretlab.analysis.worst.model import Model
@@ -22,6 +22,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _ACCURACY = 1e-6  # Of the size of the quantity's terms. A bound this near the upper bound is tight.
+_LEGEND = (
+    '"confirmed": every game of this class and length keeps the bound, though a longer or wider game may not.\n'
+    '"not refuted": the replay keeps it. Of a bound that varies with the game, the program can say no more.'
+)
 
 
 def worst_case(
@@ -53,10 +57,8 @@ def worst_case(
     (3.2466, 3.25)
     """
     question = ask(learner, rounds, lipschitz, delta, strong_convexity, linear, quantity)
-    own = tuple(conjectures) if isinstance(conjectures, Iterable) else (conjectures,)
+    own = checked_conjectures(conjectures)
     for bound in own:
-        if not isinstance(bound, Bound):
-            raise InputError("conjectures must be a list of rl.Bound")
         if bound.quantity != quantity:
             raise InputError(f"the conjecture {bound.name!r} is about {bound.quantity}, but quantity is {quantity!r}")
     return WorstCase.of(question, own)
@@ -129,15 +131,12 @@ class WorstCase:
     def __str__(self) -> str:
         kind = "worst case" if self.exact else "upper bound (strongly convex losses may not attain it)"
         found = self.bounds.values()
+        header = ("bound", "source", "on the replay", "replay/bound", "status")
         rows = [(b.name, b.source, number(b.bound), number(b.ratio), b.status) for b in found]
-        notes = defaultdict(list)
-        for b in found:
-            if b.source == "conjecture" or b.status in ("refuted", "tight"):
-                notes[f"{b.status}: {b.reason}"].append(b.name)
         parts = [
             f"{self.question}\n{kind}: {self.value:.6g}\n"
             f"a replay reaches {self.lower:.8g}, and no game exceeds {self.upper + 1e-7 * abs(self.upper):.8g}",
-            table(("bound", "source", "on the replay", "replay/bound", "status"), rows, range(2, 4)) if rows else "",
-            "\n".join(f"{', '.join(names)}\n    {note}" for note, names in notes.items()),
+            *([table(header, rows, range(2, 4)), _LEGEND] if rows else []),
+            notes(b for b in found if b.source == "conjecture" or b.status in ("refuted", "tight")),
         ]
         return "\n\n".join(filter(None, parts))

@@ -14,6 +14,8 @@ from regretlab.convex.errors import SolverError
 
 _ROUNDING = 2.0**-46
 _LEAST_COST, _LARGEST_COST = 2e-4, 4e-3  # The part of the value that a replay gives up for room.
+_AGREEMENT = 1e-4  # Between the maximiser's value and the upper bound, as a share of the objective's terms.
+_UNSOLVED = "the worst-case program could not be solved; its numbers may be too far apart in scale"
 
 
 class Optimum(NamedTuple):
@@ -31,6 +33,9 @@ def maximise(program: Program, objective: Form) -> Optimum:
     c = program.matrix([objective]).toarray()[0] / scale
     values, y = _solve(A, b, c, program.side)
     upper = upper_bound(A, b, c, program.side, y)
+    # A failed solve still gives a true upper bound, but it would pass for the maximum.
+    if not abs(upper - c @ values.flat) <= _AGREEMENT * max(abs(c).sum(), 1):
+        raise SolverError(_UNSOLVED)
     return Optimum(scale * min(float(b @ y), upper), values, scale * upper)
 
 
@@ -85,5 +90,5 @@ def _solve(A: sp.csr_array, b: Array, c: Array, n: int) -> tuple[Values, Array]:
     with suppress(cp.SolverError), warnings.catch_warnings(action="ignore"):  # No status is read.
         problem.solve(cp.CLARABEL, accept_unknown=True, chordal_decomposition_complete_dual=False)
     if y.value is None or not np.isfinite(np.r_[y.value, cone.dual_value.ravel()]).all():
-        raise SolverError("the worst-case program could not be solved; its numbers may be too far apart in scale")
+        raise SolverError(_UNSOLVED)
     return Values(cone.dual_value, balance[0].dual_value if balance else np.zeros(0)), y.value
