@@ -284,3 +284,8 @@ def test_command(capsys, tmp_path):
 def test_steps_far_shorter_than_the_diameter(learner, rounds, options, value):
     worst = rl.worst_case(learner, rounds, 0.01, **options)
     assert (worst.lower, worst.value, worst.upper) == pytest.approx([value] * 3, rel=1e-3)
+
+
+def test_a_replay_on_a_long_thin_set():
+    worst = rl.worst_case(rl.IOL(rl.AnySet(100), eta=0.1), 2)
+    assert worst.value == pytest.approx(100 + 99.9) and 0.999 * worst.value < worst.lower <= worst.upper

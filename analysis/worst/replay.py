@@ -102,6 +102,7 @@ def _simplex(points: Array, diameter: float) -> ConvexSet:
     """
     shares = np.linalg.inv(points[1:]).T
     normals = np.vstack([shares.sum(axis=0), -shares])
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True)  # A thin set's would be too long for the solvers.
     limits = (normals @ points.T).max(axis=1)
     declared = max(diameter, float(cdist(points, points).max()))
     return ConvexSet(points.shape[1], Faces(normals, limits), diameter=declared)
