@@ -120,10 +120,10 @@ class Learner(ABC):
 
         try:
             if not self.penalty:
-                return least(1, 0)
+                return least(1.0, 0.0)
             # Where a weighted sum of r and R minimises r, it is the tie-break.
-            best = least(0, 1)
-            ties = (least(1, weight) for weight in (1.0, 1e3, 1e6))
+            best = least(0.0, 1.0)
+            ties = (least(1.0, weight) for weight in (1.0, 1e3, 1e6))
             return next((w for w in ties if self.penalty.value(w) <= self.penalty.value(best) + 1e-12), best)
         except UnboundedError:
             raise UnboundedError("the penalty or the regularizer has no minimum on the set; pass start") from None

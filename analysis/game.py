@@ -1,5 +1,6 @@
 """The record of a game, and the quantities of the paper that follow from it."""
 
+import warnings
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,17 +11,27 @@ import numpy as np
 from regretlab.algorithms.learner import Learner
 from regretlab.analysis import ledger
 from regretlab.convex.arrays import Array, count
-from regretlab.convex.errors import InputError, NoSubgradientError, RegretlabError, SolverError, UnboundedError, locate
+from regretlab.convex.errors import (
+    AccuracyWarning,
+    InputError,
+    NoSubgradientError,
+    RegretlabError,
+    SolverError,
+    UnboundedError,
+    locate,
+)
 from regretlab.convex.losses import Losses
 from regretlab.convex.losses.builtin import Rows
 from regretlab.convex.norms import Norm
 from regretlab.convex.sets import SimpleSet
 from regretlab.oracles.oracle import Oracle, minimise
-from regretlab.oracles.subproblem import Subproblem
+from regretlab.oracles.subproblem import PROMISED, Subproblem
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+
+_DOUBTFUL = 1e-3  # The share of the regret above which the comparator's gap earns a warning.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,12 +102,20 @@ class Game:
         """Who answered each update: "kernel", a solver's name, or "none" where nothing was solved."""
         return np.array(ledger.SOLVER_NAMES)[self.solver_codes]
 
+    @property
+    def uncertified(self) -> Array:
+        """For each update, whether its gap is above the delta asked, or above 1e-8 where that was 0."""
+        return self.gaps > np.where(self.deltas > 0, self.deltas, PROMISED)
+
     @cached_property
     def gradients(self) -> Any:
         """The subgradient g_t of l_t at w_t: the one used, if the learner used one. Sparse for sparse rows."""
-        if len(self.kept_gradients) >= self.rounds:
-            return np.array([self.kept_gradients[t] for t in range(self.rounds)])
-        return self.sequence.subgradients(self.iterates[:-1])
+        kept = self.kept_gradients
+        if not kept:
+            return self.sequence.subgradients(self.iterates[:-1])
+        return np.array(
+            [kept[t] if t in kept else self.sequence[t].subgradient(w) for t, w in enumerate(self.iterates[:-1])]
+        )
 
     @cached_property
     def gradient_norms(self) -> Array:
@@ -113,6 +132,8 @@ class Game:
 
     @cached_property
     def _best(self) -> tuple[Array, float, float]:
+        if self.sequence.opaque and self.kept_iterates is not None:
+            self._require_the_same_losses()
         domain = self.learner.domain
         problem = Subproblem(domain, b=float(self.rounds), penalty=self.learner.penalty, losses=self.sequence)
         try:
@@ -120,7 +141,25 @@ class Game:
         except RegretlabError as error:
             locate(error, f"the best fixed point for rounds 1 to {self.rounds}")
             raise
-        return found.point, problem.value(found.point), found.gap
+        least = problem.value(found.point)
+        if found.gap > _DOUBTFUL * max(1, abs(self.losses.sum() - least)):
+            warnings.warn(
+                f"the best fixed point for rounds 1 to {self.rounds} is certified only to {found.gap:.3g}, so the "
+                "true regret may be that much higher; see `comparator_gap`",
+                AccuracyWarning,
+                stacklevel=2,
+            )
+        return found.point, least, found.gap
+
+    def _require_the_same_losses(self) -> None:
+        """A black box is called again for the comparator, and its closure may have moved on since its round."""
+        played = self.iterates[:-1]
+        now = self.sequence.values(played) + self.learner.penalty.value(played)
+        for t in np.flatnonzero(abs(now - self.losses) > 1e-5 * abs(self.losses).max() + 1e-12)[:1]:
+            raise InputError(
+                f"round {t + 1}: the loss was {self.losses[t]:.6g} when played, but is now {now[t]:.6g} at the same "
+                "point; a black box must not change, so bind a loop's variables, as in `lambda w, t, x=x: ...`"
+            )
 
     @property
     def comparator(self) -> Array:
@@ -251,4 +290,7 @@ class Game:
         return summary_html(self)
 
     def __repr__(self) -> str:
-        return f"Game({self.learner!r}, {self.sequence!r}, {self.oracle!r})"
+        # The comparator can be slow or not exist, so the regret is shown only once it is known.
+        figure = f"regret {self.regret:.6g}" if "_best" in vars(self) else f"total loss {self.losses.sum():.6g}"
+        figures = f"{figure}, stability {self.stability:.6g}, largest gap {self.gaps.max(initial=0):.3g}"
+        return f"<Game of {self.learner!r} on {self.sequence!r} with {self.oracle!r}: {figures}>"

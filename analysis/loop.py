@@ -18,11 +18,11 @@ from regretlab.convex.jit import kernel
 from regretlab.convex.losses.builtin import Rows
 from regretlab.convex.losses.links import LINEAR, QUADRATIC, SQUARED, link
 from regretlab.convex.regularizers import Euclidean
+from regretlab.convex.vectors import add, combine, copy, distances, dot, largest, lengths
 from regretlab.oracles.kernels.implicit import implicit
 from regretlab.oracles.kernels.newton import MULTIPLIER, WIDEST, Packed, newton, objective, workspace
 from regretlab.oracles.kernels.prox import ENTROPY, REGULARIZER, ROUNDING, height, prox, recentre, tangent_minimum
 from regretlab.oracles.kernels.route import WORK_ROWS, closed_form
-from regretlab.oracles.kernels.vectors import add, combine, copy, distances, dot, largest, lengths
 from regretlab.oracles.oracle import Oracle
 from regretlab.oracles.spending import ADVERSARIAL, LAZY, MODES, RANDOM, gaussian, spender
 from regretlab.oracles.subproblem import EXACT
@@ -175,7 +175,8 @@ def _run(
         else:
             multipliers, space = history[2], history[3]
             copy(multipliers, space[0][MULTIPLIER, : rows[1]])
-            gap, rounding, iterations = newton(problem, goal, True, w, out, scratch, space)
+            warm = np.bool_(True)  # For a literal, Numba would compile `newton` a second time.
+            gap, rounding, iterations = newton(problem, goal, warm, w, out, scratch, space)
             moved = a > 0
         if not gap <= max(goal, EXACT + 16 * rounding):
             break

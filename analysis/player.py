@@ -20,7 +20,7 @@ from regretlab.convex.losses.builtin import Rows
 from regretlab.convex.losses.chain import Chain, History
 from regretlab.oracles.native import mirror_at
 from regretlab.oracles.oracle import Oracle
-from regretlab.oracles.subproblem import PROMISED, Solution, Subproblem
+from regretlab.oracles.subproblem import Solution, Subproblem
 
 _BLOCK_SECONDS, _LONGEST_BLOCK = 0.05, 8192
 
@@ -79,12 +79,14 @@ class Player:
         # A stream's usual round goes straight to the compiled loop.
         if loop is not None and t < self._streaming and loop.like.joins(loss) and len(loss.y) == 1:
             try:
+                self._history.continue_run(loss)
                 loop.run(loss, t, t, t + 1)
-            finally:
-                if taken := self._played.item() > t:
-                    self._history.append_later(loss)
-            if taken:
-                return
+                if self._played.item() > t:
+                    return
+                self._history.retract()
+            except BaseException:
+                self._recover()
+                raise
         loss = as_losses(loss)
         if len(loss) != 1:
             raise InputError(f"observe takes one loss, not {len(loss)}; for several use observe_all")
@@ -105,7 +107,7 @@ class Player:
         if not T:
             raise InputError("no round has been played yet")
         game = Game.recorded(self, self._history.losses()[:T], self._record[:, :T], self._iterates[: T + 1])
-        short = np.flatnonzero(game.gaps > np.where(game.deltas > 0, game.deltas, PROMISED))
+        short = np.flatnonzero(game.uncertified)
         if len(short) and not self._warned:
             self._warned = True
             warnings.warn(
@@ -122,6 +124,9 @@ class Player:
 
         save(self, path)
 
+    def __repr__(self) -> str:
+        return f"<Player of {self.learner!r} with {self.oracle!r}, at round {self.rounds + 1}>"
+
     def _take(self, losses: Losses, progress: Callable[[int], object] | None) -> None:
         first = t = int(self._played[0])
         stop, block = first + len(losses), 16
@@ -129,8 +134,8 @@ class Player:
             raise InputError(
                 f"round {t + 1}: the loss has dimension {losses.dim}, but the set has {self._state.shape[1]}"
             )
-        self._history.append(losses)
         try:
+            self._history.append(losses)
             rows, origin = self._choose_loop(losses, first, stop)
             while t < stop:
                 began, before, target = perf_counter(), t, min(stop, t + block)
@@ -147,9 +152,13 @@ class Player:
                 if progress is not None:
                     progress(t - before)
         except BaseException:
-            self._history.drop(stop - self.rounds)
-            self._loop, self._loop_chosen = None, False  # Its sufficient statistics may hold the refused loss.
+            self._recover()
             raise
+
+    def _recover(self) -> None:
+        """After a refusal or Ctrl-C, forget the losses that were not played."""
+        self._loop, self._loop_chosen = None, False  # Its sufficient statistics may hold one.
+        self._history.keep(self.rounds - self._base)
 
     def _choose_loop(self, losses: Losses, first: int, stop: int) -> tuple[Any, int]:
         """Make room up to round `stop`, and a compiled loop if one suits. Returns its rows and their origin."""
@@ -167,13 +176,16 @@ class Player:
             theta = self._memory.setdefault("theta", np.zeros(rows.dim))
             arrays = self._record, self._iterates, self._state, theta
             self._loop = CompiledLoop(learner, self.oracle, rows, self._played, self._base, arrays, self._multipliers)
-        self._loop_chosen, self._streaming = True, 0 if remembers else self._base + self._record.shape[1]
+        streams = self._loop is not None and not (remembers or rows.sparse)  # type: ignore[union-attr]
+        self._loop_chosen, self._streaming = True, self._base + self._record.shape[1] if streams else 0
         return rows, origin
 
     def _make_room(self, first: int, stop: int) -> None:
         size = max(stop, 2 * first)
-        self._record, self._multipliers = _grown(self._record, size, 1), _grown(self._multipliers, size, 0)
-        self._iterates = _grown(self._iterates, size + 1, 0) if len(self._iterates) else self._iterates
+        iterates = _grown(self._iterates, size + 1, 0) if len(self._iterates) else self._iterates
+        # All at once, since the compiled loop trusts their sizes to agree even after Ctrl-C.
+        grown = _grown(self._record, size, 1), _grown(self._multipliers, size, 0), iterates
+        self._record, self._multipliers, self._iterates = grown
 
     def _general_round(self, loss: Losses) -> None:
         learner, t, w = self.learner, self.rounds + 1, self.point
@@ -183,11 +195,15 @@ class Player:
         try:
             value = loss.total(w)
             if not abs(value) < inf:
-                raise InputError(f"the loss is {value} at the point played, so the regret is not finite")
+                raise InputError(f"the loss is {value} at the point played: outside its domain, or an overflow")
             found = self._answer(learner.pose(seen), t, delta, w)
             forward = loss.total(found.point)
         except RegretlabError as error:
             locate(error, f"round {t}")
+            raise
+        except TypeError as error:
+            if learner.rate is None and "'NoneType' object is not callable" in str(error):
+                raise InputError(f"{learner!r} has no rate for self.rate(t) to read; pass eta") from error
             raise
         new, norm, column = found.point, learner.regularizer.norm, self._record[:, t - 1 - self._base]
         before, after = (learner.penalty.value(w), learner.penalty.value(new)) if learner.penalty else (0.0, 0.0)

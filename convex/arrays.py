@@ -50,6 +50,7 @@ def finite(values: ArrayLike, name: str, ndim: int) -> Array:
 
 def positive(value: Any, name: str, *, or_zero: bool = False) -> float:
     """A finite number above zero."""
+    value = value.item() if isinstance(value, np.generic) else value
     if not isinstance(value, Real) or not 0 <= float(value) < inf or (value == 0 and not or_zero):
         kind = "non-negative" if or_zero else "positive"
         raise InputError(f"{name} must be a finite {kind} number, not {value!r}")

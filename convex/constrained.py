@@ -1,8 +1,7 @@
 """Sets given by constraints. Their constants need solves, which the oracles do."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import cvxpy as cp
@@ -14,7 +13,7 @@ from regretlab.convex.arrays import Array, count, finite, positive
 from regretlab.convex.errors import InputError, NotConvexError
 from regretlab.convex.sets import Set
 from regretlab.convex.template import variable
-from regretlab.convex.tracing import Formula, read
+from regretlab.convex.tracing import Formula, Traces, read, snapshot
 
 
 class Description(NamedTuple):
@@ -63,7 +62,7 @@ class ConvexSet(ConstrainedSet):
 
     Args:
         dim: The size of w.
-        function: May use <=, >=, ==, >> and `cp.SOC`. The set needs no interior.
+        function: May use <=, >=, ==, >> and `cp.SOC`. The set needs no interior. It is called once, here.
         diameter: D in the game's norm, if known. Otherwise a bounding box gives an upper bound.
 
     >>> disc = ConvexSet(3, lambda w: [cp.norm(w) <= 1, cp.sum(w) == 0])
@@ -74,20 +73,35 @@ class ConvexSet(ConstrainedSet):
     def __init__(
         self,
         dim: int,
-        function: Callable[[cp.Variable], Sequence[cp.Constraint]],
+        function: Callable[[cp.Variable], Iterable[cp.Constraint]],
         *,
         diameter: float | None = None,
     ) -> None:
         self.dim, self.function = count(dim, "dim"), function
         self.declared_diameter = None if diameter is None else positive(diameter, "diameter")
+        self._traces = Traces()
         self.describe()
 
     def constraints(self, w: cp.Variable) -> list[cp.Constraint]:
+        return [constraint.tree_copy({id(variable(self.dim)): w}) for constraint in self._traced()[0]]
+
+    def describe(self) -> Description:
+        return self._traced()[1]
+
+    def _traced(self) -> tuple[list[cp.Constraint], Description]:
+        """Both forms come from one call of the function, so they cannot disagree."""
+        known = self._traces.known
+        if not known:
+            constraints = self._call()
+            known[self.dim] = constraints, _describe(constraints, self.dim)
+        return known[self.dim]
+
+    def _call(self) -> list[cp.Constraint]:
         try:
-            given = self.function(w)
+            given = self.function(variable(self.dim))
         except Exception as error:
             raise InputError(f"the set's function failed on a CVXPY variable of size {self.dim}: {error}") from error
-        found = list(given) if isinstance(given, Sequence) else [given]
+        found = list(given) if isinstance(given, Iterable) else [given]
         for place, constraint in enumerate(found):
             if not isinstance(constraint, cp.Constraint):
                 raise InputError(
@@ -95,10 +109,7 @@ class ConvexSet(ConstrainedSet):
                 )
             if not constraint.is_dcp():
                 raise NotConvexError(f"the set's constraint {place} is not convex by CVXPY's DCP rules")
-        return found
-
-    def describe(self) -> Description:
-        return _describe(self)
+        return list(map(snapshot, found))
 
     def __repr__(self) -> str:
         return f"ConvexSet(dim={self.dim})"
@@ -111,7 +122,8 @@ def _excesses(constraint: cp.Constraint) -> list[cp.Expression]:
     if isinstance(constraint, kinds.Inequality | kinds.NonNeg):
         excess = constraint.expr if isinstance(constraint, kinds.Inequality) else -constraint.expr
         limits = [limit for limit in excess.domain if isinstance(limit, kinds.Inequality) and limit.is_dcp()]
-        return [excess, *(limit.expr for limit in limits)]
+        # Just outside its domain an atom is infinite, so the margin makes a repair end inside it.
+        return [excess, *(limit.expr + 5e-14 for limit in limits)]
     if isinstance(constraint, kinds.PSD):
         return [cp.lambda_max(-(constraint.expr + constraint.expr.T) / 2)]
     if isinstance(constraint, kinds.SOC):
@@ -120,16 +132,15 @@ def _excesses(constraint: cp.Constraint) -> list[cp.Expression]:
     raise InputError(f"a set cannot use {type(constraint).__name__}; write it as an inequality of CVXPY atoms")
 
 
-@lru_cache(maxsize=64)
-def _describe(domain: ConvexSet) -> Description:
-    origin = np.zeros(domain.dim)
+def _describe(constraints: list[cp.Constraint], dim: int) -> Description:
+    origin = np.zeros(dim)
     rows, sides, curved = [], [], []
-    for place, constraint in enumerate(domain.constraints(variable(domain.dim))):
+    for place, constraint in enumerate(constraints):
         for excess in _excesses(constraint):
-            formula = read(cp.vec(excess, order="F"), domain.dim, f"the set's constraint {place}")
+            formula = read(cp.vec(excess, order="F"), dim, f"the set's constraint {place}")
             if excess.is_affine():
                 rows += [formula.subgradient(origin, seed) for seed in np.eye(excess.size)]
                 sides += list(-formula.value(origin))
             else:
                 curved.append(formula)
-    return Description(np.reshape(rows, (-1, domain.dim)), np.array(sides), curved)
+    return Description(np.reshape(rows, (-1, dim)), np.array(sides), curved)

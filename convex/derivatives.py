@@ -5,7 +5,7 @@ shared variables. It remains the fallback for atoms with no rule here.
 """
 
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import partial, reduce
 from math import inf
 from operator import add
 from typing import Any, NamedTuple
@@ -50,6 +50,12 @@ def _matmul(seed: Any, args: list[Any], place: int) -> Any:
 
 def _column(vector: Array, seed: Any) -> Array:
     return vector[:, None] if np.ndim(seed) else vector
+
+
+def _divergence(mass: float, seed: Any, args: list[Any], place: int) -> Any:
+    """The rule for x log(x / y) + mass (y - x), which is smooth in y where x is 0."""
+    x, y = args
+    return times(seed, np.log(np.divide(x, y)) + 1 - mass if place == 0 else mass - times(x, np.divide(1, y)))
 
 
 def _first(pick: Callable[..., Any], constant: list[bool]) -> Pullback:
@@ -130,8 +136,11 @@ def _pullback(node: Any, constant: list[bool]) -> Pullback:
     kind = kind_of(node)
     if kind in SLOPES and getattr(node, "axis", None) is None:
         return lambda seed, args, place: times(seed, SLOPES[kind](node, args[0]))
-    if kind == "quad_over_lin" and constant[1] and node.size == 1:
-        return lambda seed, args, place: times(seed, 2 * args[0] / args[1])
+    if kind == "quad_over_lin" and constant[1]:
+        axes = () if node.axis is None or node.keepdims else node.axis
+        return lambda seed, args, place: times(np.expand_dims(seed, axes)[()], 2 * args[0] / args[1])
+    if kind in ("rel_entr", "kl_div"):
+        return partial(_divergence, float(kind == "kl_div"))
     if kind in ("maximum", "minimum"):
         return _first(np.argmax if kind == "maximum" else np.argmin, constant)
     if kind == "AddExpression":
@@ -184,15 +193,30 @@ def _shrink(share: Any, shape: tuple[int, ...]) -> Any:
     return share.sum(axis=tuple(k for k, size in enumerate(shape) if size == 1), keepdims=True)
 
 
-def _guards(step: Step) -> Iterator[tuple[int, bool]]:
-    """The slots that an atom needs non-negative, or (if flagged) positive semidefinite."""
+def _symmetric(matrix: Array) -> bool:
+    return abs(matrix - matrix.mT).max() <= 1e-9 * (1 + abs(matrix).max())
+
+
+def _semidefinite(matrix: Array) -> bool:
+    return bool(np.isfinite(matrix).all()) and _symmetric(matrix) and np.linalg.eigvalsh(matrix).min() >= 0
+
+
+def _at_least(floor: Any, x: Any) -> bool:
+    return np.min(x - floor) >= 0
+
+
+def guards(step: Step) -> Iterator[tuple[int, Callable[[Any], bool]]]:
+    """The slots that an atom's domain restricts, each with its test."""
     for limit in step.node._domain():
-        semidefinite = isinstance(limit, cp.constraints.PSD)
-        if semidefinite or isinstance(limit, cp.constraints.Inequality):
-            sides = [limit.args[0], *limit.args[0].args] if semidefinite else limit.args[1:]
-            for arg, slot in zip(step.node.args, step.args, strict=True):
-                if any(arg is side for side in sides):
-                    yield slot, semidefinite
+        if isinstance(limit, cp.constraints.PSD):
+            sides, test = [limit.args[0], *limit.args[0].args], _semidefinite
+        elif isinstance(limit, cp.constraints.Equality):
+            sides, test = limit.args, _symmetric
+        else:
+            sides, test = limit.args[1:], partial(_at_least, limit.args[0].value)
+        for arg, slot in zip(step.node.args, step.args, strict=True):
+            if any(arg is side for side in sides):
+                yield slot, test
 
 
 class Tape:
@@ -211,7 +235,7 @@ class Tape:
             for slot, step in reversed(atoms)
         ]
         # Outside its domain an atom's formula can give a finite, wrong number: inv_pos(-1) = -1.
-        self.guards = [guard for _, step in atoms for guard in _guards(step)]
+        self.guards = [guard for _, step in atoms for guard in guards(step)]
 
     def run(self, w: Array, numbers: list[Any]) -> list[Any]:
         """The value of every step."""
@@ -236,10 +260,7 @@ class Tape:
         return np.array(shares[0], dtype=float)
 
     def _defined(self, slots: list[Any]) -> bool:
-        return not self.guards or all(
-            np.min(np.linalg.eigvalsh(slots[slot]) if semidefinite else slots[slot]) >= 0
-            for slot, semidefinite in self.guards
-        )
+        return not self.guards or all(test(slots[slot]) for slot, test in self.guards)
 
     @np.errstate(all="ignore")
     def value(self, w: Array, numbers: list[Any]) -> Any:

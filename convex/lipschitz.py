@@ -9,7 +9,7 @@ from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.atoms.elementwise.elementwise import Elementwise
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.derivatives import SLOPES, kind_of, times
+from regretlab.convex.derivatives import SLOPES, guards, kind_of, times
 from regretlab.convex.norms import Norm
 from regretlab.convex.sets import SimpleSet
 from regretlab.convex.tracing import Formula
@@ -59,9 +59,8 @@ class _Bounds:
     def rule(self, slot: int, parts: list[tuple[Any, Any, Any]]) -> Any:
         node, args = self.steps[slot].node, self.steps[slot].args
         kind, (constant, low, high) = kind_of(node), parts[0]
-        if any(
-            (guard, False) in self.tape.guards and np.min(part[1]) < 0 for guard, part in zip(args, parts, strict=True)
-        ):
+        lows = {k: part[1] for k, part in zip(args, parts, strict=True)}
+        if not all(test(lows[k]) for k, test in guards(self.steps[slot])):
             return inf
         if kind == "NegExpression":
             return constant

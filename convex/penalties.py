@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 from math import inf
 from typing import Any
 
@@ -13,7 +12,7 @@ from regretlab.convex.arrays import Array, positive
 from regretlab.convex.lipschitz import lipschitz
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets import SimpleSet
-from regretlab.convex.tracing import Formula, trace
+from regretlab.convex.tracing import Formula, Traces, trace
 
 Function = Callable[[cp.Variable], cp.Expression]
 
@@ -27,6 +26,10 @@ class BasePenalty:
     functions: tuple[Function, ...] = ()
     declared_lipschitz: float = 0.0
     declared_curvature: float = 0.0
+    _traces: tuple[Traces, ...] = ()  # One for each function.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_traces", self._traces or tuple(Traces() for _ in self.functions))
 
     def __add__(self, other: "BasePenalty") -> "BasePenalty":
         if not isinstance(other, BasePenalty):
@@ -43,7 +46,10 @@ class BasePenalty:
 
     def formulas(self, dim: int) -> list[Formula]:
         """The traced forms of the users' functions."""
-        return [_formula(function, dim) for function in self.functions]
+        for function, traces in zip(self.functions, self._traces, strict=True):
+            if dim not in traces.known:
+                traces.known[dim] = trace(function, dim, "the penalty")
+        return [traces.known[dim] for traces in self._traces]
 
     def value(self, w: Array) -> Any:
         """r(w), along the last axis."""
@@ -98,8 +104,3 @@ class Penalty(BasePenalty):
 
 
 NO_PENALTY = BasePenalty()
-
-
-@lru_cache(maxsize=64)
-def _formula(function: Function, dim: int) -> Formula:
-    return trace(function, dim, "the penalty")

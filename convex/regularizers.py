@@ -75,7 +75,7 @@ class _SquaredNorm(BaseRegularizer):
         return self.norm(w) ** 2 / (2 * (self.norm.p - 1))
 
     def maximum(self, hull: SimpleSet) -> float:
-        return float(hull.reach(np.zeros(hull.dim), self.norm)) ** 2 / (2 * (self.norm.p - 1))
+        return float(np.square(hull.reach(np.zeros(hull.dim), self.norm))) / (2 * (self.norm.p - 1))
 
     def steepest(self, hull: SimpleSet) -> float:
         return float(hull.reach(np.zeros(hull.dim), self.norm)) / (self.norm.p - 1)
@@ -86,7 +86,7 @@ class _Quadratic(_SquaredNorm):
         return self.value(u - w)
 
     def farthest(self, hull: SimpleSet, w: Array) -> float:
-        return float(hull.reach(w, self.norm)) ** 2 / 2
+        return float(np.square(hull.reach(w, self.norm))) / 2
 
 
 @dataclass(frozen=True)
@@ -168,6 +168,11 @@ class PNorm(_SquaredNorm):
 class Barrier(BaseRegularizer):
     """A sum over coordinates that is defined for w >= 0 and infinitely steep at 0."""
 
+    @property
+    @abstractmethod
+    def steepness(self) -> float:
+        """The k for which each term's second derivative is proportional to w^-k."""
+
     @abstractmethod
     def terms(self, w: Array) -> Array:
         """Each coordinate's share of R."""
@@ -189,6 +194,8 @@ class Barrier(BaseRegularizer):
 @dataclass(frozen=True)
 class Entropy(Barrier):
     """R(w) = sum of w log w, in the l1 norm. On the simplex D_R is the Kullback-Leibler divergence."""
+
+    steepness = 1.0
 
     @property
     def norm(self) -> Norm:
@@ -218,6 +225,8 @@ class Entropy(Barrier):
 class LogBarrier(Barrier):
     """R(w) = -sum of log w."""
 
+    steepness = 2.0
+
     def expression(self, w: cp.Variable) -> cp.Expression:
         return -cp.sum(cp.log(w))
 
@@ -244,6 +253,10 @@ class Tsallis(Barrier):
     def __post_init__(self) -> None:
         if positive(self.q, "q") >= 1:
             raise InputError(f"q must lie in (0, 1), not {self.q}")
+
+    @property
+    def steepness(self) -> float:
+        return 2 - self.q
 
     def expression(self, w: cp.Variable) -> cp.Expression:
         return (1 - cp.sum(cp.power(w, self.q))) / (1 - self.q)

@@ -129,6 +129,8 @@ class _Reader:
         if known is None:
             if isinstance(node, cp.Variable):
                 raise InputError(f"{self.name} uses a CVXPY variable other than w")
+            if not isinstance(node, cp.Expression):
+                raise InputError(f"{self.name} holds a constraint; give that to ConvexSet")
             known = self.seen[id(node)] = node, self._record(node)
         return known[1]
 
@@ -228,14 +230,25 @@ def _quad_over_lin(node: Any, reader: _Reader) -> cp.Expression | None:
 
 def _huber(node: Any, reader: _Reader) -> cp.Expression | None:
     threshold = float(node.M.value)
-    return None if threshold in (0, 1) else threshold**2 * cp.huber(node.args[0] / threshold)
+    return None if threshold == 1 else threshold**2 * cp.huber(node.args[0] / (threshold or 1))
 
 
-def _exact(atom: Callable[[Any], cp.Expression]) -> Callable[[Any, _Reader], cp.Expression | None]:
-    """CVXPY rounds exponents to fractions, which would certify a slightly different function."""
-    return lambda node, reader: atom(node) if node.approx_error > 1e-15 else None
+def _power(node: Any, reader: _Reader | None) -> cp.Expression | None:
+    p, (base,) = node.p.value, node.args
+    if p == 0:
+        return 0 * base + 1
+    # CVXPY reads x**6 as infinite for negative x, though not x**4, and though its own value there is finite.
+    if p > 0 and p % 2 == 0 and node._domain() and not base.is_nonneg():
+        return cp.power(cp.abs(base), p, approx=False)
+    return cp.power(base, p, approx=False) if getattr(node, "approx_error", 0) > 1e-15 else None
 
 
+def _pnorm(node: Any, reader: _Reader | None) -> cp.Expression | None:
+    return cp.pnorm(node.args[0], node.original_p, approx=False) if node.approx_error > 1e-15 else None
+
+
+# CVXPY rounds exponents to fractions, which would certify a slightly different function.
+_EXPONENTS = {"Power": _power, "PowerApprox": _power, "PnormApprox": _pnorm}
 _REWRITES: dict[str, Callable[[Any, _Reader], cp.Expression | None]] = {
     "DivExpression": _quotient,
     "MulExpression": _product,
@@ -243,13 +256,48 @@ _REWRITES: dict[str, Callable[[Any, _Reader], cp.Expression | None]] = {
     "QuadForm": _quad_form,
     "quad_over_lin": _quad_over_lin,
     "HuberAtom": _huber,
-    "PowerApprox": _exact(lambda node: cp.power(node.args[0], node.p.value, approx=False)),
-    "PnormApprox": _exact(lambda node: cp.pnorm(node.args[0], node.original_p, approx=False)),
+    **_EXPONENTS,
 }
+
+
+def snapshot(node: Any) -> Any:
+    """A copy of an expression or a constraint with its numbers as they are now, and its exponents exact."""
+    if isinstance(node, cp.Constant | cp.Parameter):
+        if node.value is None:
+            raise InputError(f"the parameter {node.name()} has no value")
+        return cp.Constant(node.value.copy() if hasattr(node.value, "copy") else node.value)
+    if (rewrite := _EXPONENTS.get(type(node).__name__)) and (exact := rewrite(node, None)) is not None:
+        return snapshot(exact)
+    return node.copy(list(map(snapshot, node.args))) if node.args else node
+
+
+class Traces:
+    """What was read from a user's function, so that it is called once even if its closure changes later.
+
+    A copy shares it. Another process starts it afresh, since CVXPY's ids can collide there.
+    """
+
+    def __init__(self) -> None:
+        self.known: dict[Hashable, Any] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Traces, ()
+
+    def __deepcopy__(self, memo: Any) -> "Traces":
+        return self
 
 
 def read(expression: Any, dim: int, name: str) -> Formula:
     """The formula of a convex expression of `variable(dim)`, of any shape."""
+    try:
+        return _read(expression, dim, name)
+    except InputError:
+        raise
+    except (ValueError, NotImplementedError) as error:
+        raise InputError(f"{name} uses an atom that cannot be compiled: {' '.join(str(error).split())}") from error
+
+
+def _read(expression: Any, dim: int, name: str) -> Formula:
     w = variable(dim)
     reader = _Reader(w, name)
     scale, slot = 1.0, reader.visit(expression)

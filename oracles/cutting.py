@@ -33,27 +33,36 @@ class _Model(Custom):
     def __init__(self, losses: Losses, weights: Array, dim: int) -> None:
         self.losses, self.weights, self.rows = losses, weights, range(1)
         self.points, self.slopes = np.empty((2, 0, dim))
-        self.heights, self.offsets = np.empty((2, 0))
+        self.heights, self.offsets, self.sizes = np.empty((3, 0))
+        self.error = 0.0  # The black box's relative error, if it works in less than double precision.
 
     def cut(self, w: Array) -> float:
         """Add the cut at w, and return the sum's value there."""
-        values, slopes = self.losses.cuts(w)
+        values, slopes, self.error = self.losses.cuts(w)
         height, slope = self.weights @ values, self.weights @ slopes
         if not np.isfinite([height, *slope]).all():
             raise NoSubgradientError(f"a black box gave no finite value and subgradient at {w}")
         steps = self.points - w
         excess = np.maximum(height + steps @ slope - self.heights, self.slopes @ w + self.offsets - height)
-        # The allowance covers black boxes that work in single precision.
-        scale = self.weights @ abs(values) + abs(self.heights) + abs(steps) @ abs(slope)
-        for other in np.flatnonzero(excess > 1e-6 * scale + 1e-12)[:1]:
+        # A value near zero may be the difference of large terms, and errs by as much as they do.
+        size = self.weights @ (abs(values) + abs(slopes) @ abs(w))
+        allowance = max(1e-6, 8 * self.error) * (size + self.sizes + abs(steps) @ abs(slope)) + 1e-12
+        for other in np.flatnonzero(excess > allowance)[:1]:
             raise NotConvexError(
                 f"the black box is not convex, or its subgradient is wrong: between the points {self.points[other]} "
                 f"and {w}, a cut lies {excess[other]:.3g} above the value"
             )
         self.points, self.slopes = np.vstack([self.points, w]), np.vstack([self.slopes, slope])
-        self.heights = np.append(self.heights, height)
-        self.offsets = np.append(self.offsets, height - slope @ w - max(excess.max(initial=0), 0))
+        self.heights, self.sizes = np.append(self.heights, height), np.append(self.sizes, size)
+        self.offsets = np.append(self.offsets, height - slope @ w - max(excess.max(initial=0), self.error * size))
         return float(height)
+
+    def noise(self, w: Array) -> float:
+        """How far the black box's own precision may put its value at w from the truth."""
+        if not self.error:
+            return 0.0
+        # On the flat side of a kink the terms show no size, so the cuts close by count too.
+        return self.error * self.sizes[abs(self.points - w).max(axis=1) <= abs(w).max()].max()
 
     def values(self, W: Array) -> Array:
         return np.array([(self.slopes @ W + self.offsets).max()])
@@ -127,8 +136,9 @@ def solve(problem: Subproblem, delta: float, start: Array, solver: str, inner: I
                 best, upper = w, value
                 break
         rounding = ROUNDING * (abs(upper) + abs(model.heights[-1]))
-        if upper - lower + rounding <= max(goal, 64 * rounding):
+        noise = model.noise(best)
+        if upper - lower + rounding + noise <= max(goal, 64 * rounding + 8 * noise):
             break
     if bound is None:
         raise SolverError("the cutting-plane model never became bounded; use a bounded set")
-    return replace(bound, gap=max(upper - lower, 0.0) + rounding, iterations=iterations), best
+    return replace(bound, gap=max(upper - lower, 0.0) + rounding + noise, iterations=iterations), best

@@ -1,13 +1,14 @@
 """A point of any set, and a simple set around it."""
 
 from functools import lru_cache
+from itertools import takewhile
 from math import inf
 
 import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.constrained import ConstrainedSet
-from regretlab.convex.errors import SolverError, UnboundedError
+from regretlab.convex.errors import InputError, SolverError
 from regretlab.convex.sets import Box, FiniteSet, Set, SimpleSet, Space
 from regretlab.oracles.conic import route as conic
 from regretlab.oracles.repair import repair
@@ -28,9 +29,15 @@ def support(domain: Set, direction: Array) -> float:
     """A certified upper bound on direction.w over the set, or infinity."""
     if isinstance(domain, SimpleSet):
         return float(domain.support(direction))
+    return _support_within(domain, Space(domain.dim), direction)
+
+
+def _support_within(domain: Set, frame: Box, direction: Array) -> float:
+    """`support` for the part of the set that is in the frame."""
+    start = central_point(domain)
     try:
-        found = conic.solve(Subproblem(domain, -direction), Space(domain.dim), "clarabel", 1e-9, central_point(domain))
-    except (UnboundedError, SolverError):
+        found = conic.solve(Subproblem(domain, -direction), frame, "clarabel", 1e-9, start)
+    except (InputError, SolverError):
         return inf
     return float(direction @ found.point + found.gap)
 
@@ -42,6 +49,10 @@ def hull(domain: Set) -> SimpleSet:
 
 @lru_cache(maxsize=64)
 def _bounding_box(domain: Set) -> Box:
-    axes = np.eye(domain.dim)
-    upper = np.array([support(domain, axis) for axis in axes])
-    return Box(domain.dim, np.minimum([-support(domain, -axis) for axis in axes], upper), upper)
+    dim, width = domain.dim, 20 * (1 + abs(central_point(domain)).max())
+    frame, axes = Box(dim, -width, width), np.r_[np.eye(dim), -np.eye(dim)]
+    # Inside a frame a certificate needs no dense factorisation. A convex set that stays clear of it is inside it.
+    sides = list(takewhile(lambda side: side < width / 2, (_support_within(domain, frame, axis) for axis in axes)))
+    if len(sides) < len(axes):
+        sides = [support(domain, axis) for axis in axes]
+    return Box(dim, np.minimum(np.negative(sides[dim:]), sides[:dim]), sides[:dim])

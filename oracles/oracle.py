@@ -18,6 +18,7 @@ from regretlab.oracles.conic.solvers import SOLVERS
 from regretlab.oracles.hull import central_point, hull
 from regretlab.oracles.kernels import route as kernels
 from regretlab.oracles.native import mirror_at, native, residual
+from regretlab.oracles.repair import repair
 from regretlab.oracles.spending import ADVERSARIAL, LAZY, MODES, gaussian, spender
 from regretlab.oracles.subproblem import Solution, Subproblem
 
@@ -123,9 +124,14 @@ def _moved(problem: Subproblem, found: Solution, w: Array, again: bool = False) 
 
 
 def _project(problem: Subproblem, point: Array, out: Array, spare: Array) -> None:
+    domain = problem.domain
+    if not hull(domain).bounded:  # The answer may be far away too, and a solver would call that unbounded.
+        near = repair(domain, point)
+        out[:] = central_point(domain) if near is None else near
+        return
     # Scaled down, a far point is a linear objective with a slight pull to the origin.
-    scale = 1 / max(1.0, float(abs(point).max())) if hull(problem.domain).bounded else 1.0
-    out[:] = minimise(Subproblem(problem.domain, -scale * point, a=scale), 0.0, central_point(problem.domain)).point
+    scale = 1 / max(1.0, float(abs(point).max()))
+    out[:] = minimise(Subproblem(domain, -scale * point, a=scale), 0.0, central_point(domain)).point
 
 
 _spend = spender(Subproblem.value, _project)

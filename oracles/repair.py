@@ -5,6 +5,7 @@ from scipy.optimize import nnls
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.constrained import ConstrainedSet
+from regretlab.convex.regularizers import Barrier
 from regretlab.convex.sets import Set
 from regretlab.oracles.kernels.prox import prox
 from regretlab.oracles.native import euclidean_geometry
@@ -12,8 +13,11 @@ from regretlab.oracles.native import euclidean_geometry
 _SLACK = 2e-13
 
 
-def repair(domain: Set, w: Array) -> Array | None:
-    """The nearest point of the set, or nearly so. None if no point was found."""
+def repair(domain: Set, w: Array, barrier: Barrier | None = None) -> Array | None:
+    """The nearest point of the set, or nearly so. None if no point was found.
+
+    With a barrier, a constrained set is approached in its metric, so that tiny weights keep their logarithms.
+    """
     if not isinstance(domain, ConstrainedSet):
         point = np.empty(len(w))
         prox(euclidean_geometry(domain), -w, 1.0, 0.0, 0.0, point, np.empty(len(w)))  # type: ignore[arg-type]
@@ -31,10 +35,14 @@ def repair(domain: Set, w: Array) -> Array | None:
                     A, b = np.vstack([A, slope]), np.append(b, slope @ w - excess[entry])
         if worst <= _SLACK:
             return w
-        step = _shortest_step(A, b - A @ w, 1e-16 * (1 + abs(w).max()))
-        if step is None or (w + step == w).all():
+        scales = 1.0 if barrier is None else w ** (barrier.steepness / 2)
+        step = _shortest_step(A * scales, b - A @ w, 1e-16 * (1 + abs(w).max()))
+        if step is None:
             break
-        w = w + step
+        moved = w + step if barrier is None else w * np.exp(np.minimum(step * scales / np.maximum(w, 1e-307), 1))
+        if (moved == w).all():
+            break
+        w = moved
     return w if domain.contains(w) else None
 
 

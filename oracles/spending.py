@@ -12,7 +12,7 @@ import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import kernel
-from regretlab.oracles.kernels.vectors import add, combine, copy, dot
+from regretlab.convex.vectors import add, combine, copy, dot
 
 MODES = (None, "random", "lazy", "adversarial")
 RANDOM, LAZY, ADVERSARIAL = 1, 2, 3

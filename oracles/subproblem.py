@@ -64,7 +64,7 @@ class Subproblem:
             total += self.b * float(self.penalty.value(w))
         if self.losses is not None:
             total += self.losses.total(w, self.weights)
-        return total if total == total else inf
+        return total if total > -inf else inf  # NaN and overflow count as outside the domain.
 
     def stiffened(self, curvature: float, pull: Array) -> "Subproblem":
         """The problem with curvature ||w||^2 / 2 - <pull, w> added."""

@@ -140,3 +140,41 @@ def test_the_reference_notices_a_false_certificate():
     vars(game)["gaps"] = game.gaps / 2
     with pytest.raises(AssertionError):
         assert_certified("IOL", game, SETS["ball"], lambda w, s: FORMS["Hinge"](w, X[s], y[s]))
+
+
+@pytest.mark.parametrize("solver", SOLVERS[1:])
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda w, x, y: np.maximum(x, 0) @ cp.abs(w - 1),
+        lambda w, x, y: -np.eye(4)[np.argmax(x)] @ cp.log(w + 2),
+        lambda w, x, y: cp.pos(cp.norm(w, 3) - 0.6) + x @ w,
+    ],
+)
+def test_cones_that_carry_no_weight(solver, form):
+    X, y = data("", 2)
+    play_and_check("IOL", solver, SETS["ball"], rl.losses.Custom(form, x=X, y=y), form, X, y, [1e-3, 0], rate=0.2)
+
+
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        lambda w: [cp.norm(w, 3) <= 1],  # Slack in the first rounds.
+        lambda w: [cp.sum(cp.power(w + 0.1, 3)) <= 1],  # The answers are on the edge of the atom's domain.
+    ],
+)
+def test_slack_constraints_and_implied_ones(constraints):
+    X, y = data("Absolute", 4)
+    domain = rl.ConvexSet(4, constraints)
+    game = rl.play(rl.IOL(domain, eta=0.3), rl.losses.Absolute(X, y))
+    for t in range(1, 5):
+        objective = reference.update_objective("IOL", game, t, lambda w, s: FORMS["Absolute"](w, X[s], y[s]))
+        w = cp.Variable(4)
+        least = cp.Problem(cp.Minimize(objective(w)), constraints(w)).solve(cp.CLARABEL)
+        assert objective(cp.Constant(game.iterates[t])).value == pytest.approx(least, abs=1e-6)
+        assert domain.contains(game.iterates[t])
+
+
+def test_a_p_norm_near_one_is_certified_on_a_bounded_set():
+    losses = built_in("Logistic", *data("Logistic", 6, dim=12))
+    assert rl.play(rl.IOL(rl.L1Ball(12), eta=1, regularizer=rl.PNorm(1.1)), losses).gaps.max() <= 1e-8

@@ -14,7 +14,23 @@ def iol(losses=ONES, domain=BALL, oracle=None, eta=1, **options):
     return rl.play(rl.IOL(domain, eta=eta, **options), losses, oracle=oracle)
 
 
+class NeedsRate(rl.Learner):
+    def pose(self, round):
+        return rl.Subproblem(self.domain, self.rate(round.t) * round.gradient, a=1)
+
+
+def unbounded_barrier():
+    orthant = rl.FTRL(rl.Box(2, 0, np.inf), eta=0.05, regularizer=rl.Tsallis(0.9), start=[1, 1])
+    return rl.play(orthant, Linear([-1, 1]), oracle=rl.Oracle("scs", 0.01))
+
+
 CASES = [
+    (rl.InputError, "no rate.*pass eta", lambda: rl.play(NeedsRate(BALL), ONES)),
+    (rl.UnknownConstantError, "divergence.*pass eta", lambda: iol(domain=rl.Ball(2, 1e300), eta=None)),
+    (rl.InputError, "round 1.*overflows", lambda: iol(Linear([1e200, 0]))),
+    (rl.InputError, "not 0.0$", lambda: iol(eta=np.log)),
+    (rl.RegretlabError, "round 1.*unbounded", unbounded_barrier),
+    (rl.InputError, "holds a constraint", lambda: iol([lambda w: cp.transforms.indicator([w <= 1])])),
     (rl.InputError, r"X\[1, 0\] is nan", lambda: Squared([[1, 2], [np.nan, 3]], [1, 2])),
     (rl.InputError, r"y\[1\] is inf", lambda: Squared(np.eye(2), [1, np.inf])),
     (rl.InputError, r"x\[0, 1\] is inf", lambda: Custom(lambda w, x: x @ w, x=[[1, np.inf]])),
@@ -70,6 +86,7 @@ CASES = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:overflow encountered")
 @pytest.mark.parametrize(("error", "message", "attempt"), CASES, ids=[case[1] for case in CASES])
 def test_the_error_names_the_cause(error, message, attempt):
     with pytest.raises(error, match=message):

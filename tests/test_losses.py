@@ -5,6 +5,7 @@ import pickle
 import cvxpy as cp
 import numpy as np
 import pytest
+import scipy.sparse as sp
 import zoo
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,9 +13,9 @@ from reference import DIM, FORMS, SETS, built_in, data, learner
 
 import regretlab as rl
 from regretlab.convex.norms import Norm
+from regretlab.convex.vectors import exponentiate
 from regretlab.oracles.constants import diameter, modulus
 from regretlab.oracles.hull import hull
-from regretlab.oracles.kernels.vectors import exponentiate
 
 M = np.random.default_rng(3).normal(size=(3, DIM))
 
@@ -234,3 +235,70 @@ def test_the_vectorised_exponential():
     assert abs(out / np.exp(exponents) - 1).max() <= 2**-51
     exponentiate(np.array([-750.0, -1e300, -np.inf]), out[:3])
     assert not out[:3].any()
+
+
+@pytest.mark.parametrize(
+    ("function", "value", "gradient"),
+    [
+        (lambda w: -cp.log1p(w[0]), np.log(2), [-2, 0, 0, 0]),
+        (lambda w: -cp.log1p(3 * w[0]), np.inf, None),
+        (lambda w: w[0] ** 6, 1 / 64, [-6 / 32, 0, 0, 0]),
+        (lambda w: cp.sum(w**0), 4, [0, 0, 0, 0]),
+        (lambda w: cp.sum(cp.huber(w, 0)), 0, [0, 0, 0, 0]),
+        (lambda w: cp.sum_squares(square(w), axis=0) @ [1, 3], 13.25, [-1, 2, 0, 12]),
+        (lambda w: cp.sum(cp.rel_entr([0, 1, 0, 0], w + 1)), -np.log(2), [0, -0.5, 0, 0]),
+        (lambda w: cp.sum(cp.kl_div([0, 1, 0, 0], w + 1)), 5.5 - np.log(2), [1, 0.5, 1, 1]),
+        (lambda w: cp.lambda_max(square(w)), np.inf, None),  # The matrix is not symmetric.
+    ],
+)
+def test_atoms_with_awkward_domains(function, value, gradient):
+    loss, w = rl.losses.Custom(function), [-0.5, 1, 0, 2]
+    assert loss.value(w) == pytest.approx(value)
+    assert gradient is None or loss.subgradient(w) == pytest.approx(gradient)
+
+
+@pytest.mark.parametrize("kind", ["Hinge", "Absolute"])
+@pytest.mark.parametrize("form", [np.array, sp.csr_array])
+def test_at_a_kink_the_gradients_are_those_that_were_used(kind, form):
+    # On whole numbers, with this rate, x.w often lands within rounding of the kink.
+    rng = np.random.default_rng(0)
+    losses = built_in(kind, form(rng.integers(0, 2, (3000, 40))), rng.choice([-1, 1], 3000))
+    game = rl.play(rl.MirrorDescent(rl.Space(40), eta=0.1), losses)
+    assert abs(np.diff(game.iterates, axis=0) + 0.1 * game.gradients).max() < 1e-12
+
+
+def test_a_new_penalty_reads_its_closure_anew():
+    def function(w):
+        return weight * cp.norm1(w)
+
+    for weight in (0.1, 0.5):
+        game = rl.play(rl.COMiD(rl.Box(1), eta=1, penalty=rl.Penalty(function)), rl.losses.Linear([-1]))
+        assert game.iterates[1, 0] == pytest.approx(1 - weight, abs=1e-8)
+
+
+def test_a_set_keeps_the_numbers_that_it_was_made_with():
+    radius, parameter = np.array([3.0]), cp.Parameter(value=3.0)
+    sets = [rl.ConvexSet(1, lambda w: [cp.abs(w) <= radius]), rl.ConvexSet(1, lambda w: [cp.abs(w) <= parameter])]
+    radius[0] = parameter.value = 1
+    for domain in sets:
+        assert rl.play(rl.IOL(domain, eta=9), rl.losses.Linear([-1])).iterates[1, 0] == pytest.approx(3)
+
+
+@pytest.mark.parametrize("kind", ["Hinge", "Absolute", "Logistic"])
+def test_the_gap_covers_a_black_box_in_single_precision(kind):
+    known = built_in(kind, *data(kind, 12))
+
+    def single(w, t):
+        w = w.astype(np.float32)
+        return np.float32(known[t - 1].value(w)), known[t - 1].subgradient(w).astype(np.float32)
+
+    with pytest.warns(rl.AccuracyWarning):
+        game = rl.play(rl.IOL(rl.Ball(DIM), eta=1), rl.losses.BlackBox(single, 12))
+    exact = rl.play(game.learner, known)
+    assert abs(game.comparator_loss - exact.comparator_loss) <= game.comparator_gap < 1e-4
+    assert game.gaps.max() < 1e-5
+
+
+def test_a_mixed_list_keeps_each_gradient():
+    losses = [rl.losses.Linear([1.0]), rl.losses.BlackBox(lambda w, t: (w @ w, 2 * w), 3)]
+    assert rl.play(rl.COMiD(rl.Box(1), eta=0.25), losses).upto(2).gradients.tolist() == [[1], [-0.5]]

@@ -8,8 +8,10 @@ import pytest
 import scipy.sparse as sp
 from reference import FORMS, SETS, Region, best_point, built_in, data, learner, true_gap
 from sklearn.datasets import load_breast_cancer, load_svmlight_file
+from sklearn.linear_model import Lasso
 
 import regretlab as rl
+from regretlab.oracles.hull import hull
 
 NAMED = ["scs", "ecos", "clarabel"]
 every_solver = pytest.mark.parametrize("solver", ["auto", *NAMED])
@@ -247,3 +249,34 @@ def test_a_polytope_with_no_interior_and_its_bounding_box():
     ]
     assert games[0].iterates == pytest.approx(games[1].iterates, abs=1e-4)
     assert abs(games[0].iterates.sum(axis=1) - 1).max() <= 1e-12
+
+
+@pytest.mark.parametrize(
+    "domain",
+    [
+        rl.ConvexSet(3, lambda w: [w >= 0, cp.sum(w) == 1]),
+        rl.Polytope(np.r_[-np.eye(3), [[1, 1, 1], [-1, -1, -1]]], [0, 0, 0, 1, -1]),
+    ],
+)
+def test_a_tiny_weight_comes_back_on_a_set_given_by_constraints(domain):
+    G = np.repeat([[6.0, 0, 0], [0, 6, 6]], [10, 20], axis=0)
+    game = rl.play(rl.MirrorDescent(domain, eta=1, regularizer=rl.Entropy()), rl.losses.Linear(G))
+    weights = np.exp(-G.cumsum(axis=0))
+    assert game.iterates[1:] == pytest.approx(weights / weights.sum(axis=1, keepdims=True), rel=1e-4, abs=0)
+
+
+@pytest.mark.parametrize("radius", [0.5, 15, 1000])
+def test_a_bounding_box_of_any_size_is_tight(radius):
+    lower, upper = hull(rl.ConvexSet(2, lambda w: [cp.norm(w) <= radius, w[0] >= 0])).limits()
+    assert (np.r_[-lower, upper] >= [0, radius, radius, radius]).all()
+    assert np.r_[-lower, upper] == pytest.approx([0, radius, radius, radius], abs=1e-7)
+
+
+def test_a_wide_lasso_on_an_open_set_is_certified_without_cvxpy():
+    rng = np.random.default_rng(0)
+    X, y = sp.random_array((300, 8000), density=0.002, rng=rng, format="csr"), rng.normal(size=300)
+    problem = rl.Subproblem(rl.Space(8000), b=1, penalty=rl.L1(0.5), losses=rl.losses.Squared(X, y))
+    found = rl.Oracle(delta=1e-3).solve(problem)
+    best = Lasso(0.5 / 300, fit_intercept=False, tol=1e-9, max_iter=10**5).fit(X, y).coef_
+    assert found.solver == "kernel"
+    assert problem.value(found.point) - problem.value(best) <= found.gap <= 1e-3

@@ -1,7 +1,9 @@
 """A `Player` gives the game of `play`, and a refused loss leaves no trace."""
 
+import copy
 import pickle
-from itertools import pairwise
+import sys
+from itertools import count, pairwise
 
 import cvxpy as cp
 import numpy as np
@@ -197,3 +199,67 @@ def test_two_players_of_one_learner_do_not_meet():
 def test_what_a_stream_cannot_know_is_asked_for(attempt, message):
     with pytest.raises(rl.InputError, match=message):
         attempt()
+
+
+def test_sparse_rows_one_at_a_time_give_the_game_of_play():
+    learner, losses = rl.FTRL(BALL, eta=0.3), rl.losses.Hinge(sp.csr_array(X), np.sign(Y))
+    player = rl.Player(learner, rl.Oracle(delta=0.01))
+    for loss in losses:
+        player.observe(loss)
+    assert_array_equal(player.game().iterates, rl.play(learner, losses, oracle=player.oracle).iterates)
+    assert player.game().sequence.sparse
+
+
+def test_closures_made_in_a_loop():
+    formulas, boxes = rl.Player(rl.COMiD(BALL, eta=0.3)), rl.Player(rl.COMiD(BALL, eta=0.3))
+    for x in X:
+        formulas.observe(lambda w: cp.sum_squares(w - x) / 2)  # noqa: B023
+        boxes.observe(rl.losses.BlackBox(lambda w, t: ((w - x) @ (w - x) / 2, w - x), 1))  # noqa: B023
+    regret = rl.play(formulas.learner, rl.losses.Quadratic(X)).regret
+    assert copy.deepcopy(formulas).game().regret == pytest.approx(regret)
+    with pytest.raises(rl.InputError, match=r"round 1: .* must not change"):
+        assert boxes.game().regret
+
+
+def interrupted(action, moment):
+    """Whether Ctrl-C stopped the action, arriving at the given one of its calls and returns from C."""
+    events = count()
+
+    def watch(frame, event, argument):
+        if event in ("call", "c_return") and next(events) == moment:
+            raise KeyboardInterrupt
+
+    try:
+        sys.setprofile(watch)
+        action()
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.setprofile(None)
+    return False
+
+
+@pytest.mark.parametrize("learner", [rl.COMiD(BALL, eta=0.3), rl.FTRL(BALL, eta=0.3)])
+@pytest.mark.parametrize("played", [3, 4])  # After four rounds the arrays grow.
+def test_ctrl_c_at_any_moment_leaves_a_sound_player(learner, played):
+    whole = rl.play(learner, LOGISTIC)
+    for moment in count():
+        player = rl.Player(learner)
+        for loss in LOGISTIC[:played]:
+            player.observe(loss)
+        if not interrupted(lambda player=player: player.observe(LOGISTIC[played]), moment):
+            break
+        player.observe_all(LOGISTIC[player.rounds :])
+        assert_array_equal(player.game().iterates, whole.iterates)
+        assert_array_equal(player.game().sequence.X, X)
+    assert moment > 5
+
+
+def test_a_player_and_its_game_show_their_state():
+    player = rl.Player(rl.IOL(rl.Box(1), eta=0.5))
+    player.observe_all(rl.losses.Linear([[1], [1], [1]]))
+    game = player.game()
+    assert "at round 4" in repr(player)
+    assert "total loss -1.5, stability 1," in repr(game)
+    assert game.regret == 1.5
+    assert "regret 1.5" in repr(game)

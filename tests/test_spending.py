@@ -85,3 +85,21 @@ def test_an_entropic_step_is_centred_on_the_spent_point(solver):
     hedge = rl.COMiD(rl.Simplex(3), eta=1, regularizer=rl.Entropy())
     _, spent, after = rl.play(hedge, rl.losses.Linear(G), oracle=rl.Oracle(solver, [0.01, 0], "random")).iterates
     assert after == pytest.approx(spent * np.exp(-G[1]) / (spent @ np.exp(-G[1])), abs=1e-12)
+
+
+@pytest.mark.parametrize("domain", [rl.Polytope([[1, 1]], [-1]), rl.ConvexSet(2, lambda w: [cp.norm(w) <= 2 * w[0]])])
+def test_adversarial_on_an_unbounded_set_given_by_constraints(domain):
+    losses = rl.losses.Quadratic([[-3, -2], [-4, 1], [-2, 2], [0, 0]])
+    game = rl.play(rl.IOL(domain, eta=1), losses, oracle=rl.Oracle("ecos", 0.01, "adversarial"))
+    assert all(map(domain.contains, game.iterates))
+    assert (game.gaps[:-1] >= 0.009).all()
+    assert not game.uncertified.any()
+
+
+@pytest.mark.filterwarnings("ignore::regretlab.AccuracyWarning")  # The next step has no proper centre.
+@pytest.mark.parametrize("solver", ["auto", "clarabel"])
+def test_a_tsallis_weight_spent_to_zero_has_no_residual(solver):
+    learner = rl.COMiD(rl.Simplex(2), eta=1, regularizer=rl.Tsallis())
+    game = rl.play(learner, rl.losses.Linear(np.eye(2)), oracle=rl.Oracle(solver, 9, "adversarial"))
+    assert game.iterates[1].tolist() == [0, 1]
+    assert game.residuals[0] == np.inf

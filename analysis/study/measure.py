@@ -21,7 +21,6 @@ from regretlab.analysis.study.grid import Cell
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import AccuracyWarning
 from regretlab.convex.losses import Linear
-from regretlab.oracles.subproblem import PROMISED
 
 QUANTITIES = ["regret", "forward_regret", "stability"]
 MEASURES = [
@@ -104,7 +103,7 @@ def _row(game: Game) -> dict[str, Any]:
         "mean_delta": float(game.deltas.mean()),
         "mean_gap": float(game.gaps.mean()),
         "largest_gap": float(game.gaps.max()),
-        "uncertified": int((game.gaps > np.where(game.deltas > 0, game.deltas, PROMISED)).sum()),
+        "uncertified": int(game.uncertified.sum()),
         "iterations": int(game.iterations.sum()),
         "algorithm": type(game.learner).__name__,
         "domain": repr(game.learner.domain),

@@ -51,9 +51,10 @@ class Losses(ABC):
     def instances(self, dim: int, weights: Array) -> list[Instances]:
         """The weighted sum of the losses in CVXPY form."""
 
-    def cuts(self, w: Array) -> tuple[Array, Any]:
-        """Each loss's value and subgradient at w."""
-        return self.values(w), self.subgradients(w)
+    def cuts(self, w: Array) -> tuple[Array, Array, float]:
+        """Each loss's value and dense subgradient at w, and their relative error if it is above a double's."""
+        slopes = self.subgradients(w)
+        return self.values(w), slopes if isinstance(slopes, np.ndarray) else slopes.toarray(), 0.0
 
     def unfold(self, weights: Array) -> tuple["Losses", Array]:
         """The same weighted sum, over the underlying losses."""

@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike
 
 from regretlab.convex.arrays import Array, floats, positive, require_finite
 from regretlab.convex.errors import InputError
-from regretlab.convex.jit import summing
+from regretlab.convex.jit import jit, summing
 from regretlab.convex.losses import links
 from regretlab.convex.losses.base import Losses
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets import SimpleSet
 from regretlab.convex.template import Instances, Template, variable
+from regretlab.convex.vectors import dot
 
 
 @summing
@@ -29,6 +30,14 @@ def _clean(X: Array, y: Array, signs: bool) -> bool:
     for target in y:
         poison += abs(abs(target) - 1) if signs else target * 0
     return poison == 0
+
+
+@jit
+def _dots(X: Array, W: Array) -> Array:
+    z = np.empty(len(X))
+    for row in range(len(X)):
+        z[row] = dot(X[row], W[row])
+    return z
 
 
 class Rows(Losses):
@@ -89,12 +98,11 @@ class Rows(Losses):
             return self.over(self.X[part], self.y[part])
         return self.over(self.X[part].copy(), self.y[part].copy())
 
-    def _links(self, W: Array) -> Array:
-        z = self.X @ W if W.ndim == 1 else self.X.multiply(W).sum(axis=1) if self.sparse else np.vecdot(self.X, W)
-        return links.links(self.kind, self.knob, self.y, z)
+    def _predictions(self, W: Array) -> Array:
+        return self.X @ W if W.ndim == 1 else self.X.multiply(W).sum(axis=1) if self.sparse else np.vecdot(self.X, W)
 
     def values(self, W: Array) -> Array:
-        return self._links(W)[0]
+        return links.links(self.kind, self.knob, self.y, self._predictions(W))[0]
 
     def total(self, w: Array, weights: Array | None = None) -> float:
         if len(self.y) != 1 or self.kind == links.QUADRATIC:
@@ -103,7 +111,13 @@ class Rows(Losses):
         return value if weights is None else value * float(weights[0])
 
     def subgradients(self, W: Array) -> Any:
-        slopes = self._links(W)[1, :, None]
+        z = self._predictions(W)
+        if self.kind >= links.ABSOLUTE and (W.ndim == 2 or len(z) == 1):
+            # At a kink rounding picks the slope, so there x.w is summed exactly as the compiled loop sums it.
+            near = (abs(z - self.y) <= 1e-6 * (1 + abs(z))).nonzero()[0]
+            if len(near):
+                z[near] = _dots(self.X[near].toarray() if self.sparse else self.X[near], np.atleast_2d(W)[near])
+        slopes = links.links(self.kind, self.knob, self.y, z)[1, :, None]
         with np.errstate(invalid="ignore"):
             return self.X.multiply(slopes).tocsr() if self.sparse else self.X * slopes
 

@@ -53,6 +53,10 @@ class Chain(Losses):
         rows = [part.subgradients(points) for part, points in self._each(W)]
         return sp.vstack(list(map(sp.csr_array, rows))) if any(map(sp.issparse, rows)) else np.concatenate(rows)
 
+    def cuts(self, w: Array) -> tuple[Array, Array, float]:
+        values, slopes, errors = zip(*(part.cuts(w) for part in self.parts), strict=True)
+        return np.concatenate(values), np.concatenate(slopes), max(errors)
+
     def lipschitz(self, hull: SimpleSet, norm: Norm = L2_NORM) -> Array:
         return np.concatenate([part.lipschitz(hull, norm) for part in self.parts])
 
@@ -64,50 +68,44 @@ class Chain(Losses):
 
 
 class History:
-    """The losses seen so far. Like losses are kept together, so that they reach the kernels as one array."""
+    """The losses seen so far. Like losses are kept together, so that they reach the kernels as one array.
+
+    Each method changes the state in its last statements, with no call between, so Ctrl-C cannot tear it.
+    """
 
     def __init__(self) -> None:
         self._closed: list[Losses] = []
         self._open: Any = None  # The last run of like losses. It may have spare rows at its end.
         self._filled = 0
-        self._waiting: list[Rows] = []
-
-    def append_later(self, rows: Rows) -> None:
-        """`append` for dense rows that join the last ones. They are copied many at a time."""
-        self._waiting.append(rows)
-        if len(self._waiting) >= 256:
-            self._catch_up()
-
-    def _catch_up(self) -> None:
-        if waiting := self._waiting:
-            self._waiting = []
-            X, y = np.concatenate([rows.X for rows in waiting]), np.concatenate([rows.y for rows in waiting])
-            self.append(waiting[0].over(X, y))
+        self._waiting: list[Rows] = []  # Rows that continue the last run. They are copied many at a time.
 
     def append(self, losses: Losses) -> None:
-        self._catch_up()
-        run, filled, stop = self._open, self._filled, self._filled + len(losses)
-        alike = type(losses) is type(run)
-        if alike and isinstance(losses, Rows) and losses.joins(run):
-            if stop > len(run.y):
-                run = self._open = run.over(np.resize(run.X, (2 * stop, run.dim)), np.resize(run.y, 2 * stop))
-            run.X[filled:stop], run.y[filled:stop] = losses.X, losses.y
-        elif alike and isinstance(losses, Selected) and losses.follows(run):
-            self._open = run.over(range(run.rows.start, losses.rows.stop))
+        run = self._open
+        if isinstance(losses, Rows) and losses.resembles(run) and losses.sparse == run.sparse:
+            self.continue_run(losses)
+        elif isinstance(losses, Selected) and type(losses) is type(run) and losses.follows(run):
+            self._open, self._filled = run.over(range(run.rows.start, losses.rows.stop)), self._filled + len(losses)
         else:
-            if filled:
-                self._closed.append(run[:filled])
-            self._open, stop = losses, len(losses)
-        self._filled = stop
+            last, size = self._last(), len(losses)
+            self._closed += last
+            self._open, self._filled = losses, size
 
-    def drop(self, count: int) -> None:
-        """Forget the last `count` losses, which must have come in one `append`."""
-        self._filled -= count
-        # The slice has no spare rows, so nothing is ever written over an array that others may hold.
-        self._open = self._open[: self._filled]
-        if not self._filled:
-            self._open = self._closed.pop() if self._closed else None
-            self._filled = len(self._open or ())
+    def continue_run(self, rows: Rows) -> None:
+        """`append` for rows that are known to be like the last ones."""
+        if len(self._waiting) >= 256 and not rows.sparse:  # Sparse rows have no spare room, so they wait on.
+            self._catch_up()
+        self._waiting.append(rows)
+
+    def retract(self) -> None:
+        """Undo the `continue_run` just made."""
+        self._waiting.pop()
+
+    def keep(self, count: int) -> None:
+        """Forget all but the first `count` losses."""
+        # A slice has no spare rows, so nothing is ever written over an array that others may hold.
+        kept = self.losses()[:count]
+        *closed, last = [None] if not count else kept.parts if isinstance(kept, Chain) else [kept]
+        self._closed, self._open, self._filled = closed, last, len(last or ())  # type: ignore[assignment]
 
     def rows(self) -> Rows | None:
         """The built-in losses that begin with every loss so far, if there are such."""
@@ -115,9 +113,27 @@ class History:
         return self._open if not self._closed and isinstance(self._open, Rows) else None
 
     def losses(self) -> Losses:
-        self._catch_up()
-        last = [self._open[: self._filled]] if self._filled else []
+        last = self._last()
         return last[0] if last and not self._closed else Chain(self._closed + last)
+
+    def _last(self) -> list[Losses]:
+        self._catch_up()
+        return [self._open[: self._filled]] if self._filled else []
+
+    def _catch_up(self) -> None:
+        if not self._waiting:
+            return
+        run, filled = self._open, self._filled
+        X, y = [rows.X for rows in self._waiting], np.concatenate([rows.y for rows in self._waiting])
+        stop = filled + len(y)
+        if run.sparse:
+            run = run.over(sp.vstack([run.X, *X], format="csr"), np.r_[run.y, y])
+        else:
+            if stop > len(run.y):
+                run = run.over(np.resize(run.X, (2 * stop, run.dim)), np.resize(run.y, 2 * stop))
+            np.concatenate(X, out=run.X[filled:stop])
+            run.y[filled:stop] = y
+        self._open, self._filled, self._waiting = run, stop, []
 
 
 def as_losses(losses: Any) -> Losses:

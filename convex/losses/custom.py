@@ -17,9 +17,10 @@ from regretlab.convex.losses.base import Losses
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets import SimpleSet
 from regretlab.convex.template import Instances, merge
-from regretlab.convex.tracing import Formula, trace
+from regretlab.convex.tracing import Formula, Traces, trace
 
 _RUN = 64
+_ERRORS = {"float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}
 
 
 @dataclass(eq=False, repr=False)
@@ -49,17 +50,17 @@ class ExpressionSource(_Source):
     """Rows of data, each traced when it is first needed."""
 
     columns: dict[str, Any]
-    _formulas: dict[tuple[int, int], Formula] = field(default_factory=dict)
+    _traces: Traces = field(default_factory=Traces)
     _last: tuple[Any, float] = (None, inf)
 
     def formula(self, row: int, dim: int) -> Formula:
-        if (row, dim) not in self._formulas:
+        if (row, dim) not in self._traces.known:
             self._trace(row, dim)
             # Tracing is much faster in a run than between solves. A later row's error waits for its round.
             with suppress(InputError):
                 for later in range(row + 1, min(row + _RUN, self.rounds)):
                     self._trace(later, dim)
-        return self._formulas[row, dim]
+        return self._traces.known[row, dim]
 
     @property
     def rounds(self) -> int:
@@ -67,7 +68,7 @@ class ExpressionSource(_Source):
 
     def _trace(self, row: int, dim: int) -> None:
         data = {name: _cell(column, row) for name, column in self.columns.items()}
-        self._formulas[row, dim] = trace(lambda w: self.function(w, **data), dim, "the loss")
+        self._traces.known[row, dim] = trace(lambda w: self.function(w, **data), dim, "the loss")
 
     def value(self, row: int, w: Array) -> float:
         # A round asks for the value at its answer twice: to certify it, and for the forward regret.
@@ -78,10 +79,6 @@ class ExpressionSource(_Source):
 
     def subgradient(self, row: int, w: Array) -> Array:
         return self.formula(row, len(w)).subgradient(w)
-
-    def __getstate__(self) -> dict[str, Any]:
-        # CVXPY objects must not cross processes: their ids can collide there.
-        return vars(self) | {"_formulas": {}}
 
 
 def _length(column: Any) -> int:
@@ -95,19 +92,21 @@ def _cell(column: Any, row: int) -> Any:
 class QuerySource(_Source):
     """A function that answers with a value and a subgradient."""
 
-    def query(self, row: int, w: Array) -> tuple[float, Array]:
+    def query(self, row: int, w: Array) -> tuple[float, Array, float]:
+        """The value, the subgradient, and their relative error if either came in less than double precision."""
         answer = self.function(w.copy(), row + 1)
         try:
             value, slope = answer
-            value = float(np.asarray(value).item())
-            slope = np.full(len(w), inf) if slope is None else np.array(slope, dtype=float).reshape(len(w))
+            value, slope = np.asarray(value), np.full(len(w), inf) if slope is None else np.asarray(slope)
+            error = max(_ERRORS.get(value.dtype.type.__name__, 0.0), _ERRORS.get(slope.dtype.type.__name__, 0.0))
+            value, slope = float(value.item()), slope.astype(float).reshape(len(w))
         except (TypeError, ValueError) as error:
             raise InputError(
                 f"the black box must return a number and a subgradient of size {len(w)}: {error}"
             ) from None
         if not value > -inf:
             raise InputError(f"the black box returned the value {value} for t = {row + 1}")
-        return value, slope
+        return value, slope, error
 
     def value(self, row: int, w: Array) -> float:
         return self.query(row, w)[0]
@@ -168,6 +167,7 @@ class Custom(Selected):
 
     Args:
         function: Returns a DCP-convex scalar. It sees w as a CVXPY variable and the row as NumPy data.
+            It is called once a row, up to 64 rows ahead of play, so it must not read anything that changes.
         lipschitz: L in the game's norm. `verify` tests it against the run. Left out, it is derived where
             the atoms allow.
         strong_convexity: alpha in the game's norm, tested in the same way.
@@ -244,9 +244,9 @@ class BlackBox(Selected):
         self.source = QuerySource(function, lipschitz, strong_convexity)
         self.rows = range(count(rounds, "rounds"))
 
-    def cuts(self, w: Array) -> tuple[Array, Array]:
-        values, slopes = zip(*(self.source.query(row, w) for row in self.rows), strict=True)
-        return np.array(values), np.array(slopes)
+    def cuts(self, w: Array) -> tuple[Array, Array, float]:
+        values, slopes, errors = zip(*(self.source.query(row, w) for row in self.rows), strict=True)
+        return np.array(values), np.array(slopes), max(errors)
 
     def instances(self, dim: int, weights: Array) -> list[Instances]:
         raise InputError("a BlackBox has no CVXPY form")

@@ -61,7 +61,7 @@ def compile_block(template: Template, quadratic: bool) -> Block:
     try:
         with warnings.catch_warnings(action="ignore"):
             data = problem.get_problem_data(cp.SCS, enforce_dpp=True, solver_opts={"use_quad_obj": quadratic})[0]
-    except (cp.error.DPPError, cp.error.DCPError, cp.error.SolverError) as error:
+    except (cp.error.DPPError, cp.error.DCPError, cp.error.SolverError, NotImplementedError) as error:
         raise InputError(f"CVXPY cannot compile this function to cones: {error}") from error
     program, dims = data["param_prob"], data["dims"]
     columns, rows = program.x.size, program.constr_size

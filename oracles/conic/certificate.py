@@ -15,20 +15,20 @@ import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import jit, kernel
+from regretlab.convex.vectors import add, combine, copy, dot
 from regretlab.oracles.conic.cones import inside, push, stretch
-from regretlab.oracles.kernels.vectors import add, combine, copy, dot
 
 _A, _B, _C, _OFFSET, _P = range(5)
 
 
 @kernel
 def _tally(
-    index: Array, cuts: Array, side: int, values: Array, x: Array, y: Array, slope: Array, sizes: Array
+    index: Array, cuts: Array, values: Array, x: Array, y: Array, slope: Array, sizes: Array
 ) -> tuple[float, float]:
-    """Add one side's terms to the slope and its sizes. Returns the constant and the size of its terms."""
+    """Add the terms between two cuts to the slope and its sizes. Returns the constant and its size."""
     constant, size = 0.0, 0.0
     for field in range(5):
-        for k in range(cuts[field, side], cuts[field, side + 1]):
+        for k in range(cuts[field, 0], cuts[field, 1]):
             row, column = index[0, k], index[1, k]
             term = values[k] * (y[row] if field <= _B else x[row] if field == _P else 1.0)
             if field != _B and field != _OFFSET:
@@ -51,6 +51,7 @@ def _normal_matrix(
     values: Array,
     y: Array,
     top: float,
+    freedom: Array,
     count: int,
 ) -> tuple[Array, Array, Array]:
     """A'HA + top P on the first `count` columns, by rows from each row's first nonzero to the diagonal."""
@@ -83,7 +84,8 @@ def _normal_matrix(
             for other in range(k, pointers[stop]):
                 if index[1, other] == j:
                     spare[0, index[0, other]] += values[other]
-            stretch(cones[cone, 0], exponents[cone], y[start:stop], top, spare[0, start:stop], spare[1, start:stop])
+            kind, part = cones[cone, 0], y[start:stop]
+            stretch(kind, exponents[cone], part, freedom[start], spare[0, start:stop], spare[1, start:stop])
             for other in range(pointers[start], pointers[stop]):
                 if index[1, other] <= j:
                     matrix[ends[j] + index[1, other] - first[j]] += values[other] * spare[1, index[0, other]]
@@ -121,25 +123,31 @@ def minorant(
     whole: bool,
     primal: Array,
     dual: Array,
-) -> tuple[Array, float, float, float]:
+    out: Array,
+) -> tuple[float, float, float]:
     """Two minorants, of theta plus the leading blocks before R's, and of R's blocks.
 
-    Returns their slopes (two rows), their offsets, and the size of the offsets' terms. The first offset is
-    -inf if the dual answer cannot be repaired. With `whole`, the slope in w is made to vanish too.
+    Returns their offsets and the size of the offsets' terms. The first offset is -inf if the dual answer
+    cannot be repaired. With `whole`, the slope in w is made to vanish too. Otherwise the slopes are written
+    to the two rows of `out`: Ctrl-C becomes a SystemError while Numba returns an array in a tuple.
     """
     dim, rows = len(theta), len(pointers) - 1
     count = own + dim if whole else own
     x, y, move = np.empty(own + dim), np.empty(rows), np.zeros((3, rows))
-    slopes, out = np.zeros((4, own + dim)), np.zeros((2, dim))
+    slopes = np.zeros((4, own + dim))
     sizes, step = slopes[2], slopes[3]
     copy(primal, x)
     copy(dual, y)
+    # Only the x under P is part of the bound. The rest stays the solver's, as the scale of what is left over.
+    squared = np.zeros(own + dim)
+    for k in range(cuts[_P, 0], cuts[_P, 2]):
+        squared[index[0, k]] = 1.0
     for attempt in range(40):
         for j in range(own + dim):
             slopes[0, j], slopes[1, j] = theta[j - own] if j >= own else 0.0, 0.0
             sizes[j] = abs(slopes[0, j])
-        rest, rest_size = _tally(index, cuts, 0, values, x, y, slopes[0], sizes)
-        curve, curve_size = _tally(index, cuts, 1, values, x, y, slopes[1], sizes)
+        rest, rest_size = _tally(index, cuts[:, :2], values, x, y, slopes[0], sizes)
+        curve, curve_size = _tally(index, cuts[:, 1:], values, x, y, slopes[1], sizes)
         top, worst, charge, solved = 1e-300, 0.0, 0.0, attempt > 0
         for j in range(own + dim):
             top = max(top, sizes[j]) if j < count or top == 1e-300 else top
@@ -153,7 +161,7 @@ def minorant(
             for j in range(0 if whole else dim):
                 out[0, j], out[1, j] = slopes[0, own + j], slopes[1, own + j]
                 rest_size += sizes[own + j] * abs(x[own + j])
-            return out, rest - charge, curve, rest_size + curve_size
+            return rest - charge, curve, rest_size + curve_size
         if attempt == 0:
             # A multiplier on the boundary cannot move, so step inside by about the error to be repaired.
             for cone in range(len(cones)):
@@ -164,7 +172,14 @@ def minorant(
                     push(kind, distance, part)
                     distance *= 4
             continue
-        matrix, first, ends = _normal_matrix(cones, exponents, index, cuts, pointers, values, y, top, count)
+        # An equality's multiplier is free. But beside the tiny ones of a slack constraint, too much freedom
+        # would drown them in the matrix.
+        freedom = np.full(rows, top)
+        for k in range(pointers[rows]):
+            if index[1, k] < count and values[k] != 0:
+                room = 1e4 * (sizes[index[1, k]] + worst) / abs(values[k])
+                freedom[index[0, k]] = min(freedom[index[0, k]], room)
+        matrix, first, ends = _normal_matrix(cones, exponents, index, cuts, pointers, values, y, top, freedom, count)
         _solve(matrix, first, ends, step[:count])
         fraction = 1.0
         for cone in range(len(cones)):
@@ -173,7 +188,7 @@ def minorant(
                 move[0, row] = 0.0
                 for k in range(pointers[row], pointers[row + 1]):
                     move[0, row] += values[k] * step[index[1, k]] if index[1, k] < count else 0.0
-            stretch(kind, exponents[cone], y[start:stop], top, move[0, start:stop], move[1, start:stop])
+            stretch(kind, exponents[cone], y[start:stop], freedom[start], move[0, start:stop], move[1, start:stop])
             while fraction > 1e-6:
                 combine(y[start:stop], fraction / 0.9, move[1, start:stop], move[2, start:stop])
                 if inside(kind, exponents[cone], move[2, start:stop]):
@@ -182,8 +197,9 @@ def minorant(
         if fraction <= 1e-6:
             break
         add(fraction, move[1], y)
-        combine(x, fraction * top, step, x[:count])
+        for j in range(count):
+            x[j] += fraction * top * step[j] * squared[j]
         for cone in range(len(cones)):
             if not inside(cones[cone, 0], exponents[cone], y[cones[cone, 1] : cones[cone, 1] + cones[cone, 2]]):
                 push(cones[cone, 0], 4e-16 * top, y[cones[cone, 1] : cones[cone, 1] + cones[cone, 2]])
-    return out, -inf, 0.0, 0.0
+    return -inf, 0.0, 0.0

@@ -62,11 +62,12 @@ class _Search:
 
     def __init__(self, problem: Subproblem, hull: SimpleSet, delta: float, start: Array | None) -> None:
         self.problem, self.delta, self.start = problem, delta, start
-        part = native(problem, hull)
-        # With neither curvature nor a bounded set to absorb it, the slope in w must vanish as well.
-        self.whole = not (part.a or part.l2 or hull.bounded)
-        self.part = Native(part.geo, 0.0, 0.0, 0.0) if self.whole else part
-        self._arrange(own_set=self.whole or hull is not problem.domain)
+        self.native, self.simple = native(problem, hull), hull is problem.domain
+        self.barrier = problem.regularizer if self.native.a and isinstance(problem.regularizer, Barrier) else None
+        # With no curvature in closed form, only a bounded set can absorb a slope in w, and it does so to first
+        # order. The other way is to make that slope vanish as well, which costs more.
+        self.ways = (False,) if self.native.a or self.native.l2 else (False, True) if hull.bounded else (True,)
+        self._arrange(self.ways[0])
         self.best: Solution | None = None
         self.value, self.lower, self.rounding, self.iterations = inf, -inf, 0.0, 0
         self.minorant = (problem.theta, -inf)
@@ -74,12 +75,14 @@ class _Search:
         if self.whole and not problem.theta.any() and all(term.template.nonnegative for term in self.terms):
             self.lower = 0.0
 
-    def _arrange(self, own_set: bool) -> None:
+    def _arrange(self, whole: bool) -> None:
         """List the terms: first those that the dual answer bounds, with R last among them, then the rest."""
+        self.whole = whole
+        self.part = Native(self.native.geo, 0.0, 0.0, 0.0) if whole else self.native
         problem, part, dim = self.problem, self.part, self.problem.domain.dim
         dual = [] if problem.losses is None else list(map(_padded, problem.losses.instances(dim, problem.weights)))
         closed: list[Instances] = []
-        (dual if own_set else closed).append(_constraints(problem.domain))
+        (closed if self.simple and not whole else dual).append(_constraints(problem.domain))
         if problem.b and problem.penalty:
             weights = (problem.penalty.l1, problem.penalty.l2)
             for template, weight, kept in zip(_norms(dim), weights, (part.l1, part.l2), strict=True):
@@ -100,7 +103,17 @@ class _Search:
     def done(self) -> bool:
         return self.gap <= (self.delta or EXACT) or self.gap <= 8 * self.rounding
 
-    def run(self, solver: str) -> str:
+    def attempt(self, solver: str) -> str:
+        """Run one solver in each way until the answer is certified. Returns what it last claimed."""
+        for whole in self.ways:
+            if whole != self.whole:
+                self._arrange(whole)
+            claim = self._run(solver)
+            if self.done:
+                break
+        return claim
+
+    def _run(self, solver: str) -> str:
         """Tighten one solver for as long as that helps. Returns what it last claimed."""
         long = self.problem.losses is not None and len(self.problem.losses) > 32
         program = (_long_program if long else _short_program)(solver, *self.shape)
@@ -123,14 +136,19 @@ class _Search:
 
     def _learn(self, program: Program, values: Array, raw: Raw, solver: str) -> None:
         problem, stack = self.problem, program.stack
-        slopes, offset, curve, size = minorant(*stack.dual, values, problem.theta, self.whole, raw.x, raw.y)
+        if self.barrier and not self.simple:
+            # The barrier alone keeps w positive. A solver's multiplier for that would lift a tiny weight by far.
+            raw.y[stack.signs(values)] = 0.0
+        slopes = np.zeros((2, stack.dim))
+        offset, curve, size = minorant(*stack.dual, values, problem.theta, self.whole, raw.x, raw.y, slopes)
         recovered = mirror = None
         if offset > -inf:
             least, more, recovered, mirror = self.part.minimum(slopes[0] + slopes[1])
             lower, rounding = offset + curve + least, ROUNDING * (size + more)
             if lower - rounding > self.lower - self.rounding:
                 self.lower, self.rounding = lower, rounding
-                self.minorant = slopes[0], -inf if self.whole else offset - ROUNDING * size
+                if not self.whole:
+                    self.minorant = slopes[0], offset - ROUNDING * size
         for w, exact in self._candidates(raw.x[stack.first : stack.first + stack.dim], recovered):
             value = problem.value(w)
             # The recovered point is exact where a solver's is only close, so it keeps a tie.
@@ -153,14 +171,13 @@ class _Search:
             if part.l1:
                 points = [np.where(recovered == 0, 0.0, primal)]
             # A barrier's weights must be right in log-space, which only the dual answer gives.
-            barrier = part.a and isinstance(self.problem.regularizer, Barrier)
-            points = [recovered] if barrier else [*points, recovered] if self.delta else [recovered, *points]
+            points = [recovered] if self.barrier else [*points, recovered] if self.delta else [recovered, *points]
         elif self.problem.b * self.problem.penalty.l1:
             points = [np.where(abs(primal) <= cut * abs(primal).max(initial=1), 0.0, primal) for cut in (1e-7, 0)]
         for point in points:
             if point is recovered and (isinstance(domain, SimpleSet) or domain.contains(point, 2e-13)):
                 yield point, bool(part.a)
-            elif (w := repair(domain, point)) is not None:
+            elif (w := repair(domain, point, self.barrier)) is not None or (w := repair(domain, primal)) is not None:
                 yield w, False
         # Rounding can leave a point just outside a function's domain.
         if self.value == inf and self.start is not None and (w := repair(domain, primal)) is not None:
@@ -173,7 +190,7 @@ class _Search:
             return None
         found.gap, found.iterations, found.minorant = self.gap, self.iterations, self.minorant
         if self.problem.a and found.residual == inf:
-            found.residual = residual(self.problem, self.part, self.minorant, found.point, found.mirror, self.value)
+            found.residual = residual(self.problem, self.native, self.minorant, found.point, found.mirror, self.value)
         return found
 
 
@@ -184,12 +201,13 @@ def solve(problem: Subproblem, hull: SimpleSet, solver: str, delta: float, start
     """
     search, claims = _Search(problem, hull, delta, start), []
     for name in dict.fromkeys([solver, *SOLVERS]):
-        claims.append(search.run(name))
+        claims.append(search.attempt(name))
         if search.done or (search.best is None and claims.count(claims[-1]) > 1 and claims[-1] != "stuck"):
             break
     if (found := search.solution()) is not None:
         return found
-    if "unbounded" in claims:
+    curved = (problem.a and problem.regularizer.modulus(hull)) or problem.b * problem.penalty.l2
+    if "unbounded" in claims and not (curved or hull.bounded):
         raise UnboundedError(UNBOUNDED)
     if "infeasible" in claims:
         if start is None:

@@ -157,7 +157,10 @@ class Scs(Program):
         limit = min(max(20_000_000 // (len(A) + 1), 500), 5000)
         options = {"eps_abs": tolerance, "eps_rel": 0.0, "max_iters": limit, "linear_solver": "qdldl", "verbose": False}
         start = {} if earlier is None or earlier.claim else {name: earlier.state[name] for name in "xys"}
-        found = scs.SCS(data, self.cones, **options).solve(warm_start=bool(start), **start)
+        try:
+            found = scs.SCS(data, self.cones, **options).solve(warm_start=bool(start), **start)
+        except ValueError:  # Its factorisation failed, as on numbers near overflow.
+            return np.full(len(c), np.nan), np.zeros(len(b)), 0, "stuck"
         if found["info"]["status_val"] == scs.SIGINT:
             raise KeyboardInterrupt
         claim = {scs.SOLVED: "", scs.INFEASIBLE: "infeasible", scs.UNBOUNDED: "unbounded"}.get(

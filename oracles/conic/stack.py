@@ -8,7 +8,7 @@ import numpy as np
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import jit
 from regretlab.convex.template import Instances
-from regretlab.oracles.conic.blocks import Block
+from regretlab.oracles.conic.blocks import NONNEG, Block
 
 _FIELDS = ("A", "b", "c", "offset", "P")
 
@@ -75,6 +75,14 @@ class Stack:
         """The value of every entry."""
         sources = np.concatenate([1.0, *(numbers for found in instances for numbers in found[1:])], axis=None)
         return _products(self.coefficient, self.index, sources)
+
+    def signs(self, values: Array) -> Array:
+        """Which rows are inequalities that w >= 0 already implies."""
+        (row, column), A, b = self.index[:2], self.spans["A"], self.spans["b"]
+        implied = (self.kinds == NONNEG).repeat(self.sizes) & (np.bincount(row[b], values[b], self.rows) >= 0)
+        own = (column[A] < self.first) | (column[A] >= self.first + self.dim)
+        implied[row[A][own | (values[A] > 0)]] = False
+        return implied
 
     @cached_property
     def dual(self) -> Dual:

@@ -6,7 +6,7 @@ import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import jit
-from regretlab.convex.losses.links import ABSOLUTE
+from regretlab.convex.losses.links import ABSOLUTE, conjugate, link
 from regretlab.oracles.kernels.newton import Packed, smoothed, stationarity
 from regretlab.oracles.kernels.prox import EUCLIDEAN, REGULARIZER, ROUNDING, prox, recentre
 
@@ -18,6 +18,15 @@ def _smoothed(kind: int, knob: float, y: Array, z: Array, centres: Array, softne
     out = np.empty((2, len(z)))
     for row in range(len(z)):
         _, out[0, row], _, out[1, row] = smoothed(kind, knob, y[row], z[row], centres[row], softness)
+    return out
+
+
+@jit
+def _slacks(kind: int, knob: float, y: Array, z: Array, slopes: Array) -> Array:
+    """How far each loss is above its minorant of this slope."""
+    out = np.empty(len(z))
+    for row in range(len(z)):
+        out[row] = link(kind, knob, y[row], z[row])[0] + conjugate(kind, y[row], slopes[row]) - slopes[row] * z[row]
     return out
 
 
@@ -42,6 +51,13 @@ def descend(problem: Packed, delta: float, start: Array, out: Array) -> tuple[fl
             slopes, below = measure(z)
             total, slack = theta + (weights * slopes) @ X, float(weights @ below)
             loose, rounding = stationarity(geo, total, sizes, a, l1, l2, w, work)
+            settled = loose <= slack
+            if loose == inf and not theta.any():
+                # On an open set the slope must be within the l1 weight. Smaller multipliers bring it there.
+                escaping = np.r_[total[geo[1, : len(w)] == -inf], -total[geo[2, : len(w)] == inf]]
+                share = (1 - 1e-15) * l1 / escaping.max(initial=l1 + 1e-300)
+                total, slack = share * total, float(weights @ _slacks(kind, knob, y, z, share * slopes))
+                loose, rounding = stationarity(geo, total, sizes, a, l1, l2, w, work)
             rounding += ROUNDING * float(weights @ abs(slopes * z))
             if slack + loose + rounding < best:
                 best, best_rounding = slack + loose + rounding, rounding
@@ -49,7 +65,7 @@ def descend(problem: Packed, delta: float, start: Array, out: Array) -> tuple[fl
                 recentre(geo, w, out[1])
             if best <= max(delta, 1e-10 + 4 * best_rounding):
                 break
-            if kind >= ABSOLUTE and (loose <= slack or iteration % 200 == 195):
+            if kind >= ABSOLUTE and (settled or iteration % 200 == 195):
                 centres, pace, ahead, ahead_z = slopes, 1.0, w, z
         slopes = measure(ahead_z)[0]
         total = theta + (weights * slopes) @ X

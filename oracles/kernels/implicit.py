@@ -5,8 +5,8 @@ from math import inf, sqrt
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import kernel
 from regretlab.convex.losses.links import ABSOLUTE, LOG_WEALTH, LOGISTIC, conjugate, link, slopes
+from regretlab.convex.vectors import combine, dot
 from regretlab.oracles.kernels.prox import ROUNDING, prox, sensitivity
-from regretlab.oracles.kernels.vectors import combine, dot
 
 
 @kernel

@@ -5,16 +5,16 @@ The certificate is that of the true objective.
 """
 
 from math import inf, sqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import kernel
 from regretlab.convex.losses.links import ABSOLUTE, link, slopes
+from regretlab.convex.vectors import combine, copy, dot
 from regretlab.oracles.kernels.prox import EUCLIDEAN, REGULARIZER, ROUNDING, height, prox, recentre
 from regretlab.oracles.kernels.quadratic import model_minimum
-from regretlab.oracles.kernels.vectors import combine, copy, dot
 
 WIDEST = 200  # Beyond this dimension a first-order method is faster.
 _CHUNK = 128
@@ -171,7 +171,7 @@ def stationarity(
 
 @kernel
 def newton(
-    problem: Packed, delta: float, warm: bool, start: Array, out: Array, work: Array, space: tuple[Array, Array, Array]
+    problem: Packed, delta: float, warm: Any, start: Array, out: Array, work: Array, space: tuple[Array, Array, Array]
 ) -> tuple[float, float, int]:
     """Write the best point, its mirror and the minorant's slope to `out`.
 

@@ -7,7 +7,7 @@ minimum is the lower bound behind every certificate.
 """
 
 from functools import lru_cache
-from math import copysign, exp, inf, log, sqrt
+from math import copysign, exp, inf, log, nan, sqrt
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from regretlab.convex.arrays import Array
 from regretlab.convex.jit import kernel, summing
 from regretlab.convex.regularizers import BaseRegularizer, Entropy, Euclidean, LogBarrier, Tsallis
 from regretlab.convex.sets import Ball, Box, L1Ball, Set, Simplex
-from regretlab.oracles.kernels.vectors import combine, copy, dot, exponentiate, least, lengths, moments
+from regretlab.convex.vectors import combine, copy, dot, exponentiate, least, lengths, moments
 
 ROUNDING = 2.0**-49  # Eight units in the last place, charged on the size of the terms in a gap.
 
@@ -98,7 +98,7 @@ def _euclidean(geo: Array, slope: Array, curvature: float, l1: float, w: Array, 
             w[i] = copysign(w[i], -slope[i]) if w[i] > 0 else 0.0
         return
     if shape == BALL:
-        step = min(step, radius / sqrt(squares))
+        step = min(step, radius / sqrt(squares)) if squares < inf else nan  # An overflow must not pass for w = 0.
     for i in range(len(w)):
         w[i] *= step
 
@@ -240,6 +240,8 @@ def tangent_minimum(
     geo: Array, slope: Array, a: float, l1: float, l2: float, w: Array, mirror: Array, work: Array
 ) -> float:
     """The minimum with R(u) replaced by <mirror, u - w>, less rounding. It gives the residual of bound C."""
+    if geo[0, REGULARIZER] > ENTROPY and least(w) <= 0:
+        return -inf  # R has no tangent there, and `mirror` is only a stand-in.
     combine(slope, a, mirror, work[0])
     lowest, size = prox(geo, work[0], 0.0, l1, l2, work[1], work[2])
     return lowest - a * dot(mirror, w) - ROUNDING * size

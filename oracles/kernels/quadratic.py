@@ -4,8 +4,8 @@ from math import sqrt
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import kernel
+from regretlab.convex.vectors import add, combine, copy, dot
 from regretlab.oracles.kernels.prox import EUCLIDEAN, REGULARIZER, SET, SIMPLEX, prox, sensitivity
-from regretlab.oracles.kernels.vectors import add, combine, copy, dot
 
 
 @kernel

@@ -5,7 +5,7 @@ from math import inf
 import numpy as np
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.errors import UnboundedError
+from regretlab.convex.errors import InputError, UnboundedError
 from regretlab.convex.losses.builtin import Rows
 from regretlab.convex.penalties import NO_PENALTY, BasePenalty
 from regretlab.convex.regularizers import BaseRegularizer, Euclidean
@@ -13,7 +13,7 @@ from regretlab.convex.sets import Set
 from regretlab.oracles.kernels.descent import descend
 from regretlab.oracles.kernels.implicit import implicit
 from regretlab.oracles.kernels.newton import WIDEST, Packed
-from regretlab.oracles.kernels.prox import ROUNDING, geometry, prox
+from regretlab.oracles.kernels.prox import EUCLIDEAN, REGULARIZER, ROUNDING, geometry, prox
 from regretlab.oracles.kernels.screening import screened_newton
 from regretlab.oracles.native import Native, residual
 from regretlab.oracles.subproblem import EXACT, UNBOUNDED, Solution, Subproblem
@@ -45,6 +45,8 @@ def solve(problem: Subproblem, delta: float, start: Array) -> tuple[Solution, bo
     if losses is None:
         least, size = prox(geo, theta, *part[1:], out[0], out[1])
         if least == -inf:
+            if a + part.l2 > 0 and geo[0, REGULARIZER] == EUCLIDEAN:
+                raise InputError("the update overflows floating point; use a smaller rate, or scale the data")
             raise UnboundedError(UNBOUNDED)
         gap, rounding, iterations, out[2] = ROUNDING * size, ROUNDING * size, 0, theta
     else:
