@@ -142,7 +142,8 @@ class Game:
             locate(error, f"the best fixed point for rounds 1 to {self.rounds}")
             raise
         least = problem.value(found.point)
-        if found.gap > _DOUBTFUL * max(1, abs(self.losses.sum() - least)):
+        # The many `prefixes`, which have a hint, leave the warning to the whole game.
+        if self.hint is None and found.gap > _DOUBTFUL * max(1, abs(self.losses.sum() - least)):
             warnings.warn(
                 f"the best fixed point for rounds 1 to {self.rounds} is certified only to {found.gap:.3g}, so the "
                 "true regret may be that much higher; see `comparator_gap`",

@@ -280,3 +280,12 @@ def test_a_wide_lasso_on_an_open_set_is_certified_without_cvxpy():
     best = Lasso(0.5 / 300, fit_intercept=False, tol=1e-9, max_iter=10**5).fit(X, y).coef_
     assert found.solver == "kernel"
     assert problem.value(found.point) - problem.value(best) <= found.gap <= 1e-3
+
+
+def test_a_doubtful_comparator_is_reported():
+    def half_precision(w, t):
+        return np.float16(100 + w @ w), np.float16(2 * w)
+
+    game = rl.play(rl.MirrorDescent(rl.Ball(2), eta=0.1), rl.losses.BlackBox(half_precision, 3))
+    with pytest.warns(rl.AccuracyWarning, match="best fixed point"):
+        assert game.regret == 0
