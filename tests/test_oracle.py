@@ -1,6 +1,8 @@
 """Small cases with known answers, each standing for a kind of fault, and how the solvers are driven."""
 
 import tracemalloc
+from fractions import Fraction
+from itertools import pairwise
 
 import cvxpy as cp
 import numpy as np
@@ -289,3 +291,13 @@ def test_a_doubtful_comparator_is_reported():
     game = rl.play(rl.MirrorDescent(rl.Ball(2), eta=0.1), rl.losses.BlackBox(half_precision, 3))
     with pytest.warns(rl.AccuracyWarning, match="best fixed point"):
         assert game.regret == 0
+
+
+def test_the_gap_covers_rounding_at_a_steep_kink():
+    X, y = data("Absolute", 30, dim=12)
+    X, y = 1e6 * X, 1e6 * y
+    game = rl.play(rl.IOL(rl.Space(12), eta=1), rl.losses.Absolute(X, y), oracle=rl.Oracle(delta=1e-6))
+    exact = np.vectorize(Fraction)
+    for x, target, (last, w), gap in zip(exact(X), exact(y), pairwise(exact(game.iterates)), game.gaps, strict=True):
+        least = (x @ last - target) ** 2 / (2 * x @ x)  # The step ends on the kink.
+        assert abs(x @ w - target) + (w - last) @ (w - last) / 2 - least <= gap

@@ -5,7 +5,7 @@ from math import inf, sqrt
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import kernel
 from regretlab.convex.losses.links import ABSOLUTE, LOG_WEALTH, LOGISTIC, conjugate, link, slopes
-from regretlab.convex.vectors import combine, dot
+from regretlab.convex.vectors import combine, dot, moments
 from regretlab.oracles.kernels.prox import ROUNDING, prox, sensitivity
 
 
@@ -49,11 +49,13 @@ def implicit(
     for iteration in range(1, 201):
         combine(theta, weight * s, x, total)
         size = prox(geo, total, a, l1, l2, w, mirror)[1]
-        z = dot(x, w)
+        z, terms = moments(x, w)[:2]
         value, slope, _ = link(kind, knob, y, z)
         dual = conjugate(kind, y, s)
         excess = weight * max(value + dual - s * z, 0.0)
         rounding = ROUNDING * (size + weight * (abs(value) + abs(dual) + abs(s * z)))
+        if kind >= ABSOLUTE:  # At a kink s may be tiny, while the rounding of x.w is felt at the full slope.
+            rounding += ROUNDING / 8 * weight * terms
         gap = excess + rounding if value < inf else inf
         # A smooth loss's gap is the square of its error, so an exact step goes on until the slope settles.
         if gap <= delta or (
