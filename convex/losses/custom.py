@@ -16,6 +16,7 @@ from regretlab.convex.lipschitz import lipschitz
 from regretlab.convex.losses.base import Losses
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets import SimpleSet
+from regretlab.convex.stencil import stencil
 from regretlab.convex.template import Instances, merge
 from regretlab.convex.tracing import Formula, Traces, trace
 
@@ -54,21 +55,26 @@ class ExpressionSource(_Source):
     _last: tuple[Any, float] = (None, inf)
 
     def formula(self, row: int, dim: int) -> Formula:
-        if (row, dim) not in self._traces.known:
-            self._trace(row, dim)
+        known = self._traces.known
+        if (row, dim) not in known:
+            known[row, dim] = self._trace(self._row(row), dim)
             # Tracing is much faster in a run than between solves. A later row's error waits for its round.
+            run = [later for later in range(row + 1, min(row + _RUN, self.rounds)) if (later, dim) not in known]
+            shortcut = stencil(self.function, self._row(row), known[row, dim]) if len(run) > 4 else None
             with suppress(InputError):
-                for later in range(row + 1, min(row + _RUN, self.rounds)):
-                    self._trace(later, dim)
-        return self._traces.known[row, dim]
+                for later in run:
+                    known[later, dim] = shortcut(self._row(later)) if shortcut else self._trace(self._row(later), dim)
+        return known[row, dim]
 
     @property
     def rounds(self) -> int:
         return min(map(_length, self.columns.values()), default=1)
 
-    def _trace(self, row: int, dim: int) -> None:
-        data = {name: _cell(column, row) for name, column in self.columns.items()}
-        self._traces.known[row, dim] = trace(lambda w: self.function(w, **data), dim, "the loss")
+    def _row(self, row: int) -> dict[str, Any]:
+        return {name: _cell(column, row) for name, column in self.columns.items()}
+
+    def _trace(self, data: dict[str, Any], dim: int) -> Formula:
+        return trace(lambda w: self.function(w, **data), dim, "the loss")
 
     def value(self, row: int, w: Array) -> float:
         # A round asks for the value at its answer twice: to certify it, and for the forward regret.

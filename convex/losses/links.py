@@ -34,7 +34,9 @@ def link(kind: int, knob: float, y: float, z: float) -> tuple[float, float, floa
         margin = y * z
         tail = exp(-abs(margin))
         share = 1 / (1 + tail)
-        return log1p(tail) + max(-margin, 0.0), -y * share * (tail if margin > 0 else 1.0), tail * share * share
+        # log1p(tail), from the much faster log and the rounding error of its argument.
+        softplus = log(1 + tail) + (tail - ((1 + tail) - 1)) * share
+        return softplus + max(-margin, 0.0), -y * share * (tail if margin > 0 else 1.0), tail * share * share
     if kind == LOG_WEALTH:
         return (-log(z), -1 / z, 1 / (z * z)) if z > 0 else (inf, -inf, inf)
     low, high = slopes(kind, knob, y)

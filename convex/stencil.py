@@ -1,0 +1,72 @@
+"""Tracing many rows with one call of a user's function, where that cannot change its meaning.
+
+Building a CVXPY expression costs as much as solving a small problem. A function that only hands its row to
+CVXPY can be called once on parameters. Any other might not notice them: `if y:` is always true of one.
+"""
+
+import dis
+import inspect
+import warnings
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from regretlab.convex.errors import InputError
+from regretlab.convex.template import variable
+from regretlab.convex.tracing import Formula, read
+
+# An instruction that is not listed, in any Python, only costs the shortcut.
+_STRAIGHT = (
+    *("LOAD_", "STORE_FAST", "BINARY_", "UNARY_NEGATIVE", "BUILD_LIST", "BUILD_TUPLE", "BUILD_SLICE", "LIST_EXTEND"),
+    *("CALL", "PRECALL", "PUSH_NULL", "KW_NAMES", "COPY_FREE_VARS", "RESUME", "RETURN_VALUE"),
+)
+
+
+def only_cvxpy(function: Any) -> bool:
+    """Whether a function has no branch or comparison, and calls nothing but CVXPY."""
+    if not inspect.isfunction(function) or function.__defaults__ or function.__kwdefaults__:
+        return False
+    steps = list(dis.get_instructions(function))
+    outside = [function.__globals__.get(step.argval) for step in steps if step.opname == "LOAD_GLOBAL"]
+    outside += [cell.cell_contents for cell in function.__closure__ or ()]
+    attributes = {step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD")}
+    return (
+        all(step.opname.startswith(_STRAIGHT) for step in steps)
+        and all(value is cp or isinstance(value, Real | np.ndarray) for value in outside)
+        and all(name == "T" or hasattr(cp, name) for name in attributes)
+    )
+
+
+def stencil(function: Any, row: dict[str, Any], traced: Formula) -> Callable[[dict[str, Any]], Formula] | None:
+    """A fast way from a row to its formula, or None. It must give `traced` for `row`."""
+    dim = traced.structure.dim
+    try:
+        if not only_cvxpy(function) or any(np.asarray(cell).dtype != float for cell in row.values()):
+            return None
+        parameters = {name: cp.Parameter(np.shape(cell)) for name, cell in row.items()}
+        # `*` between two parameters is a matrix product, which CVXPY warns of.
+        with warnings.catch_warnings(action="error"):
+            expression = function(variable(dim), **parameters)
+
+        def formula(row: dict[str, Any]) -> Formula:
+            for name, cell in row.items():
+                if cell.shape != parameters[name].shape:
+                    raise InputError(f"{name} changes its shape")
+                parameters[name].save_value(cell)
+            return read(expression, dim, "the loss")
+
+        again = formula(row)
+    except Exception:
+        return None
+    same = again.structure is traced.structure and again.scale == traced.scale
+    same = same and np.array_equal(again.parameters, traced.parameters)
+    return formula if same and not _in_data(expression) else None
+
+
+def _in_data(node: cp.Expression) -> bool:
+    """Whether a parameter is an atom's setting, such as an exponent, and not its argument."""
+    settings = [item for item in node.get_data() or () if isinstance(item, cp.Expression)]
+    return any(item.parameters() for item in settings) or any(_in_data(arg) for arg in node.args if arg.args)
