@@ -17,7 +17,7 @@ def duration(seconds: float) -> str:
 
 
 def ratio(value: float) -> str:
-    return f"{value:,.0f}x" if value >= 20 else f"{value:.1f}x"
+    return f"{value:,.{0 if value >= 20 else 1 if value >= 3 else 2}f}x"
 
 
 def table(header: list[str], rows: Iterable[Iterable[str]]) -> None:
