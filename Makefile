@@ -18,7 +18,7 @@ lint: .venv/installed-dev
 	rm -rf build/links && mkdir -p build/links/regretlab
 	ln -s $(abspath $(wildcard app/*) $(LAYERS)) build/links/regretlab
 	cd build/links && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p regretlab
-	cd build/links && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+	cd build/links && ../../$(BIN)/lint-imports ../../pyproject.toml --no-cache
 
 bench: .venv/installed-bench .venv/compiled
 	$(BIN)/python benchmarks/run.py
