@@ -7,8 +7,7 @@ import numpy as np
 
 from regretlab.adversaries.base import Arena
 from regretlab.adversaries.seeded import Seeded, at_most_half
-from regretlab.convex.arrays import Array, count, positive
-from regretlab.convex.errors import InputError
+from regretlab.convex.arrays import Array, count, one_of, positive
 from regretlab.convex.losses import Absolute, Hinge, Huber, Logistic, Losses, Quadratic, Squared
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets import SimpleSet
@@ -64,11 +63,6 @@ class _SizedTarget(_Target):
         return float(hull.reach(np.zeros(hull.dim))) + self.radius + self.noise
 
 
-def _require_one_of(loss: str, families: dict[str, Any]) -> None:
-    if loss not in tuple(families):
-        raise InputError(f"loss must be one of {', '.join(map(repr, families))}, not {loss!r}")
-
-
 @dataclass(frozen=True, kw_only=True)
 class Regression(_SizedTarget):
     """Features x_t uniform on the unit sphere, and responses x_t.u_t plus noise.
@@ -90,7 +84,7 @@ class Regression(_SizedTarget):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _require_one_of(self.loss, _REGRESSION)
+        one_of(self.loss, _REGRESSION, "loss")
 
     def losses(self, arena: Arena) -> Losses:
         dim, T = arena.domain.dim, arena.rounds
@@ -135,7 +129,7 @@ class Classification(_Target):
     def __post_init__(self) -> None:
         super().__post_init__()
         at_most_half(self.noise, "noise")
-        _require_one_of(self.loss, _CLASSIFICATION)
+        one_of(self.loss, _CLASSIFICATION, "loss")
 
     def targets(self, dim: int, rounds: int) -> Array:
         """The hidden u_t, one a row."""

@@ -56,7 +56,6 @@ class Player:
         self._iterates = np.array([start] if keep_iterates else np.zeros((0, len(start))))
         self._gradients: dict[int, Array] = {}
         self._loop: CompiledLoop | None = None
-        self._loop_chosen = False  # Whether `_loop`, or its absence, still fits the arrays.
 
     #: The whole sequence, where `play` knows it.
     _future: Losses | None = None
@@ -106,7 +105,7 @@ class Player:
         T = self.rounds
         if not T:
             raise InputError("no round has been played yet")
-        game = Game.recorded(self, self._history.losses()[:T], self._record[:, :T], self._iterates[: T + 1])
+        game = self._game_so_far()
         short = np.flatnonzero(game.uncertified)
         if len(short) and not self._warned:
             self._warned = True
@@ -126,6 +125,11 @@ class Player:
 
     def __repr__(self) -> str:
         return f"<Player of {self.learner!r} with {self.oracle!r}, at round {self.rounds + 1}>"
+
+    def _game_so_far(self) -> Game:
+        """The record, even of no rounds, and without a warning."""
+        T = self.rounds
+        return Game.recorded(self, self._history.losses()[:T], self._record[:, :T], self._iterates[: T + 1])
 
     def _take(self, losses: Losses, progress: Callable[[int], object] | None) -> None:
         first = t = int(self._played[0])
@@ -157,14 +161,14 @@ class Player:
 
     def _recover(self) -> None:
         """After a refusal or Ctrl-C, forget the losses that were not played."""
-        self._loop, self._loop_chosen = None, False  # Its sufficient statistics may hold one.
+        self._loop = None  # Its sufficient statistics may hold one.
         self._history.keep(self.rounds - self._base)
 
     def _choose_loop(self, losses: Losses, first: int, stop: int) -> tuple[Any, int]:
         """Make room up to round `stop`, and a compiled loop if one suits. Returns its rows and their origin."""
         if stop > self._base + self._record.shape[1]:
             self._make_room(first, stop)
-            self._loop_chosen = False
+            self._loop = None  # It holds the old arrays.
         learner: Any = self.learner
         remembers = getattr(learner, "memory", None) == "all"
         rows, origin = (self._history.rows(), 0) if remembers else (losses, first)
@@ -172,12 +176,12 @@ class Player:
         blind = self.oracle.spend == "adversarial" and isinstance(self._future, Chain)
         if blind or not isinstance(rows, Rows) or not CompiledLoop.suits(learner, self.oracle, rows):
             self._loop = None
-        elif not (self._loop_chosen and self._loop is not None and self._loop.like.resembles(rows)):
+        elif self._loop is None or not self._loop.like.resembles(rows):
             theta = self._memory.setdefault("theta", np.zeros(rows.dim))
             arrays = self._record, self._iterates, self._state, theta
             self._loop = CompiledLoop(learner, self.oracle, rows, self._played, self._base, arrays, self._multipliers)
         streams = self._loop is not None and not (remembers or rows.sparse)  # type: ignore[union-attr]
-        self._loop_chosen, self._streaming = True, self._base + self._record.shape[1] if streams else 0
+        self._streaming = self._base + self._record.shape[1] if streams else 0
         return rows, origin
 
     def _make_room(self, first: int, stop: int) -> None:

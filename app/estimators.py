@@ -21,7 +21,7 @@ from regretlab.algorithms.leaders import RDA
 from regretlab.algorithms.learner import Learner
 from regretlab.algorithms.mirror import IOL, COMiD
 from regretlab.analysis.player import ForgetfulPlayer, Player
-from regretlab.convex.arrays import Array, count, positive
+from regretlab.convex.arrays import Array, count, one_of, positive
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Absolute, Hinge, Huber, Logistic, Squared
 from regretlab.convex.penalties import L1, L2
@@ -103,8 +103,7 @@ class _OnlineLinear(BaseEstimator):
 
     def _learn(self, X: Any, targets: Array, order: Any, fresh: bool) -> tuple[Array, Array]:
         """Play X[order] against each row of `targets`. Returns each model's weights and intercept in X's units."""
-        if self.loss not in tuple(self._families):
-            raise InputError(f"loss must be one of {', '.join(map(repr, self._families))}, not {self.loss!r}")
+        one_of(self.loss, self._families, "loss")
         if fresh:
             self.__dict__.pop("coef_", None)  # If this fit fails, the model is not left half of each.
             self._features = _Scale(self.scale, self.fit_intercept and not sp.issparse(X))

@@ -1,5 +1,6 @@
-"""Turning users' numbers into checked float arrays."""
+"""Checks on users' arguments, and the arrays made from them."""
 
+from collections.abc import Collection
 from math import inf
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -70,3 +71,14 @@ def typed(value: Any, kind: Any, name: str, example: str) -> Any:
         given = f"the class {value.__name__}" if isinstance(value, type) else f"a {type(value).__name__}"
         raise InputError(f"{name} must be {example}, not {given}")
     return value
+
+
+def one_of(value: Any, choices: Collection[str], name: str) -> None:
+    """Refuse a value that is not among the choices."""
+    if value not in tuple(choices):  # The value may be unhashable.
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def row_dot(rows: Any, W: Array) -> Array:
+    """Each dense or sparse row times the matching row of W."""
+    return np.vecdot(rows, W) if isinstance(rows, np.ndarray) else rows.multiply(W).sum(axis=1)

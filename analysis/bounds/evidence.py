@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regretlab.analysis.bounds.declaration import NotApplicable
-from regretlab.convex.arrays import Array
+from regretlab.convex.arrays import Array, row_dot
 from regretlab.convex.losses import Losses
 from regretlab.convex.norms import Norm
 
@@ -55,11 +55,6 @@ def rounding_of(losses: Losses, *points: Array) -> float:
     unbatched = losses.unfold(np.ones(len(losses)))[0]
     values = np.array([unbatched.values(point) for point in points])
     return SINGLE_ROUNDING if (values == values.astype(np.float32)).all() else ROUNDING
-
-
-def row_dot(rows: Any, W: Array) -> Array:
-    """Each dense or sparse row times the matching row of W."""
-    return np.vecdot(rows, W) if isinstance(rows, np.ndarray) else rows.multiply(W).sum(axis=1)
 
 
 def examine(

@@ -8,11 +8,10 @@ from regretlab.algorithms.leaders import FTRL
 from regretlab.algorithms.mirror import MirrorDescent, MixedBregmanFTRL
 from regretlab.analysis.bounds import hypotheses as needs
 from regretlab.analysis.bounds.declaration import Bound
-from regretlab.analysis.bounds.evidence import row_dot
 from regretlab.analysis.bounds.facts import ULPS, Facts
 from regretlab.analysis.bounds.proved import rate_changes, residuals
 from regretlab.analysis.bounds.shorthand import before
-from regretlab.convex.arrays import Array
+from regretlab.convex.arrays import Array, row_dot
 from regretlab.convex.regularizers import mixed_bregman
 from regretlab.convex.sets import Simplex
 from regretlab.oracles.hull import support

@@ -13,7 +13,7 @@ from regretlab.analysis.player import Player
 from regretlab.analysis.saving import archive, state
 from regretlab.analysis.saving.parts import Decoder, Encoder, require_same
 from regretlab.convex.arrays import Array
-from regretlab.convex.errors import InputError, RegretlabError
+from regretlab.convex.errors import InputError, RegretlabError, locate
 from regretlab.convex.losses.chain import Chain
 
 _SAMPLED_ROUNDS = 32
@@ -69,7 +69,7 @@ def load(path: str | Path, /, *, check: bool = True, **handed: Any) -> Any:
             _test(game, decode(document["checks"]))
         return state.restore_player(game, decode(document["state"])) if document["kind"] == "player" else game
     except RegretlabError as error:
-        error.args = (f"{path}: {error}",)
+        locate(error, str(path))
         raise
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         blamed = "is damaged, or does not fit what was handed back" if handed else "is damaged"

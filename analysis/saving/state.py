@@ -32,8 +32,7 @@ _RECORD = {
 
 def game_of(player: Player) -> Game:
     """The record so far, even of no rounds, and without a warning."""
-    T = player.rounds
-    return Game.recorded(player, player._history.losses()[:T], player._record[:, :T], player._iterates[: T + 1])
+    return player._game_so_far()
 
 
 def game_arrays(game: Game) -> dict[str, Array]:

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from regretlab.convex.arrays import Array, floats, positive, require_finite
+from regretlab.convex.arrays import Array, floats, positive, require_finite, row_dot
 from regretlab.convex.errors import InputError
 from regretlab.convex.jit import jit, summing
 from regretlab.convex.losses import links
@@ -99,7 +99,7 @@ class Rows(Losses):
         return self.over(self.X[part].copy(), self.y[part].copy())
 
     def _predictions(self, W: Array) -> Array:
-        return self.X @ W if W.ndim == 1 else self.X.multiply(W).sum(axis=1) if self.sparse else np.vecdot(self.X, W)
+        return self.X @ W if W.ndim == 1 else row_dot(self.X, W)
 
     def values(self, W: Array) -> Array:
         return links.links(self.kind, self.knob, self.y, self._predictions(W))[0]
