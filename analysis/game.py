@@ -1,6 +1,5 @@
 """The record of a game, and the quantities of the paper that follow from it."""
 
-import warnings
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,13 +11,13 @@ from regretlab.algorithms.learner import Learner
 from regretlab.analysis import ledger
 from regretlab.convex.arrays import Array, count
 from regretlab.convex.errors import (
-    AccuracyWarning,
     InputError,
     NoSubgradientError,
     RegretlabError,
     SolverError,
     UnboundedError,
     locate,
+    warn_of_accuracy,
 )
 from regretlab.convex.losses import Losses
 from regretlab.convex.losses.builtin import Rows
@@ -144,10 +143,9 @@ class Game:
         least = problem.value(found.point)
         # The many `prefixes`, which have a hint, leave the warning to the whole game.
         if self.hint is None and found.gap > _DOUBTFUL * max(1, abs(self.losses.sum() - least)):
-            warnings.warn(
+            warn_of_accuracy(
                 f"the best fixed point for rounds 1 to {self.rounds} is certified only to {found.gap:.3g}, so the "
                 "true regret may be that much higher; see `comparator_gap`",
-                AccuracyWarning,
                 stacklevel=2,
             )
         return found.point, least, found.gap

@@ -14,6 +14,7 @@ from regretlab.algorithms.rule import Rule, advance
 from regretlab.analysis import ledger
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
+from regretlab.convex.internals import numba_options
 from regretlab.convex.jit import kernel
 from regretlab.convex.losses.builtin import Rows
 from regretlab.convex.losses.links import LINEAR, QUADRATIC, SQUARED, link
@@ -43,7 +44,7 @@ def _project(problem: Packed, point: Array, out: Array, spare: Array) -> None:
     prox(problem.geo, point, 0.0, 0.0, 1.0, out, spare)
 
 
-_spend = register_jitable(error_model="numpy", _nrt=False)(spender(objective, _project))
+_spend = register_jitable(**numba_options(allocates=False))(spender(objective, _project))
 
 
 @kernel

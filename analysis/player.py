@@ -1,6 +1,5 @@
 """A learner in play, one loss at a time."""
 
-import warnings
 from collections.abc import Callable
 from math import inf, nan
 from pathlib import Path
@@ -14,7 +13,7 @@ from regretlab.analysis import ledger
 from regretlab.analysis.game import Game
 from regretlab.analysis.loop import CompiledLoop
 from regretlab.convex.arrays import Array, finite, typed
-from regretlab.convex.errors import AccuracyWarning, InputError, RegretlabError, locate
+from regretlab.convex.errors import InputError, RegretlabError, locate, warn_of_accuracy
 from regretlab.convex.losses import Losses, as_losses
 from regretlab.convex.losses.builtin import Rows
 from regretlab.convex.losses.chain import Chain, History
@@ -109,10 +108,9 @@ class Player:
         short = np.flatnonzero(game.uncertified)
         if len(short) and not self._warned:
             self._warned = True
-            warnings.warn(
+            warn_of_accuracy(
                 f"{len(short)} of {T} updates were not certified to the delta asked, first at round {short[0] + 1}; "
                 f"the largest such gap is {game.gaps[short].max():.3g}. `gaps` holds what was reached.",
-                AccuracyWarning,
                 stacklevel=3,
             )
         return game

@@ -1,5 +1,6 @@
 """The `regretlab` command."""
 
+import os
 import sys
 import traceback
 import warnings
@@ -13,7 +14,8 @@ import typer
 from regretlab.convex.errors import RegretlabError
 
 COMMANDS = ("demo", "run", "audit", "sweep", "study", "worst-case")
-MISTAKE, FAULT = 2, 70  # Exit code 1 is kept for a violated bound.
+# Exit code 1 is kept for a violated bound. A closed pipe gets what a shell shows for SIGPIPE.
+MISTAKE, FAULT, CLOSED_PIPE = 2, 70, 141
 
 
 def _show_version(asked: bool) -> None:
@@ -36,12 +38,25 @@ def _say(kind: str, message: object) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit code."""
+    try:
+        code = _run(sys.argv[1:] if arguments is None else arguments)
+        sys.stdout.flush()
+    except (BrokenPipeError, SystemExit) as error:
+        # Typer answers a closed pipe by exiting with 1.
+        if isinstance(error, SystemExit) and not isinstance(error.__context__, BrokenPipeError):
+            raise
+        for stream in sys.stdout, sys.stderr:  # Python flushes them again as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        return CLOSED_PIPE
+    return code
+
+
+def _run(arguments: Sequence[str]) -> int:
     app = typer.Typer(add_completion=False, rich_markup_mode=None, callback=_options)
     for name in COMMANDS:
         app.command(name)(import_module(f"regretlab.commands.{name.replace('-', '_')}").command)
     if isinstance(sys.stdout, TextIOWrapper):  # On Windows a redirected output cannot encode η.
         sys.stdout.reconfigure(errors="replace")
-    arguments = sys.argv[1:] if arguments is None else arguments
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)

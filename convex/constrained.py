@@ -6,22 +6,46 @@ from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
-from cvxpy import constraints as kinds
 from numpy.typing import ArrayLike
 
 from regretlab.convex.arrays import Array, count, finite, positive
 from regretlab.convex.errors import InputError, NotConvexError
+from regretlab.convex.expressions.formula import Formula
+from regretlab.convex.expressions.rewrites import excesses, snapshot
+from regretlab.convex.expressions.template import variable
+from regretlab.convex.expressions.tracing import Traces, read, reading
 from regretlab.convex.sets import Set
-from regretlab.convex.template import variable
-from regretlab.convex.tracing import Formula, Traces, read, snapshot
+
+_THROUGH_ORIGIN = 1e-6  # A plane whose offset is below this share of its other terms has no length of its own.
+_UNIT_TERMS = 10  # Terms that add up to no more than this count as unit-scale.
 
 
 class Description(NamedTuple):
-    """A set as A w <= b and curved(w) <= 0. An equality is two rows."""
+    """A set as A w <= b and curved(w) <= 0. An equality is two rows.
+
+    `edges` says of each row, and then of each curved part, whether it is the edge of an atom's domain.
+    """
 
     A: Array
     b: Array
     curved: list[Formula]
+    edges: Array
+
+
+class Planes(NamedTuple):
+    """Half-spaces that hold a set, as seen from a point w.
+
+    Attributes:
+        normals: One row each.
+        excess: How far each is from holding at w. It is infinite where a constraint has no tangent.
+        units: What a tolerance on each excess is a share of, so that the units of w and of a row do not matter.
+        edges: Whether w must be strictly inside, as just outside an atom is infinite.
+    """
+
+    normals: Array
+    excess: Array
+    units: Array
+    edges: Array
 
 
 class ConstrainedSet(Set):
@@ -34,8 +58,36 @@ class ConstrainedSet(Set):
         """The constraints as functions that can be evaluated."""
 
     def violation(self, w: Array) -> float:
-        A, b, curved = self.describe()
+        A, b, curved, _ = self.describe()
         return float(max([(A @ w - b).max(initial=-np.inf), *(np.max(part.value(w)) for part in curved)]))
+
+    def _within(self, w: Array, tolerance: float) -> bool:
+        A, b = self.describe()[:2]
+        lengths = abs(A).max(axis=1, initial=0)
+        extent = (abs(b[lengths > 0]) / lengths[lengths > 0]).max(initial=0)
+        planes = self.planes(w, max(abs(w).max(), min(extent, 1) or 1))
+        return bool((planes.excess <= tolerance * planes.units).all())
+
+    def planes(self, w: Array, length: float) -> Planes:
+        """The linear constraints, and a tangent to each curved one that w violates.
+
+        A plane through the origin is measured against `length`, and any other against its own terms.
+        """
+        A, b, curved, edges = self.describe()
+        normals, excess, strict = [A], [A @ w - b], [edges[: len(b)]]
+        for part, edge in zip(curved, edges[len(b) :], strict=True):
+            values = part.value(w)
+            for entry in np.flatnonzero(values > 0):
+                slope = part.subgradient(w, np.eye(1, len(values), int(entry))[0])
+                tangent = values[entry] < np.inf and np.isfinite(slope).all()
+                normals.append(slope[None] if tangent else np.zeros((1, len(w))))
+                excess.append([values[entry] if tangent else np.inf])
+                strict.append([edge])
+        A, over = (np.concatenate(parts) if len(parts) > 1 else parts[0] for parts in (normals, excess))
+        terms, offsets = abs(A) @ abs(w), abs(np.r_[b, A[len(b) :] @ w - over[len(b) :]]) if len(A) > len(b) else abs(b)
+        sizes = np.where(offsets > _THROUGH_ORIGIN * terms, terms + offsets, abs(A).max(axis=1, initial=0) * length)
+        sizes[over == np.inf] = 0
+        return Planes(A, over, np.minimum(sizes, np.maximum(sizes / _UNIT_TERMS, 1)), np.concatenate(strict))
 
 
 class Polytope(ConstrainedSet):
@@ -51,7 +103,7 @@ class Polytope(ConstrainedSet):
         return [self.A @ w <= self.b]
 
     def describe(self) -> Description:
-        return Description(self.A, self.b, [])
+        return Description(self.A, self.b, [], np.zeros(len(self.b), bool))
 
     def __repr__(self) -> str:
         return f"Polytope({len(self.A)} rows in dimension {self.dim})"
@@ -103,44 +155,33 @@ class ConvexSet(ConstrainedSet):
             raise InputError(f"the set's function failed on a CVXPY variable of size {self.dim}: {error}") from error
         found = list(given) if isinstance(given, Iterable) else [given]
         for place, constraint in enumerate(found):
-            if not isinstance(constraint, cp.Constraint):
-                raise InputError(
-                    f"the set's constraint {place} is a {type(constraint).__name__}, not a CVXPY constraint"
-                )
-            if not constraint.is_dcp():
-                raise NotConvexError(f"the set's constraint {place} is not convex by CVXPY's DCP rules")
-        return list(map(snapshot, found))
+            with reading(f"the set's constraint {place}"):
+                if not isinstance(constraint, cp.Constraint):
+                    raise InputError(f"is a {type(constraint).__name__}, not a CVXPY constraint")
+                found[place] = snapshot(constraint)
+                if not found[place].is_dcp():
+                    raise NotConvexError("is not convex by CVXPY's DCP rules")
+        return found
 
     def __repr__(self) -> str:
         return f"ConvexSet(dim={self.dim})"
 
 
-def _excesses(constraint: cp.Constraint) -> list[cp.Expression]:
-    """Convex expressions that are at most zero exactly where the constraint holds."""
-    if isinstance(constraint, kinds.Equality | kinds.Zero):
-        return [constraint.expr, -constraint.expr]
-    if isinstance(constraint, kinds.Inequality | kinds.NonNeg):
-        excess = constraint.expr if isinstance(constraint, kinds.Inequality) else -constraint.expr
-        limits = [limit for limit in excess.domain if isinstance(limit, kinds.Inequality) and limit.is_dcp()]
-        # Just outside its domain an atom is infinite, so the margin makes a repair end inside it.
-        return [excess, *(limit.expr + 5e-14 for limit in limits)]
-    if isinstance(constraint, kinds.PSD):
-        return [cp.lambda_max(-(constraint.expr + constraint.expr.T) / 2)]
-    if isinstance(constraint, kinds.SOC):
-        bound, rows = constraint.args
-        return [cp.norm(rows, 2, axis=constraint.axis if rows.ndim > 1 else None) - bound]
-    raise InputError(f"a set cannot use {type(constraint).__name__}; write it as an inequality of CVXPY atoms")
-
-
 def _describe(constraints: list[cp.Constraint], dim: int) -> Description:
     origin = np.zeros(dim)
-    rows, sides, curved = [], [], []
+    rows, sides, curved, row_edges, curved_edges = [], [], [], [], []
     for place, constraint in enumerate(constraints):
-        for excess in _excesses(constraint):
-            formula = read(cp.vec(excess, order="F"), dim, f"the set's constraint {place}")
+        name = f"the set's constraint {place}"
+        with reading(name):
+            own = excesses(constraint)
+        limits = [limit for excess in own for limit in excess.domain if isinstance(limit, cp.constraints.Inequality)]
+        for k, excess in enumerate([*own, *(limit.expr for limit in limits if limit.is_dcp())]):
+            formula = read(cp.vec(excess, order="F"), dim, name)
             if excess.is_affine():
                 rows += [formula.subgradient(origin, seed) for seed in np.eye(excess.size)]
                 sides += list(-formula.value(origin))
+                row_edges += [k >= len(own)] * excess.size
             else:
                 curved.append(formula)
-    return Description(np.reshape(rows, (-1, dim)), np.array(sides), curved)
+                curved_edges.append(k >= len(own))
+    return Description(np.reshape(rows, (-1, dim)), np.array(sides), curved, np.array(row_edges + curved_edges, bool))

@@ -1,5 +1,10 @@
 """The errors and warnings that regretlab raises on purpose."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 
 class RegretlabError(Exception):
     """The base of every error below."""
@@ -35,6 +40,25 @@ class SolverError(RegretlabError, RuntimeError):
 
 class AccuracyWarning(UserWarning):
     """A certified gap is larger than the delta asked for."""
+
+
+_WARNING: ContextVar[bool] = ContextVar("warning", default=True)
+
+
+def warn_of_accuracy(message: str, stacklevel: int) -> None:
+    """Raise an `AccuracyWarning`, unless the caller reports the gaps in its own way."""
+    if _WARNING.get():
+        warnings.warn(message, AccuracyWarning, stacklevel=stacklevel + 1)
+
+
+@contextmanager
+def no_accuracy_warnings() -> Iterator[None]:
+    """Silence them in this thread. A filter would be shared by all threads, and could be left in place."""
+    token = _WARNING.set(False)
+    try:
+        yield
+    finally:
+        _WARNING.reset(token)
 
 
 def locate(error: Exception, place: str) -> None:

@@ -9,21 +9,25 @@ from typing import TypeVar, cast
 
 import numba
 
+from regretlab.convex.internals import cached_on_disk, numba_options
+
 F = TypeVar("F", bound=Callable[..., object])
 
-_OPTIONS = {"cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+def _compiled(function: F, *, allocates: bool, fastmath: bool | set[str] = False) -> F:
+    return cast(F, cached_on_disk(numba.njit(fastmath=fastmath, **numba_options(allocates))(function)))
 
 
 def jit(function: F) -> F:
     """Compile a function that allocates arrays."""
-    return cast(F, numba.njit(fastmath=False, **_OPTIONS)(function))
+    return _compiled(function, allocates=True)
 
 
 def kernel(function: F) -> F:
-    """Compile a function that allocates nothing. Counting references would cost more than its arithmetic."""
-    return cast(F, numba.njit(_nrt=False, fastmath=False, **_OPTIONS)(function))
+    """Compile a function that allocates nothing."""
+    return _compiled(function, allocates=False)
 
 
 def summing(function: F) -> F:
     """Compile one loop of sums, which may be added in any order so that it vectorises."""
-    return cast(F, numba.njit(_nrt=False, fastmath={"reassoc", "contract"}, **_OPTIONS)(function))
+    return _compiled(function, allocates=False, fastmath={"reassoc", "contract"})

@@ -9,10 +9,11 @@ import cvxpy as cp
 import numpy as np
 
 from regretlab.convex.arrays import Array, positive
-from regretlab.convex.lipschitz import lipschitz
+from regretlab.convex.expressions.formula import Formula
+from regretlab.convex.expressions.lipschitz import lipschitz
+from regretlab.convex.expressions.tracing import Traces, trace
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets import SimpleSet
-from regretlab.convex.tracing import Formula, Traces, trace
 
 Function = Callable[[cp.Variable], cp.Expression]
 

@@ -14,9 +14,10 @@ from scipy.special import kl_div, xlogy
 
 from regretlab.convex.arrays import Array, finite, positive
 from regretlab.convex.errors import InputError, NotConvexError
+from regretlab.convex.expressions.formula import Formula
+from regretlab.convex.expressions.tracing import trace
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets import SimpleSet, Simplex
-from regretlab.convex.tracing import Formula, trace
 
 
 class BaseRegularizer(ABC):

@@ -29,9 +29,12 @@ class Set(ABC):
         """How far the worst constraint is from holding at w; at most 0 inside."""
 
     def contains(self, w: ArrayLike, tolerance: float = 1e-12) -> bool:
-        """Whether w is in the set. Beyond unit scale the tolerance is relative."""
+        """Whether w is in the set, to a tolerance that is relative to the size of w and of the set."""
         point = np.asarray(w, dtype=float)
-        return point.shape == (self.dim,) and self.violation(point) <= tolerance * max(1, abs(point).max())
+        return point.shape == (self.dim,) and self._within(point, tolerance)
+
+    def _within(self, w: Array, tolerance: float) -> bool:
+        return self.violation(w) <= tolerance * max(1, abs(w).max())
 
 
 class SimpleSet(Set):
@@ -52,6 +55,11 @@ class SimpleSet(Set):
     def diameter(self, norm: Norm = L2_NORM) -> float:
         """A bound on the distance between two points of the set."""
         return 2 * float(self.reach(np.zeros(self.dim), norm))
+
+    def _within(self, w: Array, tolerance: float) -> bool:
+        sides = abs(np.concatenate(self.limits()))
+        extent = sides[sides < inf].max(initial=0)
+        return self.violation(w) <= tolerance * max(abs(w).max(), min(extent, 1) or 1)
 
     @property
     def bounded(self) -> bool:

@@ -10,8 +10,8 @@ import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import NoSubgradientError, NotConvexError, SolverError, UnboundedError
+from regretlab.convex.expressions.template import Instances, Template, variable
 from regretlab.convex.losses import Custom, Losses, Squared
-from regretlab.convex.template import Instances, Template, variable
 from regretlab.oracles.kernels.newton import WIDEST
 from regretlab.oracles.kernels.prox import ROUNDING
 from regretlab.oracles.subproblem import PROMISED, Solution, Subproblem

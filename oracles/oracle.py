@@ -50,7 +50,7 @@ class Oracle:
     def __post_init__(self) -> None:
         if isinstance(self.solver, str):
             object.__setattr__(self, "solver", self.solver.lower())
-        if self.solver not in ("auto", *SOLVERS):
+        if self.solver not in ("auto", "scs", "ecos", "clarabel"):
             raise InputError(f"solver must be 'auto', 'scs', 'ecos' or 'clarabel', not {self.solver!r}")
         if self.spend not in MODES:
             raise InputError(f"spend must be None, 'random', 'lazy' or 'adversarial', not {self.spend!r}")
@@ -62,6 +62,14 @@ class Oracle:
     def deltas(self) -> Schedule:
         return Schedule(self.delta, "delta", or_zero=True)
 
+    def require_installed(self) -> None:
+        """Refuse a solver that is missing. Making the oracle does not, so that any saved game opens."""
+        if self.solver != "auto" and self.solver not in SOLVERS:
+            raise InputError(
+                f"the solver {self.solver!r} is not installed, as it has no wheel for this Python or processor; "
+                f"name 'clarabel' or 'scs', or run `pip install {self.solver}`, which needs a C compiler"
+            )
+
     def solve(self, problem: Subproblem, t: int = 1, start: Array | None = None) -> Solution:
         """Solve a subproblem to delta_t. `start` is a point of the set, and the target of "lazy"."""
         start = central_point(problem.domain) if start is None else np.array(start, dtype=float)
@@ -69,6 +77,7 @@ class Oracle:
 
     def update(self, problem: Subproblem, t: int, delta: float, start: Array, ahead: Losses | None) -> Solution:
         """`solve` for a game. `ahead` is the next loss, where that is known."""
+        self.require_installed()
         problem, mode = problem.simplified(), MODES.index(self.spend)
         if not (mode and delta) or type(problem.domain) is FiniteSet:
             return minimise(problem, delta, start, self.solver)

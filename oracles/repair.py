@@ -10,7 +10,9 @@ from regretlab.convex.sets import Set
 from regretlab.oracles.kernels.prox import prox
 from regretlab.oracles.native import euclidean_geometry
 
-_SLACK = 2e-13
+_SLACK = 2e-13  # The share of its unit by which a repaired point may violate a constraint.
+_ULP = 2.0**-53
+_MOST_STEPS = 60
 
 
 def repair(domain: Set, w: Array, barrier: Barrier | None = None) -> Array | None:
@@ -23,22 +25,24 @@ def repair(domain: Set, w: Array, barrier: Barrier | None = None) -> Array | Non
         prox(euclidean_geometry(domain), -w, 1.0, 0.0, 0.0, point, np.empty(len(w)))  # type: ignore[arg-type]
         return point
     # Each violated constraint adds its tangent plane. That needs no interior point, and converges fast.
-    A, b, curved = domain.describe()
-    for _ in range(60):
-        worst = (A @ w - b).max(initial=-np.inf)
-        for part in curved:
-            excess = part.value(w)
-            worst = max(worst, excess.max())
-            for entry in np.flatnonzero((excess > _SLACK / 4) & np.isfinite(excess)):
-                slope = part.subgradient(w, np.eye(1, len(excess), int(entry))[0])
-                if np.isfinite(slope).all():
-                    A, b = np.vstack([A, slope]), np.append(b, slope @ w - excess[entry])
-        if worst <= _SLACK:
+    rows, first = len(domain.describe().b), abs(w).max()
+    tangents, offsets = np.empty((0, len(w))), np.empty(0)
+    for _ in range(_MOST_STEPS):
+        if 0 < abs(w).max() <= 64 * _ULP * first:
+            w, first = np.zeros(len(w)), 0.0  # At the apex of a cone nothing but rounding is left.
+        planes = domain.planes(w, abs(w).max())
+        if (planes.excess <= _SLACK * planes.units).all():
             return w
+        # Rounding can make the two sides of an equality contradict each other, so every plane gives a little.
+        give = np.where(planes.edges, -_SLACK / 4, 2 * _ULP) * planes.units
+        usable = planes.excess < np.inf
+        normals = np.vstack([planes.normals[usable], tangents])
+        room = np.r_[(give - planes.excess)[usable], offsets - tangents @ w]
         scales = 1.0 if barrier is None else w ** (barrier.steepness / 2)
-        step = _shortest_step(A * scales, b - A @ w, 1e-16 * (1 + abs(w).max()))
+        step = _shortest_step(normals * scales, room)
         if step is None:
             break
+        tangents, offsets = normals[rows:], room[rows:] + normals[rows:] @ w
         moved = w + step if barrier is None else w * np.exp(np.minimum(step * scales / np.maximum(w, 1e-307), 1))
         if (moved == w).all():
             break
@@ -46,7 +50,7 @@ def repair(domain: Set, w: Array, barrier: Barrier | None = None) -> Array | Non
     return w if domain.contains(w) else None
 
 
-def _shortest_step(A: Array, room: Array, rounding: float) -> Array | None:
+def _shortest_step(A: Array, room: Array) -> Array | None:
     """The shortest s with A s <= room, by Lawson and Hanson's least-distance program."""
     lengths = np.maximum(np.linalg.norm(A, axis=1), 1e-300)
     excess = -room / lengths
@@ -54,8 +58,7 @@ def _shortest_step(A: Array, room: Array, rounding: float) -> Array | None:
     if not scale > 0:
         return None
     near = excess > -1e4 * scale
-    # Rounding can make the two sides of an equality contradict each other, so every row gives a little.
-    system = np.vstack([-(A[near] / lengths[near, None]).T, (excess[near] - rounding) / scale])
+    system = np.vstack([-(A[near] / lengths[near, None]).T, excess[near] / scale])
     goal = np.eye(1, len(system), len(system) - 1)[0]
     miss = system @ nnls(system, goal, maxiter=30 * system.shape[1] + 100)[0] - goal
     return None if miss[-1] > -1e-12 else -scale * miss[:-1] / miss[-1]

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from reference import DIM, FORMS, SETS, built_in, data, learner
 
 import regretlab as rl
+from regretlab.convex.expressions.stencil import stencil
 from regretlab.convex.norms import Norm
-from regretlab.convex.stencil import stencil
 from regretlab.convex.vectors import exponentiate
 from regretlab.oracles.constants import diameter, modulus
 from regretlab.oracles.hull import hull

@@ -8,6 +8,7 @@ from regretlab.algorithms.mirror import IOL, COMiD
 from regretlab.convex.penalties import L1
 from regretlab.convex.schedules import Power
 from regretlab.convex.sets import Ball, Box
+from regretlab.oracles.conic.solvers import SOLVERS
 
 Grid = dict[str, Any]
 HARM, CONTROL = "δ spent to do harm", "the same losses, exact updates"
@@ -52,7 +53,7 @@ def solvers(rounds: int, seeds: int) -> list[Grid]:
     """What real solvers do with a delta, and what it saves them."""
     ball, constants = Ball(10, 5), [10.0, 1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6]
     logistic = {"adversaries": {"logistic": Classification()}, "rounds": rounds, "seeds": range(seeds)}
-    implicit = logistic | {"learners": IOL(ball), "solvers": ["auto", "scs", "ecos", "clarabel"]}
+    implicit = logistic | {"learners": IOL(ball), "solvers": ["auto", *sorted(SOLVERS, reverse=True)]}
     schedules = [0, *constants, _falling(1), _falling(2)]
     return [
         implicit | {"experiment": "gaps", "deltas": constants},

@@ -17,13 +17,13 @@ from types import CellType, CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 import numpy as np
-from cvxpy.utilities.canonical import Canonical
-from numba.core.dispatcher import Dispatcher
 
 from regretlab.convex.errors import InputError
+from regretlab.convex.internals import COMPILED_FUNCTION, CVXPY_OBJECT
+from regretlab.oracles.conic.solvers import SOLVERS
 
 _LAYERS = (".convex", ".oracles", ".algorithms", ".adversaries", ".analysis")
-_NUMERICS = ("regretlab", "numpy", "scipy", "numba", "cvxpy", "scs", "ecos", "clarabel")
+_NUMERICS = ("regretlab", "numpy", "scipy", "numba", "cvxpy")
 _CODE = ("code", "consts", "names", "varnames", "argcount", "kwonlyargcount", "flags", "exceptiontable")
 _CLERICAL = {"__dict__", "__weakref__", "_abc_impl", "__slotnames__", "__dataclass_fields__", "__firstlineno__"}
 _distributions = cache(metadata.packages_distributions)
@@ -35,7 +35,8 @@ def library_digest() -> str:
     top, *layers = (Path(import_module(f"regretlab{layer}").__path__[0]) for layer in ("", *_LAYERS))
     files = sorted(top.glob("*.py")) + [file for folder in layers for file in sorted(folder.rglob("*.py"))]
     source = [file.read_bytes() for file in files]
-    return Fingerprint([sys.version_info[:2], [metadata.version(name) for name in _NUMERICS], source]).digest
+    versions = [metadata.version(name) for name in dict.fromkeys([*_NUMERICS, *SOLVERS])]
+    return Fingerprint([sys.version_info[:2], versions, source]).digest
 
 
 def _release(name: str | None) -> str | None:
@@ -124,7 +125,7 @@ class Fingerprint:
             return [] if thing == CellType() else [thing.cell_contents]
         if isinstance(thing, ModuleType | type | FunctionType):
             return self._definition(thing)
-        if isinstance(thing, Canonical):
+        if isinstance(thing, CVXPY_OBJECT):
             raise InputError(
                 f"it holds a CVXPY {kind.__name__}, which cannot pass between processes; "
                 "keep NumPy data outside the function, and build expressions inside it"
@@ -133,7 +134,7 @@ class Fingerprint:
             (property, ["fget", "fset"]),
             (staticmethod | classmethod, ["__func__"]),
             (cached_property, ["func"]),
-            (Dispatcher, ["py_func", "targetoptions"]),
+            (COMPILED_FUNCTION, ["py_func", "targetoptions"]),
         ):
             if isinstance(thing, wrapper):
                 return [getattr(thing, name) for name in names]

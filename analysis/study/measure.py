@@ -1,6 +1,5 @@
 """Playing one cell, and reducing its game to a row."""
 
-import warnings
 from contextlib import suppress
 from functools import cache
 from math import log, nan
@@ -19,7 +18,7 @@ from regretlab.analysis.play import play
 from regretlab.analysis.study.fingerprint import library_digest
 from regretlab.analysis.study.grid import Cell
 from regretlab.convex.arrays import Array
-from regretlab.convex.errors import AccuracyWarning
+from regretlab.convex.errors import no_accuracy_warnings
 from regretlab.convex.losses import Linear
 
 QUANTITIES = ["regret", "forward_regret", "stability"]
@@ -62,8 +61,7 @@ def measure(cell: Cell, library: str | None = None) -> dict[str, Any]:
     if library not in (None, library_digest()):
         return failure("the worker's versions of Python, regretlab or its numerical packages are not the client's")
     # With one thread, sums have the same order in every process.
-    with _ONE_AT_A_TIME, _thread_pools().limit(limits=1), warnings.catch_warnings():
-        warnings.simplefilter("ignore", AccuracyWarning)  # The row counts such updates.
+    with _ONE_AT_A_TIME, _thread_pools().limit(limits=1), no_accuracy_warnings():  # The row counts such updates.
         try:
             with suppress(Exception):
                 _timed(cell, min(cell.rounds, 3))  # The first use imports modules and compiles templates.

@@ -1,6 +1,5 @@
 """A seeded search for bad linear losses, for the horizons and geometries that the program cannot reach."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import inf, isnan, nan
@@ -15,7 +14,7 @@ from regretlab.analysis.player import checked
 from regretlab.analysis.worst.comparing import AtEnd
 from regretlab.analysis.worst.question import Quantity, known_quantity
 from regretlab.convex.arrays import Array, count, positive
-from regretlab.convex.errors import AccuracyWarning, InputError
+from regretlab.convex.errors import InputError, no_accuracy_warnings
 from regretlab.convex.losses import Linear
 from regretlab.convex.norms import Norm
 from regretlab.oracles.oracle import Oracle
@@ -92,7 +91,7 @@ def search(
     for _ in range(count(trials, "trials")):
         trial = next(openings, None)
         trial = moves.changed(slopes, best.game if best else None) if trial is None else trial
-        with warnings.catch_warnings(action="ignore", category=AccuracyWarning):  # Each game's `gaps` tell.
+        with no_accuracy_warnings():  # Each game's `gaps` tell.
             game = play(ready, Linear(L * trial), oracle=oracle, progress=False)
         try:
             found = _scored(game, aim, target)

@@ -1,7 +1,5 @@
 """Solving a program through CVXPY, and trusting nothing in the answer that is not checked here."""
 
-import warnings
-from contextlib import suppress
 from typing import NamedTuple
 
 import cvxpy as cp
@@ -87,8 +85,12 @@ def _solve(A: sp.csr_array, b: Array, c: Array, n: int) -> tuple[Values, Array]:
     cone = cp.reshape(A[:, : n * n].T @ y - c[: n * n], (n, n), order="C") >> 0
     balance = [c[n * n :] - A[:, n * n :].T @ y == 0] if len(c) > n * n else []
     problem = cp.Problem(cp.Minimize(b @ y), [cone, *balance])
-    with suppress(cp.SolverError), warnings.catch_warnings(action="ignore"):  # No status is read.
-        problem.solve(cp.CLARABEL, accept_unknown=True, chordal_decomposition_complete_dual=False)
+    options = {"accept_unknown": True, "chordal_decomposition_complete_dual": False}
+    # In steps, since `problem.solve` warns of a status that is not read here.
+    data, chain, inverse = problem.get_problem_data(cp.CLARABEL, solver_opts=options)
+    solution = chain.invert(chain.solve_via_data(problem, data, solver_opts=options), inverse)
+    if solution.primal_vars:
+        problem.unpack(solution)
     if y.value is None or not np.isfinite(np.r_[y.value, cone.dual_value.ravel()]).all():
         raise SolverError(_UNSOLVED)
     return Values(cone.dual_value, balance[0].dual_value if balance else np.zeros(0)), y.value

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regretlab.convex.arrays import Array
+from regretlab.convex.expressions.template import Instances
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets import SimpleSet
-from regretlab.convex.template import Instances
 
 
 class Losses(ABC):

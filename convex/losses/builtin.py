@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from regretlab.convex.arrays import Array, floats, positive, require_finite, row_dot
 from regretlab.convex.errors import InputError
+from regretlab.convex.expressions.template import Instances, Template, variable
 from regretlab.convex.jit import jit, summing
 from regretlab.convex.losses import links
 from regretlab.convex.losses.base import Losses
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets import SimpleSet
-from regretlab.convex.template import Instances, Template, variable
 from regretlab.convex.vectors import dot
 
 

@@ -8,12 +8,12 @@ import scipy.sparse as sp
 
 from regretlab.convex.arrays import Array, count
 from regretlab.convex.errors import InputError
+from regretlab.convex.expressions.template import Instances, merge
 from regretlab.convex.losses.base import Losses
 from regretlab.convex.losses.builtin import Rows
 from regretlab.convex.losses.custom import Custom, Selected
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets import SimpleSet
-from regretlab.convex.template import Instances, merge
 
 
 class Chain(Losses):

@@ -12,13 +12,14 @@ import scipy.sparse as sp
 
 from regretlab.convex.arrays import Array, count, floats, positive, require_finite
 from regretlab.convex.errors import InputError
-from regretlab.convex.lipschitz import lipschitz
+from regretlab.convex.expressions.formula import Formula
+from regretlab.convex.expressions.lipschitz import lipschitz
+from regretlab.convex.expressions.stencil import stencil
+from regretlab.convex.expressions.template import Instances, merge
+from regretlab.convex.expressions.tracing import Traces, trace
 from regretlab.convex.losses.base import Losses
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets import SimpleSet
-from regretlab.convex.stencil import stencil
-from regretlab.convex.template import Instances, merge
-from regretlab.convex.tracing import Formula, Traces, trace
 
 _RUN = 64
 _ERRORS = {"float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}

@@ -1,6 +1,5 @@
 """One template compiled by CVXPY into cone data that is linear in its parameters."""
 
-import warnings
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -11,7 +10,8 @@ import scipy.sparse as sp
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
-from regretlab.convex.template import Template, variable
+from regretlab.convex.expressions.template import Template, variable
+from regretlab.convex.internals import cone_tensors
 
 ZERO, NONNEG, SOC, PSD, EXP, POWER = range(6)  # In SCS's order, and with its conventions.
 
@@ -59,22 +59,20 @@ def compile_block(template: Template, quadratic: bool) -> Block:
         cp.Minimize(template.objective + np.zeros(dim) @ w), [*template.constraints, filler == cp.Parameter()]
     )
     try:
-        with warnings.catch_warnings(action="ignore"):
-            data = problem.get_problem_data(cp.SCS, enforce_dpp=True, solver_opts={"use_quad_obj": quadratic})[0]
+        program = cone_tensors(problem, quadratic)
     except (cp.error.DPPError, cp.error.DCPError, cp.error.SolverError, NotImplementedError) as error:
         raise InputError(f"CVXPY cannot compile this function to cones: {error}") from error
-    program, dims = data["param_prob"], data["dims"]
-    columns, rows = program.x.size, program.constr_size
+    dims, columns, rows = program.dims, program.columns, program.rows
 
-    first, spare = program.var_id_to_col[w.id], program.var_id_to_col[filler.id]
+    first, spare = program.variables[w.id], program.variables[filler.id]
     own = np.setdiff1d(np.arange(columns), [*range(first, first + dim), spare])
     place = np.full(columns + 1, -1)
     place[np.r_[own, first : first + dim]] = np.arange(columns - 1)
 
     total = sum(parameter.size for parameter in template.parameters)
-    source, start = np.full(program.total_param_size + 1, total), 0
+    source, start = np.full(program.A.shape[1], total), 0
     for parameter in template.parameters:
-        if (column := program.param_id_to_col.get(parameter.id)) is not None:
+        if (column := program.parameters.get(parameter.id)) is not None:
             source[column : column + parameter.size] = np.arange(start, start + parameter.size)
         start += parameter.size
 
@@ -84,7 +82,7 @@ def compile_block(template: Template, quadratic: bool) -> Block:
         column, row = np.divmod(cells.row.astype(np.int64), height)
         return Entries(row, column, source[cells.col], cells.data.astype(float))
 
-    cone, cost, P = unpack(program.A, rows), unpack(program.q, 1), unpack(program.P, columns)
+    cone, cost, P = unpack(program.A, rows), unpack(program.c, 1), unpack(program.P, columns)
     dropped = cone.row[cone.column == spare][0]
     kept, constant = cone.row != dropped, cone.column == columns
     cone = cone._replace(row=cone.row - (cone.row > dropped), column=place[cone.column])

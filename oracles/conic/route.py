@@ -9,9 +9,9 @@ import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import EmptySetError, InputError, SolverError, UnboundedError
+from regretlab.convex.expressions.template import Instances, Template, merge, variable
 from regretlab.convex.regularizers import Barrier, formula
 from regretlab.convex.sets import Set, SimpleSet
-from regretlab.convex.template import Instances, Template, merge, variable
 from regretlab.oracles.conic.blocks import compile_block
 from regretlab.oracles.conic.certificate import minorant
 from regretlab.oracles.conic.solvers import SOLVERS, Program, Raw

@@ -2,17 +2,19 @@
 
 from abc import ABC, abstractmethod
 from functools import lru_cache
+from importlib.util import find_spec
 from math import isqrt
 from typing import Any, ClassVar, NamedTuple
 
 import clarabel
-import ecos
 import numpy as np
 import scipy.sparse as sp
 import scs
 
 from regretlab.convex.arrays import Array
+from regretlab.convex.internals import ecos_interrupted, with_values
 from regretlab.oracles.conic.blocks import EXP, NONNEG, POWER, PSD, SOC, ZERO
+from regretlab.oracles.conic.quiet import ONE_AT_A_TIME, Silence
 from regretlab.oracles.conic.stack import Stack
 
 
@@ -76,13 +78,6 @@ def _pattern(row: Array, column: Array, shape: tuple[int, int]) -> tuple[sp.csc_
     cells, place = np.unique(column * shape[0] + row, return_inverse=True)
     pointers = np.searchsorted(cells, np.arange(shape[1] + 1) * shape[0])
     return sp.csc_matrix((np.ones(len(cells)), cells % max(shape[0], 1), pointers), shape=shape), place
-
-
-def _with(pattern: sp.csc_matrix, data: Array) -> sp.csc_matrix:
-    """The pattern with other values, without SciPy's checks, which cost as much as a small solve."""
-    matrix = object.__new__(sp.csc_matrix)
-    vars(matrix).update(vars(pattern), data=data)
-    return matrix
 
 
 class _Lists(NamedTuple):
@@ -153,12 +148,13 @@ class Scs(Program):
         self.A.has_sorted_indices = self.P.has_sorted_indices = True
 
     def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> tuple[Any, ...]:
-        data = {"A": _with(self.A, A), "b": b, "c": c, "P": _with(self.P, P) if len(P) else None}
+        data = {"A": with_values(self.A, A), "b": b, "c": c, "P": with_values(self.P, P) if len(P) else None}
         limit = min(max(20_000_000 // (len(A) + 1), 500), 5000)
         options = {"eps_abs": tolerance, "eps_rel": 0.0, "max_iters": limit, "linear_solver": "qdldl", "verbose": False}
         start = {} if earlier is None or earlier.claim else {name: earlier.state[name] for name in "xys"}
         try:
-            found = scs.SCS(data, self.cones, **options).solve(warm_start=bool(start), **start)
+            with ONE_AT_A_TIME, Silence():
+                found = scs.SCS(data, self.cones, **options).solve(warm_start=bool(start), **start)
         except ValueError:  # Its factorisation failed, as on numbers near overflow.
             return np.full(len(c), np.nan), np.zeros(len(b)), 0, "stuck"
         if found["info"]["status_val"] == scs.SIGINT:
@@ -189,14 +185,19 @@ class Ecos(Program):
         return not (self.totals[PSD] or self.totals[POWER]) and self.G.nnz > 0
 
     def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> tuple[Any, ...]:
+        import ecos
+
         split = self.totals[ZERO]
-        equalities = (_with(self.E, A[self.equal]), b[:split]) if split else ()
+        equalities = (with_values(self.E, A[self.equal]), b[:split]) if split else ()
         options = {"abstol": tolerance, "reltol": 1e-15, "feastol": min(tolerance, 1e-2), "verbose": False}
-        found = ecos.solve(c, _with(self.G, A[~self.equal]), b[split:], self.cones, *equalities, **options)
-        if found["info"]["exitFlag"] == -4:
-            raise KeyboardInterrupt
+        with ONE_AT_A_TIME:
+            found = ecos.solve(c, with_values(self.G, A[~self.equal]), b[split:], self.cones, *equalities, **options)
+            # ECOS takes Ctrl-C for itself, and does not report one that comes in its last iteration.
+            if found["info"]["exitFlag"] == -4 or ecos_interrupted()():
+                raise KeyboardInterrupt
         claim = {0: "", 1: "infeasible", 2: "unbounded"}.get(found["info"]["exitFlag"], "stuck")
         return found["x"], np.concatenate([found["y"], found["z"]]), found["info"]["iter"], claim
 
 
-SOLVERS: dict[str, type[Program]] = {"clarabel": Clarabel, "scs": Scs, "ecos": Ecos}
+#: The installed solvers, in the order in which they take over from each other.
+SOLVERS: dict[str, type[Program]] = {"clarabel": Clarabel, "scs": Scs} | ({"ecos": Ecos} if find_spec("ecos") else {})

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from regretlab.convex.arrays import Array
+from regretlab.convex.expressions.template import Instances
 from regretlab.convex.jit import jit
-from regretlab.convex.template import Instances
 from regretlab.oracles.conic.blocks import NONNEG, Block
 
 _FIELDS = ("A", "b", "c", "offset", "P")

@@ -6,7 +6,6 @@ CVXPY can be called once on parameters. Any other might not notice them: `if y:`
 
 import dis
 import inspect
-import warnings
 from collections.abc import Callable
 from numbers import Real
 from typing import Any
@@ -15,8 +14,10 @@ import cvxpy as cp
 import numpy as np
 
 from regretlab.convex.errors import InputError
-from regretlab.convex.template import variable
-from regretlab.convex.tracing import Formula, read
+from regretlab.convex.expressions.formula import Formula
+from regretlab.convex.expressions.template import variable
+from regretlab.convex.expressions.tracing import read
+from regretlab.convex.internals import assign, atom_settings
 
 # An instruction that is not listed, in any Python, only costs the shortcut.
 _STRAIGHT = (
@@ -40,6 +41,22 @@ def only_cvxpy(function: Any) -> bool:
     )
 
 
+def _multiplies_arrays(function: Any, row: dict[str, Any], dim: int) -> bool:
+    """Whether `*` joins two arrays of data. Between parameters it would be a matrix product."""
+    products = []
+
+    class Watched(np.ndarray):
+        def __mul__(self, other: Any) -> Any:
+            products.append(self.ndim > 0 and isinstance(other, np.ndarray) and other.ndim > 0)
+            return super().__mul__(other)
+
+        __rmul__ = __mul__
+
+    if any(step.argrepr in ("*", "*=") for step in dis.get_instructions(function)):
+        function(variable(dim), **{name: np.array(cell).view(Watched) for name, cell in row.items()})
+    return any(products)
+
+
 def stencil(function: Any, row: dict[str, Any], traced: Formula) -> Callable[[dict[str, Any]], Formula] | None:
     """A fast way from a row to its formula, or None. It must give `traced` for `row`."""
     dim = traced.structure.dim
@@ -47,15 +64,15 @@ def stencil(function: Any, row: dict[str, Any], traced: Formula) -> Callable[[di
         if not only_cvxpy(function) or any(np.asarray(cell).dtype != float for cell in row.values()):
             return None
         parameters = {name: cp.Parameter(np.shape(cell)) for name, cell in row.items()}
-        # `*` between two parameters is a matrix product, which CVXPY warns of.
-        with warnings.catch_warnings(action="error"):
-            expression = function(variable(dim), **parameters)
+        if _multiplies_arrays(function, row, dim):
+            return None
+        expression = function(variable(dim), **parameters)
 
         def formula(row: dict[str, Any]) -> Formula:
             for name, cell in row.items():
                 if cell.shape != parameters[name].shape:
                     raise InputError(f"{name} changes its shape")
-                parameters[name].save_value(cell)
+                assign(parameters[name], cell)
             return read(expression, dim, "the loss")
 
         again = formula(row)
@@ -68,5 +85,5 @@ def stencil(function: Any, row: dict[str, Any], traced: Formula) -> Callable[[di
 
 def _in_data(node: cp.Expression) -> bool:
     """Whether a parameter is an atom's setting, such as an exponent, and not its argument."""
-    settings = [item for item in node.get_data() or () if isinstance(item, cp.Expression)]
+    settings = [item for item in atom_settings(node) if isinstance(item, cp.Expression)]
     return any(item.parameters() for item in settings) or any(_in_data(arg) for arg in node.args if arg.args)

@@ -1,0 +1,1 @@
+"""Reading users' CVXPY expressions: their values, subgradients, constants and cone forms."""

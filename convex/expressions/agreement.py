@@ -1,0 +1,76 @@
+"""Holding a formula against the expression that it was read from, so that a misreading is refused and not played."""
+
+from contextlib import suppress
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from regretlab.convex.arrays import Array
+from regretlab.convex.errors import InputError
+from regretlab.convex.expressions.formula import Formula
+from regretlab.convex.expressions.rewrites import EXACT
+
+_POINTS = 3
+_STEP = 1e-3  # How far from a point, as a share of each coordinate, its tangent is tested.
+_TOLERANCE = 1e-7  # As a share of the terms. A misreading is gross, and rounding is far below this.
+
+
+def require_agreement(formula: Formula, expression: cp.Expression) -> None:
+    """Refuse a formula whose value is not CVXPY's, or whose subgradient is none, at a few points of its domain."""
+    rng, tested = np.random.default_rng(0), 0
+    for w in _candidates(rng, formula.structure.dim):
+        with np.errstate(all="ignore"):
+            tested += _test(formula, expression, w, _STEP * w * rng.normal(size=len(w)))
+        if tested == _POINTS:
+            break
+
+
+def _candidates(rng: np.random.Generator, dim: int) -> list[Array]:
+    """Points of several sizes and signs, since the domain is not known."""
+    normal, positive = rng.normal(size=dim), rng.uniform(0.5, 1, dim)
+    uneven = normal * 10 ** rng.uniform(-6, 0, dim)
+    return [normal, uneven, positive / dim, positive, -positive, normal / 1e3, positive * 1e3, -positive * 1e3]
+
+
+def _test(formula: Formula, expression: cp.Expression, w: Array, step: Array) -> bool:
+    """Compare the two at w. Returns whether they could be compared there."""
+    ours = formula.value(w)
+    if not np.isfinite(ours).all():
+        return False
+    theirs = _value_in_cvxpy(expression, w, {})
+    slope = formula.subgradient(w, np.ones(expression.shape)[()])
+    if not (np.isfinite(theirs).all() and np.isfinite(slope).all()):
+        return False
+    room = _TOLERANCE * (np.sum(abs(theirs)) + abs(slope) @ abs(w) + _largest_term(formula, w))
+    if np.max(abs(ours - np.reshape(theirs, expression.shape))) > room:
+        raise InputError(_misread(f"its value there is {np.sum(theirs):.9g}, but was read as {np.sum(ours):.9g}", w))
+    if any(np.sum(formula.value(w + move) - ours) < slope @ move - room for move in (step, -step)):
+        raise InputError(_misread("the subgradient that was read lies above the function", w))
+    return True
+
+
+def _largest_term(formula: Formula, w: Array) -> float:
+    """The largest operand of the last step, whose rounding remains where the operands cancel."""
+    slots = formula.structure.tape.run(w, formula.numbers)
+    last = formula.structure.steps[-1]
+    return formula.scale * max(abs(slots[k]).max() for k in last.args) if type(last.node) is cp.AddExpression else 0.0
+
+
+def _misread(fault: str, w: Array) -> str:
+    point = np.array2string(w, precision=4, threshold=8)
+    return f"would be misread at w = {point}: {fault}. This is a fault in regretlab; write it with other atoms"
+
+
+def _value_in_cvxpy(node: Any, w: Array, known: dict[int, Any]) -> Any:
+    """The value that CVXPY gives the user's own nodes, with nothing stored in the shared variable."""
+    if not node.args:
+        return w if isinstance(node, cp.Variable) else node.value
+    if id(node) not in known:
+        # CVXPY's value uses the fraction that it rounds a norm's exponent to.
+        exact = EXACT["PnormApprox"](node) if type(node) is cp.PnormApprox else None
+        known[id(node)] = np.full(node.shape, np.nan)
+        with suppress(np.linalg.LinAlgError):
+            values = [_value_in_cvxpy(arg, w, known) for arg in node.args]
+            known[id(node)] = (node if exact is None else exact).numeric(values)
+    return known[id(node)]

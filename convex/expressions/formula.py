@@ -1,0 +1,82 @@
+"""A convex expression as a structure, which many expressions share, and the numbers that are its own."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import cvxpy as cp
+
+from regretlab.convex.arrays import Array
+from regretlab.convex.expressions.rewrites import rebuilt
+from regretlab.convex.expressions.tape import Step, Tape
+from regretlab.convex.expressions.template import Instances, Template
+
+PRODUCTS = {"MulExpression", "multiply"}
+
+
+class Structure:
+    """What all expressions of one form share. It keeps none of the user's nodes, whose numbers may change."""
+
+    def __init__(self, dim: int, steps: list[Step]) -> None:
+        self.dim, self.steps = dim, []
+        for step in steps:
+            node = step.node
+            if step.lifted:
+                node = cp.Parameter(node.shape, nonneg=step.sign > 0, nonpos=step.sign < 0)
+            elif step.args:
+                node = rebuilt(node, [self.steps[slot].node for slot in step.args])
+            self.steps.append(step._replace(node=node))
+        self.convex = bool(self.steps[-1].node.is_convex())
+
+    @cached_property
+    def tape(self) -> Tape:
+        return Tape(self.steps)
+
+    @cached_property
+    def template(self) -> Template:
+        nodes: list[cp.Expression] = []
+        constraints = []
+        for step in self.steps:
+            node, args, kind = step.node, [nodes[slot] for slot in step.args], type(step.node).__name__
+            product = kind in PRODUCTS and all(arg.parameters() for arg in args)
+            if product or (kind == "quad_over_lin" and args[1].parameters()):
+                # DPP forbids products and quotients of parameters, so that factor gets its own variable.
+                side = int(not product or args[0].is_constant())
+                args[side], link = _stand_in(args[side])
+                constraints.append(link)
+            nodes.append(node.copy(args) if args else node)
+            if step.limit:
+                constraints.append(nodes[-1] <= 0)
+        parameters = tuple(step.node for step in self.steps if step.lifted)
+        return Template(self.dim, nodes[-1], tuple(constraints), parameters)
+
+
+def _stand_in(factor: cp.Expression) -> tuple[cp.Variable, cp.Constraint]:
+    """A variable that takes the factor's place, and the constraint that ties the two."""
+    if factor.is_affine():
+        proxy = cp.Variable(factor.shape)
+        return proxy, proxy == factor
+    proxy = cp.Variable(factor.shape, nonneg=factor.is_nonneg(), nonpos=factor.is_nonpos())
+    return proxy, proxy >= factor if factor.is_convex() else proxy <= factor
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Formula:
+    """A convex expression of w: `scale` times a structure at these `numbers`."""
+
+    structure: Structure
+    numbers: list[Any]
+    scale: float
+    parameters: Array  # The numbers as one row of the template's parameter values.
+
+    def value(self, w: Array) -> Any:
+        """The value at w, or infinity outside the domain."""
+        return self.scale * self.structure.tape.value(w, self.numbers)
+
+    def subgradient(self, w: Array, seed: Any = 1.0) -> Array:
+        """A subgradient at w of the sum of `seed` times the entries. It is not finite where none exists."""
+        return self.structure.tape.subgradient(w, self.numbers, self.scale * seed)
+
+    def instances(self, weight: float) -> Instances:
+        """This weight times the formula, in CVXPY form."""
+        return Instances(self.structure.template, self.parameters, (weight * self.scale,))

@@ -1,0 +1,61 @@
+"""The square root of a quadratic form, which is right whatever the units of its coordinates."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.linalg import splu
+
+from regretlab.convex.arrays import Array
+
+_NEGATIVE = 1e-10  # An eigenvalue this far below zero, beside a unit diagonal, is put down to rounding, as in CVXPY.
+_NOISE = 1e-14  # The share of the largest entry below which a whole row may be rounding.
+_SHIFTS = (
+    0.0,
+    1e-15,
+    1e-14,
+    1e-13,
+)  # What is added to a unit diagonal to keep a singular matrix's pivots positive.
+
+
+def square_root(P: Any) -> Any | None:
+    """An F with F'F = P that is sparse if P is, or None if P is not positive semidefinite."""
+    root = _root(P)
+    if root is None:
+        # Scaling would blow a row of rounding errors up into a real one.
+        sizes = abs(P).max(axis=1)
+        sizes = sizes.toarray() if sp.issparse(sizes) else sizes
+        real = sizes > _NOISE * sizes.max()
+        root = None if real.all() else _root(P * real[:, None] * real)
+    return root
+
+
+def _root(P: Any) -> Any | None:
+    """Eigenvalues are found only to a share of the largest, so the diagonal is first scaled to 1."""
+    diagonal = P.diagonal()
+    if diagonal.min() < 0 or abs(P)[diagonal == 0].sum():
+        return None
+    units = np.sqrt(diagonal)
+    inverse = 1 / np.where(units > 0, units, 1)
+    scaled = P * inverse[:, None] * inverse
+    root = _sparse_root(scaled + sp.diags_array(1.0 * (units == 0))) if sp.issparse(P) else _dense_root(scaled)
+    return None if root is None else root * units
+
+
+def _dense_root(P: Array) -> Array | None:
+    levels, axes = np.linalg.eigh(P)
+    return (axes * np.sqrt(np.maximum(levels, 0))).T if levels[0] >= -_NEGATIVE * levels[-1] else None
+
+
+def _sparse_root(P: Any) -> Any | None:
+    """Cholesky's factor, from an LU factorisation that pivots only on the diagonal."""
+    for shift in _SHIFTS:
+        shifted = sp.csc_array(P + shift * sp.eye_array(P.shape[0]))
+        try:
+            found = splu(shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        except RuntimeError:  # A pivot is exactly zero.
+            continue
+        pivots = found.U.diagonal()
+        if pivots.min() > 0 and np.array_equal(found.perm_r, found.perm_c):
+            return sp.csr_array(sp.csr_array(found.U) / np.sqrt(pivots)[:, None])[:, found.perm_c]
+    return _dense_root(P.toarray())

@@ -1,0 +1,220 @@
+"""Reading a user's CVXPY expression as a structure plus the numbers in it.
+
+The user's function sees plain NumPy data, so it need not follow the DPP rules. The numbers are lifted
+out afterwards, and all expressions of one structure share a template and an evaluator.
+"""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+
+from regretlab.convex.arrays import Array
+from regretlab.convex.errors import InputError, NotConvexError
+from regretlab.convex.expressions.affine import AFFINE, SMALL
+from regretlab.convex.expressions.agreement import require_agreement
+from regretlab.convex.expressions.atoms import KNOWN, kind_of
+from regretlab.convex.expressions.formula import PRODUCTS, Formula, Structure
+from regretlab.convex.expressions.rewrites import REWRITES, excesses, matrix, number, snapshot
+from regretlab.convex.expressions.tape import Step
+from regretlab.convex.expressions.template import variable
+from regretlab.convex.internals import atom_settings
+
+# Atoms whose constant arguments may become parameters. Any other constant is part of the structure.
+_LIFTING = PRODUCTS | {"AddExpression", "Hstack", "Vstack", "maximum", "minimum", "kl_div", "rel_entr"}
+_NOT_CONVEX = (
+    "is not convex by CVXPY's DCP rules; rewrite it with convex atoms, or give its value and subgradient to BlackBox"
+)
+
+
+class _Reader:
+    """Walks one expression, recording each node that depends on w.
+
+    Attributes:
+        key: One entry for each step after w. Expressions that differ only in lifted numbers have the same.
+        curved: The slots of the steps that are not affine.
+    """
+
+    def __init__(self, w: cp.Variable) -> None:
+        self.w, self.steps = w, [Step(w)]
+        self.key: list[Hashable] = []
+        self.numbers: list[Array] = []
+        self.curved: set[int] = set()
+        # Holding each node keeps its id from being reused.
+        self.seen: dict[int, tuple[cp.Expression, int | None]] = {id(w): (w, 0)}
+
+    def visit(self, node: cp.Expression) -> int | None:
+        """The node's slot, or None if it is constant."""
+        if type(node) is cp.Constant:
+            return None
+        known = self.seen.get(id(node))
+        if known is None:
+            if isinstance(node, cp.Variable):
+                raise InputError("uses a CVXPY variable other than w")
+            if not isinstance(node, cp.Expression):
+                raise InputError("holds a constraint; give that to ConvexSet")
+            known = self.seen[id(node)] = node, self._record(node)
+        return known[1]
+
+    def _record(self, node: cp.Expression) -> int | None:
+        slots = [self.visit(arg) for arg in node.args]
+        if slots.count(None) == len(slots):
+            return None
+        kind = type(node).__name__
+        if kind in REWRITES and (plainer := REWRITES[kind](node)) is not None:
+            return self.visit(plainer)
+        if kind_of(node) not in KNOWN:
+            if node.is_convex() or node.is_concave():
+                raise InputError(f"uses {kind}, which cannot be evaluated exactly; give it to BlackBox")
+            raise NotConvexError(_NOT_CONVEX)
+        affine = kind in AFFINE and self.curved.isdisjoint(slots)
+        if kind in PRODUCTS:
+            if None not in slots:
+                raise NotConvexError("multiplies two functions of w, so it is not DCP-convex")
+            fixed = slots.index(None)
+            if not affine and not abs(matrix(node.args[fixed])).max():
+                return self._vanish(node, node.args[1 - fixed])
+        for place, slot in enumerate(slots):
+            if slot is None:
+                slots[place] = self._constant(node.args[place], kind, signed=not affine)
+        args: Any = tuple(slots)
+        return self._add(Step(node, args), (kind, args, _hashable(atom_settings(node))), affine)
+
+    def _vanish(self, product: cp.Expression, factor: cp.Expression) -> int | None:
+        """Zero times a curved factor has no sign to keep it convex. All that is left of it is the factor's domain."""
+        for limit in filter(lambda limit: limit.is_dcp(), snapshot(factor).domain):
+            for excess in excesses(limit):
+                if (slot := self.visit(excess)) is not None:
+                    self.steps[slot] = self.steps[slot]._replace(limit=True)
+                    self.key[slot - 1] = "limit", self.key[slot - 1]
+        return self.visit(_flat(np.zeros(product.shape), self.w))
+
+    def _constant(self, node: cp.Expression, parent: str, signed: bool) -> int:
+        value = matrix(node) if parent == "MulExpression" else number(node)
+        if parent not in _LIFTING or (node.size > SMALL and sp.issparse(value)):
+            return self._add(Step(cp.Constant(value)), _hashable(value), True)
+        # A sign matters to the DCP rules only beside a curved expression.
+        sign = 0 if not signed else 1 if value.min() >= 0 else -1 if value.max() <= 0 else 0
+        self.numbers.append(value)
+        return self._add(Step(node, lifted=True, sign=sign), (value.shape, sign), True)
+
+    def _add(self, step: Step, key: Hashable, affine: bool) -> int:
+        self.steps.append(step)
+        self.key.append(key)
+        if not affine:
+            self.curved.add(len(self.steps) - 1)
+        return len(self.steps) - 1
+
+    def take_scale(self) -> float:
+        """Remove the positive factors at the root, so that a square under them stays a quadratic objective."""
+        scale = 1.0
+        while len(self.steps) > 3 and type(self.steps[-1].node) is cp.multiply and self.steps[-1].node.shape == ():
+            factor = self.steps[-2]
+            if not (factor.lifted and factor.sign > 0 and len(self.steps) - 3 in self.steps[-1].args):
+                break
+            scale *= float(self.numbers.pop())
+            del self.steps[-2:], self.key[-2:]
+        return scale
+
+
+def _hashable(data: Any) -> Hashable:
+    if isinstance(data, list | tuple):
+        return tuple(map(_hashable, data))
+    if isinstance(data, cp.Expression):
+        data = data.value if data.is_constant() else id(data)
+    if isinstance(data, np.ndarray):
+        return data.shape, data.dtype.char, data.tobytes()
+    if isinstance(data, sp.csr_array):
+        return data.shape, _hashable([data.indptr, data.indices, data.data])
+    return repr(data) if isinstance(data, slice | bool) else data
+
+
+def _flat(values: Any, w: cp.Variable) -> cp.Expression:
+    """A constant as a function of w."""
+    return 0 * w[0] + values
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """What a reader found, equal to any other reading of the same structure."""
+
+    key: tuple[Hashable, ...]
+    dim: int
+    steps: list[Step] = field(compare=False)
+    numbers: list[Any] = field(compare=False)
+    scale: float = field(compare=False)
+    expression: cp.Expression = field(compare=False)
+
+    def formula(self, structure: Structure) -> Formula:
+        parameters = np.concatenate([value.T for value in self.numbers] or [np.empty(0)], axis=None)
+        return Formula(structure, self.numbers, self.scale, parameters[None])
+
+
+@lru_cache(maxsize=512)
+def _structure(first: _Reading) -> Structure:
+    """The structure of the first reading with this key, once it is known to agree with that expression."""
+    structure = Structure(first.dim, first.steps)
+    if not structure.convex:
+        raise NotConvexError(_NOT_CONVEX)
+    require_agreement(first.formula(structure), first.expression)
+    return structure
+
+
+class Traces:
+    """What was read from a user's function, so that it is called once even if its closure changes later.
+
+    A copy shares it. Another process starts it afresh, since CVXPY's ids can collide there.
+    """
+
+    def __init__(self) -> None:
+        self.known: dict[Hashable, Any] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Traces, ()
+
+    def __deepcopy__(self, memo: Any) -> "Traces":
+        return self
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Make each error from reading an expression a sentence about `name`."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{name} {error}") from None
+    except (ValueError, NotImplementedError) as error:
+        raise InputError(f"{name} uses an atom that cannot be compiled: {' '.join(str(error).split())}") from error
+
+
+def read(expression: Any, dim: int, name: str) -> Formula:
+    """The formula of a convex expression of `variable(dim)`, of any shape."""
+    with reading(name):
+        return _read(expression, dim)
+
+
+def _read(expression: Any, dim: int) -> Formula:
+    reader = _Reader(variable(dim))
+    if reader.visit(expression) is None:
+        return _read(_flat(number(expression), reader.w), dim)
+    scale = reader.take_scale()
+    found = _Reading(tuple(reader.key), dim, reader.steps, reader.numbers, scale, expression)
+    return found.formula(_structure(found))
+
+
+def trace(function: Callable[[cp.Variable], Any], dim: int, name: str) -> Formula:
+    """The formula of a user's scalar function of w."""
+    try:
+        expression = function(variable(dim))
+        if not isinstance(expression, cp.Expression):
+            expression = cp.Constant(float(expression))
+    except Exception as error:
+        raise InputError(f"{name} failed on a CVXPY variable of size {dim}: {error}") from error
+    if expression.size != 1:
+        raise InputError(f"{name} must be a scalar, but has shape {expression.shape}")
+    return read(cp.sum(expression) if expression.shape else expression, dim, name)

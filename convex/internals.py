@@ -1,0 +1,155 @@
+"""Every use of an undocumented name in CVXPY, Numba, SciPy or ECOS. Read this file when one of them is upgraded."""
+
+import ctypes
+import hashlib
+import pickle
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from math import inf
+from pathlib import Path
+from threading import Lock
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+import cvxpy as cp
+import numba
+import numpy as np
+import scipy.sparse as sp
+from cvxpy import settings
+from cvxpy.utilities.canonical import Canonical
+from numba.core.caching import FunctionCache
+from numba.core.dispatcher import Dispatcher
+from numba.core.serialize import dumps
+
+from regretlab.convex.arrays import Array
+
+#: The base of CVXPY's expressions, constraints and problems, and the type of a function that Numba compiles.
+CVXPY_OBJECT, COMPILED_FUNCTION = Canonical, Dispatcher
+
+_COMPILING = Lock()  # CVXPY numbers its variables from one counter, and the settings below are global.
+
+
+def atom_settings(node: cp.Expression) -> list[Any]:
+    """What an atom holds besides its arguments, such as an axis or an exponent."""
+    return node.get_data() or []
+
+
+def geo_mean_weights(node: Any) -> Array:
+    """A geometric mean's exponents, with zeros for the entries that it leaves out."""
+    weights = np.zeros(len(node._keep))
+    weights[node._keep] = node.w
+    return weights
+
+
+def assign(parameter: cp.Parameter, value: Any) -> None:
+    """Set a parameter's value without the checks, which cost as much as reading a whole expression."""
+    parameter.save_value(value)
+
+
+class ConeTensors(NamedTuple):
+    """A DPP problem in SCS's form. Each tensor has a column for each parameter's entry, and a last one for 1.
+
+    Attributes:
+        A: The entries of [-A, b], by columns.
+        c: The entries of [c, offset].
+        P: The entries of P by columns, or None.
+        dims: CVXPY's list of the cones.
+        variables, parameters: Where each starts, by its id.
+    """
+
+    A: Any
+    c: Any
+    P: Any
+    rows: int
+    columns: int
+    dims: Any
+    variables: dict[int, int]
+    parameters: dict[int, int]
+
+
+def cone_tensors(problem: cp.Problem, quadratic: bool) -> ConeTensors:
+    """Compile a problem that has a parameter. Without `quadratic`, squares become cones."""
+    with _COMPILING:
+        # Above this many second-order cones CVXPY advises a power cone, though its form is exact.
+        advised, settings.POWERCONE_APPROX_SOC_THRESHOLD = settings.POWERCONE_APPROX_SOC_THRESHOLD, inf
+        try:
+            data = problem.get_problem_data(cp.SCS, enforce_dpp=True, solver_opts={"use_quad_obj": quadratic})[0]
+        finally:
+            settings.POWERCONE_APPROX_SOC_THRESHOLD = advised
+    program = data["param_prob"]
+    return ConeTensors(
+        A=program.A,
+        c=program.q,
+        P=program.P,
+        rows=program.constr_size,
+        columns=program.x.size,
+        dims=data["dims"],
+        variables=program.var_id_to_col,
+        parameters=program.param_id_to_col,
+    )
+
+
+def with_values(pattern: sp.csc_matrix, values: Array) -> sp.csc_matrix:
+    """The pattern with other values, without SciPy's checks, which cost as much as a small solve."""
+    matrix = object.__new__(sp.csc_matrix)
+    vars(matrix).update(vars(pattern), data=values)
+    return matrix
+
+
+@cache
+def ecos_interrupted() -> Callable[[], int]:
+    """ECOS's own test of whether Ctrl-C came during its last solve. A build that does not export it says no."""
+    import _ecos
+
+    return getattr(ctypes.CDLL(_ecos.__file__), "check_ctrlc", lambda: 0)
+
+
+class _KeyedFiles:
+    """One file for each compiled signature, named by a hash of it.
+
+    Numba numbers its files in a shared index instead, so two processes can give two signatures one file.
+    """
+
+    def __init__(self, folder: str, stem: str, source_stamp: Any) -> None:
+        self.folder, self.stem, self.stamp = Path(folder), stem, (numba.__version__, source_stamp)
+
+    def _path(self, key: Any) -> Path:
+        return self.folder / f"{self.stem}.{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.nbc"
+
+    def load(self, key: Any) -> Any:
+        # A file that is missing or cut short only costs a compile.
+        with suppress(OSError, EOFError, pickle.UnpicklingError), self._path(key).open("rb") as file:
+            if pickle.load(file) == self.stamp and pickle.load(file) == key:
+                return pickle.load(file)
+        return None
+
+    def save(self, key: Any, code: Any) -> None:
+        draft = self.folder / f"{uuid4().hex}.tmp"
+        try:
+            draft.write_bytes(b"".join(map(dumps, (self.stamp, key, code))))
+            draft.replace(self._path(key))
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+class _KernelCache(FunctionCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = _KeyedFiles(self.cache_path, self._impl.filename_base, self._impl.locator.get_source_stamp())
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # A full disk must not stop a game.
+            super().save_overload(signature, compiled)
+
+
+def numba_options(allocates: bool) -> dict[str, Any]:
+    """The options of every kernel. Counting references costs more than the arithmetic of one that allocates nothing."""
+    return {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": allocates}
+
+
+def cached_on_disk(compiled: Any) -> Any:
+    """A compiled function that later processes need not compile, if there is anywhere to write."""
+    with suppress(RuntimeError):  # How Numba says that no folder is writable.
+        compiled._cache = _KernelCache(getattr(compiled, "py_func", compiled))
+    return compiled
