@@ -24,7 +24,7 @@ from regretlab.convex.losses.builtin import Rows
 from regretlab.convex.norms import Norm
 from regretlab.convex.sets import SimpleSet
 from regretlab.oracles.oracle import Oracle, minimise
-from regretlab.oracles.subproblem import PROMISED, Subproblem
+from regretlab.oracles.subproblem import Subproblem
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,6 +49,7 @@ class Game:
         gaps: Certified upper bounds on the errors made.
         residuals: E_t of bound C; infinite where there is none.
         iterations: The solvers' iterations, over all their tries.
+        uncertified: Whether each gap is above the delta asked, or where that was 0, above 1e-8 of the problem's scale.
     """
 
     learner: Learner
@@ -65,6 +66,7 @@ class Game:
     residuals: Array
     iterations: Array
     solver_codes: Array
+    uncertified: Array
     kept_iterates: Array | None
     kept_gradients: dict[int, Array]
     gradient_sum: Array
@@ -75,7 +77,11 @@ class Game:
     def recorded(cls, player: Any, sequence: Losses, record: Array, iterates: Array) -> "Game":
         """The game in a player's arrays. They are shared, and read-only here."""
         record.flags.writeable = iterates.flags.writeable = False
-        counts = record[ledger.ITERATIONS].astype(int), record[ledger.SOLVER].astype(np.int8)
+        counts = (
+            record[ledger.ITERATIONS].astype(int),
+            record[ledger.SOLVER].astype(np.int8),
+            record[ledger.UNCERTIFIED] > 0,
+        )
         kept = iterates if len(iterates) else None, dict(player._gradients), player._state[ledger.GRADIENT_SUM].copy()
         return cls(player.learner, player.oracle, sequence, *record[: ledger.ITERATIONS], *counts, *kept, player.point)  # type: ignore[call-arg]
 
@@ -100,11 +106,6 @@ class Game:
     def solvers(self) -> Array:
         """Who answered each update: "kernel", a solver's name, or "none" where nothing was solved."""
         return np.array(ledger.SOLVER_NAMES)[self.solver_codes]
-
-    @property
-    def uncertified(self) -> Array:
-        """For each update, whether its gap is above the delta asked, or above 1e-8 where that was 0."""
-        return self.gaps > np.where(self.deltas > 0, self.deltas, PROMISED)
 
     @cached_property
     def gradients(self) -> Any:
@@ -142,7 +143,8 @@ class Game:
             raise
         least = problem.value(found.point)
         # The many `prefixes`, which have a hint, leave the warning to the whole game.
-        if self.hint is None and found.gap > _DOUBTFUL * max(1, abs(self.losses.sum() - least)):
+        scale = max(abs(self.losses.sum() - least), min(abs(self.losses).mean(), 1))
+        if self.hint is None and not found.exact and found.gap > _DOUBTFUL * scale:
             warn_of_accuracy(
                 f"the best fixed point for rounds 1 to {self.rounds} is certified only to {found.gap:.3g}, so the "
                 "true regret may be that much higher; see `comparator_gap`",
@@ -154,7 +156,7 @@ class Game:
         """A black box is called again for the comparator, and its closure may have moved on since its round."""
         played = self.iterates[:-1]
         now = self.sequence.values(played) + self.learner.penalty.value(played)
-        for t in np.flatnonzero(abs(now - self.losses) > 1e-5 * abs(self.losses).max() + 1e-12)[:1]:
+        for t in np.flatnonzero(abs(now - self.losses) > 1e-5 * abs(self.losses).max())[:1]:
             raise InputError(
                 f"round {t + 1}: the loss was {self.losses[t]:.6g} when played, but is now {now[t]:.6g} at the same "
                 "point; a black box must not change, so bind a loop's variables, as in `lambda w, t, x=x: ...`"
@@ -210,7 +212,7 @@ class Game:
         if t == self.rounds:
             return self
         kept = self.kept_iterates
-        arrays = {item.name: getattr(self, item.name)[:t] for item in fields(self)[2:14]}
+        arrays = {item.name: getattr(self, item.name)[:t] for item in fields(self)[2:15]}
         prefix = replace(
             self,
             **arrays,
@@ -241,7 +243,8 @@ class Game:
                     hint = prefix.comparator
                 except (UnboundedError, SolverError):
                     continue  # On an open set, a few losses may have no minimum though all of them do.
-                games.append(prefix)
+                if prefix.comparator_gap < np.inf:
+                    games.append(prefix)
             known[points] = games
         return [*known[points], self]
 

@@ -1,8 +1,8 @@
 """The layout of a player's arrays, shared by the general and the compiled loop."""
 
 # Rows of the record, which has one column a round.
-LOSS, FORWARD, LINEAR, STEP, GRADIENT_NORM, ETA, DELTA, GAP, RESIDUAL, ITERATIONS, SOLVER = range(11)
-RECORD_ROWS = 11
+LOSS, FORWARD, LINEAR, STEP, GRADIENT_NORM, ETA, DELTA, GAP, RESIDUAL, ITERATIONS, SOLVER, UNCERTIFIED = range(12)
+RECORD_ROWS = 12
 SOLVER_NAMES = ("kernel", "clarabel", "scs", "ecos", "none")
 
 # Rows of the state, which has one column a coordinate.

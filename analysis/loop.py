@@ -20,13 +20,13 @@ from regretlab.convex.losses.builtin import Rows
 from regretlab.convex.losses.links import LINEAR, QUADRATIC, SQUARED, link
 from regretlab.convex.regularizers import Euclidean
 from regretlab.convex.vectors import add, combine, copy, distances, dot, largest, lengths
+from regretlab.oracles.accuracy import ROUNDING
 from regretlab.oracles.kernels.implicit import implicit
 from regretlab.oracles.kernels.newton import MULTIPLIER, WIDEST, Packed, newton, objective, workspace
-from regretlab.oracles.kernels.prox import ENTROPY, REGULARIZER, ROUNDING, height, prox, recentre, tangent_minimum
+from regretlab.oracles.kernels.prox import ENTROPY, REGULARIZER, height, prox, recentre, tangent_minimum
 from regretlab.oracles.kernels.route import WORK_ROWS, closed_form
 from regretlab.oracles.oracle import Oracle
 from regretlab.oracles.spending import ADVERSARIAL, LAZY, MODES, RANDOM, gaussian, spender
-from regretlab.oracles.subproblem import EXACT
 
 _NONE, _LAST, _ALL = range(3)
 _KIND, _KNOB, _MEMORY, _L1, _L2, _MODE, _SEED, _FOLDED, _MASS = range(9)
@@ -163,23 +163,23 @@ def _run(
         kept = X[row if history is None else 0 :]
         problem = Packed(geo, slope, a, l1, l2, kind, knob, kept, y[rows[0] : rows[1]], weights, scale, gram)
 
-        goal, iterations, rounding, moved = delta if spending is None else 0.0, 0, 0.0, False
+        goal, iterations, moved = delta if spending is None else 0.0, 0, False
         if closed:
             least, size = prox(geo, slope, a, l1, l2, new, out[1])
-            gap = rounding = ROUNDING * size
+            gap = exact = ROUNDING * size
             if least == -inf:
                 break
         elif history is None:
-            gap, iterations = implicit(
+            gap, exact, iterations = implicit(
                 geo, slope, a, l1, l2, kind, knob, x, y[now], scale * weight, goal, w, out, scratch
             )
         else:
             multipliers, space = history[2], history[3]
             copy(multipliers, space[0][MULTIPLIER, : rows[1]])
             warm = np.bool_(True)  # For a literal, Numba would compile `newton` a second time.
-            gap, rounding, iterations = newton(problem, goal, warm, w, out, scratch, space)
+            gap, exact, iterations = newton(problem, goal, warm, w, out, scratch, space)
             moved = a > 0
-        if not gap <= max(goal, EXACT + 16 * rounding):
+        if not gap <= max(goal, exact):
             break
         residual = gap if a > 0 else inf
         if spending is not None and delta > 0 and (settings[_MODE] != ADVERSARIAL or now + 1 < len(y)):
@@ -198,6 +198,7 @@ def _run(
         cells[ledger.LOSS], cells[ledger.FORWARD] = value, _loss(kind, knob, x, y[now], new, gradient[:0])
         cells[ledger.ETA], cells[ledger.DELTA], cells[ledger.GAP] = plan[_ETA, k], delta, gap
         cells[ledger.RESIDUAL], cells[ledger.ITERATIONS], cells[ledger.SOLVER] = residual, iterations, 0
+        cells[ledger.UNCERTIFIED] = gap > delta > 0
         _write(cells, settings, geo, w, new, gradient, state[ledger.GRADIENT_SUM])
         if history is not None:
             copy(history[3][0][MULTIPLIER], history[2][: rows[1]])

@@ -197,7 +197,8 @@ class Player:
         try:
             value = loss.total(w)
             if not abs(value) < inf:
-                raise InputError(f"the loss is {value} at the point played: outside its domain, or an overflow")
+                fault = f"the loss is {value} at the point played: outside its domain, or an overflow"
+                raise InputError(f"{fault}; {'pass a start inside it' if t == 1 else 'try a smaller set or rate'}")
             found = self._answer(learner.pose(seen), t, delta, w)
             forward = loss.total(found.point)
         except RegretlabError as error:
@@ -214,6 +215,7 @@ class Player:
         column[:] = (
             *(value + before, forward + after, linear, norm(new - w), length, rate, delta),
             *(found.gap, found.residual, found.iterations, ledger.SOLVER_NAMES.index(found.solver)),
+            found.gap > delta if delta else not found.exact,
         )
         if len(self._iterates):
             self._iterates[t] = new

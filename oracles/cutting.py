@@ -1,6 +1,7 @@
 """Subproblems over black-box losses, by a cutting-plane model. The model's minimum is the certificate."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from math import inf
@@ -12,13 +13,16 @@ from regretlab.convex.arrays import Array
 from regretlab.convex.errors import NoSubgradientError, NotConvexError, SolverError, UnboundedError
 from regretlab.convex.expressions.template import Instances, Template, variable
 from regretlab.convex.losses import Custom, Losses, Squared
+from regretlab.oracles.accuracy import PROMISED, ROUNDING, Scale, finest, strength, unit
 from regretlab.oracles.kernels.newton import WIDEST
-from regretlab.oracles.kernels.prox import ROUNDING
-from regretlab.oracles.subproblem import PROMISED, Solution, Subproblem
+from regretlab.oracles.native import mirror_at
+from regretlab.oracles.subproblem import UNBOUNDED, Solution, Subproblem
 
 Inner = Callable[[Subproblem, float, Array, str], Solution]
 
 _LIMIT = 400
+_SCOUTED = 1e-5  # Below this share of the unit, a delta is reached sooner with quasi-Newton steps first.
+_FAINTEST = 1e-12  # A descent that goes on against this share of the first curvature is taken to be endless.
 
 
 @lru_cache(maxsize=64)
@@ -46,8 +50,10 @@ class _Model(Custom):
         excess = np.maximum(height + steps @ slope - self.heights, self.slopes @ w + self.offsets - height)
         # A value near zero may be the difference of large terms, and errs by as much as they do.
         size = self.weights @ (abs(values) + abs(slopes) @ abs(w))
-        allowance = max(1e-6, 8 * self.error) * (size + self.sizes + abs(steps) @ abs(slope)) + 1e-12
-        for other in np.flatnonzero(excess > allowance)[:1]:
+        allowance = max(1e-6, 8 * self.error) * (size + self.sizes + abs(steps) @ abs(slope))
+        allowance += 1e-12 * min(self.sizes.max(initial=size), 1)
+        if (excess > allowance).any():
+            other = np.argmax(excess > allowance)
             raise NotConvexError(
                 f"the black box is not convex, or its subgradient is wrong: between the points {self.points[other]} "
                 f"and {w}, a cut lies {excess[other]:.3g} above the value"
@@ -56,6 +62,11 @@ class _Model(Custom):
         self.heights, self.sizes = np.append(self.heights, height), np.append(self.sizes, size)
         self.offsets = np.append(self.offsets, height - slope @ w - max(excess.max(initial=0), self.error * size))
         return float(height)
+
+    @property
+    def curvature(self) -> float:
+        """A guess at the sum's curvature, from the first cut: that of a square with its size and slope."""
+        return float(self.slopes[0] @ self.slopes[0] / (self.sizes[0] or 1.0)) or 1.0
 
     def noise(self, w: Array) -> float:
         """How far the black box's own precision may put its value at w from the truth."""
@@ -74,23 +85,45 @@ class _Model(Custom):
         # Capacity doubles, and lowered copies of real cuts fill it, so a few templates serve every round.
         cuts = len(self.offsets)
         capacity = max(4, 1 << (cuts - 1).bit_length())
-        offsets = np.resize(self.offsets, capacity) - (np.arange(capacity) >= cuts)
+        offsets = np.resize(self.offsets, capacity) - (np.arange(capacity) >= cuts) * self.sizes.min()
         values = np.concatenate([np.resize(self.slopes, (capacity, dim)).ravel("F"), offsets])
         return [Instances(_template(dim, capacity), values[None], weights)]
 
 
-def _scout(bare: Subproblem, model: _Model, inner: Inner, goal: float) -> tuple[Array, float]:
+def _scale(bare: Subproblem, model: _Model, best: Array) -> Scale:
+    """The problem's scale at the best point, which is one of the model's."""
+    start, size = model.points[0], model.sizes[(model.points == best).all(axis=1)].max()
+    size += abs(bare.theta) @ abs(best) + abs(bare.value(best) - bare.theta @ best)
+    if not bare.a:  # A perfect fit has no size of its own.
+        size += abs(model.heights[0])
+    if not size:  # Nor has the origin, where the scale is how far the first tangent falls.
+        curvature = bare.a + bare.b * bare.penalty.l2
+        size = model.slopes[0] @ model.slopes[0] / curvature if curvature else model.sizes.max()
+    if not bare.a:
+        return Scale(unit(size, inf, len(best) + len(model.losses)), inf)
+    pull = strength(bare.a, mirror_at(bare.regularizer, best), best, bare.theta, start)
+    return Scale(unit(size, pull, len(best) + len(model.losses)), pull)
+
+
+def _aim(bare: Subproblem, model: _Model, best: Array, upper: float, delta: float) -> float:
+    """The gap to stop at. Cuts converge slowly, so at delta = 0 it is only half of what is promised."""
+    gain = bare.value(model.points[0]) + model.heights[0] - upper
+    return delta or PROMISED / 2 * finest(*_scale(bare, model, best), gain)
+
+
+def _scout(bare: Subproblem, model: _Model, inner: Inner, delta: float) -> tuple[Array, float]:
     """Cut where BFGS steps lead. For a smooth loss that finds the few cuts that matter. Returns the best point."""
     best, slope = model.points[0], model.slopes[0]
     upper, refusals = bare.value(best) + model.heights[0], 0
-    H = np.eye(len(best)) * (1e-3 * bare.a or np.linalg.norm(slope) + 1e-9)
+    H = np.eye(len(best)) * (1e-3 * bare.a or model.curvature)
     for _ in range(30 + 5 * len(best)):
         spectrum, axes = np.linalg.eigh(H)
         root = (axes * np.sqrt(np.maximum(spectrum, 1e-12 * spectrum[-1]))).T
         local = replace(bare, theta=bare.theta + slope, losses=Squared(root, root @ best), weights=1.0)
         w = inner(local, 0.0, best, "auto").point
-        step = w - best
-        if abs(step).max() <= 1e-12 or (bare.a and local.value(best) - local.value(w) <= goal / 1e3):
+        step, gain = w - best, local.value(best) - local.value(w)
+        futile = bare.a and gain <= _aim(bare, model, best, upper, delta) / 1e3
+        if futile or abs(step).max() <= 1e-12 * abs(best).max():
             break
         value = bare.value(w) + model.cut(w)
         change, pushed = model.slopes[-1] - slope, H @ step
@@ -113,32 +146,33 @@ def solve(problem: Subproblem, delta: float, start: Array, solver: str, inner: I
     assert problem.losses is not None
     model = _Model(problem.losses, problem.weights, len(start))
     bare, relaxed = replace(problem, losses=None), replace(problem, losses=model, weights=1.0)
-    best, upper, goal = start, bare.value(start) + model.cut(start), delta or PROMISED / 2
-    if goal < 1e-5 and len(start) <= WIDEST:
-        best, upper = _scout(bare, model, inner, goal)
-    bound, lower, iterations, stiffness = None, -inf, 0, 1.0
+    best, upper = start, bare.value(start) + model.cut(start)
+    if delta <= _SCOUTED * _scale(bare, model, best).unit and len(start) <= WIDEST:
+        best, upper = _scout(bare, model, inner, delta)
+    bound, lower, iterations, stiffness = None, -inf, 0, model.curvature
     for _ in range(_LIMIT):
-        try:
-            found = inner(relaxed, goal / 2 if bound is None else max(goal / 2, (upper - lower) / 100), best, solver)
-            least = relaxed.value(found.point) - found.gap
-            if least > lower:
-                bound, lower = found, least
-        except (UnboundedError, SolverError):
+        asked, found = max(_aim(bare, model, best, upper, delta) / 2, (upper - lower) / 100 if bound else 0), None
+        with suppress(UnboundedError, SolverError):
+            found = inner(relaxed, asked, best, solver)
+        if found is None or found.gap == inf:
             # Too few cuts to close the model, so look farther and farther from the best point.
             stiffness /= 2
-            if stiffness < 1e-12:
-                raise
-            found = inner(relaxed.stiffened(stiffness, stiffness * best), 1e-6, best, solver)
+            if stiffness < _FAINTEST * model.curvature:
+                raise UnboundedError(UNBOUNDED)
+            found = inner(relaxed.stiffened(stiffness, stiffness * best), 1e-6 * model.sizes[0], best, solver)
+        elif (least := relaxed.value(found.point) - found.gap) > lower:
+            bound, lower = found, least
         iterations += found.iterations
+        # Where the solver falls short at a point that is already cut, more cuts cannot help.
+        exhausted = bound is not None and found.gap > asked and (model.points == found.point).all(axis=1).any()
         for w in (found.point, (found.point + best) / 2, (found.point + 7 * best) / 8):
             value = bare.value(w) + model.cut(w)
             if value < upper:
                 best, upper = w, value
                 break
-        rounding = ROUNDING * (abs(upper) + abs(model.heights[-1]))
-        noise = model.noise(best)
-        if upper - lower + rounding + noise <= max(goal, 64 * rounding + 8 * noise):
+        rounding, noise = ROUNDING * (abs(upper) + abs(model.heights[-1])), model.noise(best)
+        gap = max(upper - lower, 0.0) + rounding + noise
+        if exhausted or gap <= max(_aim(bare, model, best, upper, delta), 64 * rounding + 8 * noise):
             break
-    if bound is None:
-        raise SolverError("the cutting-plane model never became bounded; use a bounded set")
-    return replace(bound, gap=max(upper - lower, 0.0) + rounding + noise, iterations=iterations), best
+    exact = gap <= max(PROMISED * _scale(bare, model, best).unit, 64 * rounding)
+    return replace(bound or replace(found, minorant=None), gap=gap, iterations=iterations, exact=exact), best

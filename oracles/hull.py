@@ -19,6 +19,8 @@ from regretlab.oracles.subproblem import Subproblem
 def central_point(domain: Set) -> Array:
     """A point of the set: the one nearest the origin. Raises EmptySetError if there is none."""
     if isinstance(domain, ConstrainedSet):
+        if domain.violation(np.zeros(domain.dim)) <= 0:
+            return np.zeros(domain.dim)
         return conic.solve(Subproblem(domain, a=1.0), Space(domain.dim), "clarabel", 0.0, None).point
     if isinstance(domain, FiniteSet):
         return domain.points[np.argmin(np.vecdot(domain.points, domain.points))]
@@ -36,7 +38,7 @@ def _support_within(domain: Set, frame: Box, direction: Array) -> float:
     """`support` for the part of the set that is in the frame."""
     start = central_point(domain)
     try:
-        found = conic.solve(Subproblem(domain, -direction), frame, "clarabel", 1e-9, start)
+        found = conic.solve(Subproblem(domain, -direction), frame, "clarabel", 0.0, start)
     except (InputError, SolverError):
         return inf
     return float(direction @ found.point + found.gap)

@@ -106,8 +106,10 @@ def minimise(problem: Subproblem, delta: float, start: Array, solver: str = "aut
         return _moved(problem, bound, w, again=True)
     if solver != "auto":
         return conic.solve(problem, hull(problem.domain), solver, delta, start)
-    found, good = kernels.solve(problem, delta, start) or (None, False)
-    if found is not None and (good or len(problem.losses or ()) * len(start) > _LARGEST_RETRY):
+    found = kernels.solve(problem, delta, start)
+    if found is not None and (
+        found.exact or found.gap <= delta or len(problem.losses or ()) * len(start) > _LARGEST_RETRY
+    ):
         return found
     try:
         other = conic.solve(problem, hull(problem.domain), "clarabel", delta, start)

@@ -11,6 +11,7 @@ from regretlab.oracles.kernels.prox import prox
 from regretlab.oracles.native import euclidean_geometry
 
 _SLACK = 2e-13  # The share of its unit by which a repaired point may violate a constraint.
+_LAST_RESORT = 1e-12  # The share that is accepted where no step helps, as `Set.contains` accepts it.
 _ULP = 2.0**-53
 _MOST_STEPS = 60
 
@@ -47,7 +48,8 @@ def repair(domain: Set, w: Array, barrier: Barrier | None = None) -> Array | Non
         if (moved == w).all():
             break
         w = moved
-    return w if domain.contains(w) else None
+    planes = domain.planes(w, abs(w).max())
+    return w if (planes.excess <= _LAST_RESORT * planes.units).all() else None
 
 
 def _shortest_step(A: Array, room: Array) -> Array | None:

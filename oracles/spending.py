@@ -54,7 +54,7 @@ def spender(objective: Callable[[Any, Array], float], project: Callable[[Any, Ar
             far = objective(problem, target) - lower
         else:
             # From far enough away, the projection is the point of the set where the direction is largest.
-            horizon = 1e8 * (1 + sqrt(dot(w, w)))
+            horizon = 1e8 * (1 + sqrt(dot(w, w)) + sqrt(delta))
             reach = horizon if mode == ADVERSARIAL else 2 * sqrt(delta)
             while True:
                 combine(w, reach / length, guide, trial)

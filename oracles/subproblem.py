@@ -13,8 +13,6 @@ from regretlab.convex.penalties import L2, NO_PENALTY, BasePenalty
 from regretlab.convex.regularizers import BaseRegularizer, Euclidean
 from regretlab.convex.sets import Set
 
-EXACT = 1e-9  # The gap at which delta = 0 is met.
-PROMISED = 1e-8  # The gap above which a game at delta = 0 says that it fell short.
 UNBOUNDED = "the objective is unbounded below on the set; use a bounded set, a regularizer or an L2 penalty"
 
 
@@ -102,3 +100,5 @@ class Solution:
     solver: str
     #: An affine minorant (slope, offset) of the objective without a R and the closed-form part of b r.
     minorant: tuple[Array, float] | None = None
+    #: Whether the gap is as small as delta = 0 promises, on this problem's own scale.
+    exact: bool = True

@@ -45,7 +45,7 @@ def inner_game(game: Game) -> Game:
     )
 
 
-_OF_UPDATES = ("steps", "etas", "deltas", "gaps", "residuals", "iterations", "solver_codes")
+_OF_UPDATES = ("steps", "etas", "deltas", "gaps", "residuals", "iterations", "solver_codes", "uncertified")
 
 
 def _inner_regret(f: Facts) -> float:

@@ -9,7 +9,7 @@ from regretlab.analysis.bounds.declaration import NotApplicable, Quantity
 from regretlab.analysis.bounds.shorthand import fact, times
 from regretlab.convex.arrays import Array
 from regretlab.convex.regularizers import Barrier, Entropy
-from regretlab.oracles.subproblem import PROMISED
+from regretlab.oracles.accuracy import PROMISED
 
 #: Below this an entropic weight may have underflowed, and its logarithm is not in the record.
 TINY = 1e-300

@@ -6,7 +6,7 @@ from regretlab.analysis.bounds.declaration import met
 from regretlab.analysis.bounds.facts import Facts, minimises
 from regretlab.analysis.bounds.shorthand import close
 from regretlab.convex.losses import Linear
-from regretlab.oracles.subproblem import PROMISED
+from regretlab.oracles.accuracy import PROMISED
 
 
 def tuned(f: Facts, *rates: float, share: float = 1e-9) -> bool:

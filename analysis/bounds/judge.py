@@ -19,7 +19,7 @@ from regretlab.analysis.bounds.shorthand import SHORTEST, fact, otherwise
 from regretlab.analysis.game import Game
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError, RegretlabError
-from regretlab.oracles.subproblem import PROMISED
+from regretlab.oracles.accuracy import PROMISED
 
 #: Every built-in bound, the proved ones first.
 CATALOGUE = tuple(sorted((*PROVED, *PRINTED, *BATCHES, *POST), key=lambda bound: bound.source != "proved"))

@@ -12,6 +12,7 @@ from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Losses
 from regretlab.convex.losses.chain import Chain
+from regretlab.oracles.accuracy import PROMISED
 from regretlab.oracles.oracle import Oracle
 
 #: For each array with one entry a round: its name in the file, its field of Game and its row of a player's record.
@@ -27,6 +28,7 @@ _RECORD = {
     "residuals": ("residuals", ledger.RESIDUAL),
     "iterations": ("iterations", ledger.ITERATIONS),
     "solvers": ("solver_codes", ledger.SOLVER),
+    "uncertified": ("uncertified", ledger.UNCERTIFIED),
 }
 
 
@@ -60,7 +62,9 @@ def restore_game(learner: Learner, oracle: Oracle, sequence: Losses, arrays: dic
     if sequence.dim not in (None, dim):
         raise ValueError("the losses and the set differ in dimension")
     codes = np.array([ledger.SOLVER_NAMES.index(name) for name in arrays["solver_names"]], np.int8)
-    arrays = arrays | {"solvers": codes[arrays["solvers"]]}
+    # A file without `uncertified` was written when delta = 0 promised a fixed gap.
+    short = arrays["gaps"] > np.where(arrays["deltas"] > 0, arrays["deltas"], PROMISED)
+    arrays = {"uncertified": short} | arrays | {"solvers": codes[arrays["solvers"]]}
     for array in arrays.values():
         array.flags.writeable = False
     queried = zip(arrays.get("queried_rounds", ()), arrays.get("queried_gradients", ()), strict=True)

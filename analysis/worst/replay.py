@@ -16,8 +16,9 @@ from regretlab.analysis.worst.solving import interior
 from regretlab.convex.arrays import Array
 from regretlab.convex.constrained import ConvexSet
 from regretlab.convex.losses import Custom, Linear, Losses
+from regretlab.oracles.accuracy import PROMISED
 from regretlab.oracles.oracle import Oracle
-from regretlab.oracles.subproblem import PROMISED, Solution, Subproblem
+from regretlab.oracles.subproblem import Solution, Subproblem
 
 _THINNEST = 3e-5  # The least width of the set over its diameter. Below it the program's numbers are noise.
 

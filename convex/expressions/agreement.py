@@ -5,6 +5,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
@@ -72,5 +73,7 @@ def _value_in_cvxpy(node: Any, w: Array, known: dict[int, Any]) -> Any:
         known[id(node)] = np.full(node.shape, np.nan)
         with suppress(np.linalg.LinAlgError):
             values = [_value_in_cvxpy(arg, w, known) for arg in node.args]
-            known[id(node)] = (node if exact is None else exact).numeric(values)
+            value = (node if exact is None else exact).numeric(values)
+            # Some atoms give their value another shape than their own, which would broadcast wrongly.
+            known[id(node)] = value if sp.issparse(value) else np.reshape(value, node.shape)
     return known[id(node)]

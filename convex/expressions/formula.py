@@ -44,7 +44,7 @@ class Structure:
                 side = int(not product or args[0].is_constant())
                 args[side], link = _stand_in(args[side])
                 constraints.append(link)
-            nodes.append(node.copy(args) if args else node)
+            nodes.append(rebuilt(node, args) if args else node)
             if step.limit:
                 constraints.append(nodes[-1] <= 0)
         parameters = tuple(step.node for step in self.steps if step.lifted)

@@ -65,7 +65,7 @@ def _power(node: Any) -> cp.Expression | None:
 def _pnorm(node: Any) -> cp.Expression | None:
     if node.approx_error <= _ROUNDED:
         return None
-    return cp.pnorm(node.args[0], node.original_p, node.axis, node.keepdims, approx=False)
+    return cp.pnorm(node.args[0], node.original_p, keepdims=node.keepdims, approx=False)
 
 
 def _quad_form(node: Any) -> cp.Expression | None:
@@ -140,7 +140,10 @@ REWRITES: dict[str, Rewrite] = {
 
 def rebuilt(node: Any, args: list[Any]) -> Any:
     """The node on other arguments, sharing no array that its owner could change."""
-    return args[0][deepcopy(node.key)] if type(node).__name__ == "special_index" else node.copy(args)
+    kind = type(node).__name__
+    if kind == "von_neumann_entr":  # A parameter in place of a constant hides that the matrix is symmetric.
+        return node.copy([cp.symmetric_wrap(args[0])])
+    return args[0][deepcopy(node.key)] if kind == "special_index" else node.copy(args)
 
 
 def snapshot(node: Any) -> Any:

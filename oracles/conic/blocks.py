@@ -1,7 +1,7 @@
 """One template compiled by CVXPY into cone data that is linear in its parameters."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import cvxpy as cp
@@ -14,6 +14,7 @@ from regretlab.convex.expressions.template import Template, variable
 from regretlab.convex.internals import cone_tensors
 
 ZERO, NONNEG, SOC, PSD, EXP, POWER = range(6)  # In SCS's order, and with its conventions.
+U, V, X = range(3)  # The sides of a cone that says U^alpha V^(1 - alpha) >= |X|.
 
 
 class Entries(NamedTuple):
@@ -41,6 +42,30 @@ class Block:
     c: Entries
     offset: Entries
     P: Entries
+
+    @cached_property
+    def sides(self) -> tuple[Array, Array]:
+        """The side of its cone that each entry of A and then of b is on, and each cone's alpha, or 0 if it has none.
+
+        CVXPY writes U V >= |X|^2 as a second-order cone with the rows U + V, U - V and 2 X. It is known by its first
+        two rows, whose entries are equal up to their signs.
+        """
+        kinds, sizes = self.cones[:, :2].astype(int).T
+        row, column, source, coefficient = map(np.concatenate, zip(self.A, self.b, strict=True))
+        cone = np.arange(len(sizes)).repeat(sizes)[row]
+        place = row - (np.cumsum(sizes) - sizes)[cone]
+        side = np.where((kinds[cone] == POWER) | ((kinds[cone] == EXP) & (place == V)), place, X)
+
+        top = np.flatnonzero((kinds[cone] == SOC) & (place < 2))
+        top = top[np.lexsort((place[top], source[top], column[top], cone[top]))]
+        keys = np.array([cone[top], column[top], source[top], abs(coefficient[top])])
+        pairs = np.flatnonzero((keys[:, 1:] == keys[:, :-1]).all(axis=0) & (np.diff(place[top]) == 1))
+        upper, lower = top[pairs], top[pairs + 1]
+        entries, paired = (np.bincount(cone[found], minlength=len(sizes)) for found in (top, upper))
+        rotated = (entries == 2 * paired) & (entries > 0)
+        upper, lower = upper[rotated[cone[upper]]], lower[rotated[cone[lower]]]
+        side[upper] = side[lower] = np.where(coefficient[upper] == coefficient[lower], U, V)
+        return side, np.where(rotated, 0.5, self.cones[:, 2])
 
 
 def _select(entries: Entries, kept: Array) -> Entries:

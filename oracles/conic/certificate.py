@@ -121,6 +121,7 @@ def minorant(
     values: Array,
     theta: Array,
     whole: bool,
+    rival: Array,
     primal: Array,
     dual: Array,
     out: Array,
@@ -130,6 +131,9 @@ def minorant(
     Returns their offsets and the size of the offsets' terms. The first offset is -inf if the dual answer
     cannot be repaired. With `whole`, the slope in w is made to vanish too. Otherwise the slopes are written
     to the two rows of `out`: Ctrl-C becomes a SystemError while Numba returns an array in a tuple.
+
+    A residual counts as zero if it is rounding beside its own terms, or else beside the largest column's. That
+    comparison depends on the units, so it must also hold when each variable is measured in its `rival` unit.
     """
     dim, rows = len(theta), len(pointers) - 1
     count = own + dim if whole else own
@@ -148,15 +152,16 @@ def minorant(
             sizes[j] = abs(slopes[0, j])
         rest, rest_size = _tally(index, cuts[:, :2], values, x, y, slopes[0], sizes)
         curve, curve_size = _tally(index, cuts[:, 1:], values, x, y, slopes[1], sizes)
-        top, worst, charge, solved = 1e-300, 0.0, 0.0, attempt > 0
+        top, rival_top, worst, charge, solved = 1e-300, 0.0, 0.0, 0.0, attempt > 0
         for j in range(own + dim):
-            top = max(top, sizes[j]) if j < count or top == 1e-300 else top
+            if j < count or top == 1e-300:
+                top, rival_top = max(top, sizes[j]), max(rival_top, sizes[j] * rival[j])
         if not abs(rest + curve) + dot(sizes, sizes) < inf:
             break
         for j in range(count):
             step[j] = -slopes[0, j] - slopes[1, j]
             worst, charge = max(worst, abs(step[j])), charge + abs(step[j] * x[j])
-            solved = solved and abs(step[j]) <= 4e-15 * sizes[j] + 1e-16 * top
+            solved = solved and abs(step[j]) <= 4e-15 * sizes[j] + 1e-16 * min(top, max(rival_top / rival[j], 1e-300))
         if solved:
             for j in range(0 if whole else dim):
                 out[0, j], out[1, j] = slopes[0, own + j], slopes[1, own + j]

@@ -28,6 +28,22 @@ class Dual(NamedTuple):
     own: int
 
 
+class Sides(NamedTuple):
+    """The pattern of all the blocks, as scaling needs it.
+
+    Attributes:
+        entries: For each entry its row, its column, its side as 3 * cone + U, V or X, and its group.
+        ends: Where the entries of A, b, c, the offset and P end, and last the number of columns.
+        first: The column where w starts.
+        cones: Each cone's kind and alpha.
+    """
+
+    entries: Array
+    ends: Array
+    first: int
+    cones: Array
+
+
 class Stack:
     """Copies of blocks that share w. Columns run: the leading blocks' own, then w, then the others' own.
 
@@ -39,6 +55,7 @@ class Stack:
     """
 
     def __init__(self, groups: tuple[tuple[Block, int], ...], dim: int, regularizer: int, leading: int) -> None:
+        self._groups = groups
         self.dim, self._marks = dim, [0, regularizer, leading]
         self.first = sum(block.own * copies for block, copies in groups[:leading])
         pieces: dict[str, list[Array]] = {name: [] for name in _FIELDS}
@@ -65,6 +82,7 @@ class Stack:
         self.index = np.concatenate([piece for name in _FIELDS for piece in pieces[name]], axis=1)
         self.coefficient = np.concatenate([piece for name in _FIELDS for piece in coefficients[name]])
         ends = np.cumsum([0] + [len(piece) for name in _FIELDS for piece in coefficients[name]])
+        self._owners = np.tile(np.arange(len(groups)), len(_FIELDS)).repeat(np.diff(ends))
         self._cuts = np.array([[ends[k * len(groups) + mark] for mark in self._marks] for k in range(5)])
         self.spans = {name: slice(ends[k * len(groups)], ends[(k + 1) * len(groups)]) for k, name in enumerate(_FIELDS)}
         cones = np.concatenate([np.tile(block.cones, (copies, 1)) for block, copies in groups])
@@ -83,6 +101,19 @@ class Stack:
         own = (column[A] < self.first) | (column[A] >= self.first + self.dim)
         implied[row[A][own | (values[A] > 0)]] = False
         return implied
+
+    @cached_property
+    def sides(self) -> Sides:
+        of_A = [np.tile(block.sides[0][: len(block.A.row)], copies) for block, copies in self._groups]
+        of_b = [np.tile(block.sides[0][len(block.A.row) :], copies) for block, copies in self._groups]
+        side = np.zeros(len(self._owners), np.int64)
+        rows = slice(self.spans["b"].stop)
+        side[rows] = 3 * np.arange(len(self.sizes)).repeat(self.sizes)[self.index[0, rows]] + np.concatenate(
+            of_A + of_b
+        )
+        alphas = np.concatenate([np.tile(block.sides[1], copies) for block, copies in self._groups])
+        ends = np.array([*(span.stop for span in self.spans.values()), self.columns])
+        return Sides(np.vstack([self.index[:2], side, self._owners]), ends, self.first, np.c_[self.kinds, alphas])
 
     @cached_property
     def dual(self) -> Dual:

@@ -7,8 +7,9 @@ import numpy as np
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import jit
 from regretlab.convex.losses.links import ABSOLUTE, conjugate, link
-from regretlab.oracles.kernels.newton import Packed, smoothed, stationarity
-from regretlab.oracles.kernels.prox import EUCLIDEAN, REGULARIZER, ROUNDING, prox, recentre
+from regretlab.oracles.accuracy import ROUNDING, enough, finest, strength, unit
+from regretlab.oracles.kernels.newton import Packed, resting_size, smoothed, stationarity
+from regretlab.oracles.kernels.prox import EUCLIDEAN, REGULARIZER, prox, recentre
 
 _LIMIT = 5000
 
@@ -36,7 +37,7 @@ def descend(problem: Packed, delta: float, start: Array, out: Array) -> tuple[fl
     work, centres = np.empty((3, len(start))), np.zeros(len(y))
     barrier = a > 0 and geo[0, REGULARIZER] != EUCLIDEAN
     w, z = start.copy(), X @ start
-    softness = 0.3 * abs(z - y).mean() + 1e-12
+    softness = 0.3 * abs(z - y).mean() or 1.0
     sizes = np.zeros(len(w)) if a + l2 > 0 or np.isfinite(geo).all() else abs(X).T @ weights
 
     def measure(z: Array) -> tuple[Array, Array]:
@@ -45,7 +46,8 @@ def descend(problem: Packed, delta: float, start: Array, out: Array) -> tuple[fl
 
     mirror = np.zeros(len(w))
     recentre(geo, w, mirror)
-    best, best_rounding, stiffness, pace, ahead, ahead_z = inf, 0.0, 1.0, 1.0, w, z
+    best, best_rounding, scale, fine, at_origin = inf, 0.0, 0.0, 0.0, resting_size(kind, knob, y, weights)
+    stiffness, pace, ahead, ahead_z = 1.0, 1.0, w, z
     for iteration in range(_LIMIT):
         if iteration % 5 == 0:
             slopes, below = measure(z)
@@ -63,7 +65,10 @@ def descend(problem: Packed, delta: float, start: Array, out: Array) -> tuple[fl
                 best, best_rounding = slack + loose + rounding, rounding
                 out[0], out[2] = w, total
                 recentre(geo, w, out[1])
-            if best <= max(delta, 1e-10 + 4 * best_rounding):
+                pull = strength(a, out[1], w, theta, start) if a > 0 else inf
+                scale = unit(rounding / ROUNDING + at_origin, pull, len(w) + len(y))
+                fine = finest(scale, pull, 0.0)
+            if best <= max(delta, 1e-10 * fine + 4 * best_rounding):
                 break
             if kind >= ABSOLUTE and (settled or iteration % 200 == 195):
                 centres, pace, ahead, ahead_z = slopes, 1.0, w, z
@@ -89,4 +94,4 @@ def descend(problem: Packed, delta: float, start: Array, out: Array) -> tuple[fl
         w, z, mirror = new, new_z, new_mirror
         if not np.isfinite(measure(ahead_z)[0]).all():
             pace, ahead, ahead_z = 1.0, w, z
-    return best, best_rounding, iteration
+    return best, enough(scale, best_rounding), iteration

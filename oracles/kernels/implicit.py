@@ -6,7 +6,8 @@ from regretlab.convex.arrays import Array
 from regretlab.convex.jit import kernel
 from regretlab.convex.losses.links import ABSOLUTE, LOG_WEALTH, LOGISTIC, conjugate, link, slopes
 from regretlab.convex.vectors import combine, dot, moments
-from regretlab.oracles.kernels.prox import ROUNDING, prox, sensitivity
+from regretlab.oracles.accuracy import ROUNDING, enough, strength, unit
+from regretlab.oracles.kernels.prox import prox, sensitivity
 
 
 @kernel
@@ -39,8 +40,11 @@ def implicit(
     start: Array,
     out: Array,
     work: Array,
-) -> tuple[float, int]:
-    """Write the point, its mirror and the minorant's slope to `out`. Returns the gap and the iterations."""
+) -> tuple[float, float, int]:
+    """Write the point, its mirror and the minorant's slope to `out`.
+
+    Returns the gap, the gap that would count as exact, and the iterations.
+    """
     w, mirror, total = out[0], out[1], out[2]
     low, high = slopes(kind, knob, y)
     s = link(kind, knob, y, dot(x, start))[1]
@@ -54,14 +58,15 @@ def implicit(
         dual = conjugate(kind, y, s)
         excess = weight * max(value + dual - s * z, 0.0)
         rounding = ROUNDING * (size + weight * (abs(value) + abs(dual) + abs(s * z)))
-        if kind >= ABSOLUTE:  # At a kink s may be tiny, while the rounding of x.w is felt at the full slope.
-            rounding += ROUNDING / 8 * weight * terms
-        gap = excess + rounding if value < inf else inf
+        # At a kink s may be tiny, while the rounding of x.w is felt at the full slope.
+        blur = ROUNDING / 8 * terms if kind >= ABSOLUTE else 0.0
+        gap = excess + rounding + weight * blur if value < inf else inf
         # A smooth loss's gap is the square of its error, so an exact step goes on until the slope settles.
-        if gap <= delta or (
-            gap < inf and excess <= rounding and (kind >= ABSOLUTE or abs(slope - s) <= 1e-13 * abs(s))
-        ):
-            return gap, iteration
+        settled = kind >= ABSOLUTE or abs(slope - s) <= 1e-13 * abs(s)
+        if gap < inf and ((excess <= rounding and settled) or abs(z - y) < blur):
+            return gap, gap, iteration
+        if gap <= delta:
+            return gap, 0.0, iteration
         if slope > s:
             low, tried_low = s, True
         else:
@@ -72,7 +77,7 @@ def implicit(
         fall = dot(work[0], x) - dot(work[1], x) ** 2
         guess = _newton_slope(kind, knob, y, s, z, weight * max(fall, 0.0))
         if abs(guess - s) <= 4e-16 * abs(s):
-            return gap, iteration
+            break
         inside = (low < guess or (low == guess > -inf and not tried_low)) and (
             guess < high or (guess == high < inf and not tried_high)
         )
@@ -81,6 +86,7 @@ def implicit(
         if not inside:
             guess = (low + high) / 2 if high - low < inf else s + (1 + 4 * abs(s)) * (1 if slope > s else -1)
             if not low < guess < high:
-                return gap, iteration
+                break
         s = guess
-    return inf, 200
+    scale = unit(rounding / ROUNDING, strength(a + l2, mirror, w, theta, start), len(w) + 1)
+    return gap, enough(scale, rounding + weight * blur) if gap < inf else 0.0, iteration

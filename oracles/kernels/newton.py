@@ -11,9 +11,10 @@ import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import kernel
-from regretlab.convex.losses.links import ABSOLUTE, link, slopes
+from regretlab.convex.losses.links import ABSOLUTE, SQUARED, link, slopes
 from regretlab.convex.vectors import combine, copy, dot
-from regretlab.oracles.kernels.prox import EUCLIDEAN, REGULARIZER, ROUNDING, height, prox, recentre
+from regretlab.oracles.accuracy import ROUNDING, enough, finest, strength, unit
+from regretlab.oracles.kernels.prox import EUCLIDEAN, REGULARIZER, height, prox, recentre
 from regretlab.oracles.kernels.quadratic import model_minimum
 
 WIDEST = 200  # Beyond this dimension a first-order method is faster.
@@ -150,6 +151,15 @@ def _line_minimum(problem: Packed, softness: float, table: Array, change: float,
 
 
 @kernel
+def resting_size(kind: int, knob: float, y: Array, weights: Array) -> float:
+    """The losses' size at w = 0, which gives a perfect fit a scale. A logarithm has no unit, and counts as 1."""
+    size = 0.0
+    for row in range(len(y)):
+        size += weights[row] * (link(kind, knob, y[row], 0.0)[0] if kind >= SQUARED else 1.0)
+    return size
+
+
+@kernel
 def stationarity(
     geo: Array, total: Array, sizes: Array, a: float, l1: float, l2: float, w: Array, work: Array
 ) -> tuple[float, float]:
@@ -175,22 +185,23 @@ def newton(
 ) -> tuple[float, float, int]:
     """Write the best point, its mirror and the minorant's slope to `out`.
 
-    Returns its gap, the part of the gap that is rounding, and the iterations.
+    Returns its gap, the gap that would count as exact, and the iterations.
     """
     geo, a, l1, l2, rows = problem.geo, problem.a, problem.l1, problem.l2, len(problem.y)
     table, squares, chunk = space
     w, v, total, sizes, step = work[9], work[10], work[11], work[12], work[13]
     kinked = problem.kind >= ABSOLUTE
     copy(start, w)
-    spread, labels = 1e-12, 0.0
+    spread, labels, at_origin = 0.0, 0.0, resting_size(problem.kind, problem.knob, problem.y, problem.weights)
     for row in range(rows if kinked else 0):
         table[_CENTRE, row] = table[MULTIPLIER, row]
         spread += (abs(dot(problem.X[row], w) - problem.y[row]) + 1e-3 * abs(problem.y[row])) / rows
         labels += problem.scale * problem.weights[row] * abs(problem.y[row])
+    spread = spread if spread > 0 else 1.0
     softness = 0.3 * spread / (rows if warm and rows else 1)
     merit, slack = _measure(problem, softness, w, table, total, sizes)
-    best, best_rounding, stalls, previous = inf, 0.0, 0, inf
-    for iteration in range(300 if kinked else 100):
+    best, best_rounding, scale, fine, stalls, previous = inf, 0.0, 0.0, 0.0, 0, inf
+    for iteration in range(300 if kinked else 100):  # noqa: B007
         if not merit < inf:
             break
         loose, rounding = stationarity(geo, total, sizes, a, l1, l2, w, work)
@@ -202,9 +213,12 @@ def newton(
             copy(w, out[0])
             copy(total, out[2])
             recentre(geo, w, out[1])
-        floor = 2 * rounding + (1e-14 if a + l2 > 0 and not kinked else 1e-11)
-        if gap <= max(delta, floor) or stalls > (2 if best <= 1e-10 + 16 * best_rounding else 40):
-            return best, best_rounding, iteration
+            pull = strength(a, out[1], w, problem.theta, start) if a > 0 else inf
+            scale = unit(rounding / ROUNDING + problem.scale * at_origin, pull, len(w) + rows)
+            fine = finest(scale, pull, 0.0)
+        floor = 2 * rounding + fine * (1e-14 if a + l2 > 0 and not kinked else 1e-11)
+        if gap <= max(delta, floor) or stalls > (2 if best <= 1e-10 * fine + 16 * best_rounding else 40):
+            break
         settled = abs(previous - merit) <= 1e-3 * slack + 1e-14 * abs(merit)
         if kinked and (loose <= 0.1 * slack or settled):
             copy(table[MULTIPLIER], table[_CENTRE, :rows])
@@ -225,4 +239,4 @@ def newton(
             combine(w, fraction, step, v)
             merit, slack = _measure(problem, softness, v, table, total, sizes)
         copy(v, w)
-    return best, best_rounding, iteration
+    return best, enough(scale, best_rounding), iteration

@@ -16,8 +16,7 @@ from regretlab.convex.jit import kernel, summing
 from regretlab.convex.regularizers import BaseRegularizer, Entropy, Euclidean, LogBarrier, Tsallis
 from regretlab.convex.sets import Ball, Box, L1Ball, Set, Simplex
 from regretlab.convex.vectors import combine, copy, dot, exponentiate, least, lengths, moments
-
-ROUNDING = 2.0**-49  # Eight units in the last place, charged on the size of the terms in a gap.
+from regretlab.oracles.accuracy import ROUNDING
 
 BOX, BALL, SIMPLEX, L1_BALL = range(4)
 EUCLIDEAN, ENTROPY, LOG_BARRIER, TSALLIS = range(4)

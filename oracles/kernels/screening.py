@@ -10,7 +10,6 @@ import numpy as np
 from regretlab.convex.arrays import Array
 from regretlab.convex.losses.links import ABSOLUTE, links
 from regretlab.oracles.kernels.newton import Packed, newton, workspace
-from regretlab.oracles.subproblem import EXACT
 
 
 def screened_newton(problem: Packed, delta: float, start: Array, out: Array, work: Array) -> tuple[float, float, int]:
@@ -26,12 +25,12 @@ def screened_newton(problem: Packed, delta: float, start: Array, out: Array, wor
             frozen = slopes.copy()
             frozen[near] = 0
             part = problem._replace(theta=problem.theta + frozen @ X, X=X[near], y=y[near], weights=weights[near])
-            gap, rounding, iterations = newton(part, delta, False, start, out, work, workspace(dim, size))
+            gap, exact, iterations = newton(part, delta, False, start, out, work, workspace(dim, size))
             spent += iterations
             crossed = links(problem.kind, problem.knob, y, X @ out[0])[1] * weights != slopes
             crossed[near] = False
-            if gap <= max(delta, EXACT + 16 * rounding) and not crossed.any():
-                return gap, rounding, spent
+            if gap <= max(delta, exact) and not crossed.any():
+                return gap, exact, spent
             size *= 3
-    gap, rounding, iterations = newton(problem, delta, False, start, out, work, workspace(dim, rows))
-    return gap, rounding, spent + iterations
+    gap, exact, iterations = newton(problem, delta, False, start, out, work, workspace(dim, rows))
+    return gap, exact, spent + iterations
