@@ -1,7 +1,6 @@
 """Linear models with scikit-learn's habits, each trained by a `Player`."""
 
 from collections.abc import Callable
-from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -10,8 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from scipy.special import log_expit, softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.preprocessing import MaxAbsScaler, StandardScaler
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_regressor
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
@@ -28,32 +26,7 @@ from regretlab.convex.penalties import L1, L2
 from regretlab.convex.schedules import Power
 from regretlab.convex.sets import Space
 from regretlab.oracles.oracle import Oracle
-
-_FORMAT = {"accept_sparse": "csr", "dtype": np.float64}
-
-
-class _Scale:
-    """The map v -> (v - offset) / unit on each column, from the rows seen so far."""
-
-    def __init__(self, scaled: bool, centred: bool) -> None:
-        self.centred = scaled and centred
-        self.scaler = None if not scaled else StandardScaler() if centred else MaxAbsScaler()
-        self.offset: Any = 0.0
-        self.unit: Any = 1.0
-
-    def update(self, rows: Any) -> Any:
-        """Take in these rows, and return them mapped."""
-        if self.scaler is None:
-            return rows
-        rows = rows.toarray() if self.centred and sp.issparse(rows) else rows
-        with np.errstate(over="ignore", invalid="ignore"):
-            # On a copy, since one overflow would spoil the running totals for good.
-            scaler = deepcopy(self.scaler).set_output(transform="default").partial_fit(rows)
-        if not np.isfinite(getattr(scaler, "var_", 0)).all():
-            raise InputError("the values are too large to standardise: their squares overflow")
-        self.scaler = scaler
-        self.offset, self.unit = self.scaler.mean_ if self.centred else 0.0, self.scaler.scale_
-        return self.scaler.transform(rows)
+from regretlab.scaling import LargestSize, RowLengths, Scale, Standard, StandardKeepingZeros, squared_lengths
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -80,52 +53,92 @@ class _OnlineLinear(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
 
-    def _passes(self, rows: int) -> Array:
-        """The order in which `fit` plays the rows."""
-        arrange = check_random_state(self.random_state).permutation if self.shuffle else np.arange
-        return np.concatenate([arrange(rows) for _ in range(count(self.epochs, "epochs"))])
+    def _validated(self, X: ArrayLike, *y: ArrayLike, **options: bool) -> Any:
+        """X as dense or CSR rows of floats, with y if it is given."""
+        return validate_data(self, X, *y, accept_sparse="csr", dtype=np.float64, **options)
 
-    def _default_eta(self, X: Any) -> float:
+    def _passes(self, rows: int) -> list[Array]:
+        """The order of the rows in each pass of `fit`."""
+        arrange = check_random_state(self.random_state).permutation if self.shuffle else np.arange
+        return [arrange(rows) for _ in range(count(self.epochs, "epochs"))]
+
+    def _new_scale(self, centred: type[Scale]) -> Scale:
+        """Only a model with an intercept can undo a centring."""
+        return Scale() if not self.scale else centred() if self.fit_intercept else LargestSize()
+
+    def _default_eta(self, lengths: Array) -> float:
         return 1.0
 
-    def _learner(self, X: Any) -> Learner:
+    def _learner(self, dim: int, lengths: Array) -> Learner:
         if callable(self.algorithm):
             if self.eta is not None or self.l1 or self.l2:
                 raise InputError("eta, l1 and l2 go with a named algorithm; give them to the learner that you build")
-            return self.algorithm(X.shape[1])
-        eta = self._default_eta(X) if self.eta is None else positive(self.eta, "eta")
+            return self.algorithm(dim)
+        eta = self._default_eta(lengths) if self.eta is None else positive(self.eta, "eta")
         penalty = L1(positive(self.l1, "l1", or_zero=True)) + L2(positive(self.l2, "l2", or_zero=True))
         if self.algorithm == "rda":
-            return RDA(Space(X.shape[1]), beta=Power(1 / eta, 0.5), penalty=penalty)
+            return RDA(Space(dim), beta=Power(1 / eta, 0.5), penalty=penalty)
         if self.algorithm not in ("iol", "comid"):
             raise InputError(f"algorithm must be 'iol', 'comid', 'rda' or a function of dim, not {self.algorithm!r}")
-        return (IOL if self.algorithm == "iol" else COMiD)(Space(X.shape[1]), eta=Power(eta, -0.5), penalty=penalty)
+        return (IOL if self.algorithm == "iol" else COMiD)(Space(dim), eta=Power(eta, -0.5), penalty=penalty)
 
-    def _learn(self, X: Any, targets: Array, order: Any, fresh: bool) -> tuple[Array, Array]:
-        """Play X[order] against each row of `targets`. Returns each model's weights and intercept in X's units."""
+    def _learn(self, X: Any, targets: Array, passes: list[Array], fresh: bool) -> tuple[Array, Array]:
+        """Play X's rows against each row of `targets`. Returns each model's weights and intercept in X's units."""
         one_of(self.loss, self._families, "loss")
         if fresh:
             self.__dict__.pop("coef_", None)  # If this fit fails, the model is not left half of each.
-            self._features = _Scale(self.scale, self.fit_intercept and not sp.issparse(X))
-        X = self._features.update(X)
-        if self.fit_intercept:
-            ones = np.ones((X.shape[0], 1))
-            X = sp.hstack([X, ones], format="csr") if sp.issparse(X) else np.hstack([X, ones])
+            self._features, self._lengths = self._new_scale(StandardKeepingZeros), RowLengths()
+        X = self._scaled(X)
+        lengths = squared_lengths(X)
+        self._lengths.update(lengths)
         if fresh:
             # A user's learner may need its past losses. The named ones do not.
             player_for = partial(Player, keep_iterates=False) if callable(self.algorithm) else ForgetfulPlayer
-            self.players_ = [player_for(self._learner(X), self.oracle) for _ in targets]
-        losses = self._families[self.loss](X, targets[0])
-        rows = losses.X[order]
-        for player, y in zip(self.players_, targets, strict=True):
-            player.observe_all(losses.over(rows, y[order].copy()))
+            self.players_ = [player_for(self._learner(X.shape[1], lengths), self.oracle) for _ in targets]
+        for order in passes:
+            self._play(X[order], targets[:, order], lengths[order])
         points = np.array([player.point for player in self.players_])
         weights = points[:, : self.n_features_in_] / self._features.unit
         return weights, points[:, self.n_features_in_ :].sum(axis=1) - (weights * self._features.offset).sum(axis=1)
 
+    def _scaled(self, X: Any) -> Any:
+        """The rows as the players see them, with the intercept's constant feature last."""
+        if sp.issparse(X):
+            X = sp.csr_array(X, copy=True)
+            X.sum_duplicates()  # The scalers would take two entries of one cell for two values.
+        X = self._features.update(X)
+        if not self.fit_intercept:
+            return X
+        ones = np.ones((X.shape[0], 1))
+        return sp.hstack([X, ones], format="csr") if sp.issparse(X) else np.hstack([X, ones])
+
+    def _play(self, rows: Any, targets: Array, lengths: Array) -> None:
+        """One round for each row."""
+        if self.algorithm in ("comid", "rda"):
+            factors = self._shortening(lengths)
+            rows = sp.diags_array(factors) @ rows
+            targets = targets * factors if is_regressor(self) else targets
+        losses = self._families[self.loss](rows, targets[0])
+        for player, y in zip(self.players_, targets, strict=True):
+            player.observe_all(losses.over(losses.X, y.copy()))
+
+    def _shortening(self, lengths: Array) -> Array:
+        """For the next rounds' rows, with these squared lengths, the factors that make their gradient steps safe.
+
+        A step at the rate eta moves the row's own prediction by eta |x|^2 times the loss's slope. Where the loss is
+        a square, that passes the target if eta |x|^2 > 1, and soon diverges. The other losses have bounded slopes,
+        so there only a row that is also long beside the others does harm.
+        """
+        player = self.players_[0]
+        rates = player.learner.rate(player.rounds + np.arange(1.0, len(lengths) + 1))
+        limits = rates if self.algorithm == "rda" else 1 / rates
+        if self.loss not in ("squared", "huber"):
+            limits = np.maximum(limits, self._lengths.long)
+        return np.sqrt(limits / np.maximum(lengths, limits))
+
     def _scores(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, **_FORMAT) @ self.coef_.T + self.intercept_
+        return self._validated(X, reset=False) @ self.coef_.T + self.intercept_
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -135,11 +148,12 @@ class OnlineClassifier(ClassifierMixin, _OnlineLinear):
     Args:
         loss: "logistic" or "hinge".
         algorithm: "iol", "comid" or "rda"; or a function from the number of weights to any learner.
+            "comid" and "rda" shorten a row on which their gradient step would overshoot.
         eta: The rate is eta / sqrt(t), and RDA's beta is its inverse. The default is 1.
         l1, l2: The penalty's weights, on the scaled problem. They cover the intercept too.
         fit_intercept: Add a constant feature, as the last weight.
-        scale: Standardise the features by the rows seen so far. Sparse features, and those of a model with
-            no intercept, are only divided by their largest size.
+        scale: Standardise the features by the rows seen so far. A feature that is mostly zero is not centred, and
+            a rare one is not blown up. In a model with no intercept, each is only divided by its largest size.
         epochs, shuffle, random_state: How `fit` passes over the rows. `partial_fit` makes one pass, in order.
         oracle: Solves each update. The default is exact.
 
@@ -158,7 +172,7 @@ class OnlineClassifier(ClassifierMixin, _OnlineLinear):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Start afresh, and pass over the rows `epochs` times."""
-        rows, labels = validate_data(self, X, y, **_FORMAT)
+        rows, labels = self._validated(X, y)
         return self._take(rows, labels, labels, self._passes(len(labels)), True)
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
@@ -168,20 +182,21 @@ class OnlineClassifier(ClassifierMixin, _OnlineLinear):
             raise InputError("classes must be passed on the first call to partial_fit")
         if not fresh and classes is not None and not np.array_equal(unique_labels(classes), self.classes_):
             raise InputError(f"classes is {classes}, but this model's classes are {self.classes_}")
-        rows, labels = validate_data(self, X, y, reset=fresh, **_FORMAT)
-        return self._take(rows, labels, classes if fresh else self.classes_, slice(None), fresh)
+        rows, labels = self._validated(X, y, reset=fresh)
+        return self._take(rows, labels, classes if fresh else self.classes_, [np.arange(len(labels))], fresh)
 
-    def _take(self, X: Any, y: Array, classes: Any, order: Any, fresh: bool) -> Self:
+    def _take(self, X: Any, y: Array, classes: Any, passes: list[Array], fresh: bool) -> Self:
         if fresh:
             check_classification_targets(classes)
             classes = unique_labels(classes)
         if len(classes) < 2:
             raise InputError("a classifier needs at least two classes, but there is only one class")
         matches = y == classes[:, None]
-        for row in np.flatnonzero(~matches.any(axis=0))[:1]:
+        if not (known := matches.any(axis=0)).all():
+            row = np.argmin(known)
             raise InputError(f"y[{row}] is {y[row]}, which is not among the classes {classes}")
         signs = np.where(matches[1:] if len(classes) == 2 else matches, 1.0, -1.0)
-        self.classes_, (self.coef_, self.intercept_) = classes, self._learn(X, signs, order, fresh)
+        self.classes_, (self.coef_, self.intercept_) = classes, self._learn(X, signs, passes, fresh)
         return self
 
     def decision_function(self, X: ArrayLike) -> Array:
@@ -226,27 +241,29 @@ class OnlineRegressor(RegressorMixin, _OnlineLinear):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Start afresh, and pass over the rows `epochs` times."""
-        rows, responses = validate_data(self, X, y, y_numeric=True, **_FORMAT)
+        rows, responses = self._validated(X, y, y_numeric=True)
         return self._take(rows, responses, self._passes(len(responses)), True)
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Play one round for each row."""
         fresh = not self.__sklearn_is_fitted__()
-        rows, responses = validate_data(self, X, y, reset=fresh, y_numeric=True, **_FORMAT)
-        return self._take(rows, responses, slice(None), fresh)
+        rows, responses = self._validated(X, y, reset=fresh, y_numeric=True)
+        return self._take(rows, responses, [np.arange(len(responses))], fresh)
 
-    def _default_eta(self, X: Any) -> float:
-        # A standardised row has squared length dim on average, even if the first one alone is zero.
-        size = X.shape[1] if self._features.centred else float((sp.csr_array(X) ** 2).sum()) / X.shape[0] or 1.0
+    def _default_eta(self, lengths: Array) -> float:
+        if isinstance(self._features, StandardKeepingZeros):
+            size = self._features.variances.sum() + 1  # The first row alone would be all zeros once centred.
+        else:
+            size = np.minimum(lengths, self._lengths.long).mean() or 1.0
         if self.loss == "squared" and self.algorithm != "iol":
-            return 1 / size  # A gradient step any longer can diverge.
+            return 1 / size  # A gradient step any longer would overshoot on most rows.
         # The absolute loss stays steep at its minimum, so the last iterate jitters more.
         return (0.25 if self.loss == "absolute" else 1) / size**0.5
 
-    def _take(self, X: Any, y: Array, order: Any, fresh: bool) -> Self:
+    def _take(self, X: Any, y: Array, passes: list[Array], fresh: bool) -> Self:
         if fresh:
-            self._response = _Scale(self.scale, self.fit_intercept)
-        weights, intercepts = self._learn(X, self._response.update(y.astype(float)[:, None]).T, order, fresh)
+            self._response = self._new_scale(Standard)
+        weights, intercepts = self._learn(X, self._response.update(y.astype(float)[:, None]).T, passes, fresh)
         self.coef_ = weights[0] * self._response.unit
         self.intercept_ = (intercepts * self._response.unit + self._response.offset).item()
         return self

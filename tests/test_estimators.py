@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -105,6 +106,102 @@ def test_wide_sparse_data_stays_sparse():
     rows = sp.csr_array((np.full(200, 1e3), (np.arange(200), columns * 1000)), shape=(200, 20_000))
     assert OnlineClassifier(algorithm="comid", epochs=2).fit(rows, columns % 2).score(rows, columns % 2) == 1
     assert OnlineRegressor(algorithm="comid").fit(rows, columns).score(rows, columns) > 0.85
+
+
+def mixed_columns(rows=150):
+    """Columns far from zero, constant, empty, and with 60%, 40%, 10% and 2% of values; and a linear response."""
+    random = np.random.default_rng(0)
+    thinned = random.uniform(1, 2, (rows, 4)) * (random.random((rows, 4)) < [0.6, 0.4, 0.1, 0.02])
+    features = np.c_[random.normal([50, -3], [2, 0.1], (rows, 2)), np.full(rows, 0.1), np.zeros(rows), thinned]
+    return features, features @ [1, 10, 0, 0, 1, -1, 2, 3] - 20
+
+
+@pytest.mark.parametrize("algorithm", [*ALGORITHMS, lambda dim: rl.FTRL(rl.Ball(dim), eta=0.05, linearize=True)])
+@pytest.mark.parametrize("loss", ["squared", "huber", "absolute", "logistic", "hinge"])
+@pytest.mark.parametrize("scale", [True, False])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_sparse_rows_fit_as_the_same_dense_rows_do(algorithm, loss, scale, fit_intercept):
+    features, targets = mixed_columns()
+    kind, classes = OnlineRegressor, {}
+    if loss in ("logistic", "hinge"):
+        kind, classes, targets = OnlineClassifier, {"classes": [0, 1, 2]}, np.digitize(targets, [0, 2])
+
+    def weights(form):
+        options = {"loss": loss, "algorithm": algorithm, "scale": scale, "fit_intercept": fit_intercept}
+        whole, stream = kind(epochs=2, **options).fit(form(features), targets), kind(**options)
+        for part in np.split(np.arange(len(targets)), [1, 2, 40]):
+            stream.partial_fit(form(features[part]), targets[part], **classes)
+        return [np.append(model.coef_, model.intercept_) for model in (whole, stream)]
+
+    assert_allclose(weights(sp.csr_matrix), weights(np.array), rtol=1e-6, atol=1e-8)
+
+
+def test_sparse_rows_far_from_zero_reach_the_least_squares_fit():
+    features, targets = mixed_columns()
+    model = OnlineRegressor(epochs=100).fit(sp.csc_array(features), targets)
+    assert_allclose(model.coef_, [1, 10, 0, 0, 1, -1, 2, 3], atol=1e-3)
+
+
+def test_repeated_entries_and_stored_zeros_count_as_their_cells_value():
+    features, targets = mixed_columns()
+    rows, width = features.shape
+    halves = np.repeat(features.ravel() / 2, 2), np.tile(np.repeat(np.arange(width), 2), rows)
+    stored = sp.csr_array((*halves, 2 * width * np.arange(rows + 1)))
+    assert_allclose(*(OnlineRegressor().fit(form, targets).coef_ for form in (stored, features)), atol=1e-8)
+    assert stored.nnz == 2 * features.size
+
+
+@pytest.mark.parametrize("algorithm", ["comid", lambda dim: rl.COMiD(rl.Space(dim), eta=0.01)])
+def test_centring_does_not_fill_sparse_rows(algorithm):
+    random = np.random.default_rng(0)
+    years = random.normal(2000, 10, (2000, 1))
+    rows = sp.hstack([years, sp.random_array((2000, 10_000), density=1e-4, rng=random)], format="csr")
+    model = OnlineRegressor(algorithm=algorithm, epochs=1).fit(rows[:9], years[:9, 0])  # Compiles.
+    tracemalloc.start()
+    model.fit(rows, years[:, 0])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8e6 and model.score(rows, years[:, 0]) > 0.99  # Dense, the rows would take 160 MB.
+
+
+@pytest.mark.parametrize("algorithm", ["comid", "rda"])
+@pytest.mark.parametrize("loss", ["squared", "huber", "absolute"])
+@pytest.mark.parametrize(("usual", "rare"), [(0, 3), (0, 300), (1, 3)])
+def test_rare_features_do_not_wreck_a_gradient_step(algorithm, loss, usual, rare):
+    random = np.random.default_rng(0)
+    features = np.c_[random.normal(size=(2000, 3)), usual + np.eye(2000, rare)]
+    targets = features[:, :3] @ [1, 2, 3] + random.normal(0, 0.1, 2000)
+    for seed in range(4):
+        model = OnlineRegressor(algorithm=algorithm, loss=loss, random_state=seed)
+        assert model.fit(features, targets).score(features, targets) > 0.99
+
+
+@pytest.mark.parametrize("algorithm", ["comid", "rda"])
+@pytest.mark.parametrize("loss", ["squared", "huber", "absolute", "logistic", "hinge"])
+@pytest.mark.parametrize("place", [0, 900])
+def test_one_long_row_does_not_wreck_a_gradient_step(algorithm, loss, place):
+    features = np.random.default_rng(0).normal(size=(1000, 3))
+    kind = OnlineClassifier if loss in ("logistic", "hinge") else OnlineRegressor
+    targets = features @ [1, 2, -1] > 0 if kind is OnlineClassifier else features @ [1, 2, -1]
+    spoilt, answers = features.copy(), targets.copy()
+    spoilt[place] *= -1e4
+    if loss == "squared":  # One wrong answer would decide even the exact least-squares fit. The others withstand it.
+        answers[place] *= -1e4
+    model = kind(algorithm=algorithm, loss=loss, scale=False, shuffle=False).fit(spoilt, answers)
+    assert model.score(features, targets) > 0.95
+
+
+@pytest.mark.parametrize("algorithm", ["comid", "rda"])
+def test_a_step_on_the_squared_loss_stops_at_the_target(algorithm):
+    # From 0, the plain step is eta y x, which predicts 0.5 y on the first row and 12.5 y on the second.
+    for row, predicted in [([0.6, 0.8], 1), ([3, 4], 2)]:
+        model = OnlineRegressor(algorithm=algorithm, eta=0.5, **PLAIN).fit([row], [2])
+        assert model.predict([row]) == pytest.approx(predicted)
+
+
+def test_a_row_whose_length_overflows_is_refused():
+    with pytest.raises(rl.InputError, match=r"X\[1\] is too large"):
+        OnlineRegressor(algorithm="comid", scale=False).fit([[1], [1e200]], [1, 2])
 
 
 def test_dense_and_sparse_batches_can_follow_each_other():
