@@ -19,7 +19,7 @@ from regretlab.algorithms.leaders import RDA
 from regretlab.algorithms.learner import Learner
 from regretlab.algorithms.mirror import IOL, COMiD
 from regretlab.analysis.player import ForgetfulPlayer, Player
-from regretlab.convex.arrays import Array, count, one_of, positive
+from regretlab.convex.arrays import Array, count, one_of, positive, require_present
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Absolute, Hinge, Huber, Logistic, Squared
 from regretlab.convex.penalties import L1, L2
@@ -55,6 +55,9 @@ class _OnlineLinear(BaseEstimator):
 
     def _validated(self, X: ArrayLike, *y: ArrayLike, **options: bool) -> Any:
         """X as dense or CSR rows of floats, with y if it is given."""
+        for name, values in zip("Xy", (X, *y), strict=False):
+            if values is not None:  # scikit-learn has its own words for an argument that is left out.
+                require_present(values, name)
         return validate_data(self, X, *y, accept_sparse="csr", dtype=np.float64, **options)
 
     def _passes(self, rows: int) -> list[Array]:

@@ -14,12 +14,14 @@ from regretlab.convex.errors import InputError
 Array: TypeAlias = NDArray[Any]
 
 _FLOAT = np.dtype(float)
+_PLAIN_CELLS = {float, int, bool, str, np.float64}  # These cannot hide a missing cell.
 
 
 def floats(values: ArrayLike, name: str) -> Array:
     """A private, C-ordered float copy, so that later changes to the caller's array reach no game."""
     if type(values) is np.ndarray and values.dtype is _FLOAT:
         return values.copy()
+    require_present(values, name)
     try:
         array = np.asarray(values)
         if array.dtype.kind == "c":
@@ -29,6 +31,37 @@ def floats(values: ArrayLike, name: str) -> Array:
         raise InputError(f"{name} must be an array of real numbers: {error}") from None
 
 
+def require_present(values: Any, name: str) -> None:
+    """Refuse a masked cell, None and pandas' NA, naming the first. NumPy would drop a mask and use what it hides."""
+    index = _first_missing(values)
+    if index is not None:
+        raise InputError(f"{_place(name, index)} is missing; every entry must have a value")
+
+
+def _first_missing(values: Any) -> tuple[int, ...] | None:
+    """The index of the first missing cell in arrays, data frames and lists, however they are nested."""
+    if isinstance(values, list | tuple):
+        if set(map(type, values)) <= _PLAIN_CELLS:
+            return None
+        for position, part in enumerate(values):
+            if (index := _first_missing(part)) is not None:
+                return position, *index
+        return None
+    if isinstance(values, np.ma.MaskedArray) and len(masked := np.argwhere(np.ma.getmaskarray(values))):
+        return tuple(masked[0])
+    if hasattr(values, "isna") and np.any(absent := values.isna()):
+        return tuple(np.argwhere(np.asarray(absent))[0])
+    if getattr(values, "dtype", None) == np.dtype(object):
+        return _first_missing(values.tolist())
+    if values is None or type(values).__name__ in ("NAType", "NaTType"):  # By name, as pandas is slow to import.
+        return ()
+    return None
+
+
+def _place(name: str, index: tuple[int, ...]) -> str:
+    return f"{name}[{', '.join(map(str, index))}]" if index else name
+
+
 def require_finite(values: Any, name: str) -> None:
     """Refuse NaN and infinity in a dense or sparse array, naming the first bad cell."""
     data = values if isinstance(values, np.ndarray) else values.data
@@ -36,8 +69,7 @@ def require_finite(values: Any, name: str) -> None:
         cells = sp.coo_array(values.reshape(values.shape[0] if values.ndim else 1, -1))
         bad = np.argmin(np.isfinite(cells.data))
         index = (cells.row[bad], cells.col[bad])[: values.ndim]
-        place = f"{name}[{', '.join(map(str, index))}]" if index else name
-        raise InputError(f"{place} is {cells.data[bad]}; every entry must be finite")
+        raise InputError(f"{_place(name, index)} is {cells.data[bad]}; every entry must be finite")
 
 
 def finite(values: ArrayLike, name: str, ndim: int) -> Array:

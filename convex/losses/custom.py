@@ -10,7 +10,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from regretlab.convex.arrays import Array, count, floats, positive, require_finite
+from regretlab.convex.arrays import Array, count, floats, positive, require_finite, require_present
 from regretlab.convex.errors import InputError
 from regretlab.convex.lipschitz import lipschitz
 from regretlab.convex.losses.base import Losses
@@ -215,10 +215,14 @@ class Custom(Selected):
 
 
 def _column(values: Any, name: str) -> Any:
+    require_present(values, name)
     if sp.issparse(values):
         column = sp.csr_array(values, dtype=float, copy=True)
     elif isinstance(values, list | tuple) and len({np.shape(value) for value in values}) > 1:
-        return [floats(value, name) for value in values]
+        ragged = [floats(value, name) for value in values]
+        for row, cell in enumerate(ragged):
+            require_finite(cell, f"{name}[{row}]")
+        return ragged
     else:
         column = np.array(values)
         column.flags.writeable = False
