@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from html import escape
-from math import inf
+from math import inf, nan
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,8 @@ from regretlab.convex.errors import RegretlabError
 if TYPE_CHECKING:
     from regretlab.analysis.bounds import Check, Report
     from regretlab.analysis.game import Game
+
+NOT_POSED = "no subproblem posed"
 
 
 def shown(value: Any) -> str:
@@ -35,6 +37,21 @@ def tightest_bound(report: "Report", quantities: Collection[str] = ("regret",)) 
     return min(checks, key=lambda check: check.bound, default=None)
 
 
+def largest_gap(game: "Game") -> float:
+    """The largest certified error of an update, or NaN if the learner posed no subproblem."""
+    return float(game.gaps.max()) if game.posed.any() else nan
+
+
+def largest_gap_text(game: "Game", digits: int = 4) -> str:
+    """`largest_gap`, with the updates that it does not cover."""
+    others = int((~game.posed).sum())
+    if others == game.rounds:
+        return NOT_POSED
+    return f"{largest_gap(game):.{digits}g}" + (
+        f"; {NOT_POSED} in {others:,} of {game.rounds:,} rounds" if others else ""
+    )
+
+
 def setting(game: "Game") -> dict[str, str]:
     """What was played."""
     return {"learner": repr(game.learner), "losses": repr(game.sequence), "oracle": repr(game.oracle)}
@@ -47,7 +64,11 @@ def summary(game: "Game") -> dict[str, str]:
         facts |= {"regret": game.regret, "forward regret": game.forward_regret, "comparator gap": game.comparator_gap}
     except RegretlabError as error:
         facts["regret"] = f"unknown: {error}"
-    facts |= {"stability": game.stability, "largest gap": game.gaps.max(), "solver iterations": game.iterations.sum()}
+    facts |= {
+        "stability": game.stability,
+        "largest gap": largest_gap_text(game),
+        "solver iterations": game.iterations.sum(),
+    }
     return {name: shown(value) for name, value in facts.items()}
 
 

@@ -9,10 +9,21 @@ from regretlab.analysis.game import Game
 from regretlab.convex.arrays import Array, count
 from regretlab.convex.errors import InputError, RegretlabError, locate
 
+_ROUNDING = 1e-12  # Results that differ by less than this share of their size differ only by the order of a sum.
+
+
+def seeds_matter(results: Array) -> bool:
+    """Whether any result changes with the seed, which is the last axis. NaN stands for a game that is missing."""
+    highest, lowest = np.fmax.reduce(results, axis=-1), np.fmin.reduce(results, axis=-1)
+    return not np.isclose(highest, lowest, rtol=_ROUNDING, atol=0, equal_nan=True).all()
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate:
-    """A quantity's value for each seed, and what they say about its expectation."""
+    """A quantity's value for each seed, and what they say about its expectation.
+
+    Where every seed gives the same value, the standard error is 0 and is not shown: it measures no uncertainty.
+    """
 
     samples: Array
 
@@ -22,9 +33,11 @@ class Estimate:
 
     @property
     def standard_error(self) -> float:
-        return float(self.samples.std(ddof=1) / len(self.samples) ** 0.5)
+        return float(self.samples.std(ddof=1) / len(self.samples) ** 0.5) if seeds_matter(self.samples) else 0.0
 
     def __repr__(self) -> str:
+        if not seeds_matter(self.samples):
+            return f"{self.mean:.4g} (the same for all {len(self.samples)} seeds)"
         return f"{self.mean:.4g} ± {self.standard_error:.2g}"
 
 
@@ -48,7 +61,7 @@ def expected(experiment: Callable[[int], Game], seeds: int | Iterable[int] = 100
     >>> coin, zeros = rl.FiniteSet([0, 1]), rl.losses.Linear(np.zeros((10, 1)))
     >>> found = expected(lambda seed: rl.play(rl.RandomizedHedge(coin, eta=1, seed=seed), zeros), seeds=50)
     >>> found.regret, abs(found.stability.mean - 5) < 3 * found.stability.standard_error
-    (0 ± 0, True)
+    (0 (the same for all 50 seeds), True)
     """
     if not callable(experiment):
         raise InputError(f"experiment must be a function such as lambda seed: rl.play(...), not {experiment!r}")

@@ -103,6 +103,11 @@ class Game:
         return np.array(ledger.SOLVER_NAMES)[self.solver_codes]
 
     @property
+    def posed(self) -> Array:
+        """For each update, whether it was a subproblem. If the learner chose the point itself, its gap says nothing."""
+        return self.solver_codes != ledger.SOLVER_NAMES.index("none")
+
+    @property
     def uncertified(self) -> Array:
         """For each update, whether its gap is above the delta asked, or above 1e-8 where that was 0."""
         return self.gaps > np.where(self.deltas > 0, self.deltas, PROMISED)
@@ -293,5 +298,6 @@ class Game:
     def __repr__(self) -> str:
         # The comparator can be slow or not exist, so the regret is shown only once it is known.
         figure = f"regret {self.regret:.6g}" if "_best" in vars(self) else f"total loss {self.losses.sum():.6g}"
-        figures = f"{figure}, stability {self.stability:.6g}, largest gap {self.gaps.max(initial=0):.3g}"
+        gap = f"largest gap {self.gaps.max():.3g}" if self.posed.any() else "no subproblem posed"
+        figures = f"{figure}, stability {self.stability:.6g}, {gap}"
         return f"<Game of {self.learner!r} on {self.sequence!r} with {self.oracle!r}: {figures}>"

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from regretlab.analysis.bounds import CATALOGUE, Facts, verify
 from regretlab.analysis.bounds.constants import Constants
-from regretlab.analysis.display import tightest_bound
+from regretlab.analysis.display import NOT_POSED, tightest_bound
 from regretlab.analysis.game import Game
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import RegretlabError
@@ -57,6 +57,11 @@ def draw_errors(axes: Axes, game: Game, colour: str = PINK) -> None:
     firsts = np.unique(np.geomspace(1, game.rounds, _MOST_POINTS).round().astype(int))
     deltas, gaps = (np.maximum.reduceat(values, firsts - 1) for values in (game.deltas, game.gaps))
     axes.set(title="Error of each update", ylabel="above the least objective", xscale="log")
+    if not game.posed.any():
+        _note(axes, NOT_POSED)
+        return
+    if not game.posed.all():
+        axes.set_title(f"Error of each update\n({NOT_POSED} in {(~game.posed).sum():,} rounds)")
     if not deltas.any() and not gaps.any():
         _note(axes, "no error was allowed or made")
         return

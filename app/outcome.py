@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from regretlab.analysis.bounds import Report
-from regretlab.analysis.display import setting
+from regretlab.analysis.display import largest_gap, largest_gap_text, setting
 from regretlab.analysis.game import Game
 from regretlab.analysis.saving.archive import writable
 from regretlab.convex.errors import InputError
@@ -33,7 +33,7 @@ def _results(game: Game) -> dict[str, Any]:
         "total_loss": float(game.losses.sum()),
         "comparator_loss": game.comparator_loss,
         "comparator_gap": game.comparator_gap,
-        "largest_gap": float(game.gaps.max()),
+        "largest_gap": largest_gap(game),
         "iterations": int(game.iterations.sum()),
     }
 
@@ -43,8 +43,9 @@ def as_text(game: Game, report: Report, data: Data) -> str:
     lines = setting(game)
     if data.classes:
         lines["labels"] = ", ".join(f"{name!r} is {sign:+}" for name, sign in data.classes.items())
-    digits = {"comparator_gap": 2, "largest_gap": 2}
+    digits = {"comparator_gap": 2}
     lines |= {name.replace("_", " "): f"{value:.{digits.get(name, 9)}g}" for name, value in _results(game).items()}
+    lines["largest gap"] = largest_gap_text(game, digits=2)
     return "".join(f"{name:<17}{text}\n" for name, text in lines.items()) + f"\n{replace(report, title='')}"
 
 

@@ -69,7 +69,13 @@ def test_an_estimate_is_the_mean_with_its_standard_error():
     found = rl.expected(lambda seed: rl.play(rl.FTL(rl.Box(1)), rl.losses.Linear([seed])), [1, 2, 6])
     assert_array_equal(found.regret.samples, [1, 2, 6])
     assert (found.regret.mean, found.regret.standard_error) == pytest.approx((3, (7 / 3) ** 0.5))
-    assert repr(found) == "Expectation(regret=3 ± 1.5, forward_regret=0 ± 0, stability=1 ± 0)"
+    assert (repr(found.regret), repr(found.stability)) == ("3 ± 1.5", "1 (the same for all 3 seeds)")
+
+
+def test_seeds_that_change_nothing_show_no_standard_error():
+    # The mean of three copies of 0.1 is not 0.1, so their standard deviation is rounding noise.
+    found = rl.expected(lambda seed: rl.play(rl.FTL(rl.Box(1)), rl.losses.Linear([0.1])), 3)
+    assert found.regret.standard_error == 0 and "±" not in repr(found)
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def test_a_long_game_is_thinned_without_hiding_its_largest_gap():
     [
         (rl.IOL(rl.Box(1), eta=0.5), "forward regret"),
         (rl.IOL(rl.Space(1), eta=0.5), "unknown: the best fixed point"),
-        (rl.RandomizedHedge(rl.FiniteSet([0, 1]), eta=1), "no error was allowed or made"),
+        (rl.RandomizedHedge(rl.FiniteSet([0, 1]), eta=1), "no subproblem posed"),
     ],
 )
 def test_one_round_is_drawn_without_a_warning(learner, text, tmp_path):

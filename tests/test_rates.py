@@ -20,7 +20,7 @@ def table_of(values, learner="a"):
     row, seed = np.indices(values.shape).reshape(2, -1)
     columns = {"learner": learner, "adversary": "b", "solver": "auto", "spend": "none", "delta": "0"}
     columns |= {"rounds": HORIZONS[row], "seed": seed} | dict.fromkeys(MEASURES, np.nan)
-    return pd.DataFrame(columns | {"regret": values.ravel(), "algorithm": "Own"})
+    return pd.DataFrame(columns | {"regret": values.ravel(), "algorithm": "Own", "largest_gap": 0.0})
 
 
 def regret_fit(table, **options):
@@ -48,6 +48,22 @@ def test_the_interval_covers_errors_that_a_seed_shares_between_horizons():
     trials = [table_of(np.exp(0.5 * x) * (1 + random.normal(0, 0.1, 6) * x), str(trial)) for trial in range(100)]
     fits = rl.fit_rates(pd.concat(trials)).query("quantity == 'regret'")
     assert 0.89 <= ((fits.low < 0.5) & (fits.high > 0.5)).mean() < 1
+
+
+@pytest.mark.parametrize("rounding", [0, 1e-15])
+def test_seeds_that_change_nothing_count_as_one(rounding):
+    values = np.array([10.0, 17, 22, 37, 49])
+    copies = values[:, None] * (1 + rounding * np.arange(4))
+    two = regret_fit(table_of(copies[:2]))
+    assert two.exponent == pytest.approx(np.log2(1.7)) and np.isnan([two.low, two.high]).all()
+    assert regret_fit(table_of(copies)).low == pytest.approx(regret_fit(table_of(values)).low)
+    assert np.isnan(regret_fit(table_of(copies[:2]).drop(index=1)).low)
+
+
+def test_seeds_that_change_one_horizon_give_an_interval():
+    # Leaving out a seed gives the slopes 1 and 2. Student's t with 1 degree of freedom is 12.7062.
+    fit = regret_fit(table_of([[1.0, 1], [2, 4]]))
+    assert fit.high - fit.exponent == pytest.approx(12.7062 * 0.5, rel=1e-5)
 
 
 def test_what_cannot_be_fitted_is_missing():

@@ -10,6 +10,7 @@ from regretlab.analysis.display import shown
 from regretlab.analysis.study.figures import MOST_PANELS, Series, chart, name, panels, setting, varying
 from regretlab.analysis.study.grid import SERIES
 from regretlab.analysis.study.page import Plate, Section
+from regretlab.analysis.study.rates import posed
 
 _MATCH, _ORACLE = ["learner", "adversary"], ["solver", "spend"]
 _MOST_FINDINGS = 2 * MOST_PANELS
@@ -19,6 +20,7 @@ _DELTA = r"mean $\delta$ allowed"
 
 def longest(games: pd.DataFrame) -> pd.DataFrame:
     """Each series' means over seeds at the longest horizon, beside the exact oracle's as `exact_regret` and so on."""
+    games = games[posed(games)]  # The others say nothing about delta.
     games = games[games.rounds == games.groupby(_MATCH).rounds.transform("max")]
     games = games.assign(seeds=games.groupby(SERIES).seed.transform("nunique"))
     # A series that lost a seed to a failure cannot be compared with the others.

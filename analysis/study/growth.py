@@ -65,7 +65,8 @@ def growth(games: pd.DataFrame) -> Section | None:
         findings.append(f"The regret that comes closest to its proved bound is {shares.max():.1%} of it.")
     note = (
         "Each point is a separate game, or a mean over seeds. The table fits c·T^exponent to the regret, with a 95% "
-        "interval from low to high. The theory's exponent is for the worst losses, so a fit may well be lower."
+        "interval from low to high. That needs three horizons, or seeds that change the result. The theory's exponent "
+        "is for the worst losses, so a fit may well be lower."
     )
     tables = {"": listing(regret, FIT), "All exponents": listing(fits, ["quantity", *FIT])}
     return Section("Growth with the horizon", findings, plates, note, tables)
@@ -100,7 +101,8 @@ def exponents(games: pd.DataFrame) -> Section | None:
             )
         labels = r"$p$, where $\delta_t = t^{-p}$", "exponent of $T$ in the regret"
         figure = chart(series, *labels, guide="theory", linear="xy", joined=False)
-        plates.append(Plate("exponents", figure, "The fitted exponent against p, with 95% intervals."))
+        intervals = ", with 95% intervals" if any(rows.low.notna().any() for rows in lines.values()) else ""
+        plates.append(Plate("exponents", figure, f"The fitted exponent against p{intervals}."))
     note = (
         "At each p, a learner is shown against the adversary and oracle that gave it the most regret. δ is on the "
         "scale of each learner's own objective, so equal p does not mean equal work. Lower-order terms and "

@@ -13,7 +13,7 @@ from numba.core import event
 from threadpoolctl import ThreadpoolController
 
 from regretlab.analysis.bounds import verify
-from regretlab.analysis.display import tightest_bound
+from regretlab.analysis.display import largest_gap, tightest_bound
 from regretlab.analysis.game import Game
 from regretlab.analysis.play import play
 from regretlab.analysis.study.fingerprint import library_digest
@@ -101,8 +101,8 @@ def _row(game: Game) -> dict[str, Any]:
         "verified": bool(report.ok),
         "sparsity": float(np.mean(game.iterates[1:] == 0)),
         "mean_delta": float(game.deltas.mean()),
-        "mean_gap": float(game.gaps.mean()),
-        "largest_gap": float(game.gaps.max()),
+        "mean_gap": float(game.gaps[game.posed].mean()) if game.posed.any() else nan,
+        "largest_gap": largest_gap(game),
         "uncertified": int(game.uncertified.sum()),
         "iterations": int(game.iterations.sum()),
         "algorithm": type(game.learner).__name__,

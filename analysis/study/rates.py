@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from regretlab.analysis.expectation import seeds_matter
 from regretlab.analysis.study.grid import SERIES, Cell
 from regretlab.analysis.study.measure import MEASURES, QUANTITIES
 from regretlab.convex.arrays import Array
@@ -49,15 +50,21 @@ def finished(table: pd.DataFrame) -> pd.DataFrame:
     return games.assign(**{column: games[column].map(str) for column in SERIES})
 
 
+def posed(games: pd.DataFrame) -> pd.Series:
+    """For each finished game, whether its learner posed a subproblem. If not, delta played no part in it."""
+    return games.largest_gap.notna()
+
+
 def fit_rates(table: pd.DataFrame, confidence: float = 0.95) -> pd.DataFrame:
     """Fit c T^exponent to the regret, forward regret and stability of each series of a sweep.
 
     The fit is least squares of the log of the mean over seeds against log T. Its interval, `low` to `high`, is
-    the wider of two: from the scatter about the line, and from leaving out one seed at a time. It does not
-    cover the bias from lower-order terms. A series with one horizon, or a mean that is not positive, has no fit.
+    the wider of two: from the scatter about the line, and from leaving out one seed at a time. Seeds that
+    change nothing count as one, so with two horizons they give no interval. It does not cover the bias from
+    lower-order terms. A series with one horizon, or a mean that is not positive, has no fit.
 
     `theory` is `theory_exponent` at the series' `p` and `q`. It is given where both schedules are powers of
-    t or of T, and a proved bound applies.
+    t or of T, and a proved bound applies. `p` is NaN for a learner that posed no subproblem.
     """
     if not 0 < confidence < 1:
         raise InputError(f"confidence must lie between 0 and 1, not {confidence!r}")
@@ -67,6 +74,7 @@ def fit_rates(table: pd.DataFrame, confidence: float = 0.95) -> pd.DataFrame:
     for labels, games in cells.groupby(SERIES, sort=False):
         algorithm = games.algorithm.iloc[0] if games.algorithm.nunique() == 1 else ""
         p = inf if (games.mean_delta == 0).all() else 0 - _exponent(games, "delta")
+        p = p if posed(games).any() else nan
         q = _exponent(games, "rate") * (1 if algorithm == "RDA" else -1) + 0
         covered = algorithm not in _CENTRED or p == inf or (games.regularizer == "Euclidean").all()
         (T, row), (seeds, column) = (np.unique(games[name], return_inverse=True) for name in ("rounds", "seed"))
@@ -109,7 +117,7 @@ def _fit(x: Array, values: Array, confidence: float) -> tuple[float, float]:
     margins, seeds = [], values.shape[1]
     if len(x) > 2:
         margins.append(quantile(len(x) - 2) * np.nan_to_num(whole.stderr))
-    if seeds > 1:
+    if seeds_matter(values):
         # One seed's games share their first rounds, so their errors need not show as scatter.
         others = [line(np.delete(values, seed, axis=1)) for seed in range(seeds)]
         spread = inf if None in others else np.std([other.slope for other in others])

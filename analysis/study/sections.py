@@ -7,13 +7,14 @@ from typing import Any
 
 import pandas as pd
 
+from regretlab.analysis.display import NOT_POSED
 from regretlab.analysis.study import accuracy, growth
 from regretlab.analysis.study.experiments import CONTROL, HARM
 from regretlab.analysis.study.figures import MOST_PANELS, varying
 from regretlab.analysis.study.grid import SERIES, Cell
 from regretlab.analysis.study.measure import QUANTITIES
 from regretlab.analysis.study.page import Section
-from regretlab.analysis.study.rates import finished, fit_rates
+from regretlab.analysis.study.rates import finished, fit_rates, posed
 
 # Each section, with the experiments that it reads in a table that has the column `experiment`.
 _SECTIONS = {
@@ -36,6 +37,9 @@ def overview(table: pd.DataFrame) -> str:
         sentences.append("No game violates a proved bound.")
     if short := int(games.uncertified.sum()):
         sentences.append(f"Updates that could not be certified to the δ asked: {short:,}. Bounds use the gaps reached.")
+    if len(own := games[~posed(games)]):
+        learners = ", ".join(own.learner.unique())
+        sentences.append(f"Games with {NOT_POSED}, in which δ and the solver play no part: {len(own):,} ({learners}).")
     if failed := table.error.notna().sum():
         sentences.append(f"Cells that failed, and are left out: {failed:,}.")
     return " ".join(sentences)
