@@ -1,7 +1,7 @@
 """What `regretlab run` prints and writes."""
 
 import json
-from dataclasses import replace
+from dataclasses import asdict, replace
 from math import isfinite
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,10 @@ from regretlab.analysis.game import Game
 from regretlab.analysis.saving.archive import writable
 from regretlab.convex.errors import InputError
 from regretlab.readers import Data
+from regretlab.readers.table import some
 
 _CHECK_FIELDS = ("name", "source", "quantity", "status", "measured", "bound", "tightest_round", "reason")
+_FORMATS = {"csv": "CSV", "libsvm": "LIBSVM", "parquet": "Parquet", "npy": ".npy"}
 
 
 def require_outputs(source: Path, *outputs: Path | None) -> None:
@@ -38,11 +40,50 @@ def _results(game: Game) -> dict[str, Any]:
     }
 
 
-def as_text(game: Game, report: Report, data: Data) -> str:
-    """The summary and the verdicts, for a reader."""
-    lines = setting(game)
+def _counted(number: int, things: str) -> str:
+    return f"{number:,} {things.removesuffix('s') if number == 1 else things}"
+
+
+def _reading(data: Data) -> dict[str, str]:
+    """What was read, in words."""
+    source = data.source
+    size = f"{_counted(source.rows, 'rows')} and {_counted(source.columns, 'columns')}"
+    line = f"line {source.header_line}: " if source.header_line else ""
+    lines = {
+        "read": f"{size} of {_FORMATS[source.format]}",
+        "header": line + some(source.header) if source.header else "none",
+    }
+    if source.target is not None:
+        lines["target"] = f"column {source.target!r}"
     if data.classes:
         lines["labels"] = ", ".join(f"{name!r} is {sign:+}" for name, sign in data.classes.items())
+    lines["left out"] = "; ".join(map(_omission, _left_out(data).items())) or "nothing"
+    if source.quotes:
+        given = {"relatives": "", "percent": "returns in percent, played as "}.get(
+            source.quotes, f"{source.quotes}, played as "
+        )
+        lines["values"] = f"{given}price relatives from {data.X.min():.4g} to {data.X.max():.4g}"
+    return lines
+
+
+def _left_out(data: Data) -> dict[str, Any]:
+    """What the reader left out, and the rows beyond --rounds."""
+    unplayed = data.source.rows - (data.source.quotes == "prices") - data.X.shape[0]
+    return data.source.left_out | ({"unplayed_rows": unplayed} if unplayed else {})
+
+
+def _omission(entry: tuple[str, Any]) -> str:
+    what, found = entry
+    if what == "index":
+        return "the data frame's index"
+    if what == "columns":
+        return f"column{'s' * (len(found) > 1)} {some(found)}"
+    return _counted(found, what.replace("_", " "))
+
+
+def as_text(game: Game, report: Report, data: Data) -> str:
+    """The summary and the verdicts, for a reader."""
+    lines = _reading(data) | setting(game)
     digits = {"comparator_gap": 2}
     lines |= {name.replace("_", " "): f"{value:.{digits.get(name, 9)}g}" for name, value in _results(game).items()}
     lines["largest gap"] = largest_gap_text(game, digits=2)
@@ -57,5 +98,6 @@ def as_json(game: Game, report: Report, data: Data, interrupted: bool) -> str:
 
     checks = [plain({name: getattr(check, name) for name in _CHECK_FIELDS}) for check in report if check.relevant]
     shape = {"rounds": game.rounds, "dimension": game.learner.domain.dim, "interrupted": interrupted}
-    fields = {"ok": report.ok} | _results(game) | shape | setting(game) | {"labels": data.classes, "checks": checks}
+    reading = {"read": asdict(data.source) | {"left_out": _left_out(data)}, "labels": data.classes}
+    fields = {"ok": report.ok} | _results(game) | shape | setting(game) | reading | {"checks": checks}
     return json.dumps(plain(fields), allow_nan=False)

@@ -30,8 +30,9 @@ ADVERSARIES: dict[str, Any] = {
 _DEFAULTS = {"domain": "ball", "solvers": "auto", "spends": "none", "deltas": 0, "seeds": 0}
 _KEYS = ["title", "learners", "adversaries", "rounds", "dim", *_DEFAULTS]
 _LAYOUT = [field.name for field in fields(Layout)]
-_DATA_OPTIONS = ["file", "loss", "target", "positive", "drop", "standardize", "format", *_LAYOUT]
-_SWITCHES = ("linearize", "two_step", "standardize", "header")
+_QUOTES = ("prices", "returns", "percent", "relatives")
+_DATA_OPTIONS = ["file", "loss", "target", "positive", "drop", "standardize", "format", *_LAYOUT, *_QUOTES]
+_SWITCHES = ("linearize", "two_step", "standardize", "header", "comments", *_QUOTES)
 
 
 def read_study(path: str | Path) -> tuple[str, dict[str, Any]]:
@@ -120,11 +121,12 @@ def _from_file(
 ) -> Losses:
     choose(str(loss).partition(":")[0], LOSSES, "loss")  # Unlike --loss, it may not name a file of code.
     recipe, dropped = parse_loss(loss), list(map(str, _listed(drop or [])))
+    quotes = recipe.quotes(*(reading.pop(name, False) for name in _QUOTES))
     given: dict[str, Any] = {
-        name: value if name in ("header", "skip") else str(value) for name, value in reading.items()
+        name: value if name in (*_SWITCHES, "skip", "skip_footer") else str(value) for name, value in reading.items()
     }
     layout = Layout(**{name: given.pop(name) for name in _LAYOUT if name in given})
-    data = read(folder / str(file), labels=recipe.labels, drop=dropped, layout=layout, **given)
+    data = read(folder / str(file), labels=recipe.labels, drop=dropped, layout=layout, quotes=quotes, **given)
     return recipe.losses(data.prepared(None, None, standardize))
 
 

@@ -20,6 +20,9 @@ import cvxpy as cp
 def halved(w, features, target, share=0.5):
     return share * cp.square(features @ w - target)
 
+def growth(w, x):
+    return -cp.log(x @ w)
+
 def clashing(w, x, lipschitz, **more):
     return x @ w
 
@@ -88,6 +91,10 @@ def test_run_prints_saves_and_reports_the_game_of_the_library(cli):
         (f"{SMALL} --loss mine.py:absent", "no function 'absent'"),
         (f"{SMALL} --loss mine.py:clashing", "cannot call its data lipschitz;"),
         (f"{SMALL} --loss squared --skip {10**19}", "leaves no rows"),
+        (f"{SMALL} --loss squared --prices", "--prices goes with the loss log-wealth"),
+        ("run small.csv --loss log-wealth --prices --returns", "cannot be both"),
+        ("run small.csv --loss log-wealth --prices --standardize", "--standardize would"),
+        ("run small.csv --loss log-wealth --prices --rounds 3", "3 rows of prices, which make 2"),
         (f"{SMALL} --loss mine.py:concave", "convex"),
         (f"{SMALL} --loss broken.py:loss", "ZeroDivisionError"),
         # The outputs are checked first, before the loss is even read.
@@ -101,6 +108,42 @@ def test_a_mistake_gets_one_line_and_code_2(cli, line, message):
     code, out, err = cli(line)
     assert (code, out, err.count("\n")) == (2, "", 1)
     assert err.startswith("regretlab: error: ") and message in err
+
+
+def test_the_summary_says_what_was_read(cli):
+    Path("full.csv").write_text("Survey\nid,a,y\n# first wave\nu,1,1\nv,1,2\nw,1,6\nTotal,3,9\n")
+    line = "run full.csv --drop id --target -1 --loss squared --skip-footer 1 --rounds 2"
+    assert cli(line)[1].splitlines()[:4] == [
+        "read             3 rows and 3 columns of CSV",
+        "header           line 2: 'id', 'a', 'y'",
+        "target           column 'y'",
+        "left out         column 'id'; 1 top line; 1 comment line; 1 footer row; 1 unplayed row",
+    ]
+    assert strict(cli(f"{line} --json")[1])["read"] == {
+        **{"format": "csv", "rows": 3, "columns": 3, "header": ["id", "a", "y"], "header_line": 2, "target": "y"},
+        "left_out": {"columns": ["id"], "top_lines": 1, "comment_lines": 1, "footer_rows": 1, "unplayed_rows": 1},
+        "quotes": None,
+    }
+
+
+@pytest.mark.parametrize(
+    ("option", "rows"),
+    [
+        ("--prices", "100,20\n110,19\n99,22.8\n"),
+        ("--returns", "0.1,-0.05\n-0.1,0.2\n"),
+        ("--percent", "10,-5\n-10,20\n"),
+        ("--returns --percent", "10,-5\n-10,20\n"),
+        ("--relatives", "1.1,0.95\n0.9,1.2\n"),
+        ("--prices --shuffle --seed 3", "100,20\n110,19\n99,22.8\n"),
+    ],
+)
+@pytest.mark.parametrize("loss", ["log-wealth", "mine.py:growth --domain simplex"])
+def test_each_way_of_quoting_a_market_gives_the_same_wealth(cli, option, rows, loss):
+    # At this rate the learner keeps equal shares, which grow by 1.025 and 1.05. The second asset alone grows most.
+    Path("market.csv").write_text("A,B\n" + rows)
+    result = strict(cli(f"run market.csv --loss {loss} {option} --algorithm comid --eta 1e-12 --json")[1])
+    wealth = math.exp(-result["total_loss"]), math.exp(-result["comparator_loss"])
+    assert wealth == pytest.approx((1.025 * 1.05, 1.14), abs=1e-6) and result["read"]["left_out"] == {}
 
 
 def test_a_game_without_a_comparator_is_still_saved(cli):

@@ -51,6 +51,8 @@ SAME = {
     "name on two lines": CLEAN.replace("a,b", '"a\nin kg",b'),
     "no header": BODY,
     "typeset signs": CLEAN.replace("-", "−").replace("1.5", "+1.5"),
+    "comments": '# Run 7, of 2024-01-02: "new\n' + CLEAN.replace("\n0.25", "\n  # 1,2,no\n#7,8,no\n0.25") + "#end",
+    "names in a comment": "# made by hand\n# " + CLEAN,
     "mixed case": CLEAN.replace("yes", "YES", 1),
 }
 
@@ -95,6 +97,7 @@ def test_what_pandas_writes_is_read_to_the_last_bit(tmp_path_factory, values, ma
         ("x\n1,5\n2,25\n", None, "line 2 has 2 cells, but line 1 has 1"),
         ("0,1,2\n0.5,0.25,3\n", None, "--header or --no-header"),
         (",a,b\n0,0.5,0.25\n1,2,3\n", None, "column 1 has no name; pass --drop 1"),
+        ("day,1,y\nMonday,5,6\n", "y", "pass --drop day or --target day"),
         ("Year,2024\n" + CLEAN, "label", "pass --skip 1"),
         ("NA,NA\n1,2\n", None, r"row 1 \(line 1\), column 1: the value is missing"),
         ("oops,yes\n1,no\n2,yes\n", "2", "row 1.*'oops'"),
@@ -119,6 +122,130 @@ def test_doubts_and_mistakes_are_named(load, content, target, message):
 def test_a_row_of_empty_cells_is_not_left_out_in_silence(load):
     with pytest.warns(UserWarning, match="left out: 1, starting with row 2"):
         assert load("a,b\n1,2\n,\n3,4\n").X.tolist() == [[1, 2], [3, 4]]
+
+
+DECIMALS = np.random.default_rng(0).normal(size=(6, 5)).round(3)
+COUNTS = np.random.default_rng(0).integers(1000, 9999, size=(6, 5))
+DAYS = pd.date_range("2024-01-02", periods=6)
+
+
+@pytest.mark.parametrize(
+    ("values", "names"),
+    [
+        (DECIMALS, [0]),
+        (COUNTS, [0, 1]),
+        (COUNTS, [1, 2, 3]),
+        (DECIMALS, [9984, 6758]),
+        (DECIMALS, [-1, 0, 1]),
+        (COUNTS // 100, [2024, 2019]),
+        (COUNTS, [2019, 2020, 2021]),
+        (DECIMALS, [0.05, 0.5, 0.95]),
+        (DECIMALS, [400.2, 410.7, 433.1, 450.0, 451.9]),
+    ],
+)
+@pytest.mark.parametrize("index", [None, range(6), DAYS, DAYS.rename("Date")], ids=["none", "default", "days", "Date"])
+def test_a_header_of_numbers_is_not_a_round(load, values, names, index):
+    values = values[:, : len(names)]
+    text = pd.DataFrame(values, index, names).to_csv(index=index is not None)
+    with pytest.raises(rl.InputError, match=r"line 1 .*--header or --no-header"):
+        load(text, drop=[] if index is None else ["1"])
+    drop = [] if index is None else ["Date" if text.startswith("Date") else "1"]
+    assert load(text, drop=drop, layout=Layout(header=True)).X.tolist() == values.tolist()
+
+
+@pytest.mark.parametrize("values", [DECIMALS, COUNTS, np.sort(DECIMALS), np.eye(6, 5, dtype=int)])
+@pytest.mark.parametrize("index", [DAYS, [f"id{k}" for k in range(7, 13)], list("ababab")])
+def test_a_first_row_like_the_others_is_a_round(load, values, index):
+    frame = pd.DataFrame(values, index)
+    assert load(frame.to_csv(header=False), drop=["1"]).X.tolist() == values.tolist()
+    assert load(frame.to_csv(header=False, index=False)).X.tolist() == values.tolist()
+
+
+def test_the_default_index_is_not_a_feature(load):
+    frame = pd.DataFrame(DECIMALS).add_prefix("x")
+    for text in (frame.to_csv(), frame.to_csv(header=False), frame.reset_index().to_csv(index=False)):
+        with pytest.raises(rl.InputError, match=r"column 1 .*pass --drop 1"):
+            load(text)
+        assert load(text, drop=["1"]).X.tolist() == DECIMALS.tolist()
+    assert load(frame.to_csv(header=False), layout=Layout(header=False)).X[:, 0].tolist() == [0, 1, 2, 3, 4, 5]
+    assert load(frame.to_csv(index_label="t")).X[:, 0].tolist() == [0, 1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("name", "function"),
+    [("Total", "sum"), ("Grand total:", "mean"), ("Average", "mean"), ("Gesamt", "sum"), ("", "sum")],
+)
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_last_row_of_totals_is_not_a_round(load, name, function, suffix):
+    frame = pd.DataFrame(DECIMALS, list("uvwxyz"), list("abcde"))
+    frame.loc[name] = frame.agg(function).round(2)
+    content, drop = (frame.to_csv(), ["1"]) if suffix == "csv" else (frame.to_parquet(), [])
+
+    def rows(skipped):
+        return load(content, name=f"data.{suffix}", drop=drop, layout=Layout(skip_footer=skipped)).X.tolist()
+
+    with pytest.raises(rl.InputError, match=r"row 7 .*--skip-footer"):
+        rows(None)
+    assert (rows(1), rows(0)) == (DECIMALS.tolist(), frame.to_numpy().tolist())
+
+
+def test_subtotals_and_totals_without_a_name(load):
+    text = "region,x\nEast,1\nEast,2\nEast Total,3\nWest,5\nWest,9\nGrand Total,17\n"
+    with pytest.raises(rl.InputError, match=r"row 3 \(line 4\) is called 'East Total'"):
+        load(text, drop=["region"], layout=Layout(skip_footer=1))
+    with pytest.raises(rl.InputError, match=r"row 4 .* is the sum"):
+        load("a,b\n1,7\n2,5\n8,1\n11,13\n")
+
+
+def test_rows_that_only_resemble_totals_are_played(load):
+    assert len(load("x,y\n1,2\n2,4\n3,6\n").X) == 3
+    assert len(load("x\n1\n-1\n1\n1\n").X) == 4
+    assert len(load("grade,x\naverage,1\ngood,5\naverage,2\n", drop=["grade"]).X) == 3
+
+
+def test_a_footer_may_have_any_shape(load):
+    assert load("a;b\n1;7\n\nSource: ours\n;\nPage 1\n\n", layout=Layout(skip_footer=2)).X.tolist() == [[1, 7]]
+    with pytest.raises(rl.InputError, match="no rows"):
+        load("a;b\n1;7\n", layout=Layout(skip_footer=10**9))
+
+
+@pytest.mark.parametrize("spell", [str, str.upper, str.lower])
+@pytest.mark.parametrize("header", [True, False])
+def test_true_and_false_are_one_and_zero(load, spell, header):
+    text = spell(pd.get_dummies(pd.Series(list("abca"))).to_csv(index=False, header=header))
+    assert load(text).X.tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 0, 0]]
+    assert load(text, "1").y.tolist() == [1, 0, 0, 1]
+    assert load(text, "1", labels=None).y.tolist() == [1, -1, -1, 1]
+
+
+def test_true_is_not_a_number_among_numbers_and_may_be_a_name(load):
+    for cell, message in [("", "missing"), ("2", "'True' is not a finite number")]:
+        with pytest.raises(rl.InputError, match=message):
+            load(f"a,b\nTrue,1\n{cell},5\n")
+    assert load("true,guess\n1,5\n0,7\n", "1").X.tolist() == [[5], [7]]
+
+
+@pytest.mark.parametrize("delimiter", [" ", ",", "\t"])
+@pytest.mark.parametrize("values", [DECIMALS[:, :3], [[1, 2, 3], [4, 5, 6]]])
+def test_what_numpy_writes(tmp_path, delimiter, values):
+    header = "Run 3 of 4\n" + delimiter.join("abc")
+    np.savetxt(file := tmp_path / "data.txt", values, "%g", delimiter, header=header, footer="The end")
+    data = read(file, "a")
+    assert np.c_[data.y, data.X].tolist() == np.array(values).tolist()
+    assert (data.source.header, data.source.header_line) == (["a", "b", "c"], 2)
+    assert data.source.left_out == {"comment_lines": 2}
+
+
+def test_a_row_that_starts_with_a_hash_is_not_lost(load):
+    text = "tag,x\nnews,1\n#sport,5\n"
+    with pytest.raises(rl.InputError, match="line 3 may be a comment or a row"):
+        load(text, drop=["tag"])
+    assert load(text, drop=["tag"], layout=Layout(comments=False)).X.tolist() == [[1], [5]]
+    assert load(text, drop=["tag"], layout=Layout(comments=True)).X.tolist() == [[1]]
+    assert load('note,x\n"see\n# 4",1\n"#2",5\n', drop=["note"]).X.tolist() == [[1], [5]]
+    assert load("#,x\n1,7\n2,5\n", drop=["#"]).X.tolist() == [[7], [5]]
+    with pytest.raises(rl.InputError, match=r"row 2 \(line 4\), column 'a': the value is missing"):
+        load("a,b\n1,7\n# fine so far\n#N/A,5\n")
 
 
 def test_a_quoted_cell_may_span_lines(load):

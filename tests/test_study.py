@@ -59,6 +59,17 @@ def test_a_study_file_is_the_sweep_that_it_reads_as():
     assert title.startswith("FTRL") and table.regret.tolist() == pytest.approx([game.regret for game in games])
 
 
+def test_a_study_file_says_what_a_market_holds(tmp_path):
+    (tmp_path / "data.csv").write_text("A,B\n100,20\n110,19\n99,22.8\nSource: ours\n")
+    text = '[learners.iol]\n[adversaries.market]\nfile = "data.csv"\nloss = "log-wealth"\nskip-footer = 1\n'
+    (tmp_path / "s.toml").write_text(text)
+    with pytest.raises(rl.InputError, match="price levels"):
+        read_study(tmp_path / "s.toml")
+    (tmp_path / "s.toml").write_text(text + "prices = true")
+    losses = read_study(tmp_path / "s.toml")[1]["adversaries"]["market"]
+    np.testing.assert_allclose(losses.X, [[1.1, 0.95], [0.9, 1.2]])
+
+
 def test_a_study_file_can_play_data(tmp_path):
     (tmp_path / "data.csv").write_text("Year 2024\na\tb\ty\n1,000\t0\t1\n0\t1\t2\n1\t1\t0\n")
     text = 'deltas = "1/T"\nspends = "lazy"\n[learners.iol]\neta = "1/T"\n[adversaries.mine]\n'

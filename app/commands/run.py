@@ -54,6 +54,14 @@ def command(
     ] = False,
     drop: Annotated[list[str] | None, typer.Option(help="A column to leave out. May be repeated.")] = None,
     positive: Annotated[str | None, typer.Option(help="The label that is +1. By default the last in order.")] = None,
+    prices: Annotated[
+        bool, typer.Option("--prices", help="For log-wealth: the rows are prices, oldest first.")
+    ] = False,
+    returns: Annotated[bool, typer.Option("--returns", help="The rows are returns: 0.01 is a gain of 1%.")] = False,
+    percent: Annotated[bool, typer.Option("--percent", help="The rows are returns: 1 is a gain of 1%.")] = False,
+    relatives: Annotated[
+        bool, typer.Option("--relatives", help="The rows are relatives: 1.01 is a gain of 1%.")
+    ] = False,
     format: Annotated[str | None, typer.Option(help="csv, libsvm, parquet or npy, if the name does not tell.")] = None,
     header: Annotated[
         bool | None, typer.Option("--header/--no-header", help="Whether the first row has names.")
@@ -61,6 +69,12 @@ def command(
     delimiter: Annotated[str | None, typer.Option(help="The character between cells, or 'tab'.")] = None,
     decimal: Annotated[str | None, typer.Option(help="The decimal mark: '.' or ','.")] = None,
     skip: Annotated[int, typer.Option(min=0, help="Lines to skip at the top of a CSV file.")] = 0,
+    skip_footer: Annotated[
+        int | None, typer.Option(min=0, help="Rows to skip at the end, such as totals. 0 says that there are none.")
+    ] = None,
+    comments: Annotated[
+        bool | None, typer.Option("--comments/--no-comments", help="Whether a line that starts with # is a comment.")
+    ] = None,
     no_iterates: Annotated[bool, typer.Option("--no-iterates", help="Save memory; fewer bounds apply.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     report: Annotated[Path | None, typer.Option(help="Write an HTML report here.")] = None,
@@ -79,9 +93,15 @@ def command(
     outcome.require_outputs(file, save, report)
     with redirect_stdout(sys.stderr):  # What a solver or the user's loss prints must not spoil the JSON.
         recipe = parse_loss(loss, lipschitz)
-        layout = Layout(header, delimiter, decimal, skip)
         data = read(
-            file, target, labels=recipe.labels, positive=positive, drop=drop or (), format=format, layout=layout
+            file,
+            target,
+            labels=recipe.labels,
+            positive=positive,
+            drop=drop or (),
+            format=format,
+            layout=Layout(header, delimiter, decimal, skip, skip_footer, comments),
+            quotes=recipe.quotes(prices, returns, percent, relatives),
         )
         data = data.prepared(rounds, seed if shuffle else None, standardize)
         losses, (T, dim) = recipe.losses(data), data.X.shape

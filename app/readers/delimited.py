@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from io import BytesIO
-from itertools import islice, takewhile
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,11 +16,15 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from regretlab.convex.errors import InputError
-from regretlab.readers.table import MISSING, NUMBER, Table
+from regretlab.readers.header import Record, find_header, numeric
+from regretlab.readers.table import MISSING, Table
 
 _DELIMITERS = "\t;|, "  # A comma or a space may stand inside a cell, so they come last.
 _SAMPLE = 50
 _GROUPED = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # 1,234 is a thousand to some and one to others.
+_FAILED_FORMULAS = "|".join(re.escape(word) for word in MISSING if word.startswith("#"))
+# A quoted cell is matched too, so that a line inside one is not taken for a comment.
+_QUOTED_OR_COMMENT = re.compile(rf'"[^"]*"|^ *(?!{_FAILED_FORMULAS})(#.*)'.encode(), re.MULTILINE | re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -31,164 +35,161 @@ class Layout:
     delimiter: str | None = None
     decimal: str | None = None
     skip: int = 0
+    skip_footer: int | None = None
+    comments: bool | None = None
 
     def __post_init__(self) -> None:
         if self.delimiter in ("tab", "\\t"):
             object.__setattr__(self, "delimiter", "\t")
         if type(self.skip) is not int or self.skip < 0:
             raise InputError(f"--skip must be a number of lines, not {self.skip!r}")
+        if self.skip_footer is not None and (type(self.skip_footer) is not int or self.skip_footer < 0):
+            raise InputError(f"--skip-footer must be a number of rows, not {self.skip_footer!r}")
         if self.delimiter is not None and (len(self.delimiter.encode()) != 1 or self.delimiter in '"\r\n'):
             raise InputError(f"--delimiter must be one character, not {self.delimiter!r}")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}")
 
 
-class _Record(NamedTuple):
-    first: int  # Lines count from 1, and a quoted cell may span several.
-    last: int
-    cells: list[str]
-
-
 def read_delimited(content: bytes, layout: Layout, asked: list[str]) -> Table:
     """The table in UTF-8 text. `asked` has the names by which the user called columns."""
     if layout.skip and layout.skip > content.count(b"\n"):
         raise InputError(f"--skip {layout.skip} leaves no rows")
+    # Lines that are left out become blank, so that the others keep their numbers.
     content = b"\n" * layout.skip + _after(content, layout.skip)
+    content, comments = (content, {}) if layout.comments is False else _without_comments(content)
+    content = _without_footer(content, layout.skip_footer or 0)
     delimiter = layout.delimiter or _delimiter(content)
-    if delimiter == " ":
-        content = re.sub(rb"(?m)^ | $", b"", re.sub(rb"[ \t]+", b" ", content))
+    content = _tidied(content, delimiter)
     head = list(islice(_records(content, delimiter), _SAMPLE))
-    header = _header(head, layout.header, asked)
+    above = [line for line in comments if head and line < head[0].first]
+    remark = _uncommented(above[-1], comments[above[-1]], delimiter) if above else None
+    header = find_header(head, remark, layout.header, asked)
     if not header and not layout.delimiter and delimiter == "," and _one_column(head, layout.decimal):
         raise InputError("it may be one column with decimal commas; if so pass --delimiter ';', and if not ','")
     start = header.last if header else 0
+    comments.pop(start, None)
 
-    def records() -> Iterator[_Record]:
-        return (record for record in _records(content, delimiter) if record.first > start)
+    def line_of(row: int) -> int:
+        return next(islice(_records(content, delimiter, start), row, None)).first
 
-    if (first := next(records(), None)) is None:
-        raise InputError("the file has no rows")
-    width = len((header or first).cells)
-    if header and len(first.cells) == width + 1 and not first.cells[-1]:
-        width += 1  # The rows end in a delimiter, and the header does not.
-    try:
-        columns = _columns(_after(content, start), delimiter, width)
-    except pa.ArrowInvalid as error:
-        odd = next((record for record in records() if len(record.cells) != width), None)
-        if odd is None:
-            raise InputError(f"it cannot be read as CSV: {error}") from None
-        raise InputError(
-            f"line {odd.first} has {len(odd.cells)} cells, but line {(header or first).first} has {width}; "
-            f"the delimiter is taken to be {delimiter!r} (see --delimiter, and --skip for a title)"
-        ) from None
+    if (first := next(_records(content, delimiter, start), None)) is None:
+        hint = "; lines that start with # are comments, unless you pass --no-comments" if comments else ""
+        raise InputError(f"the file has no rows{hint}")
+    if layout.comments is None:
+        _refuse_rows_as_comments(comments, first, delimiter)
+    parsed = _parsed(content, delimiter, header, first)
     if b'"' in content and (
         any(record.last > record.first for record in head)
-        or any(pc.any(pc.match_substring(column, "\n")).as_py() for column in columns)
+        or any(pc.any(pc.match_substring(column, "\n")).as_py() for column in parsed)
     ):
         # After a stray quote, Arrow takes the next rows for part of one cell.
         deque(_records(content, delimiter, strict=True), 0)
-    columns = _without_empty_rows(columns)
-    names = header and [*header.cells, ""][:width]
-    while (
-        len(columns) > 1
-        and not (names and names[len(columns) - 1])
-        and not pc.any(pc.not_equal(columns[-1], "")).as_py()
-    ):
-        columns.pop()  # Delimiters at the end of every line.
+    columns = _without_empty_rows(parsed)
+    names = header and [*header.cells, ""][: len(columns)]
+    while len(columns) > 1 and not (names and names[len(columns) - 1]) and _is_empty(columns[-1]):
+        columns = columns[:-1]  # Delimiters at the end of every line.
+    skipped = {
+        "top_lines": layout.skip + sum(record.last < start for record in head),
+        "comment_lines": len(comments),
+        "empty_rows": len(parsed[0]) - len(columns[0]),
+        "footer_rows": layout.skip_footer or 0,
+    }
     decimal = layout.decimal or _decimal(columns, delimiter)
-    return Table(
-        columns, names and names[: len(columns)], decimal, lambda row: next(islice(records(), row, None)).first
-    )
+    return Table(columns, names and names[: len(columns)], decimal, line_of, header and header.first, skipped=skipped)
+
+
+def _parsed(content: bytes, delimiter: str, header: Record | None, first: Record) -> list[Any]:
+    """The columns below the header. `first` is the first record there."""
+    start, model = header.last if header else 0, header or first
+    width = len(model.cells)
+    if len(first.cells) == width + 1 and not first.cells[-1]:
+        width += 1  # The rows end in a delimiter, and the header does not.
+    try:
+        return _columns(_after(content, start), delimiter, width)
+    except pa.ArrowInvalid as error:
+        odd = next((record for record in _records(content, delimiter, start) if len(record.cells) != width), None)
+        if odd is None:
+            raise InputError(f"it cannot be read as CSV: {error}") from None
+        raise InputError(
+            f"line {odd.first} has {len(odd.cells)} cells, but line {model.first} has {width}; the delimiter is "
+            f"taken to be {delimiter!r} (see --delimiter, and --skip or --skip-footer for text around the table)"
+        ) from None
+
+
+def _without_comments(content: bytes) -> tuple[bytes, dict[int, bytes]]:
+    """The content with its comment lines blank, and those lines by number."""
+    if b"#" not in content:
+        return content, {}
+    blanked = _QUOTED_OR_COMMENT.sub(lambda match: b"" if match[1] else match[0], content)
+    lines = enumerate(zip(BytesIO(content), BytesIO(blanked + b"\n"), strict=False), 1)
+    return blanked, {number: line.strip() for number, (line, left) in lines if line.strip() != left.strip()}
+
+
+def _uncommented(line: int, comment: bytes, delimiter: str) -> Record | None:
+    """What a comment would be as a row."""
+    record = next(_records(_tidied(comment.lstrip(b"# "), delimiter), delimiter), None)
+    return record and Record(line, line, record.cells)
+
+
+def _refuse_rows_as_comments(comments: dict[int, bytes], first: Record, delimiter: str) -> None:
+    """Refuse a comment that could be a row whose first cell is a text such as #A7."""
+    for line, comment in comments.items():
+        row = None if comment.startswith(b"# ") else _uncommented(line, comment, delimiter)
+        if row and len(row.cells) == len(first.cells) and any(map(numeric, row.cells[1:])):
+            struck_out = numeric(row.cells[0]) and numeric(first.cells[0])
+            if not struck_out:
+                raise InputError(f"line {line} may be a comment or a row; pass --comments or --no-comments")
+
+
+def _without_footer(content: bytes, rows: int) -> bytes:
+    """The content without so many of its last lines. Those with only blanks and delimiters do not count."""
+    end = len(content)
+    while rows and end > 0:
+        start = content.rfind(b"\n", 0, end)
+        rows -= bool(content[start + 1 : end].strip(_DELIMITERS.encode()))
+        end = max(start, 0)
+    return content[:end]
+
+
+def _tidied(content: bytes, delimiter: str) -> bytes:
+    """Columns that are aligned with spaces, with one space between cells."""
+    return re.sub(rb"(?m)^ | $", b"", re.sub(rb"[ \t]+", b" ", content)) if delimiter == " " else content
+
+
+def _is_empty(column: Any) -> bool:
+    return not pc.any(pc.not_equal(column, "")).as_py()
 
 
 def _after(content: bytes, lines: int) -> bytes:
     return b"".join(content.split(b"\n", lines)[lines:])
 
 
-def _records(content: bytes, delimiter: str, strict: bool = False) -> Iterator[_Record]:
-    """The records that are not blank. Only the first few are read this way, unless a mistake must be found."""
+def _records(content: bytes, delimiter: str, after: int = 0, strict: bool = False) -> Iterator[Record]:
+    """The records after a line that are not blank. Only a few are read this way, unless a mistake must be found."""
     lines, last = map(bytes.decode, BytesIO(content)), 0
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
     try:
         for cells in reader:
-            if any(cells := [cell.strip() for cell in cells]):
-                yield _Record(last + 1, reader.line_num, cells)
+            if last >= after and any(cells := [cell.strip() for cell in cells]):
+                yield Record(last + 1, reader.line_num, cells)
             last = reader.line_num
     except csv.Error as error:
         raise InputError(f"line {last + 1} cannot be read as CSV, perhaps for a stray quote: {error}") from None
 
 
 def _delimiter(content: bytes) -> str:
-    """The first delimiter that stands outside quotes in half of the first lines with a digit."""
-    lines = islice((line for line in BytesIO(content) if re.search(rb"\d", line)), _SAMPLE)
+    """The first delimiter that stands outside quotes in half of the first lines with a value."""
+    lines = islice((line for line in BytesIO(content) if re.search(rb"(?i)\d|true|false", line)), _SAMPLE)
     bare = [re.sub(rb'"[^"]*"', b"_", line).strip() for line in lines]
     return next((mark for mark in _DELIMITERS if 2 * sum(mark.encode() in line for line in bare) > len(bare)), ";")
 
 
-def _one_column(head: list[_Record], decimal: str | None) -> bool:
+def _one_column(head: list[Record], decimal: str | None) -> bool:
     """Whether lines such as 1,05 give a sign that their comma is a decimal mark."""
     lines = [",".join(record.cells) for record in head]
     numbers = all(re.fullmatch(r"[-+]?\d+,\d+", line) for line in lines)
     return numbers and (decimal == "," or any(re.search(r",0\d", line) for line in lines))
-
-
-def _numeric(cell: str) -> bool:
-    return bool(re.match(NUMBER, cell.replace("−", "-").replace(",", ".")))
-
-
-def _header(head: list[_Record], declared: bool | None, asked: list[str]) -> _Record | None:
-    """The record that names the columns. What stands above it is a title."""
-    if declared is not None or not head:
-        return head[0] if declared and head else None
-    names = {name.casefold() for name in asked if not _numeric(name)}
-    for place, record in enumerate(head):
-        if names & {cell.casefold() for cell in record.cells}:
-            if any(map(_numeric, record.cells)) and _recurs(record, head[place + 1 :], names):
-                return None  # The name is a label, as with --target y on labels y and n.
-            _require_title(head[:place], record)
-            return record
-    wordy = list(takewhile(lambda record: not any(map(_numeric, record.cells)), head))
-    if not wordy:
-        if _counts(head[0], head[1:]):
-            raise InputError(f"line {head[0].first} may be data or the columns' numbers; pass --header or --no-header")
-        return None
-    header = max(wordy, key=lambda record: sum(map(bool, record.cells)))
-    below = head[head.index(header) + 1 :]
-    columns = zip(header.cells, *(record.cells for record in below), strict=False)
-    # A row without numbers is data all the same if it has a label, or only missing values where the numbers go.
-    above_numbers = [name.casefold().lstrip("+-") for name, *cells in columns if any(map(_numeric, cells))]
-    if above_numbers and (set(above_numbers) <= {*MISSING, "inf", "infinity"} or _recurs(header, below)):
-        return None
-    _require_title(head[: head.index(header)], header)
-    return header
-
-
-def _recurs(record: _Record, below: list[_Record], among: set[str] | None = None) -> bool:
-    """Whether a cell, or one of those `among` these names, appears again further down its column."""
-    columns = zip(record.cells, *(other.cells for other in below), strict=False)
-    return any(cell and cell in cells and (among is None or cell.casefold() in among) for cell, *cells in columns)
-
-
-def _counts(first: _Record, below: list[_Record]) -> bool:
-    """Whether a row could number the columns: 0, 1, 2, or rising whole numbers such as years over rows without."""
-
-    def whole(record: _Record) -> bool:
-        return all(re.fullmatch(r"[0-9]{1,9}", cell) for cell in record.cells)
-
-    numbers = list(map(int, first.cells)) if whole(first) else []
-    if len(numbers) < 2 or numbers != sorted(set(numbers)):
-        return False
-    counting = numbers[0] <= 1 and numbers[-1] - numbers[0] == len(numbers) - 1
-    return counting or (len(numbers) > 2 and bool(below) and not any(map(whole, below)))
-
-
-def _require_title(above: list[_Record], header: _Record) -> None:
-    for record in above:
-        if any(map(_numeric, record.cells)):
-            raise InputError(
-                f"line {record.first} has numbers, but stands above the header on line {header.first}; "
-                f"if it is no data, pass --skip {header.first - 1}"
-            )
 
 
 def _columns(body: bytes, delimiter: str, width: int) -> list[Any]:

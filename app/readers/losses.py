@@ -10,6 +10,7 @@ from typing import Any
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Custom, Losses, builtin
 from regretlab.readers import Data
+from regretlab.readers.relatives import Quotes
 from regretlab.specs import build, choose
 
 _WITH_LABELS = {"logistic": builtin.Logistic, "hinge": builtin.Hinge}
@@ -23,12 +24,30 @@ LOSSES: dict[str, Any] = _WITH_TARGETS | {
 
 @dataclass(frozen=True)
 class Recipe:
-    """A loss that waits for its data. `labels` is as in `read`."""
+    """A loss that waits for its data. `labels` is as in `read`, and `family` is None for a user's own loss."""
 
     name: str
     targets: bool
     labels: bool | None
     make: Callable[..., Losses]
+    family: type | None = None
+
+    def quotes(self, prices: bool, returns: bool, percent: bool, relatives: bool) -> Quotes | None:
+        """From these options, what `read` must take a market's numbers for. None if the loss is not about one."""
+        options: dict[Quotes, bool] = {
+            "prices": prices,
+            "returns": returns and not percent,
+            "percent": percent,
+            "relatives": relatives,
+        }
+        said = [name for name, given in options.items() if given]
+        if len(said) > 1:
+            raise InputError(f"the rows cannot be both --{said[0]} and --{said[1]}")
+        if self.family is builtin.LogWealth:
+            return said[0] if said else "unstated"
+        if said and (self.family or self.targets):
+            raise InputError(f"--{said[0]} goes with the loss log-wealth, or your own loss of (w, x); not {self.name}")
+        return said[0] if said else None
 
     def losses(self, data: Data) -> Losses:
         """One loss for each row."""
@@ -48,7 +67,7 @@ def parse_loss(text: str, lipschitz: float | None = None) -> Recipe:
     if lipschitz is not None:
         raise InputError("--lipschitz is for your own loss; that of a built-in loss is derived")
     labels, targets = family in _WITH_LABELS.values(), family in _WITH_TARGETS.values()
-    return Recipe(text, targets, labels, lambda *columns: build(text, LOSSES, "the loss", *columns))
+    return Recipe(text, targets, labels, lambda *columns: build(text, LOSSES, "the loss", *columns), family)
 
 
 def _own(file: Path, name: str, lipschitz: float | None) -> Recipe:

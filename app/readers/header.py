@@ -1,0 +1,162 @@
+"""Which row of a delimited file names its columns. A row that could be either names or data is refused."""
+
+import re
+from itertools import takewhile
+from typing import NamedTuple
+
+import numpy as np
+
+from regretlab.convex.errors import InputError
+from regretlab.readers.table import BOOLEANS, MISSING, NUMBER
+
+_LONG_RUN = 5  # Only 1 in 60 rows of this many random numbers is in order, rising or falling.
+
+
+class Record(NamedTuple):
+    """A row's cells, and its first and last line. Lines count from 1, and a quoted cell may span several."""
+
+    first: int
+    last: int
+    cells: list[str]
+
+
+def numeric(cell: str) -> bool:
+    """Whether a cell is a number, with either decimal mark."""
+    return bool(re.match(NUMBER, _plain(cell)))
+
+
+def _plain(cell: str) -> str:
+    return cell.replace("−", "-").replace(",", ".")
+
+
+def find_header(head: list[Record], comment: Record | None, declared: bool | None, asked: list[str]) -> Record | None:
+    """The record that names the columns, if any. What stands above it is a title.
+
+    Args:
+        head: The file's first records.
+        comment: The comment just above them, where NumPy writes the names.
+        declared: Whether the first row has names, if the user said so.
+        asked: The names and numbers by which the user called columns.
+    """
+    if not head:
+        return None
+    names = {name.casefold().lstrip("# ") for name in asked if not numeric(name)}
+    if comment and len(comment.cells) != len(head[0].cells):
+        comment = None
+    if comment and any(map(numeric, comment.cells)) and not _has(comment, names):
+        comment = None
+    if comment and _has(comment, names) and not any(_has(record, names) for record in head):
+        return comment
+    if declared is not None:
+        names_in_comment = comment and _has_values(head[0]) and _is_data(head[0], head[1:])
+        return head[0] if declared and not names_in_comment else comment
+    for place, record in enumerate(head):
+        if _has(record, names):
+            if any(map(numeric, record.cells)) and _recurs(record, head[place + 1 :], names):
+                return comment  # The name is a label, as with --target y on labels y and n.
+            _require_title(head[:place], record)
+            return record
+    if not _has_values(head[0]):
+        return _row_of_words(head) or comment
+    if _is_data(head[0], head[1:]) or (comment and all(map(numeric, head[0].cells))):
+        return comment
+    if not any(map(numeric, head[0].cells)):
+        return head[0]  # One of its names is "true" or "false".
+    raise InputError(f"line {head[0].first} may be data or the columns' names; pass --header or --no-header")
+
+
+def _has(record: Record, names: set[str]) -> bool:
+    return any(cell.casefold().lstrip("# ") in names for cell in record.cells)
+
+
+def _is_value(cell: str) -> bool:
+    return numeric(cell) or cell.casefold() in BOOLEANS
+
+
+def _has_values(record: Record) -> bool:
+    return any(map(_is_value, record.cells))
+
+
+def _columns(record: Record, below: list[Record]) -> list[tuple[str, list[str]]]:
+    """Each cell of a record, with the cells under it."""
+    return [(cell, under) for cell, *under in zip(record.cells, *(other.cells for other in below), strict=False)]
+
+
+def _row_of_words(head: list[Record]) -> Record | None:
+    """The fullest of the rows without values at the top, unless it is data."""
+    wordy = takewhile(lambda record: not _has_values(record), head)
+    header = max(wordy, key=lambda record: sum(map(bool, record.cells)))
+    above, below = head[: head.index(header)], head[head.index(header) + 1 :]
+    # A row without numbers is data all the same if it has a label, or only missing values where the numbers go.
+    over_values = {
+        cell.casefold().lstrip("+-") for cell, under in _columns(header, below) if any(map(_is_value, under))
+    }
+    if over_values and (over_values <= {*MISSING, "inf", "infinity"} or _recurs(header, below)):
+        return None
+    _require_title(above, header)
+    return header
+
+
+def _recurs(record: Record, below: list[Record], among: set[str] | None = None) -> bool:
+    """Whether a cell, or one of those `among` these names, appears again further down its column."""
+    columns = _columns(record, below)
+    return any(cell and cell in under and (among is None or cell.casefold() in among) for cell, under in columns)
+
+
+def _is_data(first: Record, below: list[Record]) -> bool:
+    """Whether a first row with values is surely data: it must be written like the rows below.
+
+    Its words decide, if it has any, as "Date" above dates does. Otherwise its numbers do.
+    """
+    if not first.cells[0] and below and all(record.cells[0] for record in below):
+        return False  # pandas and R leave the corner above the rows' names empty.
+    columns = [(cell, under) for cell, under in _columns(first, below) if cell.casefold() not in MISSING]
+    words = [(cell, under) for cell, under in columns if not numeric(cell)]
+    alike = not below or any(_form(cell) in map(_form, under) for cell, under in words or columns)
+    if words:
+        return alike
+    numbers = _numbers(first)
+    if len(set(numbers)) < len(numbers):
+        return True  # Names differ.
+    cells = [cell for cell, _ in columns]
+    counting = [str(k) for k in range(len(cells) + 1)]
+    if cells == counting[:-1] or (cells == counting[1:] and len(cells) > 1):
+        return False
+    return alike and (not _is_axis(numbers) or all(_is_axis(_numbers(record)) for record in below))
+
+
+def _form(cell: str) -> str:
+    """How a cell is written, apart from its value.
+
+    >>> [_form(cell) for cell in ("7", "-42", "2024", "1.5e3", "2 Jan 2024", "Date", "FALSE")]
+    ['00', '00', '0000', '0.0', '0 a 0', 'date', 'true']
+    """
+    if whole := re.fullmatch(r"[-+−]?([0-9]+)", cell):
+        return "0" * max(len(whole[1]), 2)
+    if numeric(cell):
+        return "0.0"
+    if re.search("[0-9]", cell):
+        return re.sub("[0-9]+", "0", re.sub("[A-Za-z]+", "a", cell))
+    return "true" if cell.casefold() in BOOLEANS else cell.casefold()
+
+
+def _numbers(record: Record) -> list[float]:
+    return [float(_plain(cell)) for cell in record.cells if numeric(cell)]
+
+
+def _is_axis(numbers: list[float]) -> bool:
+    """Whether numbers run as years or wavelengths do: up in equal steps, or in order for too long to be chance."""
+    with np.errstate(all="ignore"):
+        steps = np.diff(numbers)
+        if len(numbers) >= _LONG_RUN:
+            return bool((steps > 0).all() or (steps < 0).all())
+        return len(steps) > 1 and steps[0] > 0 and np.allclose(steps, steps[0], atol=0)
+
+
+def _require_title(above: list[Record], header: Record) -> None:
+    for record in above:
+        if any(map(numeric, record.cells)):
+            raise InputError(
+                f"line {record.first} has numbers, but stands above the header on line {header.first}; "
+                f"if it is no data, pass --skip {header.first - 1}"
+            )

@@ -1,0 +1,48 @@
+"""What programs write around a table's data: totals below it, and row numbers beside it. Neither may be played."""
+
+import numpy as np
+import pyarrow.compute as pc
+
+from regretlab.convex.arrays import Array
+from regretlab.convex.errors import InputError
+from regretlab.readers.table import Table
+
+_TOTAL = r"^(.+ )?(sub-?)?totals?:?$"
+# Any of these may be a category too, if it also stands in other rows.
+_SUMMARIES = ("sum", "all", "mean", "average", "median", "std", "min", "max", "count")
+_DISPLAY_ERROR = 0.005  # A total and its terms are each written rounded, to three digits or more.
+_FEWEST_ROWS = 3  # Fewer rows than this count up, or add up to the next, too often by chance.
+_WAY_OUT = "remove it, or leave out the last rows with --skip-footer N; if it is data, pass --skip-footer 0"
+
+
+def refuse_named_totals(table: Table, dropped: list[int]) -> None:
+    """Refuse a row that is called a total, in a column that is not played."""
+    for labels in table.row_labels(dropped):
+        words = pc.utf8_lower(labels)
+        row = pc.index(pc.match_substring_regex(words, _TOTAL), True).as_py()
+        last = words[-1].as_py()
+        if row < 0 and last.rstrip(":") in _SUMMARIES and pc.index(words, last).as_py() == len(words) - 1:
+            row = len(words) - 1
+        if row >= 0:
+            raise InputError(f"{table.place(row)} is called {labels[row].as_py()!r}, so it may not be data; {_WAY_OUT}")
+
+
+def refuse_sums(table: Table, X: Array, labelled: bool) -> None:
+    """Refuse a last row that adds up the others, whatever it is called. `labelled` is whether it could have a name."""
+    above, last = X[:-1], X[-1]
+    # Among a few repeated values, such as -1 and +1, a sum that equals one of them is chance.
+    if len(above) < (2 if labelled else _FEWEST_ROWS) or (above == last).any(axis=0).all():
+        return
+    with np.errstate(over="ignore", invalid="ignore"):
+        error = abs(above.sum(axis=0) - last).max()
+    if error <= _DISPLAY_ERROR * abs(last).max():
+        raise InputError(f"{table.place(len(above))} is the sum of the rows above it; {_WAY_OUT}")
+
+
+def refuse_row_numbers(table: Table, first_column: Array) -> None:
+    """Refuse pandas' default index where it has lost its empty name: with no header, or after `reset_index`."""
+    name = table.names[0] if table.names else None
+    counts = len(first_column) >= _FEWEST_ROWS and np.array_equal(first_column, np.arange(len(first_column)))
+    if counts and name in (None, "index", "level_0"):
+        way_out = "rename it" if name else "pass --no-header"
+        raise InputError(f"column 1 numbers the rows from 0; pass --drop 1, or if it is a feature {way_out}")
