@@ -61,7 +61,8 @@ def draw_errors(axes: Axes, game: Game, colour: str = PINK) -> None:
         _note(axes, NOT_POSED)
         return
     if not game.posed.all():
-        axes.set_title(f"Error of each update\n({NOT_POSED} in {(~game.posed).sum():,} rounds)")
+        others = f"{NOT_POSED} in {(~game.posed).sum():,} rounds"
+        axes.text(0.5, 0.03, others, transform=axes.transAxes, ha="center", fontsize="small", color=GREY)
     if not deltas.any() and not gaps.any():
         _note(axes, "no error was allowed or made")
         return
@@ -101,3 +102,4 @@ def _draw(axes: Axes, t: Array, values: Array, **style: object) -> None:
 def _note(axes: Axes, text: str) -> None:
     axes.text(0.5, 0.5, fill(text, 40), transform=axes.transAxes, ha="center", va="center", parse_math=False)
     axes.set_yticks([])
+    axes.tick_params("x", which="both", bottom=False, labelbottom=False)

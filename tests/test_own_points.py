@@ -39,7 +39,7 @@ def test_a_learner_that_sometimes_poses_is_measured_on_those_rounds():
     game = rl.play(learner, SLOPES, oracle=SPENDER)
     assert np.flatnonzero(game.posed).tolist() == [3, 7, 11, 15]
     assert summary(game)["largest gap"].endswith("; no subproblem posed in 12 of 16 rounds")
-    assert "no subproblem posed in 12 rounds" in game.plot().axes[2].get_title()
+    assert [text.get_text() for text in game.plot().axes[2].texts] == ["no subproblem posed in 12 rounds"]
     table = rl.sweep(learner, SLOPES, deltas=0.01, spends="random", workers=1, cache=None)
     assert table.mean_gap.item() == pytest.approx(0.01, rel=0.05)
 
