@@ -107,6 +107,11 @@ class Game:
         """Who answered each update: "kernel", a solver's name, or "none" where nothing was solved."""
         return np.array(ledger.SOLVER_NAMES)[self.solver_codes]
 
+    @property
+    def posed(self) -> Array:
+        """For each update, whether it was a subproblem. If the learner chose the point itself, its gap says nothing."""
+        return self.solver_codes != ledger.SOLVER_NAMES.index("none")
+
     @cached_property
     def gradients(self) -> Any:
         """The subgradient g_t of l_t at w_t: the one used, if the learner used one. Sparse for sparse rows."""
@@ -294,5 +299,6 @@ class Game:
     def __repr__(self) -> str:
         # The comparator can be slow or not exist, so the regret is shown only once it is known.
         figure = f"regret {self.regret:.6g}" if "_best" in vars(self) else f"total loss {self.losses.sum():.6g}"
-        figures = f"{figure}, stability {self.stability:.6g}, largest gap {self.gaps.max(initial=0):.3g}"
+        gap = f"largest gap {self.gaps.max():.3g}" if self.posed.any() else "no subproblem posed"
+        figures = f"{figure}, stability {self.stability:.6g}, {gap}"
         return f"<Game of {self.learner!r} on {self.sequence!r} with {self.oracle!r}: {figures}>"

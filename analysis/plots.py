@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from regretlab.analysis.bounds import CATALOGUE, Facts, verify
 from regretlab.analysis.bounds.constants import Constants
-from regretlab.analysis.display import tightest_bound
+from regretlab.analysis.display import NOT_POSED, tightest_bound
 from regretlab.analysis.game import Game
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import RegretlabError
@@ -57,6 +57,12 @@ def draw_errors(axes: Axes, game: Game, colour: str = PINK) -> None:
     firsts = np.unique(np.geomspace(1, game.rounds, _MOST_POINTS).round().astype(int))
     deltas, gaps = (np.maximum.reduceat(values, firsts - 1) for values in (game.deltas, game.gaps))
     axes.set(title="Error of each update", ylabel="above the least objective", xscale="log")
+    if not game.posed.any():
+        _note(axes, NOT_POSED)
+        return
+    if not game.posed.all():
+        others = f"{NOT_POSED} in {(~game.posed).sum():,} rounds"
+        axes.text(0.5, 0.03, others, transform=axes.transAxes, ha="center", fontsize="small", color=GREY)
     if not deltas.any() and not gaps.any():
         _note(axes, "no error was allowed or made")
         return
@@ -96,3 +102,4 @@ def _draw(axes: Axes, t: Array, values: Array, **style: object) -> None:
 def _note(axes: Axes, text: str) -> None:
     axes.text(0.5, 0.5, fill(text, 40), transform=axes.transAxes, ha="center", va="center", parse_math=False)
     axes.set_yticks([])
+    axes.tick_params("x", which="both", bottom=False, labelbottom=False)
