@@ -16,9 +16,10 @@ import numpy as np
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import jit, kernel
 from regretlab.convex.vectors import add, combine, copy, dot
-from regretlab.oracles.conic.cones import inside, push, stretch
+from regretlab.oracles.conic.cones import inside, push, room, stretch
 
 _A, _B, _C, _OFFSET, _P = range(5)
+_REACH = 100  # A repair is expected to move the dual answer by less than this many times its largest residual.
 
 
 @kernel
@@ -49,12 +50,11 @@ def _normal_matrix(
     cuts: Array,
     pointers: Array,
     values: Array,
-    y: Array,
-    top: float,
-    freedom: Array,
+    metric: Array,
+    ease: float,
     count: int,
 ) -> tuple[Array, Array, Array]:
-    """A'HA + top P on the first `count` columns, by rows from each row's first nonzero to the diagonal."""
+    """A'HA + ease P on the first `count` columns, by rows from each row's first nonzero to the diagonal."""
     first, ends = np.arange(count), np.zeros(count + 1, np.int64)
     for cone in range(len(cones)):
         low, high, least = pointers[cones[cone, 1]], pointers[cones[cone, 1] + cones[cone, 2]], count
@@ -68,10 +68,10 @@ def _normal_matrix(
             first[index[0, k]] = min(first[index[0, k]], index[1, k])
     for j in range(count):
         ends[j + 1] = ends[j] + j - first[j] + 1
-    matrix, seen, spare = np.zeros(ends[count]), np.full(count, -1), np.zeros((2, len(y)))
+    matrix, seen, spare = np.zeros(ends[count]), np.full(count, -1), np.zeros((2, len(metric)))
     for k in range(cuts[_P, 0], cuts[_P, 2]):
         if index[1, k] <= index[0, k] < count:
-            matrix[ends[index[0, k]] + index[1, k] - first[index[0, k]]] += top * values[k]
+            matrix[ends[index[0, k]] + index[1, k] - first[index[0, k]]] += ease * values[k]
     for cone in range(len(cones)):
         start, stop = cones[cone, 1], cones[cone, 1] + cones[cone, 2]
         for k in range(pointers[start], pointers[stop]):
@@ -84,8 +84,7 @@ def _normal_matrix(
             for other in range(k, pointers[stop]):
                 if index[1, other] == j:
                     spare[0, index[0, other]] += values[other]
-            kind, part = cones[cone, 0], y[start:stop]
-            stretch(kind, exponents[cone], part, freedom[start], spare[0, start:stop], spare[1, start:stop])
+            stretch(cones[cone, 0], exponents[cone], metric[start:stop], spare[0, start:stop], spare[1, start:stop])
             for other in range(pointers[start], pointers[stop]):
                 if index[1, other] <= j:
                     matrix[ends[j] + index[1, other] - first[j]] += values[other] * spare[1, index[0, other]]
@@ -137,7 +136,7 @@ def minorant(
     """
     dim, rows = len(theta), len(pointers) - 1
     count = own + dim if whole else own
-    x, y, move = np.empty(own + dim), np.empty(rows), np.zeros((3, rows))
+    x, y, metric, move = np.empty(own + dim), np.empty(rows), np.empty(rows), np.zeros((3, rows))
     slopes = np.zeros((4, own + dim))
     sizes, step = slopes[2], slopes[3]
     copy(primal, x)
@@ -177,14 +176,11 @@ def minorant(
                     push(kind, distance, part)
                     distance *= 4
             continue
-        # An equality's multiplier is free. But beside the tiny ones of a slack constraint, too much freedom
-        # would drown them in the matrix.
-        freedom = np.full(rows, top)
-        for k in range(pointers[rows]):
-            if index[1, k] < count and values[k] != 0:
-                room = 1e4 * (sizes[index[1, k]] + worst) / abs(values[k])
-                freedom[index[0, k]] = min(freedom[index[0, k]], room)
-        matrix, first, ends = _normal_matrix(cones, exponents, index, cuts, pointers, values, y, top, freedom, count)
+        reach = _REACH * worst + 1e-300
+        for cone in range(len(cones)):
+            start, stop = cones[cone, 1], cones[cone, 1] + cones[cone, 2]
+            room(cones[cone, 0], y[start:stop], reach, metric[start:stop])
+        matrix, first, ends = _normal_matrix(cones, exponents, index, cuts, pointers, values, metric, 1 / top, count)
         _solve(matrix, first, ends, step[:count])
         fraction = 1.0
         for cone in range(len(cones)):
@@ -193,7 +189,7 @@ def minorant(
                 move[0, row] = 0.0
                 for k in range(pointers[row], pointers[row + 1]):
                     move[0, row] += values[k] * step[index[1, k]] if index[1, k] < count else 0.0
-            stretch(kind, exponents[cone], y[start:stop], freedom[start], move[0, start:stop], move[1, start:stop])
+            stretch(kind, exponents[cone], metric[start:stop], move[0, start:stop], move[1, start:stop])
             while fraction > 1e-6:
                 combine(y[start:stop], fraction / 0.9, move[1, start:stop], move[2, start:stop])
                 if inside(kind, exponents[cone], move[2, start:stop]):
@@ -203,7 +199,7 @@ def minorant(
             break
         add(fraction, move[1], y)
         for j in range(count):
-            x[j] += fraction * top * step[j] * squared[j]
+            x[j] += fraction / top * step[j] * squared[j]
         for cone in range(len(cones)):
             if not inside(cones[cone, 0], exponents[cone], y[cones[cone, 1] : cones[cone, 1] + cones[cone, 2]]):
                 push(cones[cone, 0], 4e-16 * top, y[cones[cone, 1] : cones[cone, 1] + cones[cone, 2]])
