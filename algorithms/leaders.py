@@ -122,4 +122,4 @@ class RDA(Rule):
         highest = known(self.regularizer.maximum(hull(self.domain)), "the regularizer's range on the set", "beta")
         H = highest - minimum(self.domain, self.regularizer)
         L = known(lipschitz(), "the losses' Lipschitz constant", "beta")
-        return Schedule(Power(L / sqrt(H) if L > 0 and H > 1e-12 else 1.0, 0.5), "beta")
+        return Schedule(Power(L / sqrt(H) if L > 0 and 1e-12 * abs(highest) < H else 1.0, 0.5), "beta")

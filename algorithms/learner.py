@@ -88,7 +88,7 @@ class Learner(ABC):
         self.start: Any = None if start is None else self._inside(finite(np.atleast_1d(start), "start", 1))
         if isinstance(regularizer, Mahalanobis) and len(regularizer.Q) != domain.dim:
             raise InputError(f"Q has size {len(regularizer.Q)}, but the set has dimension {domain.dim}")
-        if isinstance(regularizer, Barrier) and hull(domain).limits()[0].min() < -1e-7:
+        if isinstance(regularizer, Barrier) and _has_negative_points(domain):
             raise InputError(f"{regularizer!r} needs a set with no negative coordinate, such as a Simplex")
 
     @abstractmethod
@@ -121,12 +121,25 @@ class Learner(ABC):
         try:
             if not self.penalty:
                 return least(1.0, 0.0)
-            # Where a weighted sum of r and R minimises r, it is the tie-break.
-            best = least(0.0, 1.0)
-            ties = (least(1.0, weight) for weight in (1.0, 1e3, 1e6))
-            return next((w for w in ties if self.penalty.value(w) <= self.penalty.value(best) + 1e-12), best)
+            return self._tie_break(least)
         except UnboundedError:
             raise UnboundedError("the penalty or the regularizer has no minimum on the set; pass start") from None
+
+    def _tie_break(self, least: Callable[[float, float], Array]) -> Array:
+        """The minimiser of r at which R is least. `least(a, b)` minimises a R + b r."""
+        R, r, best = self.regularizer, self.penalty, least(0.0, 1.0)
+        try:
+            centre = least(1.0, 0.0)
+        except UnboundedError:
+            centre = least(1.0, 1.0)
+        loss, slopes = r.value(centre) - r.value(best), np.nan_to_num(r.subgradient(centre), posinf=0, neginf=0)
+        tie = 1e-12 * (abs(r.value(best)) + abs(slopes) @ abs(centre))
+        if loss <= tie:
+            return centre
+        # Where a weighted sum of the two minimises r, it is the tie-break. At this weight they count alike.
+        even = float((R.value(best) - R.value(centre)) / loss)
+        sums = (least(1.0, factor * (even if 0 < even < inf else 1.0)) for factor in (1.0, 1e3, 1e6))
+        return next((w for w in sums if r.value(w) - r.value(best) <= tie), best)
 
     def _inside(self, start: Array) -> Array:
         if len(start) != self.domain.dim:
@@ -147,6 +160,12 @@ class Learner(ABC):
         options = {self.rate_name: self.rate, "regularizer": regularizer, "penalty": self.penalty} | self._options()
         shown = [repr(self.domain), *(f"{name}={value!r}" for name, value in options.items() if value)]
         return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def _has_negative_points(domain: Set) -> bool:
+    """A bounding box reaches a little beyond its set, by a share of the set's size."""
+    lower, upper = hull(domain).limits()
+    return bool(lower.min() < -1e-7 * min(abs(upper).max(), 1))
 
 
 def known(value: float | None, what: str, rate: str) -> float:

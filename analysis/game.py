@@ -23,6 +23,7 @@ from regretlab.convex.losses import Losses
 from regretlab.convex.losses.builtin import Rows
 from regretlab.convex.norms import Norm
 from regretlab.convex.sets import SimpleSet
+from regretlab.oracles.accuracy import PROMISED
 from regretlab.oracles.oracle import Oracle, minimise
 from regretlab.oracles.subproblem import Subproblem
 
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+_LARGE = 20_000  # Cells of data beyond which a second solver is too slow to be asked for the comparator's last digits.
 _DOUBTFUL = 1e-3  # The share of the regret above which the comparator's gap earns a warning.
 
 
@@ -142,7 +144,8 @@ class Game:
         domain = self.learner.domain
         problem = Subproblem(domain, b=float(self.rounds), penalty=self.learner.penalty, losses=self.sequence)
         try:
-            found = minimise(problem.simplified(), 0.0, np.array(self.last_point if self.hint is None else self.hint))
+            start = np.array(self.last_point if self.hint is None else self.hint)
+            found = minimise(problem.simplified(), 0.0, start, share=PROMISED * (self.rounds * domain.dim > _LARGE))
         except RegretlabError as error:
             locate(error, f"the best fixed point for rounds 1 to {self.rounds}")
             raise

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import kl_div, xlogy
 
-from regretlab.convex.arrays import Array, finite, positive
+from regretlab.convex.arrays import Array, finite, floats, positive
 from regretlab.convex.errors import InputError, NotConvexError
 from regretlab.convex.expressions.formula import Formula
 from regretlab.convex.expressions.tracing import trace
@@ -341,5 +341,5 @@ def mixed_bregman(regularizer: BaseRegularizer, x: ArrayLike, y: ArrayLike, a: A
     >>> float(mixed_bregman(Euclidean(), [1, 0], [0, 1], 0.5, 1))
     1.5
     """
-    x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
+    x, y = floats(x, "x"), floats(y, "y")
     return regularizer.divergence(x, y) / b + regularizer.value(x) * (1 / a - 1 / b)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regretlab.convex.arrays import Array, floats, positive
+from regretlab.convex.arrays import Array, floats, positive, require_present
 from regretlab.convex.errors import InputError
 
 ScheduleLike: TypeAlias = ArrayLike | Callable[[int], float]
@@ -64,6 +64,7 @@ class Schedule:
         value = rule(t)
         if isinstance(value, float) and 0 < value < inf:
             return value
+        require_present(value, f"{self.name} at round {t}")
         return positive(np.asarray(value)[()], f"{self.name} at round {t}", or_zero=self.or_zero)
 
     @property

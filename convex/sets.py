@@ -30,7 +30,7 @@ class Set(ABC):
 
     def contains(self, w: ArrayLike, tolerance: float = 1e-12) -> bool:
         """Whether w is in the set, to a tolerance that is relative to the size of w and of the set."""
-        point = np.asarray(w, dtype=float)
+        point = floats(w, "w")
         return point.shape == (self.dim,) and self._within(point, tolerance)
 
     def _within(self, w: Array, tolerance: float) -> bool:

@@ -22,6 +22,12 @@ def copy(source: Array, out: Array) -> None:
 
 
 @kernel
+def scaled(factor: float, v: Array, out: Array) -> None:
+    for i in range(len(out)):
+        out[i] = factor * v[i]
+
+
+@kernel
 def combine(u: Array, factor: float, v: Array, out: Array) -> None:
     """out = u + factor * v."""
     for i in range(len(out)):

@@ -20,7 +20,7 @@ from regretlab.oracles.subproblem import UNBOUNDED, Solution, Subproblem
 
 Inner = Callable[[Subproblem, float, Array, str], Solution]
 
-_LIMIT = 400
+_LIMIT, _MOST_STALLS = 400, 5
 _SCOUTED = 1e-5  # Below this share of the unit, a delta is reached sooner with quasi-Newton steps first.
 _FAINTEST = 1e-12  # A descent that goes on against this share of the first curvature is taken to be endless.
 
@@ -51,7 +51,7 @@ class _Model(Custom):
         # A value near zero may be the difference of large terms, and errs by as much as they do.
         size = self.weights @ (abs(values) + abs(slopes) @ abs(w))
         allowance = max(1e-6, 8 * self.error) * (size + self.sizes + abs(steps) @ abs(slope))
-        allowance += 1e-12 * min(self.sizes.max(initial=size), 1)
+        allowance += 1e-12 * self.sizes.max(initial=size)
         if (excess > allowance).any():
             other = np.argmax(excess > allowance)
             raise NotConvexError(
@@ -60,7 +60,9 @@ class _Model(Custom):
             )
         self.points, self.slopes = np.vstack([self.points, w]), np.vstack([self.slopes, slope])
         self.heights, self.sizes = np.append(self.heights, height), np.append(self.sizes, size)
-        self.offsets = np.append(self.offsets, height - slope @ w - max(excess.max(initial=0), self.error * size))
+        # A cut from far away is rounded at its own size, which may be far above the minimum's.
+        lowered = max(excess.max(initial=0), max(self.error, ROUNDING / 2) * size)
+        self.offsets = np.append(self.offsets, height - slope @ w - lowered)
         return float(height)
 
     @property
@@ -149,7 +151,7 @@ def solve(problem: Subproblem, delta: float, start: Array, solver: str, inner: I
     best, upper = start, bare.value(start) + model.cut(start)
     if delta <= _SCOUTED * _scale(bare, model, best).unit and len(start) <= WIDEST:
         best, upper = _scout(bare, model, inner, delta)
-    bound, lower, iterations, stiffness = None, -inf, 0, model.curvature
+    bound, lower, gap, iterations, stalls, stiffness = None, -inf, inf, 0, 0, model.curvature
     for _ in range(_LIMIT):
         asked, found = max(_aim(bare, model, best, upper, delta) / 2, (upper - lower) / 100 if bound else 0), None
         with suppress(UnboundedError, SolverError):
@@ -163,16 +165,16 @@ def solve(problem: Subproblem, delta: float, start: Array, solver: str, inner: I
         elif (least := relaxed.value(found.point) - found.gap) > lower:
             bound, lower = found, least
         iterations += found.iterations
-        # Where the solver falls short at a point that is already cut, more cuts cannot help.
-        exhausted = bound is not None and found.gap > asked and (model.points == found.point).all(axis=1).any()
         for w in (found.point, (found.point + best) / 2, (found.point + 7 * best) / 8):
             value = bare.value(w) + model.cut(w)
             if value < upper:
                 best, upper = w, value
                 break
         rounding, noise = ROUNDING * (abs(upper) + abs(model.heights[-1])), model.noise(best)
-        gap = max(upper - lower, 0.0) + rounding + noise
-        if exhausted or gap <= max(_aim(bare, model, best, upper, delta), 64 * rounding + 8 * noise):
+        last, gap = gap, max(upper - lower, 0.0) + rounding + noise
+        # Where it is the solver that falls short, more cuts cannot help.
+        stalls = stalls + 1 if found.gap > asked and inf > gap > last / 2 else 0
+        if stalls == _MOST_STALLS or gap <= max(_aim(bare, model, best, upper, delta), 64 * rounding + 8 * noise):
             break
     exact = gap <= max(PROMISED * _scale(bare, model, best).unit, 64 * rounding)
     return replace(bound or replace(found, minorant=None), gap=gap, iterations=iterations, exact=exact), best

@@ -7,9 +7,10 @@ from typing import Literal
 
 import numpy as np
 
-from regretlab.convex.arrays import Array, count
+from regretlab.convex.arrays import Array, count, floats
 from regretlab.convex.errors import InputError, RegretlabError
 from regretlab.convex.losses import Losses
+from regretlab.convex.losses.builtin import Rows
 from regretlab.convex.schedules import Schedule, ScheduleLike
 from regretlab.convex.sets import FiniteSet
 from regretlab.oracles import cutting
@@ -22,7 +23,7 @@ from regretlab.oracles.repair import repair
 from regretlab.oracles.spending import ADVERSARIAL, LAZY, MODES, gaussian, spender
 from regretlab.oracles.subproblem import Solution, Subproblem
 
-_LARGEST_RETRY = 2_000_000  # Cells of data above which a kernel's best answer is not retried through CVXPY.
+_LARGEST_RETRY = 2_000_000  # Nonzeros of data above which a kernel's best answer is not retried through CVXPY.
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +73,7 @@ class Oracle:
 
     def solve(self, problem: Subproblem, t: int = 1, start: Array | None = None) -> Solution:
         """Solve a subproblem to delta_t. `start` is a point of the set, and the target of "lazy"."""
-        start = central_point(problem.domain) if start is None else np.array(start, dtype=float)
+        start = central_point(problem.domain) if start is None else floats(start, "start")
         return self.update(problem.checked(), t, self.deltas(t), start, None)
 
     def update(self, problem: Subproblem, t: int, delta: float, start: Array, ahead: Losses | None) -> Solution:
@@ -96,8 +97,11 @@ class Oracle:
         return f"Oracle({self.solver!r}, delta={self.deltas!r}{spending})"
 
 
-def minimise(problem: Subproblem, delta: float, start: Array, solver: str = "auto") -> Solution:
-    """Solve a simplified subproblem by the route that `solver` and its structure call for."""
+def minimise(problem: Subproblem, delta: float, start: Array, solver: str = "auto", *, share: float = 0.0) -> Solution:
+    """Solve a simplified subproblem by the route that `solver` and its structure call for.
+
+    With "auto", a gap that is within this `share` of the objective is not worth another solver's time.
+    """
     if type(problem.domain) is FiniteSet:
         best = min(problem.domain.points, key=problem.value)
         return Solution(best, mirror_at(problem.regularizer, best), 0.0, inf, 0, "kernel")
@@ -107,12 +111,10 @@ def minimise(problem: Subproblem, delta: float, start: Array, solver: str = "aut
     if solver != "auto":
         return conic.solve(problem, hull(problem.domain), solver, delta, start)
     found = kernels.solve(problem, delta, start)
-    if found is not None and (
-        found.exact or found.gap <= delta or len(problem.losses or ()) * len(start) > _LARGEST_RETRY
-    ):
+    if found is not None and not _worth_retrying(problem, found, delta, share):
         return found
     try:
-        other = conic.solve(problem, hull(problem.domain), "clarabel", delta, start)
+        other = conic.solve(problem, hull(problem.domain), "clarabel", delta, start, share)
     except RegretlabError:
         if found is None or found.gap == inf:
             raise
@@ -120,6 +122,12 @@ def minimise(problem: Subproblem, delta: float, start: Array, solver: str = "aut
     if found is None:
         return other
     return replace(min(found, other, key=lambda answer: answer.gap), iterations=found.iterations + other.iterations)
+
+
+def _worth_retrying(problem: Subproblem, found: Solution, delta: float, share: float) -> bool:
+    if found.exact or found.gap <= delta or (share and found.gap <= share * abs(problem.value(found.point))):
+        return False
+    return not isinstance(problem.losses, Rows) or problem.losses.nonzeros <= _LARGEST_RETRY
 
 
 def _moved(problem: Subproblem, found: Solution, w: Array, again: bool = False) -> Solution:

@@ -13,6 +13,7 @@ import numpy as np
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import kernel
 from regretlab.convex.vectors import add, combine, copy, dot
+from regretlab.oracles.accuracy import ROUNDING
 
 MODES = (None, "random", "lazy", "adversarial")
 RANDOM, LAZY, ADVERSARIAL = 1, 2, 3
@@ -45,7 +46,7 @@ def spender(objective: Callable[[Any, Array], float], project: Callable[[Any, Ar
         """Move w, whose gap is `gap`, and return its new gap. `guide` is w_t if lazy, and else a direction."""
         target, trial = work[0], work[1]
         base = objective(problem, w)
-        lower = base - gap - 2.0**-49 * abs(base)
+        lower = base - gap - ROUNDING * abs(base)
         length = sqrt(dot(guide, guide))
         if base - lower >= 0.9 * delta or (mode != LAZY and not 0 < length < inf):
             return gap
@@ -67,14 +68,18 @@ def spender(objective: Callable[[Any, Array], float], project: Callable[[Any, Ar
             copy(target, w)
             return max(far, gap)
         add(-1.0, w, target)
+        # The objective rises by the gap over this move, so the rounding of the point is felt at that slope.
+        blur = 4 * ROUNDING * sqrt(dot(w, w) / max(dot(target, target), 1e-300))
         low, high, reached, fraction, power = 0.0, 1.0, gap, 1.0, 2.0
         for _ in range(200):
             # The gap grows like a power of the distance, between the first and the second.
             guess = fraction * (0.995 * delta / far) ** (1 / power) if 0 < far < inf else low
             if not low < guess < high:
                 guess = (low + high) / 2
+            if guess <= blur:
+                break
             combine(w, guess, target, trial)
-            here = objective(problem, trial) - lower
+            here = (objective(problem, trial) - lower) * (1 + blur / guess)
             if 0 < here < inf and 0 < far < inf and guess != fraction:
                 power = min(max(log(here / far) / log(guess / fraction), 1.0), 1e3)
             fraction, far = guess, here

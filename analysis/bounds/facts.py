@@ -8,7 +8,8 @@ from regretlab.analysis.bounds.constants import Constants
 from regretlab.analysis.bounds.declaration import NotApplicable, Quantity
 from regretlab.analysis.bounds.shorthand import fact, times
 from regretlab.convex.arrays import Array
-from regretlab.convex.regularizers import Barrier, Entropy
+from regretlab.convex.penalties import BasePenalty
+from regretlab.convex.regularizers import Barrier, BaseRegularizer, Entropy
 from regretlab.oracles.accuracy import PROMISED
 
 #: Below this an entropic weight may have underflowed, and its logarithm is not in the record.
@@ -68,18 +69,26 @@ class Facts:
         ends = self.comparators[0]
         return np.cumsum([weights[a:b] @ rows[a:b] for a, b in zip([0, *ends], ends, strict=False)], axis=0)
 
-    def _excess(self, value: float, least: float) -> float:
-        return 0.0 if self.as_asked and minimises(value, least) else max(value - least, 0.0)
+    def starts_at_minimum(self, term: BaseRegularizer | BasePenalty, least: float) -> bool:
+        """Whether R or r at w_1 is as near its certified minimum as an exact solve is promised to come."""
+        value = float(term.value(self.start))
+        scale = max(abs(value), min(abs(term.value(self.game.last_point)), 1))
+        return value - least <= PROMISED * (scale or 1)
+
+    def _excess(self, term: BaseRegularizer | BasePenalty, least: float) -> float:
+        if self.as_asked and self.starts_at_minimum(term, least):
+            return 0.0
+        return max(float(term.value(self.start)) - least, 0.0)
 
     @fact
     def c_R(self) -> float:
         """R(w_1) - min R."""
-        return self._excess(float(self.R.value(self.start)), self.R_min)
+        return self._excess(self.R, self.R_min)
 
     @fact
     def c_r(self) -> float:
         """r(w_1) - min r."""
-        return self._excess(float(self.r.value(self.start)), self.r_min)
+        return self._excess(self.r, self.r_min)
 
     @fact
     def centres(self) -> Array:
@@ -133,11 +142,6 @@ class Facts:
             values = linear - np.vecdot(self.u, self._weighted(np.ones(self.rounds), game.gradients))
         values[-1] = game.linear_forward_regret
         return values
-
-
-def minimises(value: float, least: float) -> bool:
-    """Whether a value is as near a certified minimum as an exact solve is promised to come."""
-    return value - least <= PROMISED * max(1, abs(value))
 
 
 def _running_sum(values: Array) -> Array:

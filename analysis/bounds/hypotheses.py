@@ -3,7 +3,7 @@
 import numpy as np
 
 from regretlab.analysis.bounds.declaration import met
-from regretlab.analysis.bounds.facts import Facts, minimises
+from regretlab.analysis.bounds.facts import Facts
 from regretlab.analysis.bounds.shorthand import close
 from regretlab.convex.losses import Linear
 from regretlab.oracles.accuracy import PROMISED
@@ -29,8 +29,8 @@ ROOT_RATE: dict = {"η = 1/√T": lambda f: tuned(f, f.rounds**-0.5)}
 ROOT_BETA: dict = {"β_t = √t": lambda f: close(f.eta, np.sqrt(f.t))}
 UNIT_MODULUS: dict = {"a 1-strongly convex R": lambda f: f.mu >= 1 - PROMISED}
 NON_NEGATIVE: dict = {"R ≥ 0": lambda f: f.R_min >= -PROMISED}
-STARTS_AT_R: dict = {"w_1 = argmin R": lambda f: minimises(f.R.value(f.start), f.R_min)}
-STARTS_AT_PENALTY: dict = {"w_1 = argmin r": lambda f: minimises(f.r.value(f.start), f.r_min)}
+STARTS_AT_R: dict = {"w_1 = argmin R": lambda f: f.starts_at_minimum(f.R, f.R_min)}
+STARTS_AT_PENALTY: dict = {"w_1 = argmin r": lambda f: f.starts_at_minimum(f.r, f.r_min)}
 WHOLE_LOSSES: dict = {
     "whole losses in the update": lambda f: not f.learner.linearized or isinstance(f.game.sequence, Linear)
 }

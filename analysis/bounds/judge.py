@@ -18,7 +18,7 @@ from regretlab.analysis.bounds.report import Check, Report
 from regretlab.analysis.bounds.shorthand import SHORTEST, fact, otherwise
 from regretlab.analysis.game import Game
 from regretlab.convex.arrays import Array
-from regretlab.convex.errors import InputError, RegretlabError
+from regretlab.convex.errors import InputError, RegretlabError, SolverError
 from regretlab.oracles.accuracy import PROMISED
 
 #: Every built-in bound, the proved ones first.
@@ -92,7 +92,8 @@ class _Judge:
     def _unfound(self) -> Array:
         """How much higher the true regret may be. A comparator certified as well as an exact update is exact."""
         gaps, losses = np.array([game.comparator_gap for game in self.facts.prefixes]), self.facts.comparator_losses
-        return np.where(gaps <= PROMISED * np.maximum(1, abs(losses)), 0.0, gaps)
+        scale = np.maximum(abs(losses), min(abs(self.facts.game.losses).sum(), 1))
+        return np.where(gaps <= PROMISED * scale, 0.0, gaps)
 
     def _drift(self, bound: Bound) -> Array | float:
         """What solves that fall short of their delta can add to a quantity: what they add to its proved bounds."""
@@ -121,6 +122,8 @@ class _Judge:
                 limit = np.minimum(limit, otherwise(lambda: _from_inside(bound, f)))
             measured = bound.measure(f) if bound.measure else f.measured(bound.quantity)
             return check(*self._verdict(bound, measured, limit))
+        except SolverError as error:
+            return check("inconclusive", f"a solver failed: {error}")
         except RegretlabError as error:
             return check("not applicable", str(error), relevant=bound.concerns(f.learner))
 

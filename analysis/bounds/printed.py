@@ -13,7 +13,7 @@ from regretlab.algorithms.leaders import FTL, FTRL, RDA
 from regretlab.algorithms.mirror import IOL, COMiD, MirrorDescent
 from regretlab.analysis.bounds import hypotheses as needs
 from regretlab.analysis.bounds.declaration import Bound, NotApplicable
-from regretlab.analysis.bounds.facts import ULPS, Facts, minimises
+from regretlab.analysis.bounds.facts import ULPS, Facts
 from regretlab.analysis.bounds.proved import THEOREM_4, rate_changes
 from regretlab.analysis.bounds.shorthand import before, close
 from regretlab.convex.arrays import Array
@@ -92,7 +92,7 @@ def _theorem_10_rate(f: Facts) -> bool:
     """The theorem leaves η to be tuned. Round 1 does not depend on it, so if that breaks the bound any η will do."""
     u = f.u[-1]
     first = f.game.losses[0] - f.game.sequence[0].value(u) - f.r.value(u)
-    doomed = not minimises(f.R.value(f.start), f.R_min) and first > _theorem_10(f)[-1]
+    doomed = not f.starts_at_minimum(f.R, f.R_min) and first > _theorem_10(f)[-1]
     return doomed or _tuned_on_comparator(f, f.loss_L, 2, 0.5)
 
 

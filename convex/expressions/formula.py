@@ -7,6 +7,7 @@ from typing import Any
 import cvxpy as cp
 
 from regretlab.convex.arrays import Array
+from regretlab.convex.expressions.atoms import kind_of
 from regretlab.convex.expressions.rewrites import rebuilt
 from regretlab.convex.expressions.tape import Step, Tape
 from regretlab.convex.expressions.template import Instances, Template
@@ -51,8 +52,20 @@ class Structure:
         return Template(self.dim, nodes[-1], tuple(constraints), parameters)
 
 
-def _stand_in(factor: cp.Expression) -> tuple[cp.Variable, cp.Constraint]:
-    """A variable that takes the factor's place, and the constraint that ties the two."""
+def _square_of_affine(node: Any) -> bool:
+    kind = kind_of(node)
+    if kind == "Sum":
+        return _square_of_affine(node.args[0])
+    if kind == "quad_over_lin":
+        return node.args[0].is_affine() and node.args[1].is_constant()
+    return (kind == "HuberAtom" or (kind == "Power" and node.p.value == 2)) and node.args[0].is_affine()
+
+
+def _stand_in(factor: cp.Expression) -> tuple[cp.Expression, cp.Constraint]:
+    """An expression with no parameter that takes the factor's place, and the constraint that ties the two."""
+    if _square_of_affine(factor):  # Only what is squared is replaced, so that the objective stays quadratic.
+        inner, link = _stand_in(factor.args[0])
+        return factor.copy([inner, *factor.args[1:]]), link
     if factor.is_affine():
         proxy = cp.Variable(factor.shape)
         return proxy, proxy == factor

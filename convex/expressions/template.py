@@ -1,9 +1,9 @@
 """The CVXPY form in which every set and function reaches the oracles."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cache
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -28,8 +28,9 @@ class Template:
     objective: cp.Expression | float = 0.0
     constraints: tuple[cp.Constraint, ...] = ()
     parameters: tuple[cp.Parameter, ...] = ()
+    compiled: dict[bool, Any] = field(default_factory=dict, repr=False)
 
-    @property
+    @cached_property
     def nonnegative(self) -> bool:
         return bool((cp.Constant(0) + self.objective).is_nonneg())
 

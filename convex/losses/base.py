@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regretlab.convex.arrays import Array
+from regretlab.convex.arrays import Array, floats
 from regretlab.convex.expressions.template import Instances
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets import SimpleSet
@@ -62,7 +62,7 @@ class Losses(ABC):
 
     def value(self, w: ArrayLike) -> float:
         """The total loss at w."""
-        return self.total(np.asarray(w, dtype=float))
+        return self.total(floats(w, "w"))
 
     def total(self, w: Array, weights: Array | None = None) -> float:
         """The weighted total loss at w."""
@@ -70,7 +70,7 @@ class Losses(ABC):
 
     def subgradient(self, w: ArrayLike) -> Array:
         """A subgradient of the total loss at w."""
-        return np.asarray(self.subgradients(np.asarray(w, dtype=float)).sum(axis=0))
+        return np.asarray(self.subgradients(floats(w, "w")).sum(axis=0))
 
     def __getitem__(self, part: int | slice) -> "Losses":
         if type(part) is slice:

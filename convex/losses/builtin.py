@@ -19,6 +19,8 @@ from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets import SimpleSet
 from regretlab.convex.vectors import dot
 
+_MANY_CELLS = 10**5  # Beyond this, sparse rows cost more as parameters than a compile of their own does.
+
 
 @summing
 def _clean(X: Array, y: Array, signs: bool) -> bool:
@@ -137,12 +139,20 @@ class Rows(Losses):
 
     @staticmethod
     @abstractmethod
-    def form(w: cp.Variable, x: cp.Parameter, y: cp.Parameter, knob: float) -> cp.Expression:
-        """One loss in CVXPY. For classifiers the label is already multiplied into x."""
+    def form(w: cp.Variable, x: Any, y: Any, knob: float) -> cp.Expression:
+        """One loss in CVXPY, or one for each row of x. For classifiers the label is already multiplied into x."""
+
+    @property
+    def nonzeros(self) -> int:
+        return self.X.nnz if self.sparse else np.count_nonzero(self.X)
 
     def instances(self, dim: int, weights: Array) -> list[Instances]:
-        X, y = self.X.toarray() if self.sparse else self.X, self.y[:, None]
-        values = np.concatenate([X * y if self.kind in (links.HINGE, links.LOGISTIC) else X, y], axis=1)
+        signs = self.y[:, None] if self.kind in (links.HINGE, links.LOGISTIC) else 1.0
+        if len(self) * dim > _MANY_CELLS and self.kind != links.QUADRATIC and 4 * self.nonzeros < len(self) * dim:
+            # A parameter would have a cell for each zero, so these rows are compiled as one constant.
+            total = weights @ self.form(variable(dim), sp.csr_array(self.X) * signs, self.y, self.knob)
+            return [Instances(Template(dim, total), np.zeros((1, 0)), (1.0,))]
+        values = np.concatenate([(self.X.toarray() if self.sparse else self.X) * signs, self.y[:, None]], axis=1)
         return [Instances(_template(type(self), self.knob, dim), values, weights)]
 
 
@@ -161,7 +171,7 @@ class Linear(Rows):
         self._store(G, None, "G")
 
     @staticmethod
-    def form(w: cp.Variable, x: cp.Parameter, y: cp.Parameter, knob: float) -> cp.Expression:
+    def form(w: cp.Variable, x: Any, y: Any, knob: float) -> cp.Expression:
         return x @ w
 
 
@@ -190,7 +200,7 @@ class Quadratic(Rows):
         return np.full(len(self), self.knob / norm.stretch(dim) ** 2)
 
     @staticmethod
-    def form(w: cp.Variable, x: cp.Parameter, y: cp.Parameter, knob: float) -> cp.Expression:
+    def form(w: cp.Variable, x: Any, y: Any, knob: float) -> cp.Expression:
         return knob / 2 * cp.sum_squares(w - x)
 
 
@@ -200,7 +210,7 @@ class Squared(Rows):
     kind = links.SQUARED
 
     @staticmethod
-    def form(w: cp.Variable, x: cp.Parameter, y: cp.Parameter, knob: float) -> cp.Expression:
+    def form(w: cp.Variable, x: Any, y: Any, knob: float) -> cp.Expression:
         return cp.square(x @ w - y) / 2
 
 
@@ -210,7 +220,7 @@ class Absolute(Rows):
     kind = links.ABSOLUTE
 
     @staticmethod
-    def form(w: cp.Variable, x: cp.Parameter, y: cp.Parameter, knob: float) -> cp.Expression:
+    def form(w: cp.Variable, x: Any, y: Any, knob: float) -> cp.Expression:
         return cp.abs(x @ w - y)
 
 
@@ -224,7 +234,7 @@ class Huber(Rows):
         self.knob = positive(threshold, "threshold")
 
     @staticmethod
-    def form(w: cp.Variable, x: cp.Parameter, y: cp.Parameter, knob: float) -> cp.Expression:
+    def form(w: cp.Variable, x: Any, y: Any, knob: float) -> cp.Expression:
         return cp.huber(x @ w - y, knob) / 2
 
 
@@ -234,7 +244,7 @@ class Hinge(Rows):
     kind = links.HINGE
 
     @staticmethod
-    def form(w: cp.Variable, x: cp.Parameter, y: cp.Parameter, knob: float) -> cp.Expression:
+    def form(w: cp.Variable, x: Any, y: Any, knob: float) -> cp.Expression:
         return cp.pos(1 - x @ w)
 
 
@@ -244,7 +254,7 @@ class Logistic(Rows):
     kind = links.LOGISTIC
 
     @staticmethod
-    def form(w: cp.Variable, x: cp.Parameter, y: cp.Parameter, knob: float) -> cp.Expression:
+    def form(w: cp.Variable, x: Any, y: Any, knob: float) -> cp.Expression:
         return cp.logistic(-(x @ w))
 
 
@@ -259,5 +269,5 @@ class LogWealth(Rows):
             raise InputError(f"P[{row}] must hold price relatives: none negative, and not all zero")
 
     @staticmethod
-    def form(w: cp.Variable, x: cp.Parameter, y: cp.Parameter, knob: float) -> cp.Expression:
+    def form(w: cp.Variable, x: Any, y: Any, knob: float) -> cp.Expression:
         return -cp.log(x @ w)

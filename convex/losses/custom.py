@@ -104,6 +104,8 @@ class QuerySource(_Source):
         answer = self.function(w.copy(), row + 1)
         try:
             value, slope = answer
+            if isinstance(value, np.ma.MaskedArray) or isinstance(slope, np.ma.MaskedArray):
+                require_present([value, slope], "the answer")
             value, slope = np.asarray(value), np.full(len(w), inf) if slope is None else np.asarray(slope)
             error = max(_ERRORS.get(value.dtype.type.__name__, 0.0), _ERRORS.get(slope.dtype.type.__name__, 0.0))
             value, slope = float(value.item()), slope.astype(float).reshape(len(w))

@@ -1,7 +1,7 @@
 """One template compiled by CVXPY into cone data that is linear in its parameters."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 import cvxpy as cp
@@ -73,9 +73,14 @@ def _select(entries: Entries, kept: Array) -> Entries:
     return Entries(*(field[order] for field in entries))
 
 
-@lru_cache(maxsize=1024)
 def compile_block(template: Template, quadratic: bool) -> Block:
-    """Compile a template. Without `quadratic`, as for ECOS, squares become cones."""
+    """A template's block, which is kept as long as the template. Without `quadratic` squares become cones."""
+    if quadratic not in template.compiled:
+        template.compiled[quadratic] = _compile(template, quadratic)
+    return template.compiled[quadratic]
+
+
+def _compile(template: Template, quadratic: bool) -> Block:
     w, dim = variable(template.dim), template.dim
     # The zero term keeps w in the program. The last constraint is dropped below: SCS needs a constraint,
     # and CVXPY builds its tensors only if there is a parameter.

@@ -117,6 +117,8 @@ def minorant(
     cuts: Array,
     pointers: Array,
     own: int,
+    places: Array,
+    renumbered: Array,
     values: Array,
     theta: Array,
     whole: bool,
@@ -138,7 +140,7 @@ def minorant(
     count = own + dim if whole else own
     x, y, metric, move = np.empty(own + dim), np.empty(rows), np.empty(rows), np.zeros((3, rows))
     slopes = np.zeros((4, own + dim))
-    sizes, step = slopes[2], slopes[3]
+    sizes, step, ordered = slopes[2], slopes[3], np.empty(count)
     copy(primal, x)
     copy(dual, y)
     # Only the x under P is part of the bound. The rest stays the solver's, as the scale of what is left over.
@@ -180,8 +182,12 @@ def minorant(
         for cone in range(len(cones)):
             start, stop = cones[cone, 1], cones[cone, 1] + cones[cone, 2]
             room(cones[cone, 0], y[start:stop], reach, metric[start:stop])
-        matrix, first, ends = _normal_matrix(cones, exponents, index, cuts, pointers, values, metric, 1 / top, count)
-        _solve(matrix, first, ends, step[:count])
+        normal = _normal_matrix(cones, exponents, renumbered, cuts, pointers, values, metric, 1 / top, count)
+        for j in range(count):
+            ordered[places[j]] = step[j]
+        _solve(*normal, ordered)
+        for j in range(count):
+            step[j] = ordered[places[j]]
         fraction = 1.0
         for cone in range(len(cones)):
             kind, start, stop = cones[cone, 0], cones[cone, 1], cones[cone, 1] + cones[cone, 2]

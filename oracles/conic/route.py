@@ -11,16 +11,19 @@ from regretlab.convex.sets import SimpleSet
 from regretlab.oracles.conic.search import Search
 from regretlab.oracles.subproblem import UNBOUNDED, Solution, Subproblem
 
-_FAINT = 1e-14  # Beside the objective's own scale, a pull to the origin this weak holds back only an endless descent.
+_FAINT = 1e-22  # Beside the objective's own scale, a pull to the origin this weak holds back only an endless descent.
 _HELD = 1e-2  # The share of the whole descent that such a pull must be holding back.
 
 
-def solve(problem: Subproblem, hull: SimpleSet, solver: str, delta: float, start: Array | None) -> Solution:
+def solve(
+    problem: Subproblem, hull: SimpleSet, solver: str, delta: float, start: Array | None, share: float = 0.0
+) -> Solution:
     """The best point found. Its gap is infinite if no lower bound was.
 
-    `hull` is the domain itself or a box around it, and `start` is a point of the set, if one is known.
+    `hull` is the domain itself or a box around it, and `start` is a point of the set, if one is known. A gap within
+    `share` of the objective is not worth another solver.
     """
-    search = Search(problem, hull, delta, start)
+    search = Search(problem, hull, delta, start, share)
     search.run(solver)
     if search.may_be_unbounded and not search.certified and start is not None:
         _look_far(search, hull, start)
@@ -40,6 +43,7 @@ def _look_far(search: Search, hull: SimpleSet, start: Array) -> None:
     A solver's word is not enough, as it says the same of a set that is only long and thin.
     """
     problem, units = search.problem, search.first_units
+    assert units is not None
     curvature = _FAINT * (units.size or 1.0) / max(units.lengths.max(), abs(start).max()) ** 2
     far = Search(problem.stiffened(curvature, np.zeros(len(start))), hull, 0.0, start)
     with suppress(InputError):
@@ -50,6 +54,6 @@ def _look_far(search: Search, hull: SimpleSet, start: Array) -> None:
         return
     w = far.best.point
     held, descent = curvature * float(w @ w), problem.value(start) - problem.value(w)
-    if held > _HELD * (descent if descent < inf else abs(problem.value(w))) and held > _FAINT**0.5 * units.size:
+    if held > _HELD * (descent if descent < inf else abs(problem.value(w))) and held > _HELD**3 * units.size:
         raise UnboundedError(UNBOUNDED)
     search.offer(w, far.best.solver)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
-from math import inf, isfinite
+from math import inf
 
 import cvxpy as cp
 import numpy as np
@@ -24,6 +24,7 @@ from regretlab.oracles.subproblem import Solution, Subproblem
 
 _NOTHING = np.zeros((1, 0))
 _TIGHTEST = 1e-15  # The least tolerance that a solver is given.
+_FARTHEST = 1e150  # The square of anything larger overflows.
 _LOOSE = 1e-7  # At a delta above this share of the cost's unit, the solver's own point is not improved on.
 _NOISIEST = 64  # How much larger than the objective's terms those of its lower bound may reasonably be.
 _MOST_ZOOMS, _ZOOM_OUT = 5, 1e4
@@ -44,6 +45,10 @@ def _norms(dim: int) -> tuple[Template, Template]:
 @lru_cache(maxsize=64)
 def _extents(hull: SimpleSet) -> Array:
     return abs(np.array(hull.limits())).max(axis=0)
+
+
+def _well_inside(domain: SimpleSet, w: Array) -> bool:
+    return domain.violation(w) < -1e-3 * abs(w).max()
 
 
 def _program(solver: str, groups: tuple[tuple[Template, int], ...], regularizer: int, leading: int) -> Program:
@@ -78,18 +83,21 @@ class Search:
         claims: What each solve said of itself. No certificate depends on it.
     """
 
-    def __init__(self, problem: Subproblem, hull: SimpleSet, delta: float, start: Array | None) -> None:
-        self.problem, self.hull, self.delta, self.start = problem, hull, delta, start
+    def __init__(
+        self, problem: Subproblem, hull: SimpleSet, delta: float, start: Array | None, share: float = 0.0
+    ) -> None:
+        self.problem, self.hull, self.delta, self.start, self.share = problem, hull, delta, start, share
         self.native, self.simple = native(problem, hull), hull is problem.domain
         self.barrier = problem.regularizer if self.native.a and isinstance(problem.regularizer, Barrier) else None
         # With no curvature in closed form, only a bounded set can absorb a slope in w, and it does so to first
         # order. The other way is to make that slope vanish as well, which costs more.
         self.ways = (False,) if self.native.a or self.native.l2 else (False, True) if hull.bounded else (True,)
-        self._arrange(self.ways[0])
         self.best: Solution | None = None
+        self._arrange(self.ways[0])
         self.value, self.lower, self.rounding, self.kinks, self.size = inf, -inf, 0.0, 0.0, 0.0
         self.iterations, self.claims = 0, list[str]()
         self.minorant = (problem.theta, -inf)
+        self.first_units: Units | None = None
         self._trusts_unbounded = True
         # Separable data has no dual interior, but a sum of non-negative terms has an evident bound.
         evident = not problem.theta.any() and all(term.template.nonnegative for term in self.terms)
@@ -103,7 +111,9 @@ class Search:
         problem, part, dim = self.problem, self.part, self.problem.domain.dim
         dual = [] if problem.losses is None else list(map(_padded, problem.losses.instances(dim, problem.weights)))
         closed: list[Instances] = []
-        (closed if self.simple and not whole else dual).append(_constraints(problem.domain))
+        # The bound needs nothing from a set that the answer is well inside, and its cone may tie all of w together.
+        inside = whole and self.best is not None and _well_inside(self.hull, self.best.point)
+        (closed if self.simple and (inside or not whole) else dual).append(_constraints(problem.domain))
         if problem.b and problem.penalty:
             weights = (problem.penalty.l1, problem.penalty.l2)
             for template, weight, kept in zip(_norms(dim), weights, (part.l1, part.l2), strict=True):
@@ -181,7 +191,9 @@ class Search:
     @property
     def _content(self) -> bool:
         """Whether the answer is too good to be worth another solver."""
-        return self.done or (not self.delta and self._excess <= enough(self._scale().unit, self._noise))
+        if self.done or (self.share and self._excess < self.share * abs(self.value)):
+            return True
+        return not self.delta and self._excess <= enough(self._scale().unit, self._noise)
 
     def solution(self) -> Solution:
         found = self.best
@@ -247,8 +259,9 @@ class Search:
     def _units(self, stack: Stack, values: Array, tried: list[Units]) -> Iterator[Units]:
         """Units for the expected answer, then for each answer found, then for the constants alone, and then none."""
         theta = self.problem.theta
-        self.first_units = self._units_near(stack, values, self._reference())
-        yield self.first_units
+        expected = self._units_near(stack, values, self._reference())
+        self.first_units = self.first_units or expected
+        yield expected
         for _ in range(_MOST_ZOOMS):
             # An answer that is far larger than its units looks like a ray.
             far = self.claims[-1] == "unbounded"
@@ -267,11 +280,11 @@ class Search:
             raw = program.solve(units.values, units.theta, tolerance, raw)
             self.iterations += raw.iterations
             self.claims.append(raw.claim)
-            if raw.claim in ("", "stuck") and isfinite(raw.x.dot(raw.x)):
+            if raw.claim in ("", "stuck") and abs(raw.x).max() < _FARTHEST / units.magnitudes.max():
                 self._learn(program.stack, values, units, raw, solver)
             if self.done or self._reconsider(program.stack, values, units, solver) or tolerance <= _TIGHTEST:
                 return
-            if content and self._excess > before / 2:
+            if (content and self._excess > before / 2) or (raw.claim == "stuck" and self._content):
                 return
             if raw.claim and (tolerance < 1e-6 or raw.claim == "stuck"):
                 failures += 1 if solver == "clarabel" else 2
@@ -318,7 +331,7 @@ class Search:
         scaled = raw.x[stack.first : stack.first + stack.dim]
         self._latest = units.lengths * abs(scaled)
         program = units.values, units.theta, self.whole, units.rival
-        offset, curve, size = minorant(*stack.dual, *program, raw.x, raw.y, slopes)
+        offset, curve, size = minorant(*stack.dual, *stack.elimination(self.whole), *program, raw.x, raw.y, slopes)
         recovered = mirror = None
         if offset > -inf:
             offset, curve, size = units.cost * offset, units.cost * curve, units.cost * size
@@ -326,7 +339,7 @@ class Search:
             least, more, recovered, mirror = self.part.minimum(slopes[0] + slopes[1])
             lower, rounding = offset + curve + least, ROUNDING * (size + more)
             if lower - rounding > self.lower - self.rounding:
-                self.lower, self.rounding = lower, rounding
+                self.lower, self.rounding, self._bounding = lower, rounding, (units.cost, raw)
                 if not self.whole:
                     self.minorant = slopes[0], offset - ROUNDING * size
         for w, exact in self._candidates(scaled, units.lengths, recovered):
@@ -341,9 +354,12 @@ class Search:
                 break
         if self.best is not None and self.best is not earlier:
             self.kinks = kink_size(stack, values, self.best.point)
-        # A point may be outside a constraint by rounding, which its multiplier turns into objective.
-        doubt = 1e3 * (self.rounding + ROUNDING * self.kinks) + 1e-10 * units.cost
-        if self.lower - self.value > doubt and self.lower - self.value > 1e-12 * units.cost * abs(raw.y).sum():
+        if self.lower - self.value > 1e3 * (self.rounding + ROUNDING * self.kinks):
+            self._require_one_function(*self._bounding)
+
+    def _require_one_function(self, cost: float, raw: Raw) -> None:
+        """Refuse a value below the lower bound, unless the multipliers turn an infeasibility by rounding into that."""
+        if self.lower - self.value > cost * (1e-10 + 1e-11 * abs(raw.y).sum() * abs(raw.x).max(initial=1)):
             raise InputError("a function's value and its cone form in CVXPY disagree, so nothing can be certified")
 
     def _candidates(self, scaled: Array, lengths: Array, recovered: Array | None) -> Iterator[tuple[Array, bool]]:

@@ -17,6 +17,8 @@ from regretlab.oracles.conic.blocks import EXP, NONNEG, POWER, PSD, SOC, ZERO
 from regretlab.oracles.conic.quiet import ONE_AT_A_TIME, Silence
 from regretlab.oracles.conic.stack import Stack
 
+_LARGE = 20_000  # Beyond this many entries, a factorisation may be dense enough for a supernodal method to pay.
+
 
 class Raw(NamedTuple):
     """A solver's answer in the stack's order. `claim` is "infeasible", "unbounded", "stuck" or empty."""
@@ -91,10 +93,12 @@ class _Lists(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def _clarabel_settings(tolerance: float, again: bool, cautious: bool) -> Any:
+def _clarabel_settings(tolerance: float, again: bool, cautious: bool, large: bool) -> Any:
     settings = clarabel.DefaultSettings()
     settings.verbose = settings.presolve_enable = settings.chordal_decomposition_enable = False
-    settings.direct_solve_method = "qdldl"
+    settings.direct_solve_method = "auto" if large else "qdldl"
+    settings.max_threads = 1  # So that sums have one order.
+    settings.input_sparse_dropzeros = True  # A parameter has a cell for each entry, even of a one-hot row.
     settings.tol_gap_abs, settings.tol_gap_rel, settings.tol_feas = tolerance, 0.0, min(tolerance, 1e-2)
     settings.tol_ktratio = max(1e-6, min(tolerance, 1e-2))
     # Refinement is a third of the time, and only a second try needs it.
@@ -128,7 +132,7 @@ class Clarabel(Program):
             self.place[start : start + size] = self.place[start] + column * (column + 1) // 2 + row
 
     def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> tuple[Any, ...]:
-        settings = _clarabel_settings(tolerance, earlier is not None, bool(earlier and earlier.claim))
+        settings = _clarabel_settings(tolerance, earlier is not None, bool(earlier and earlier.claim), len(A) > _LARGE)
         square, rows = _Lists(P.tolist(), *self.patterns[0]), _Lists(A.tolist(), *self.patterns[1])
         found = clarabel.DefaultSolver(square, c.tolist(), rows, b.tolist(), self.cones, settings).solve()
         return np.array(found.x), np.array(found.z), found.iterations, self.claims.get(str(found.status), "stuck"), None

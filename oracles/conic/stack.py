@@ -9,8 +9,10 @@ from regretlab.convex.arrays import Array
 from regretlab.convex.expressions.template import Instances
 from regretlab.convex.jit import jit
 from regretlab.oracles.conic.blocks import NONNEG, Block
+from regretlab.oracles.conic.ordering import narrowest_order
 
 _FIELDS = ("A", "b", "c", "offset", "P")
+_FEW_COLUMNS = 300  # So few are factorised in any order sooner than a better one is found.
 
 
 class Dual(NamedTuple):
@@ -35,7 +37,7 @@ class Sides(NamedTuple):
         entries: For each entry its row, its column, its side as 3 * cone + U, V or X, and its group.
         ends: Where the entries of A, b, c, the offset and P end, and last the number of columns.
         first: The column where w starts.
-        cones: Each cone's kind and alpha.
+        cones: Each cone's kind, alpha and size.
     """
 
     entries: Array
@@ -55,7 +57,7 @@ class Stack:
     """
 
     def __init__(self, groups: tuple[tuple[Block, int], ...], dim: int, regularizer: int, leading: int) -> None:
-        self._groups = groups
+        self._groups, self._eliminations = groups, dict[bool, tuple[Array, Array]]()
         self.dim, self._marks = dim, [0, regularizer, leading]
         self.first = sum(block.own * copies for block, copies in groups[:leading])
         pieces: dict[str, list[Array]] = {name: [] for name in _FIELDS}
@@ -113,7 +115,32 @@ class Stack:
         )
         alphas = np.concatenate([np.tile(block.sides[1], copies) for block, copies in self._groups])
         ends = np.array([*(span.stop for span in self.spans.values()), self.columns])
-        return Sides(np.vstack([self.index[:2], side, self._owners]), ends, self.first, np.c_[self.kinds, alphas])
+        return Sides(
+            np.vstack([self.index[:2], side, self._owners]), ends, self.first, np.c_[self.kinds, alphas, self.sizes]
+        )
+
+    def elimination(self, whole: bool) -> tuple[Array, Array]:
+        """Each dualised column's place in the certificate's factorisation, and `index` so renumbered.
+
+        With `whole`, those of w are among them.
+        """
+        if whole not in self._eliminations:
+            self._eliminations[whole] = self._eliminate(self.first + whole * self.dim)
+        return self._eliminations[whole]
+
+    def _eliminate(self, count: int) -> tuple[Array, Array]:
+        places = np.arange(self.columns)
+        if count <= _FEW_COLUMNS:
+            return places, self.index
+        # Columns meet in the factorisation if they share a cone, or an entry of P.
+        A, P = slice(self._cuts[0, 0], self._cuts[0, 2]), slice(self._cuts[4, 0], self._cuts[4, 2])
+        pairs = len(self.sizes) + np.arange(P.stop - P.start)
+        groups = np.r_[np.arange(len(self.sizes)).repeat(self.sizes)[self.index[0, A]], pairs, pairs]
+        columns = np.r_[self.index[1, A], self.index[1, P], self.index[0, P]]
+        places[:count] = narrowest_order(groups[columns < count], columns[columns < count], count)
+        index = self.index.copy()
+        index[1], index[0, P] = places[np.maximum(index[1], 0)], places[index[0, P]]
+        return places, index
 
     @cached_property
     def dual(self) -> Dual:

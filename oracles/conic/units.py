@@ -97,7 +97,7 @@ def _lengths(entries: Array, ends: Array, first: int, values: Array, reference: 
         if not 0 <= j < dim or values[k] == 0:
             continue
         if k < ends[0] and anchored[side[k] // 3]:
-            sums[owner[k], 0, j] += sqrt(squares[side[k] // 3])
+            sums[owner[k], 0, j] += sqrt(squares[side[k] // 3] / sides[side[k] // 3, 2])
             sums[owner[k], 1, j] += abs(values[k])
         elif k < ends[0] or (k >= ends[3] and entries[0, k] == columns[k]):
             sums[owner[k], 2, j] += abs(values[k]) if k < ends[0] else sqrt(abs(values[k]))

@@ -8,7 +8,7 @@ from regretlab.convex.arrays import Array
 from regretlab.convex.jit import jit
 from regretlab.convex.losses.links import ABSOLUTE, conjugate, link
 from regretlab.oracles.accuracy import ROUNDING, enough, finest, strength, unit
-from regretlab.oracles.kernels.newton import Packed, resting_size, smoothed, stationarity
+from regretlab.oracles.kernels.newton import Packed, affordable_share, resting_size, smoothed, stationarity
 from regretlab.oracles.kernels.prox import EUCLIDEAN, REGULARIZER, prox, recentre
 
 _LIMIT = 5000
@@ -55,9 +55,7 @@ def descend(problem: Packed, delta: float, start: Array, out: Array) -> tuple[fl
             loose, rounding = stationarity(geo, total, sizes, a, l1, l2, w, work)
             settled = loose <= slack
             if loose == inf and not theta.any():
-                # On an open set the slope must be within the l1 weight. Smaller multipliers bring it there.
-                escaping = np.r_[total[geo[1, : len(w)] == -inf], -total[geo[2, : len(w)] == inf]]
-                share = (1 - 1e-15) * l1 / escaping.max(initial=l1 + 1e-300)
+                share = affordable_share(geo, total, l1)
                 total, slack = share * total, float(weights @ _slacks(kind, knob, y, z, share * slopes))
                 loose, rounding = stationarity(geo, total, sizes, a, l1, l2, w, work)
             rounding += ROUNDING * float(weights @ abs(slopes * z))

@@ -11,10 +11,11 @@ import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import kernel
-from regretlab.convex.losses.links import ABSOLUTE, SQUARED, link, slopes
-from regretlab.convex.vectors import combine, copy, dot
+from regretlab.convex.losses.links import ABSOLUTE, LOG_WEALTH, SQUARED, link, slopes
+from regretlab.convex.vectors import combine, copy, dot, lengths, moments, scaled
 from regretlab.oracles.accuracy import ROUNDING, enough, finest, strength, unit
-from regretlab.oracles.kernels.prox import EUCLIDEAN, REGULARIZER, height, prox, recentre
+from regretlab.oracles.kernels.active import box_minimum
+from regretlab.oracles.kernels.prox import BOX, EUCLIDEAN, REGULARIZER, SET, height, prox, recentre
 from regretlab.oracles.kernels.quadratic import model_minimum
 
 WIDEST = 200  # Beyond this dimension a first-order method is faster.
@@ -128,6 +129,13 @@ def _hessian(problem: Packed, table: Array, H: Array, chunk: Array) -> None:
 
 
 @kernel
+def _damp(H: Array, sizes: Array, magnitude: float) -> None:
+    """Make H definite, in each coordinate's own units. A square of this `magnitude` would bend by sizes^2/magnitude."""
+    for k in range(len(H)):
+        H[k, k] = max((1 + 1e-12) * H[k, k], 1e-6 * sizes[k] ** 2 / (magnitude + 1e-300))
+
+
+@kernel
 def _line_minimum(problem: Packed, softness: float, table: Array, change: float, curvature: float) -> float:
     """The best fraction of a step that changes the settled part by `change`, with this curvature."""
     low, high, fraction, first = 0.0, 1.0, 0.0, 0.0
@@ -180,6 +188,18 @@ def stationarity(
 
 
 @kernel
+def affordable_share(geo: Array, total: Array, l1: float) -> float:
+    """The largest share of a slope that l1 outweighs along every open direction, so that the minimum is finite.
+
+    Losses are never negative, so that share of their minorant is one too. It is below them by the rest of their value.
+    """
+    steepest = 0.0
+    for i in range(len(total)):
+        steepest = max(steepest, total[i] if geo[1, i] == -inf else 0.0, -total[i] if geo[2, i] == inf else 0.0)
+    return (1 - 2 * ROUNDING) * l1 / steepest if steepest > l1 else 1.0
+
+
+@kernel
 def newton(
     problem: Packed, delta: float, warm: Any, start: Array, out: Array, work: Array, space: tuple[Array, Array, Array]
 ) -> tuple[float, float, int]:
@@ -191,6 +211,7 @@ def newton(
     table, squares, chunk = space
     w, v, total, sizes, step = work[9], work[10], work[11], work[12], work[13]
     kinked = problem.kind >= ABSOLUTE
+    shrinkable = problem.kind != LOG_WEALTH and not len(problem.gram) and lengths(problem.theta)[0] == 0
     copy(start, w)
     spread, labels, at_origin = 0.0, 0.0, resting_size(problem.kind, problem.knob, problem.y, problem.weights)
     for row in range(rows if kinked else 0):
@@ -205,13 +226,21 @@ def newton(
         if not merit < inf:
             break
         loose, rounding = stationarity(geo, total, sizes, a, l1, l2, w, work)
+        share, forgone = 1.0, 0.0
+        if loose == inf and shrinkable:
+            share = affordable_share(geo, total, l1)
+            forgone = (1 - share) * (objective(problem, w) - _settled(problem, w))
+            scaled(share, total, step)
+            loose, rounding = stationarity(geo, step, sizes, a, l1, l2, w, work)
         rounding += ROUNDING * labels / 8
-        gap = slack + loose + rounding
-        stalls = 0 if gap < 0.7 * best or best == inf else stalls + 1
+        gap = share * slack + forgone + loose + rounding
+        loose += forgone
+        # Until the slope is nearly affordable, the gap says nothing of the progress made.
+        stalls = 0 if gap < 0.7 * best or best == inf or share < 0.99 else stalls + 1
         if gap < best:
             best, best_rounding = gap, rounding
             copy(w, out[0])
-            copy(total, out[2])
+            scaled(share, total, out[2])
             recentre(geo, w, out[1])
             pull = strength(a, out[1], w, problem.theta, start) if a > 0 else inf
             scale = unit(rounding / ROUNDING + problem.scale * at_origin, pull, len(w) + rows)
@@ -225,14 +254,16 @@ def newton(
             softness = max(0.25 * softness, 1e-3 * spread / rows)
             merit, slack = _measure(problem, softness, w, table, total, sizes)
         _hessian(problem, table, squares[0], chunk)
-        model_minimum(geo, total, a, l1, l2, w, v, squares, work)
+        if a == 0 and geo[0, SET] == BOX and not (kinked and l2 > 0):
+            _damp(squares[0], sizes, problem.scale * at_origin + abs(merit))
+            box_minimum(geo, total, l1, l2, w, v, squares, work)
+        else:
+            model_minimum(geo, total, a, l1, l2, w, v, squares, work)
         predicted = height(geo, total, a, l1, l2, v)[0] - height(geo, total, a, l1, l2, w)[0]
         copy(table[_Z], table[_OLD_Z, :rows])
         previous = merit
         merit, slack = _measure(problem, softness, v, table, total, sizes)
-        if not merit <= previous + 0.1 * predicted + 1e-13 * (
-            abs(previous) + dot(sizes, sizes) ** 0.5 * sqrt(dot(w, w))
-        ):
+        if not merit <= previous + 0.1 * predicted + 1e-13 * (abs(previous) + moments(sizes, w)[1]):
             combine(v, -1.0, w, step)
             curvature = (l2 + (a if geo[0, REGULARIZER] == EUCLIDEAN else 0.0)) * dot(step, step)
             fraction = _line_minimum(problem, softness, table, _settled(problem, v) - _settled(problem, w), curvature)

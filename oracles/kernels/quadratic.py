@@ -9,9 +9,8 @@ from regretlab.oracles.kernels.prox import EUCLIDEAN, REGULARIZER, SET, SIMPLEX,
 
 
 @kernel
-def _factor(matrix: Array) -> None:
-    """Overwrite the upper triangle with U, where U'U = matrix. A dependent row becomes zero."""
-    size = len(matrix)
+def cholesky(matrix: Array, size: int) -> None:
+    """Overwrite the leading block's upper triangle with U, where U'U is that block. A dependent row becomes zero."""
     for k in range(size):
         row, original = matrix[k], matrix[k, k]
         for j in range(k):
@@ -24,14 +23,14 @@ def _factor(matrix: Array) -> None:
 
 
 @kernel
-def _solve(U: Array, b: Array) -> None:
+def cholesky_solve(U: Array, b: Array) -> None:
     """Overwrite b with the solution of U'U x = b."""
     for k in range(len(b)):
         b[k] = b[k] / U[k, k] if U[k, k] > 0 else 0.0
         for i in range(k + 1, len(b)):
             b[i] -= U[k, i] * b[k]
     for k in range(len(b) - 1, -1, -1):
-        b[k] = (b[k] - dot(U[k, k + 1 :], b[k + 1 :])) / U[k, k] if U[k, k] > 0 else 0.0
+        b[k] = (b[k] - dot(U[k, k + 1 : len(b)], b[k + 1 :])) / U[k, k] if U[k, k] > 0 else 0.0
 
 
 @kernel
@@ -67,9 +66,9 @@ def _maximise(
             for j in range(k, len(w)):
                 system[k, j] = dot(spare, U[j]) - step[k] * step[j]
             system[k, k] += 1
-        _factor(system)
+        cholesky(system, len(w))
         copy(gradient, step)
-        _solve(system, step)
+        cholesky_solve(system, step)
         rise = dot(gradient, step)
         low, high, length, moved = 0.0, 1.0, 1.0, 0.0
         for _ in range(40):
@@ -103,7 +102,7 @@ def model_minimum(
     trace, reach = 0.0, 1 + sqrt(dot(w, w))
     for k in range(len(w)):
         trace, u[k] = trace + U[k, k], 0.0
-    _factor(U)
+    cholesky(U, len(w))
     copy(w, centre)
     rho = 1e-3 * trace if a + l2 > 0 else max(1e-3 * trace, (sqrt(dot(slope, slope)) + l1) / reach, 1e-300)
     for _ in range(12):
