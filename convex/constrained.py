@@ -14,7 +14,9 @@ from regretlab.convex.expressions.formula import Formula
 from regretlab.convex.expressions.rewrites import excesses, snapshot
 from regretlab.convex.expressions.template import variable
 from regretlab.convex.expressions.tracing import Traces, read, reading
+from regretlab.convex.jit import jit
 from regretlab.convex.sets import Set
+from regretlab.convex.vectors import largest, moments
 
 _THROUGH_ORIGIN = 1e-6  # A plane whose offset is below this share of its other terms has no length of its own.
 _UNIT_TERMS = 10  # Terms that add up to no more than this count as unit-scale.
@@ -47,6 +49,9 @@ class Planes(NamedTuple):
     units: Array
     edges: Array
 
+    def hold(self, tolerance: float) -> bool:
+        return not np.count_nonzero(~(self.excess <= tolerance * self.units))
+
 
 class ConstrainedSet(Set):
     """A set known only through its constraints."""
@@ -58,36 +63,44 @@ class ConstrainedSet(Set):
         """The constraints as functions that can be evaluated."""
 
     def violation(self, w: Array) -> float:
-        A, b, curved, _ = self.describe()
-        return float(max([(A @ w - b).max(initial=-np.inf), *(np.max(part.value(w)) for part in curved)]))
+        parts = self.describe()
+        linear = (parts.A @ w - parts.b).max(initial=-np.inf)
+        return float(max([linear, *(np.max(part.value(w)) for part in parts.curved)]))
 
     def _within(self, w: Array, tolerance: float) -> bool:
-        A, b = self.describe()[:2]
-        lengths = abs(A).max(axis=1, initial=0)
-        extent = (abs(b[lengths > 0]) / lengths[lengths > 0]).max(initial=0)
-        planes = self.planes(w, max(abs(w).max(), min(extent, 1) or 1))
-        return bool((planes.excess <= tolerance * planes.units).all())
+        parts = self.describe()
+        lengths = abs(parts.A).max(axis=1, initial=0)
+        extent = (abs(parts.b[lengths > 0]) / lengths[lengths > 0]).max(initial=0)
+        return self.planes(w, max(abs(w).max(), min(extent, 1) or 1)).hold(tolerance)
 
     def planes(self, w: Array, length: float) -> Planes:
         """The linear constraints, and a tangent to each curved one that w violates.
 
         A plane through the origin is measured against `length`, and any other against its own terms.
         """
-        A, b, curved, edges = self.describe()
-        normals, excess, strict = [A], [A @ w - b], [edges[: len(b)]]
-        for part, edge in zip(curved, edges[len(b) :], strict=True):
+        parts = self.describe()
+        rows = len(parts.b)
+        planes = [Planes(parts.A, parts.A @ w - parts.b, _units(parts.A, parts.b, w, length), parts.edges[:rows])]
+        for part, edge in zip(parts.curved, parts.edges[rows:], strict=True):
             values = part.value(w)
-            for entry in np.flatnonzero(values > 0):
-                slope = part.subgradient(w, np.eye(1, len(values), int(entry))[0])
-                tangent = values[entry] < np.inf and np.isfinite(slope).all()
-                normals.append(slope[None] if tangent else np.zeros((1, len(w))))
-                excess.append([values[entry] if tangent else np.inf])
-                strict.append([edge])
-        A, over = (np.concatenate(parts) if len(parts) > 1 else parts[0] for parts in (normals, excess))
-        terms, offsets = abs(A) @ abs(w), abs(np.r_[b, A[len(b) :] @ w - over[len(b) :]]) if len(A) > len(b) else abs(b)
-        sizes = np.where(offsets > _THROUGH_ORIGIN * terms, terms + offsets, abs(A).max(axis=1, initial=0) * length)
-        sizes[over == np.inf] = 0
-        return Planes(A, over, np.minimum(sizes, np.maximum(sizes / _UNIT_TERMS, 1)), np.concatenate(strict))
+            if len(violated := np.flatnonzero(values > 0)):
+                normals = np.array([part.subgradient(w, np.eye(1, len(values), int(entry))[0]) for entry in violated])
+                broken = ~np.isfinite(normals).all(axis=1)
+                normals[broken], excess = 0.0, np.where(broken, np.inf, values[violated])
+                units = _units(normals, np.where(excess < np.inf, normals @ w - excess, 0.0), w, length)
+                planes.append(Planes(normals, excess, units, np.full(len(excess), edge)))
+        return planes[0] if len(planes) == 1 else Planes(*map(np.concatenate, zip(*planes, strict=True)))
+
+
+@jit
+def _units(normals: Array, offsets: Array, w: Array, length: float) -> Array:
+    """`Planes.units` for the planes normals.w = offsets."""
+    units = np.zeros(len(offsets))
+    for row in range(len(units)):
+        terms, offset = moments(normals[row], w)[1], abs(offsets[row])
+        size = terms + offset if offset > _THROUGH_ORIGIN * terms else largest(normals[row]) * length
+        units[row] = min(size, max(size / _UNIT_TERMS, 1.0))
+    return units
 
 
 class Polytope(ConstrainedSet):

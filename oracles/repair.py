@@ -7,6 +7,7 @@ from regretlab.convex.arrays import Array
 from regretlab.convex.constrained import ConstrainedSet
 from regretlab.convex.regularizers import Barrier
 from regretlab.convex.sets import Set
+from regretlab.convex.vectors import largest
 from regretlab.oracles.kernels.prox import prox
 from regretlab.oracles.native import euclidean_geometry
 
@@ -26,13 +27,14 @@ def repair(domain: Set, w: Array, barrier: Barrier | None = None) -> Array | Non
         prox(euclidean_geometry(domain), -w, 1.0, 0.0, 0.0, point, np.empty(len(w)))  # type: ignore[arg-type]
         return point
     # Each violated constraint adds its tangent plane. That needs no interior point, and converges fast.
-    rows, first = len(domain.describe().b), abs(w).max()
+    rows, first = len(domain.describe().b), largest(w)
     tangents, offsets = np.empty((0, len(w))), np.empty(0)
     for _ in range(_MOST_STEPS):
-        if 0 < abs(w).max() <= 64 * _ULP * first:
-            w, first = np.zeros(len(w)), 0.0  # At the apex of a cone nothing but rounding is left.
-        planes = domain.planes(w, abs(w).max())
-        if (planes.excess <= _SLACK * planes.units).all():
+        length = largest(w)
+        if 0 < length <= 64 * _ULP * first:  # At the apex of a cone nothing but rounding is left.
+            w, length, first = np.zeros(len(w)), 0.0, 0.0
+        planes = domain.planes(w, length)
+        if planes.hold(_SLACK):
             return w
         # Rounding can make the two sides of an equality contradict each other, so every plane gives a little.
         give = np.where(planes.edges, -_SLACK / 4, 2 * _ULP) * planes.units
@@ -48,8 +50,7 @@ def repair(domain: Set, w: Array, barrier: Barrier | None = None) -> Array | Non
         if (moved == w).all():
             break
         w = moved
-    planes = domain.planes(w, abs(w).max())
-    return w if (planes.excess <= _LAST_RESORT * planes.units).all() else None
+    return w if domain.planes(w, largest(w)).hold(_LAST_RESORT) else None
 
 
 def _shortest_step(A: Array, room: Array) -> Array | None:

@@ -110,6 +110,17 @@ _RULES: dict[str, Callable[[Any, list[Any], int], Entries]] = {
 AFFINE = frozenset(_RULES)
 
 
+def chained(node: Any, args: list[Any], place: int, inner: Any) -> Any:
+    """`jacobian` times the matrix of that argument. The commonest atoms only scale it."""
+    kind = type(node).__name__
+    if node.args[place].size == node.size:
+        if kind in ("AddExpression", "NegExpression"):
+            return inner if kind == "AddExpression" else -inner
+        if kind == "multiply" and np.ndim(args[1 - place]) == 0:
+            return inner * args[1 - place]
+    return jacobian(node, args, place) @ inner
+
+
 def jacobian(node: Any, args: list[Any], place: int) -> Any:
     """The dense or sparse matrix of an affine atom in its argument at `place`, given the others' values."""
     kind = type(node).__name__

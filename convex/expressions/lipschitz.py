@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import svds
 
-from regretlab.convex.expressions.affine import AFFINE, SELECTIONS, identity, jacobian
+from regretlab.convex.expressions.affine import AFFINE, SELECTIONS, chained, identity, jacobian
 from regretlab.convex.expressions.atoms import SLOPES, domain, kind_of, times
 from regretlab.convex.expressions.formula import PRODUCTS, Formula
 from regretlab.convex.norms import Norm
@@ -47,11 +47,8 @@ class _Bounds:
                 self.matrices[slot] = reduce(add, (self._chained(slot, place, k) for place, k in moving))
 
     def _chained(self, slot: int, place: int, argument: int) -> Any:
-        node, args = self.steps[slot].node, self.steps[slot].args
-        if kind_of(node) == "AddExpression" and self.tape.shapes[argument] == node.shape:
-            return self.matrices[argument]
-        own = jacobian(node, [self.slots[k] for k in args], place)
-        return own if argument == 0 else own @ self.matrices[argument]
+        node, values = self.steps[slot].node, [self.slots[k] for k in self.steps[slot].args]
+        return jacobian(node, values, place) if argument == 0 else chained(node, values, place, self.matrices[argument])
 
     def of(self, slot: int) -> _Bound:
         if slot not in self.known:

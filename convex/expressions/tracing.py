@@ -83,7 +83,7 @@ class _Reader:
             if slot is None:
                 slots[place] = self._constant(node.args[place], kind, signed=not affine)
         args: Any = tuple(slots)
-        return self._add(Step(node, args), (kind, args, _hashable(atom_settings(node))), affine)
+        return self._add(Step(node, args), (kind, args, _hashable(atom_settings(node) or None)), affine)
 
     def _vanish(self, product: cp.Expression, factor: cp.Expression) -> int | None:
         """Zero times a curved factor has no sign to keep it convex. All that is left of it is the factor's domain."""
@@ -123,6 +123,8 @@ class _Reader:
 
 
 def _hashable(data: Any) -> Hashable:
+    if data is None or type(data) is int:
+        return data
     if isinstance(data, list | tuple):
         return tuple(map(_hashable, data))
     if isinstance(data, cp.Expression):

@@ -25,11 +25,11 @@ def solve(
     """
     search = Search(problem, hull, delta, start, share)
     search.run(solver)
-    if search.may_be_unbounded and not search.certified and start is not None:
+    if search.may_be_unbounded and start is not None:
         _look_far(search, hull, start)
-        search.run(solver, unbounded_is_false=True)
-    if search.best is not None:
-        return search.solution()
+        search.run(solver, stops_at_ray=False)
+    if (found := search.solution()) is not None:
+        return found
     if "infeasible" in search.claims:
         if start is None:
             raise EmptySetError("the set is empty: no point meets all of its constraints")
@@ -46,14 +46,15 @@ def _look_far(search: Search, hull: SimpleSet, start: Array) -> None:
     assert units is not None
     curvature = _FAINT * (units.size or 1.0) / max(units.lengths.max(), abs(start).max()) ** 2
     far = Search(problem.stiffened(curvature, np.zeros(len(start))), hull, 0.0, start)
-    with suppress(InputError):
+    with suppress(InputError), np.errstate(over="ignore", invalid="ignore"):
         far.run("clarabel", others=False)
-    if far.best is None or (far.best.point is start and "unbounded" in far.claims):
+    found = far.bracket.best
+    if found is None or (found.point is start and "unbounded" in far.claims):
         if "unbounded" in search.claims:
             raise UnboundedError(UNBOUNDED)
         return
-    w = far.best.point
+    w = found.point
     held, descent = curvature * float(w @ w), problem.value(start) - problem.value(w)
     if held > _HELD * (descent if descent < inf else abs(problem.value(w))) and held > _HELD**3 * units.size:
         raise UnboundedError(UNBOUNDED)
-    search.offer(w, far.best.solver)
+    search.bracket.offer(w, problem.value(w), found.solver)

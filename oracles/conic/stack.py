@@ -35,7 +35,7 @@ class Sides(NamedTuple):
 
     Attributes:
         entries: For each entry its row, its column, its side as 3 * cone + U, V or X, and its group.
-        ends: Where the entries of A, b, c, the offset and P end, and last the number of columns.
+        ends: Where the entries of A, b, c, the offset and P end, and then the numbers of columns and of groups.
         first: The column where w starts.
         cones: Each cone's kind, alpha and size.
     """
@@ -81,6 +81,7 @@ class Stack:
                 coefficients[name].append(np.tile(coefficient, copies))
             rows, own, sources = rows + copies * block.rows, own + copies * block.own, weights + copies
         self.rows, self.columns = rows, own + dim
+        self.ones = np.ones(self.columns)
         self.index = np.concatenate([piece for name in _FIELDS for piece in pieces[name]], axis=1)
         self.coefficient = np.concatenate([piece for name in _FIELDS for piece in coefficients[name]])
         ends = np.cumsum([0] + [len(piece) for name in _FIELDS for piece in coefficients[name]])
@@ -114,7 +115,7 @@ class Stack:
             of_A + of_b
         )
         alphas = np.concatenate([np.tile(block.sides[1], copies) for block, copies in self._groups])
-        ends = np.array([*(span.stop for span in self.spans.values()), self.columns])
+        ends = np.array([*(span.stop for span in self.spans.values()), self.columns, len(self._groups)])
         return Sides(
             np.vstack([self.index[:2], side, self._owners]), ends, self.first, np.c_[self.kinds, alphas, self.sizes]
         )

@@ -1,0 +1,110 @@
+"""The best point and the best lower bound met so far, and whether they are close enough."""
+
+from functools import cached_property
+from math import inf
+
+import numpy as np
+
+from regretlab.convex.arrays import Array
+from regretlab.oracles.accuracy import EXACT, PROMISED, ROUNDING, enough, finest, strength, unit
+from regretlab.oracles.native import mirror_at
+from regretlab.oracles.subproblem import Solution, Subproblem
+
+_NOISIEST = 64  # How much larger than the objective's terms those of its lower bound may reasonably be.
+
+
+class Bracket:
+    """Bounds on a subproblem's minimum. `judge` brings the verdicts up to date.
+
+    Args:
+        share: A gap within this share of the objective is not worth another solver.
+        evident: A lower bound that needs no solve.
+
+    Attributes:
+        value, lower: The objective at `best`, and the lower bound from a dual answer.
+        rounding: What is charged for rounding in that bound and in the smooth terms of the value.
+        kinks: The size at `best` of the terms under the objective's kinks.
+        size: The size there of all the objective's terms, once that has been measured.
+        excess: The part of the gap that a better solve could remove.
+        aim: The excess to tighten toward.
+        done, content, exact: Whether the aim is met; whether no other solver need be tried; and whether the gap
+            is what delta = 0 promises.
+    """
+
+    def __init__(self, problem: Subproblem, delta: float, start: Array | None, share: float, evident: float) -> None:
+        self.problem, self.delta, self.start, self.share, self.evident = problem, delta, start, share, evident
+        self.best: Solution | None = None
+        self.value, self.lower, self.rounding, self.kinks, self.size = inf, -inf, 0.0, 0.0, 0.0
+        self.excess, self.aim = inf, delta
+        self.done = self.content = self.exact = False
+
+    @property
+    def gap(self) -> float:
+        return self.excess + self.blur
+
+    @property
+    def blur(self) -> float:
+        """What is charged for rounding under the kinks, where it is felt at the full slope."""
+        return ROUNDING / 4 * self.kinks
+
+    def keep(self, w: Array, value: float, solver: str, mirror: Array, residual: float = inf) -> None:
+        self.value, self.size, self.best = value, 0.0, Solution(w, mirror, inf, residual, 0, solver)
+
+    def offer(self, w: Array, value: float, solver: str, allowance: float = 0.0) -> None:
+        """Keep a point of the set that was not found by this search, unless it is worse than the best."""
+        if value <= self.value + allowance and value < inf:
+            self.keep(w, value, solver, mirror_at(self.problem.regularizer, w))
+
+    def try_plain_points(self, solver: str) -> None:
+        """Offer the start and the origin. A solver only comes close to them, and near 0 that is close in no unit."""
+        if self.start is not None:
+            self.offer(self.start, self._at_start, solver)
+        self.offer(np.zeros(self.problem.domain.dim), self._at_origin, solver, self._noise(self._size))
+
+    def judge(self) -> None:
+        if self.best is None:
+            return
+        by_duality = max(self.value - self.lower, 0.0) + self.rounding
+        excess = self.excess = min(by_duality, max(self.value - self.evident, 0.0) * (1 + ROUNDING))
+        if self.delta and excess <= self.delta:  # Where the blur alone is near delta, no solve can help.
+            self.done = self.content = self.exact = self.gap <= self.delta or self.blur > self.delta / 2
+            return
+        size = self._size
+        noise = self._noise(size)
+        if self.delta:
+            self.done = self.content = self.exact = excess <= 8 * noise
+            return
+        scale, pull = self._scale(self.best, size)
+        # The value at the start is needed only where it could loosen the aim, and the gap is above the usual one.
+        gain = self._at_start - self.value if scale > 1 and excess > EXACT else 0.0
+        self.aim = EXACT * finest(scale, pull, gain)
+        self.done = excess <= max(self.aim, 8 * noise)
+        self.content = self.done or excess <= max(enough(scale, noise), self.share * abs(self.value))
+        self.exact = excess <= max(PROMISED * scale, 16 * noise)
+
+    @property
+    def _size(self) -> float:
+        """The size of the objective's terms at the best point, or less."""
+        return max(self.size, self.kinks, abs(self.value))
+
+    def _noise(self, size: float) -> float:
+        """The rounding that no solve can avoid. One in the wrong units has far more."""
+        return min(self.rounding, _NOISIEST * ROUNDING * size)
+
+    def _scale(self, best: Solution, size: float) -> tuple[float, float]:
+        """The problem's unit and R's strength at the best point."""
+        problem, pull = self.problem, inf
+        if problem.a:
+            start = best.point if self.start is None else self.start
+            pull = strength(problem.a, best.mirror, best.point, problem.theta, start)
+            size = max(size, pull / 4)
+        return unit(size, pull, problem.domain.dim + len(problem.losses or ())), pull
+
+    @cached_property
+    def _at_start(self) -> float:
+        return inf if self.start is None else self.problem.value(self.start)
+
+    @cached_property
+    def _at_origin(self) -> float:
+        origin = np.zeros(self.problem.domain.dim)
+        return self.problem.value(origin) if self.problem.domain.violation(origin) <= 0 else inf

@@ -1,0 +1,94 @@
+"""A subproblem as a list of compiled terms, of which the leading ones are bounded by the dual answer."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+from regretlab.convex.expressions.template import Instances, Template, merge, variable
+from regretlab.convex.regularizers import formula
+from regretlab.convex.sets import Set
+from regretlab.oracles.conic.blocks import compile_block
+from regretlab.oracles.conic.solvers import SOLVERS, Program
+from regretlab.oracles.conic.stack import Stack
+from regretlab.oracles.native import Native
+from regretlab.oracles.subproblem import Subproblem
+
+_NOTHING = np.zeros((1, 0))
+_FEW_LOSSES = 32  # Programs over more losses than this are large, so few of them are kept.
+
+
+class Terms(NamedTuple):
+    """A subproblem's terms: first those that the dual answer bounds, with R last among them, then the rest.
+
+    Attributes:
+        closed: The part whose minimum has a closed form.
+        whole: Whether that part is empty, so that the dual answer's slope in w must vanish.
+        regularizer, leading: How many terms come before R's, and how many the dual answer bounds.
+        long: Whether there are many losses.
+    """
+
+    instances: list[Instances]
+    closed: Native
+    whole: bool
+    regularizer: int
+    leading: int
+    long: bool
+
+    def program(self, solver: str) -> Program:
+        """The cone program in a solver's layout. Terms of the same shapes share it."""
+        groups = tuple((term.template, len(term.values)) for term in self.instances)
+        return (_long_program if self.long else _short_program)(solver, groups, self.regularizer, self.leading)
+
+
+def arrange(problem: Subproblem, native: Native, *, whole: bool, dualise_set: bool) -> Terms:
+    """The terms of a subproblem, whose closed-form part is `native` unless `whole`."""
+    part, dim = Native(native.geo, 0.0, 0.0, 0.0) if whole else native, problem.domain.dim
+    dual = [] if problem.losses is None else list(map(_padded, problem.losses.instances(dim, problem.weights)))
+    closed: list[Instances] = []
+    (dual if dualise_set else closed).append(_constraints(problem.domain))
+    if problem.b and problem.penalty:
+        weights = (problem.penalty.l1, problem.penalty.l2)
+        for template, weight, kept in zip(_norms(dim), weights, (part.l1, part.l2), strict=True):
+            if weight:
+                (closed if kept else dual).append(Instances(template, _NOTHING, (problem.b * weight,)))
+        dual += merge(term.instances(problem.b) for term in problem.penalty.formulas(dim))
+    before = len(dual)
+    if problem.a:
+        (closed if part.a else dual).append(formula(problem.regularizer, dim).instances(problem.a))
+    long = problem.losses is not None and len(problem.losses) > _FEW_LOSSES
+    return Terms(dual + closed, part, whole, before, len(dual), long)
+
+
+@lru_cache(maxsize=64)
+def _constraints(domain: Set) -> Instances:
+    # SCS refuses a program with no constraint.
+    constraints = domain.constraints(variable(domain.dim)) or [cp.Variable() == 0]
+    return Instances(Template(domain.dim, constraints=tuple(constraints)), _NOTHING, np.ones(1))
+
+
+@lru_cache(maxsize=64)
+def _norms(dim: int) -> tuple[Template, Template]:
+    return Template(dim, cp.norm1(variable(dim))), Template(dim, cp.sum_squares(variable(dim)) / 2)
+
+
+def _program(solver: str, groups: tuple[tuple[Template, int], ...], regularizer: int, leading: int) -> Program:
+    family = SOLVERS[solver]
+    blocks = tuple((compile_block(template, family.quadratic), copies) for template, copies in groups)
+    return family(Stack(blocks, groups[0][0].dim, regularizer, leading))
+
+
+_short_program, _long_program = lru_cache(maxsize=32)(_program), lru_cache(maxsize=2)(_program)
+
+
+def _padded(found: Instances) -> Instances:
+    """The same sum over up to an eighth more copies, so that a growing history can reuse its program."""
+    copies = len(found.values)
+    spare = -copies % (1 << max(copies.bit_length() - 4, 2)) if 4 < copies < 2048 else 0
+    if not spare:
+        return found
+    # Repeats share a loss's weight. A zero row or weight would leave a cone with no interior.
+    weights = np.array(found.weights)
+    weights[:spare] /= 2
+    return Instances(found.template, np.vstack([found.values, found.values[:spare]]), np.r_[weights, weights[:spare]])
