@@ -93,3 +93,14 @@ def test_ragged_and_structured_columns():
 )
 def test_a_table_that_could_lack_cells_but_does_not_is_played(whole):
     assert rl.losses.Linear(whole).value([1, 10]) == rl.losses.Custom(inner, x=whole).value([1, 10]) == 64
+
+
+def test_a_masked_point_schedule_or_answer():
+    point, loss = HIDDEN[:, 0], rl.losses.Linear([1, 1])
+    for ask in loss.value, loss.subgradient, BALL.contains:
+        with pytest.raises(rl.InputError, match=r"w\[1\] is missing"):
+            ask(point)
+    with pytest.raises(rl.InputError, match="delta at round 1 is missing"):
+        rl.play(rl.IOL(BALL), loss, oracle=rl.Oracle(delta=lambda t: np.ma.masked))
+    with pytest.raises(rl.InputError, match=r"round 1.*missing"):
+        rl.play(rl.COMiD(BALL, eta=1), rl.losses.BlackBox(lambda w, t: (0.0, point), 1))

@@ -131,7 +131,9 @@ def command(
             if save:
                 game.save(save)
         verdicts = rl.verify(game)
-    typer.echo(outcome.as_json(game, verdicts, data, stopped) if as_json else outcome.as_text(game, verdicts, data))
-    if report:
-        rl.write_report(game, report)
+    try:
+        typer.echo(outcome.as_json(game, verdicts, data, stopped) if as_json else outcome.as_text(game, verdicts, data))
+    finally:  # A closed pipe must not cost the report.
+        if report:
+            rl.write_report(game, report)
     raise typer.Exit(1 if not verdicts.ok else INTERRUPTED if stopped else 0)

@@ -31,7 +31,7 @@ def number(node: cp.Expression) -> Any:
 
 def matrix(node: cp.Expression) -> Any:
     """`number` for a factor of a matrix product, which is sparse if it is large and mostly zero."""
-    if node.ndim == 2 and node.size > SMALL and (value := node.value) is not None:
+    if len(node.shape) == 2 and node.size > SMALL and (value := node.value) is not None:
         filled = value.count_nonzero() if sp.issparse(value) else np.count_nonzero(value)
         if filled < _SPARSE * node.size:
             value = sp.csr_array(value, copy=True)

@@ -6,8 +6,8 @@ CVXPY can be called once on parameters. Any other might not notice them: `if y:`
 
 import dis
 import inspect
-from collections.abc import Callable
 from numbers import Real
+from threading import Lock
 from typing import Any
 
 import cvxpy as cp
@@ -57,30 +57,43 @@ def _multiplies_arrays(function: Any, row: dict[str, Any], dim: int) -> bool:
     return any(products)
 
 
-def stencil(function: Any, row: dict[str, Any], traced: Formula) -> Callable[[dict[str, Any]], Formula] | None:
+class Stencil:
+    """A function's expression on parameters, from which each row's formula is read without calling it."""
+
+    def __init__(self, function: Any, row: dict[str, Any], dim: int) -> None:
+        self.dim, self.parameters = dim, {name: cp.Parameter(np.shape(cell)) for name, cell in row.items()}
+        self.expression = function(variable(dim), **self.parameters)
+        self._lock = Lock()  # Games in several threads may share their losses.
+
+    def formula(self, row: dict[str, Any]) -> Formula:
+        with self._lock:
+            for name, cell in row.items():
+                if cell.shape != self.parameters[name].shape:
+                    raise InputError(f"{name} changes its shape")
+                assign(self.parameters[name], cell)
+            return read(self.expression, self.dim, "the loss")
+
+    def gives(self, row: dict[str, Any], traced: Formula) -> bool:
+        """Whether it reads this row just as a call of the function did."""
+        try:
+            again = self.formula(row)
+        except Exception:
+            return False
+        same = again.structure is traced.structure and again.scale == traced.scale
+        return same and np.array_equal(again.parameters, traced.parameters)
+
+
+def stencil(function: Any, row: dict[str, Any], traced: Formula) -> Stencil | None:
     """A fast way from a row to its formula, or None. It must give `traced` for `row`."""
     dim = traced.structure.dim
     try:
-        if not only_cvxpy(function) or any(np.asarray(cell).dtype != float for cell in row.values()):
+        plain = only_cvxpy(function) and all(np.asarray(cell).dtype == float for cell in row.values())
+        if not plain or _multiplies_arrays(function, row, dim):
             return None
-        parameters = {name: cp.Parameter(np.shape(cell)) for name, cell in row.items()}
-        if _multiplies_arrays(function, row, dim):
-            return None
-        expression = function(variable(dim), **parameters)
-
-        def formula(row: dict[str, Any]) -> Formula:
-            for name, cell in row.items():
-                if cell.shape != parameters[name].shape:
-                    raise InputError(f"{name} changes its shape")
-                assign(parameters[name], cell)
-            return read(expression, dim, "the loss")
-
-        again = formula(row)
+        found = Stencil(function, row, dim)
     except Exception:
         return None
-    same = again.structure is traced.structure and again.scale == traced.scale
-    same = same and np.array_equal(again.parameters, traced.parameters)
-    return formula if same and not _in_data(expression) else None
+    return found if found.gives(row, traced) and not _in_data(found.expression) else None
 
 
 def _in_data(node: cp.Expression) -> bool:

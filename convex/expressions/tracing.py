@@ -16,7 +16,7 @@ import scipy.sparse as sp
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError, NotConvexError
-from regretlab.convex.expressions.affine import AFFINE, SMALL
+from regretlab.convex.expressions.affine import AFFINE
 from regretlab.convex.expressions.agreement import require_agreement
 from regretlab.convex.expressions.atoms import KNOWN, kind_of
 from regretlab.convex.expressions.formula import PRODUCTS, Formula, Structure
@@ -96,7 +96,7 @@ class _Reader:
 
     def _constant(self, node: cp.Expression, parent: str, signed: bool) -> int:
         value = matrix(node) if parent == "MulExpression" else number(node)
-        if parent not in _LIFTING or (node.size > SMALL and sp.issparse(value)):
+        if parent not in _LIFTING or isinstance(value, sp.csr_array):
             return self._add(Step(cp.Constant(value)), _hashable(value), True)
         # A sign matters to the DCP rules only beside a curved expression.
         sign = 0 if not signed else 1 if value.min() >= 0 else -1 if value.max() <= 0 else 0
@@ -196,8 +196,11 @@ def reading(name: str) -> Iterator[None]:
 
 def read(expression: Any, dim: int, name: str) -> Formula:
     """The formula of a convex expression of `variable(dim)`, of any shape."""
-    with reading(name):
+    try:
         return _read(expression, dim)
+    except (ValueError, NotImplementedError):
+        with reading(name):  # Entered only now, as it would slow every row.
+            raise
 
 
 def _read(expression: Any, dim: int) -> Formula:

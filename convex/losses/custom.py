@@ -14,7 +14,7 @@ from regretlab.convex.arrays import Array, count, floats, positive, require_fini
 from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.formula import Formula
 from regretlab.convex.expressions.lipschitz import lipschitz
-from regretlab.convex.expressions.stencil import stencil
+from regretlab.convex.expressions.stencil import Stencil, stencil
 from regretlab.convex.expressions.template import Instances, merge
 from regretlab.convex.expressions.tracing import Traces, trace
 from regretlab.convex.losses.base import Losses
@@ -61,11 +61,19 @@ class ExpressionSource(_Source):
             known[row, dim] = self._trace(self._row(row), dim)
             # Tracing is much faster in a run than between solves. A later row's error waits for its round.
             run = [later for later in range(row + 1, min(row + _RUN, self.rounds)) if (later, dim) not in known]
-            shortcut = stencil(self.function, self._row(row), known[row, dim]) if len(run) > 4 else None
+            shortcut = self._shortcut(row, known[row, dim]) if len(run) > 4 else None
             with suppress(InputError):
                 for later in run:
-                    known[later, dim] = shortcut(self._row(later)) if shortcut else self._trace(self._row(later), dim)
+                    data = self._row(later)
+                    known[later, dim] = shortcut.formula(data) if shortcut else self._trace(data, dim)
         return known[row, dim]
+
+    def _shortcut(self, row: int, traced: Formula) -> Stencil | None:
+        """The last run's stencil if it still agrees with the function, or else a new one."""
+        known, data = self._traces.known, self._row(row)
+        if not (last := known.get("stencil")) or not last.gives(data, traced):
+            known["stencil"] = stencil(self.function, data, traced)
+        return known["stencil"]
 
     @property
     def rounds(self) -> int:

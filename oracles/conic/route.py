@@ -42,9 +42,8 @@ def _look_far(search: Search, hull: SimpleSet, start: Array) -> None:
 
     A solver's word is not enough, as it says the same of a set that is only long and thin.
     """
-    problem, units = search.problem, search.first_units
-    assert units is not None
-    curvature = _FAINT * (units.size or 1.0) / max(units.lengths.max(), abs(start).max()) ** 2
+    problem, units = search.problem, search.natural_units(start)
+    curvature = _FAINT * (units.size or 1.0) / units.lengths.max() ** 2
     far = Search(problem.stiffened(curvature, np.zeros(len(start))), hull, 0.0, start)
     with suppress(InputError), np.errstate(over="ignore", invalid="ignore"):
         far.run("clarabel", others=False)

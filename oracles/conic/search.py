@@ -42,7 +42,6 @@ class Search:
 
     Attributes:
         claims: What each solve said of itself. No certificate depends on it.
-        first_units: The units of the first solve, which no answer has moved yet.
     """
 
     def __init__(
@@ -61,7 +60,6 @@ class Search:
         )
         self.bracket = Bracket(problem, delta, start, share, 0.0 if evident else -inf)
         self.iterations, self.claims, self.minorant = 0, list[str](), (problem.theta, -inf)
-        self.first_units: Units | None = None
         self._latest: Array | None = None  # The last point from a solver.
         self._stops_at_ray = True
 
@@ -111,6 +109,13 @@ class Search:
 
     # The units.
 
+    def natural_units(self, start: Array) -> Units:
+        """The units that the constants suggest, or that the start does where it is larger."""
+        stack = self.terms.program("clarabel").stack
+        values = stack.fill(self.terms.instances)
+        lengths = self._units_near(stack, values, np.zeros(stack.dim)).lengths
+        return self._units_near(stack, values, np.maximum(lengths, abs(start)))
+
     def _attempt(self, solver: str) -> None:
         """Run one solver in each of the units that may suit the answer."""
         program = self.terms.program(solver)
@@ -126,9 +131,7 @@ class Search:
 
     def _units(self, stack: Stack, values: Array, tried: list[Units]) -> Iterator[Units]:
         """Units for the expected answer, then for each answer found, then for the constants alone, and then none."""
-        expected = self._units_near(stack, values, self._reference())
-        self.first_units = self.first_units or expected
-        yield expected
+        yield self._units_near(stack, values, self._reference())
         for _ in range(_MOST_ZOOMS):
             far = self.claims[-1] == "unbounded"  # An answer that is far larger than its units looks like a ray.
             yield self._units_near(stack, values, _ZOOM_OUT * tried[-1].lengths if far else self._reference())

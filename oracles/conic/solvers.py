@@ -97,8 +97,8 @@ def _clarabel_settings(tolerance: float, again: bool, cautious: bool, large: boo
     settings = clarabel.DefaultSettings()
     settings.verbose = settings.presolve_enable = settings.chordal_decomposition_enable = False
     settings.direct_solve_method = "auto" if large else "qdldl"
-    settings.max_threads = 1  # So that sums have one order.
-    settings.input_sparse_dropzeros = True  # A parameter has a cell for each entry, even of a one-hot row.
+    settings.max_threads = int(large)  # One thread gives sums one order. The small method has no others.
+    settings.input_sparse_dropzeros = large  # A parameter has a cell for each entry, even of a one-hot row.
     settings.tol_gap_abs, settings.tol_gap_rel, settings.tol_feas = tolerance, 0.0, min(tolerance, 1e-2)
     settings.tol_ktratio = max(1e-6, min(tolerance, 1e-2))
     # Refinement is a third of the time, and only a second try needs it.
