@@ -34,5 +34,5 @@ bench: .venv/installed-bench .venv/compiled
 
 # Numba notices a change to a kernel's own file, but not to the files that it calls.
 .venv/compiled: $(shell grep -lE '^@(kernel|jit|summing)' $(SOURCES)) | .venv/installed
-	find $(LAYERS) -name '*.nb[ic]' -delete
+	find $(LAYERS) -name '*.nbc' -delete
 	touch $@

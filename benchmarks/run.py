@@ -1,4 +1,4 @@
-"""Print the benchmarks as Markdown tables. Name sections to run only those: targets, worst, scaling, corners."""
+"""Print the benchmarks as Markdown tables. Name sections to run only those: targets, hard, worst, scaling, corners."""
 
 import importlib
 import os
@@ -37,6 +37,7 @@ def corner(learner: str, shape: str, loss: str, theirs: float, *ours: float) -> 
 COMPARED = ["Job", "Best baseline", "Its time", "Ours", "Ratio", "Target"], compared
 SECTIONS = {
     "targets": COMPARED,
+    "hard": COMPARED,
     "worst": COMPARED,
     "scaling": (["Job", "Measured"], lambda *cells: cells),
     "corners": (["Learner", "Set", "Loss", "CVXPY", "clarabel, δ = 1e-6", "auto, δ = 0"], corner),

@@ -66,7 +66,7 @@ class _Model(Custom):
         return float(height)
 
     @property
-    def curvature(self) -> float:
+    def bend(self) -> float:
         """A guess at the sum's curvature, from the first cut: that of a square with its size and slope."""
         return float(self.slopes[0] @ self.slopes[0] / (self.sizes[0] or 1.0)) or 1.0
 
@@ -117,7 +117,7 @@ def _scout(bare: Subproblem, model: _Model, inner: Inner, delta: float) -> tuple
     """Cut where BFGS steps lead. For a smooth loss that finds the few cuts that matter. Returns the best point."""
     best, slope = model.points[0], model.slopes[0]
     upper, refusals = bare.value(best) + model.heights[0], 0
-    H = np.eye(len(best)) * (1e-3 * bare.a or model.curvature)
+    H = np.eye(len(best)) * (1e-3 * bare.a or model.bend)
     for _ in range(30 + 5 * len(best)):
         spectrum, axes = np.linalg.eigh(H)
         root = (axes * np.sqrt(np.maximum(spectrum, 1e-12 * spectrum[-1]))).T
@@ -151,7 +151,7 @@ def solve(problem: Subproblem, delta: float, start: Array, solver: str, inner: I
     best, upper = start, bare.value(start) + model.cut(start)
     if delta <= _SCOUTED * _scale(bare, model, best).unit and len(start) <= WIDEST:
         best, upper = _scout(bare, model, inner, delta)
-    bound, lower, gap, iterations, stalls, stiffness = None, -inf, inf, 0, 0, model.curvature
+    bound, lower, gap, iterations, stalls, stiffness = None, -inf, inf, 0, 0, model.bend
     for _ in range(_LIMIT):
         asked, found = max(_aim(bare, model, best, upper, delta) / 2, (upper - lower) / 100 if bound else 0), None
         with suppress(UnboundedError, SolverError):
@@ -159,7 +159,7 @@ def solve(problem: Subproblem, delta: float, start: Array, solver: str, inner: I
         if found is None or found.gap == inf:
             # Too few cuts to close the model, so look farther and farther from the best point.
             stiffness /= 2
-            if stiffness < _FAINTEST * model.curvature:
+            if stiffness < _FAINTEST * model.bend:
                 raise UnboundedError(UNBOUNDED)
             found = inner(relaxed.stiffened(stiffness, stiffness * best), 1e-6 * model.sizes[0], best, solver)
         elif (least := relaxed.value(found.point) - found.gap) > lower:
@@ -177,4 +177,6 @@ def solve(problem: Subproblem, delta: float, start: Array, solver: str, inner: I
         if stalls == _MOST_STALLS or gap <= max(_aim(bare, model, best, upper, delta), 64 * rounding + 8 * noise):
             break
     exact = gap <= max(PROMISED * _scale(bare, model, best).unit, 64 * rounding)
-    return replace(bound or replace(found, minorant=None), gap=gap, iterations=iterations, exact=exact), best
+    assert found is not None
+    bound = bound or replace(found, minorant=None)
+    return replace(bound, gap=gap, iterations=iterations, exact=exact), best

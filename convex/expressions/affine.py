@@ -73,10 +73,10 @@ def _matmul(node: Any, args: list[Any], place: int) -> Entries:
     left, right = left[None] if left.ndim == 1 else left, right[:, None] if right.ndim == 1 else right
     rows = _labels((*np.broadcast_shapes(left.shape[:-2], right.shape[:-2]), left.shape[-2], right.shape[-1]))
     if sp.issparse(left):
-        cells = left.tocoo()
+        cells = sp.coo_array(left)
         return rows[..., cells.row, :], right[..., cells.col, :], cells.data[:, None]
     if sp.issparse(right):
-        cells = right.tocoo()
+        cells = sp.coo_array(right)
         return rows[..., cells.col], left[..., cells.row], cells.data
     # The last three axes are the row, the index that is summed, and the column.
     left, right = left[..., None], right[..., None, :, :]

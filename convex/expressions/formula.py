@@ -19,7 +19,8 @@ class Structure:
     """What all expressions of one form share. It keeps none of the user's nodes, whose numbers may change."""
 
     def __init__(self, dim: int, steps: list[Step]) -> None:
-        self.dim, self.steps = dim, []
+        self.dim = dim
+        self.steps: list[Step] = []
         for step in steps:
             node = step.node
             if step.lifted:

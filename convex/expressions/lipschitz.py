@@ -99,7 +99,8 @@ class _Bounds:
     def _euclidean(self, slot: int) -> tuple[Any, Any]:
         """Bounds on a step's Lipschitz constant and on its length, both in the Euclidean norm of all its entries."""
         constant, low, high = self.of(slot)
-        stretch, length = np.linalg.norm(np.ravel(constant)), np.linalg.norm(np.ravel(np.maximum(abs(low), abs(high))))
+        stretch = float(np.linalg.norm(np.ravel(constant)))
+        length = float(np.linalg.norm(np.ravel(np.maximum(abs(low), abs(high)))))
         if slot in self.matrices:
             spectral = _spectral_norm(self.matrices[slot])
             stretch = min(stretch, spectral * self.norm.dual_stretch(self.hull.dim))

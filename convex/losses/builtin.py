@@ -144,7 +144,7 @@ class Rows(Losses):
 
     @property
     def nonzeros(self) -> int:
-        return self.X.nnz if self.sparse else np.count_nonzero(self.X)
+        return self.X.nnz if self.sparse else int(np.count_nonzero(self.X))
 
     def instances(self, dim: int, weights: Array) -> list[Instances]:
         signs = self.y[:, None] if self.kind in (links.HINGE, links.LOGISTIC) else 1.0

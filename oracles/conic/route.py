@@ -9,9 +9,11 @@ from regretlab.convex.arrays import Array
 from regretlab.convex.errors import EmptySetError, InputError, SolverError, UnboundedError
 from regretlab.convex.sets import SimpleSet
 from regretlab.oracles.conic.search import Search
+from regretlab.oracles.conic.units import Units
 from regretlab.oracles.subproblem import UNBOUNDED, Solution, Subproblem
 
 _FAINT = 1e-22  # Beside the objective's own scale, a pull to the origin this weak holds back only an endless descent.
+_ABYSS = 1e16  # A value this many times the objective's own scale below zero has left that scale behind.
 _HELD = 1e-2  # The share of the whole descent that such a pull must be holding back.
 
 
@@ -26,8 +28,11 @@ def solve(
     search = Search(problem, hull, delta, start, share)
     search.run(solver)
     if search.may_be_unbounded and start is not None:
-        _look_far(search, hull, start)
+        units = search.natural_units(start)
+        _look_far(search, units, start)
         search.run(solver, stops_at_ray=False)
+        if search.may_be_unbounded and search.bracket.value < -_ABYSS * (units.size or inf):
+            raise UnboundedError(UNBOUNDED)
     if (found := search.solution()) is not None:
         return found
     if "infeasible" in search.claims:
@@ -37,14 +42,14 @@ def solve(
     raise SolverError("no solver found a point of the set where the objective is finite")
 
 
-def _look_far(search: Search, hull: SimpleSet, start: Array) -> None:
+def _look_far(search: Search, units: Units, start: Array) -> None:
     """Raise UnboundedError if the objective falls without end, and otherwise give the search a point near its least.
 
     A solver's word is not enough, as it says the same of a set that is only long and thin.
     """
-    problem, units = search.problem, search.natural_units(start)
+    problem = search.problem
     curvature = _FAINT * (units.size or 1.0) / units.lengths.max() ** 2
-    far = Search(problem.stiffened(curvature, np.zeros(len(start))), hull, 0.0, start)
+    far = Search(problem.stiffened(curvature, np.zeros(len(start))), search.hull, 0.0, start)
     with suppress(InputError), np.errstate(over="ignore", invalid="ignore"):
         far.run("clarabel", others=False)
     found = far.bracket.best
