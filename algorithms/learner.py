@@ -136,9 +136,10 @@ class Learner(ABC):
         tie = 1e-12 * (abs(r.value(best)) + abs(slopes) @ abs(centre))
         if loss <= tie:
             return centre
+        tie += 1e-12 * loss  # A smooth r is only approached.
         # Where a weighted sum of the two minimises r, it is the tie-break. At this weight they count alike.
         even = float((R.value(best) - R.value(centre)) / loss)
-        sums = (least(1.0, factor * (even if 0 < even < inf else 1.0)) for factor in (1.0, 1e3, 1e6))
+        sums = (least(1.0, factor * (even if 0 < even < inf else 1.0)) for factor in (1.0, 1e3, 1e6, 1e8))
         return next((w for w in sums if r.value(w) - r.value(best) <= tie), best)
 
     def _inside(self, start: Array) -> Array:

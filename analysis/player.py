@@ -17,6 +17,7 @@ from regretlab.convex.errors import InputError, RegretlabError, locate, warn_of_
 from regretlab.convex.losses import Losses, as_losses
 from regretlab.convex.losses.builtin import Rows
 from regretlab.convex.losses.chain import Chain, History
+from regretlab.oracles.hull import central_point
 from regretlab.oracles.native import mirror_at
 from regretlab.oracles.oracle import Oracle
 from regretlab.oracles.subproblem import Solution, Subproblem
@@ -241,6 +242,8 @@ class Player:
         if not getattr(learner, "compiled", False):
             posed = posed.checked()
         future = self._future if self.oracle.spend == "adversarial" else None
+        if posed.domain is not learner.domain and not posed.domain.contains(w):
+            w = central_point(posed.domain)  # Every route starts from a point of the set that it is given.
         found = self.oracle.update(posed, t, delta, w, future[t] if future is not None and t < len(future) else None)
         if posed.domain is not learner.domain and not learner.domain.contains(found.point):
             raise InputError("the learner posed a subproblem whose answer is outside its set")

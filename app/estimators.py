@@ -230,8 +230,9 @@ class OnlineRegressor(RegressorMixin, _OnlineLinear):
 
     Args:
         loss: "squared", "huber" or "absolute".
-        eta: With s the mean squared length of the first scaled rows, the default is 1 / sqrt(s). It is a
-            quarter of that for the absolute loss, and 1 / s for "comid" and "rda" on the squared loss.
+        eta: With s the usual squared length of the first scaled rows (their variances plus 1, or where they are
+            not centred a mean that caps the longest), the default is 1 / sqrt(s). It is a quarter of that for
+            the absolute loss, and 1 / s for "comid" and "rda" on the squared loss.
         scale: Covers y too.
 
     >>> OnlineRegressor().fit([[1000], [1010], [1030], [1040]], [1, 2, 4, 5]).predict([[1020]]).round(1)

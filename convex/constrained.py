@@ -16,7 +16,7 @@ from regretlab.convex.expressions.template import variable
 from regretlab.convex.expressions.tracing import Traces, read, reading
 from regretlab.convex.jit import jit
 from regretlab.convex.sets import Set
-from regretlab.convex.vectors import largest, moments
+from regretlab.convex.vectors import moments
 
 _THROUGH_ORIGIN = 1e-6  # A plane whose offset is below this share of its other terms has no length of its own.
 _UNIT_TERMS = 10  # Terms that add up to no more than this count as unit-scale.
@@ -76,29 +76,45 @@ class ConstrainedSet(Set):
     def planes(self, w: Array, length: float) -> Planes:
         """The linear constraints, and a tangent to each curved one that w violates.
 
-        A plane through the origin is measured against `length`, and any other against its own terms.
+        A plane is measured against its own terms. One through the origin may have none, so there each coordinate
+        counts as `length`, or as less where the other planes show that it is in smaller units.
         """
         parts = self.describe()
-        rows = len(parts.b)
-        planes = [Planes(parts.A, parts.A @ w - parts.b, _units(parts.A, parts.b, w, length), parts.edges[:rows])]
+        rows, lengths = len(parts.b), _lengths(parts.A, parts.b, length)
+        planes = [Planes(parts.A, parts.A @ w - parts.b, _units(parts.A, parts.b, w, lengths), parts.edges[:rows])]
         for part, edge in zip(parts.curved, parts.edges[rows:], strict=True):
             values = part.value(w)
             if len(violated := np.flatnonzero(values > 0)):
                 normals = np.array([part.subgradient(w, np.eye(1, len(values), int(entry))[0]) for entry in violated])
                 broken = ~np.isfinite(normals).all(axis=1)
                 normals[broken], excess = 0.0, np.where(broken, np.inf, values[violated])
-                units = _units(normals, np.where(excess < np.inf, normals @ w - excess, 0.0), w, length)
+                units = _units(normals, np.where(excess < np.inf, normals @ w - excess, 0.0), w, lengths)
                 planes.append(Planes(normals, excess, units, np.full(len(excess), edge)))
         return planes[0] if len(planes) == 1 else Planes(*map(np.concatenate, zip(*planes, strict=True)))
 
 
 @jit
-def _units(normals: Array, offsets: Array, w: Array, length: float) -> Array:
+def _lengths(A: Array, b: Array, length: float) -> Array:
+    """For each coordinate, the farthest that a plane cuts its axis, up to `length`."""
+    lengths = np.zeros(A.shape[1])
+    for row in range(len(b)):
+        for j in range(len(lengths)):
+            lengths[j] = max(lengths[j], abs(b[row] / A[row, j]) if A[row, j] != 0 else 0.0)
+    for j in range(len(lengths)):
+        lengths[j] = min(lengths[j], length) if lengths[j] > 0 else length
+    return lengths
+
+
+@jit
+def _units(normals: Array, offsets: Array, w: Array, lengths: Array) -> Array:
     """`Planes.units` for the planes normals.w = offsets."""
     units = np.zeros(len(offsets))
     for row in range(len(units)):
         terms, offset = moments(normals[row], w)[1], abs(offsets[row])
-        size = terms + offset if offset > _THROUGH_ORIGIN * terms else largest(normals[row]) * length
+        size = terms + offset
+        if offset <= _THROUGH_ORIGIN * terms:
+            for j in range(len(w)):
+                size = max(size, abs(normals[row, j]) * lengths[j])
         units[row] = min(size, max(size / _UNIT_TERMS, 1.0))
     return units
 
@@ -157,44 +173,50 @@ class ConvexSet(ConstrainedSet):
         """Both forms come from one call of the function, so they cannot disagree."""
         known = self._traces.known
         if not known:
-            constraints = self._call()
-            known[self.dim] = constraints, _describe(constraints, self.dim)
+            written, exact = self._call()
+            known[self.dim] = exact, _describe(written, exact, self.dim)
         return known[self.dim]
 
-    def _call(self) -> list[cp.Constraint]:
+    def _call(self) -> tuple[list[cp.Constraint], list[cp.Constraint]]:
+        """The constraints as they were written, and their snapshots."""
         try:
             given = self.function(variable(self.dim))
         except Exception as error:
             raise InputError(f"the set's function failed on a CVXPY variable of size {self.dim}: {error}") from error
         found = list(given) if isinstance(given, Iterable) else [given]
+        exact = []
         for place, constraint in enumerate(found):
             with reading(f"the set's constraint {place}"):
                 if not isinstance(constraint, cp.Constraint):
                     raise InputError(f"is a {type(constraint).__name__}, not a CVXPY constraint")
-                found[place] = snapshot(constraint)
-                if not found[place].is_dcp():
+                exact.append(snapshot(constraint))
+                if not exact[-1].is_dcp():
                     raise NotConvexError("is not convex by CVXPY's DCP rules")
-        return found
+        return found, exact
 
     def __repr__(self) -> str:
         return f"ConvexSet(dim={self.dim})"
 
 
-def _describe(constraints: list[cp.Constraint], dim: int) -> Description:
+def _describe(written: list[cp.Constraint], exact: list[cp.Constraint], dim: int) -> Description:
     origin = np.zeros(dim)
     rows, sides, curved, row_edges, curved_edges = [], [], [], [], []
-    for place, constraint in enumerate(constraints):
+    for place, constraint in enumerate(written):
         name = f"the set's constraint {place}"
         with reading(name):
             own = excesses(constraint)
-        limits = [limit for excess in own for limit in excess.domain if isinstance(limit, cp.constraints.Inequality)]
+        limits = [
+            limit for side in exact[place].args for limit in side.domain if isinstance(limit, cp.constraints.Inequality)
+        ]
         for k, excess in enumerate([*own, *(limit.expr for limit in limits if limit.is_dcp())]):
             formula = read(cp.vec(excess, order="F"), dim, name)
-            if excess.is_affine():
+            if formula.structure.affine:
                 rows += [formula.subgradient(origin, seed) for seed in np.eye(excess.size)]
                 sides += list(-formula.value(origin))
                 row_edges += [k >= len(own)] * excess.size
             else:
                 curved.append(formula)
                 curved_edges.append(k >= len(own))
-    return Description(np.reshape(rows, (-1, dim)), np.array(sides), curved, np.array(row_edges + curved_edges, bool))
+    return Description(
+        np.reshape(rows, (-1, dim)), np.array(sides, dtype=float), curved, np.array(row_edges + curved_edges, bool)
+    )

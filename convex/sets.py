@@ -175,6 +175,12 @@ class Box(SimpleSet):
     def violation(self, w: Array) -> float:
         return float(np.maximum(self.lower - w, w - self.upper).max())
 
+    def _within(self, w: Array, tolerance: float) -> bool:
+        # Each coordinate may have units of its own.
+        sides = np.nan_to_num(abs(np.array(self.limits())), posinf=0).max(axis=0)
+        lengths = np.minimum(np.where(sides > 0, sides, inf), max(abs(w).max(), 1))
+        return bool((np.maximum(self.lower - w, w - self.upper) <= tolerance * np.maximum(abs(w), lengths)).all())
+
     def support(self, G: Any) -> Any:
         rising, falling = (abs(G) + G) / 2, (abs(G) - G) / 2
         open_above, open_below = self.upper == inf, self.lower == -inf

@@ -1,4 +1,8 @@
-"""What delta = 0 means: a gap that is a small share of the problem's own scale."""
+"""What delta = 0 means: a gap that is a small share of the problem's own scale.
+
+Each route tightens toward EXACT * `finest`, asks for no other solver at `enough`, and reports a miss above
+PROMISED * `unit`. At each of the three, a gap that is a small multiple of its own rounding passes too.
+"""
 
 from math import inf
 from typing import NamedTuple

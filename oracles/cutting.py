@@ -22,7 +22,8 @@ Inner = Callable[[Subproblem, float, Array, str], Solution]
 
 _LIMIT, _MOST_STALLS = 400, 5
 _SCOUTED = 1e-5  # Below this share of the unit, a delta is reached sooner with quasi-Newton steps first.
-_FAINTEST = 1e-12  # A descent that goes on against this share of the first curvature is taken to be endless.
+_FAINTEST = 1e-24  # The least share of the first curvature with which the model is held together.
+_ENDLESS = 1e12  # A descent of this many times the first value, with no bound in sight, is taken to go on for ever.
 
 
 @lru_cache(maxsize=64)
@@ -158,9 +159,7 @@ def solve(problem: Subproblem, delta: float, start: Array, solver: str, inner: I
             found = inner(relaxed, asked, best, solver)
         if found is None or found.gap == inf:
             # Too few cuts to close the model, so look farther and farther from the best point.
-            stiffness /= 2
-            if stiffness < _FAINTEST * model.bend:
-                raise UnboundedError(UNBOUNDED)
+            stiffness /= 4
             found = inner(relaxed.stiffened(stiffness, stiffness * best), 1e-6 * model.sizes[0], best, solver)
         elif (least := relaxed.value(found.point) - found.gap) > lower:
             bound, lower = found, least
@@ -174,8 +173,12 @@ def solve(problem: Subproblem, delta: float, start: Array, solver: str, inner: I
         last, gap = gap, max(upper - lower, 0.0) + rounding + noise
         # Where it is the solver that falls short, more cuts cannot help.
         stalls = stalls + 1 if found.gap > asked and inf > gap > last / 2 else 0
-        if stalls == _MOST_STALLS or gap <= max(_aim(bare, model, best, upper, delta), 64 * rounding + 8 * noise):
+        if stalls == _MOST_STALLS or stiffness < _FAINTEST * model.bend:
             break
+        if gap <= max(_aim(bare, model, best, upper, delta), 64 * rounding + 8 * noise):
+            break
+    if bound is None and upper - bare.value(start) - model.heights[0] < -_ENDLESS * (model.sizes[0] or 1.0):
+        raise UnboundedError(UNBOUNDED)
     exact = gap <= max(PROMISED * _scale(bare, model, best).unit, 64 * rounding)
     assert found is not None
     bound = bound or replace(found, minorant=None)

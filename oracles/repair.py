@@ -5,14 +5,16 @@ from scipy.optimize import nnls
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.constrained import ConstrainedSet
+from regretlab.convex.jit import kernel
 from regretlab.convex.regularizers import Barrier
 from regretlab.convex.sets import Set
-from regretlab.convex.vectors import largest
+from regretlab.convex.vectors import dot, largest
 from regretlab.oracles.kernels.prox import prox
 from regretlab.oracles.native import euclidean_geometry
 
 _SLACK = 2e-13  # The share of its unit by which a repaired point may violate a constraint.
 _LAST_RESORT = 1e-12  # The share that is accepted where no step helps, as `Set.contains` accepts it.
+_NEARBY = 1e-9  # A move of this share of a point's length leaves a projection as good as it was.
 _ULP = 2.0**-53
 _MOST_STEPS = 60
 
@@ -27,12 +29,14 @@ def repair(domain: Set, w: Array, barrier: Barrier | None = None) -> Array | Non
         prox(euclidean_geometry(domain), -w, 1.0, 0.0, 0.0, point, np.empty(len(w)))  # type: ignore[arg-type]
         return point
     # Each violated constraint adds its tangent plane. That needs no interior point, and converges fast.
-    rows, first = len(domain.describe().b), largest(w)
+    described, first = domain.describe(), largest(w)
+    rows = len(described.b)
     tangents, offsets = np.empty((0, len(w))), np.empty(0)
     for _ in range(_MOST_STEPS):
         length = largest(w)
         if 0 < length <= 64 * _ULP * first:  # At the apex of a cone nothing but rounding is left.
             w, length, first = np.zeros(len(w)), 0.0, 0.0
+        w = _onto_bounds(described.A, described.b, described.edges, w, _NEARBY * length)
         planes = domain.planes(w, length)
         if planes.hold(_SLACK):
             return w
@@ -51,6 +55,27 @@ def repair(domain: Set, w: Array, barrier: Barrier | None = None) -> Array | Non
             break
         w = moved
     return w if domain.planes(w, largest(w)).hold(_LAST_RESORT) else None
+
+
+def _onto_bounds(A: Array, b: Array, edges: Array, w: Array, near: float) -> Array:
+    """The point with each nearby bound on a single coordinate met exactly, which is right in any units."""
+    moved = w.copy()
+    return moved if _clip(A, b, edges, near, moved) else w
+
+
+@kernel
+def _clip(A: Array, b: Array, edges: Array, near: float, w: Array) -> bool:
+    clipped = False
+    for row in range(len(b)):
+        if dot(A[row], w) <= b[row] or edges[row]:
+            continue
+        count, last = 0, 0
+        for j in range(len(w)):
+            if A[row, j] != 0:
+                count, last = count + 1, j
+        if count == 1 and abs(b[row] / A[row, last] - w[last]) <= near:
+            w[last], clipped = b[row] / A[row, last] + 0.0, True
+    return clipped
 
 
 def _shortest_step(A: Array, room: Array) -> Array | None:

@@ -146,3 +146,18 @@ def test_a_solvers_failure_is_inconclusive_and_not_inapplicable(monkeypatch):
     check = rl.verify(game)["C-regret"]
     assert check.status == "inconclusive"
     assert "it failed" in check.reason
+
+
+@pytest.mark.parametrize("kind", ["Absolute", "Squared"])
+def test_a_black_box_on_unequal_columns_is_not_called_unbounded(kind):
+    Z, y = np.random.default_rng(0).normal(size=(20, 2)), np.linspace(-1, 2, 20)
+    known, plain = (getattr(rl.losses, kind)(X, y) for X in (Z * [1, 1e8], Z))
+    game = comparator(
+        rl.Space(2), rl.losses.BlackBox(lambda w, t: (known[t - 1].value(w), known[t - 1].subgradient(w)), 20)
+    )
+    assert game.comparator_loss == pytest.approx(comparator(rl.Space(2), plain).comparator_loss, rel=1e-6)
+
+
+def test_a_linear_black_box_on_the_whole_space_is_unbounded():
+    with pytest.raises(rl.UnboundedError):
+        comparator(rl.Space(2), rl.losses.BlackBox(lambda w, t: (w.sum(), np.ones(2)), 3)).regret  # noqa: B018

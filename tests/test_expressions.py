@@ -139,3 +139,36 @@ def test_a_wrong_subgradient_is_refused_and_not_played(monkeypatch):
 def test_a_start_outside_the_domain_names_the_way_out():
     with pytest.raises(rl.InputError, match=r"round 1.*pass a start"):
         rl.play(rl.IOL(rl.Box(2), eta=0.1), [lambda w: -cp.sum(cp.log(w))])
+
+
+def test_a_method_of_a_row_keeps_its_numpy_meaning():
+    X, w = np.vstack([[1.0, 2, 2, 3], normal(20, 4)]), np.array([0.3, -0.2])  # The first row is its own transpose.
+    losses = rl.losses.Custom(lambda w, x: cp.sum_squares(x.reshape((2, 2)) @ w - 1), x=X)
+    assert losses.values(w) == pytest.approx(((X.reshape(-1, 2, 2) @ w - 1) ** 2).sum(axis=1))
+
+
+def test_indices_that_compare_equal_do_not_share_a_structure():
+    def total(key):
+        return rl.losses.Custom(lambda w: cp.sum(cp.reshape(w, (2, 2), order="C")[key])).value([1, 10, 100, 1000])
+
+    keys = [[1, 0], [np.True_, np.False_], ([0, 1], [1, 0]), [[0, 1], [1, 0]]]
+    assert list(map(total, keys)) == [np.array([[1, 10], [100, 1000]])[key].sum() for key in keys]
+
+
+def test_a_small_real_row_outlives_a_row_of_rounding_errors():
+    assert rl.losses.Custom(lambda w: cp.quad_form(w, np.diag([1e15, 1, -1e-20]))).value([0, 5, 0]) == pytest.approx(25)
+    with pytest.raises(rl.NotConvexError):
+        rl.losses.Custom(lambda w: cp.quad_form(w, np.diag([1e15, -1]))).value([0, 5])
+
+
+def test_a_term_of_weight_zero_keeps_its_domain_in_a_set():
+    domain = rl.ConvexSet(2, lambda w: [0 * cp.log(w[0] - 1) + w[1] <= 3])
+    assert rl.Oracle().solve(rl.Subproblem(domain, [0, -9], a=1)).point == pytest.approx([1, 3], abs=1e-6)
+
+
+def test_a_misreading_is_caught_in_a_narrow_domain_and_in_a_set(monkeypatch):
+    monkeypatch.setitem(rewrites.REWRITES, "conj", lambda node: 1.001 * node.args[0])
+    with pytest.raises(rl.InputError, match="would be misread"):
+        rl.play(rl.IOL(rl.Box(23, 1.2, 1.8), eta=1), [lambda w: -cp.sum(cp.log(cp.conj(w) - 1.1) + cp.log(1.9 - w))])
+    with pytest.raises(rl.InputError, match="constraint 0 would be misread"):
+        rl.ConvexSet(23, lambda w: [cp.norm(cp.conj(w)) <= 1])

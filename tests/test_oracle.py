@@ -301,3 +301,15 @@ def test_the_gap_covers_rounding_at_a_steep_kink():
     for x, target, (last, w), gap in zip(exact(X), exact(y), pairwise(exact(game.iterates)), game.gaps, strict=True):
         least = (x @ last - target) ** 2 / (2 * x @ x)  # The step ends on the kink.
         assert abs(x @ w - target) + (w - last) @ (w - last) / 2 - least <= gap
+
+
+@pytest.mark.parametrize("solver", ["auto", "ecos"])
+def test_an_answer_is_in_the_posed_set_though_the_last_point_is_not(solver):
+    class Shrinking(rl.Learner):
+        def pose(self, round):
+            return rl.Subproblem(rl.Ball(4, 1 / round.t), -round.point, a=1, losses=round.loss)
+
+    X = 1 + np.random.default_rng(0).normal(size=(12, 4)) / 10
+    losses = rl.losses.Custom(lambda w, x: cp.abs(x @ w - 9) ** 1.5, x=X)
+    game = rl.play(Shrinking(rl.Ball(4)), losses, oracle=rl.Oracle(solver))
+    assert np.linalg.norm(game.iterates[1:], axis=1) == pytest.approx(1 / np.arange(1, 13))

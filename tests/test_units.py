@@ -151,3 +151,23 @@ def test_a_gap_covers_the_rounding_at_a_huge_rate(route, eta):
     for x, target, (last, w), gap in zip(exact(X), exact(y), pairwise(exact(game.iterates)), game.gaps, strict=True):
         least = (x @ last - target) ** 2 / (2 * x @ x)  # The step is long enough to reach the kink.
         assert Fraction(eta) * abs(x @ w - target) + (w - last) @ (w - last) / 2 - least <= gap
+
+
+@pytest.mark.parametrize("solver", ["auto", "scs"])
+@pytest.mark.parametrize("sides", [[1e6, 1], [1e9, 1e-6]])
+def test_each_coordinate_may_have_units_of_its_own(sides, solver):
+    sides, G = np.array(sides), np.random.default_rng(0).normal(size=(12, 2))
+    polytope = rl.Polytope(np.r_[np.eye(2), -np.eye(2)], np.r_[sides, 0, 0])
+    learner = rl.MirrorDescent(polytope, eta=0.5, regularizer=rl.Mahalanobis(np.diag(sides**-2.0)))
+    game = rl.play(learner, rl.losses.Linear(G / sides), oracle=rl.Oracle(solver, 1e-8))
+    points = game.iterates / sides
+    assert points[1:] == pytest.approx((points[:-1] - 0.5 * G).clip(0, 1), abs=2e-4)
+    for domain in polytope, rl.Box(2, 0, sides):
+        assert all(map(domain.contains, game.iterates))
+        assert not domain.contains(sides * [1, -1e-7])
+
+
+@pytest.mark.parametrize("c", [1e-6, 1, 1e6])
+def test_ties_under_a_smooth_penalty_are_broken_by_the_regularizer(c):
+    penalty = rl.Penalty(lambda w: cp.square(cp.pos(1 - cp.sum(w) / c)))
+    assert rl.IOL(rl.Box(3, -c, 4 * c), penalty=penalty).first_point() / c == pytest.approx([1 / 3] * 3, abs=1e-4)

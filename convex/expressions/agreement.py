@@ -1,6 +1,8 @@
 """Holding a formula against the expression that it was read from, so that a misreading is refused and not played."""
 
 from contextlib import suppress
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import cvxpy as cp
@@ -10,7 +12,7 @@ import scipy.sparse as sp
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.formula import Formula
-from regretlab.convex.expressions.rewrites import EXACT
+from regretlab.convex.expressions.rewrites import EXACT, frozen
 
 _POINTS = 3
 _STEP = 1e-3  # How far from a point, as a share of each coordinate, its tangent is tested.
@@ -18,13 +20,25 @@ _TOLERANCE = 1e-7  # As a share of the terms. A misreading is gross, and roundin
 
 
 def require_agreement(formula: Formula, expression: cp.Expression) -> None:
-    """Refuse a formula whose value is not CVXPY's, or whose subgradient is none, at a few points of its domain."""
-    rng, tested = np.random.default_rng(0), 0
-    for w in _candidates(rng, formula.structure.dim):
-        with np.errstate(all="ignore"):
-            tested += _test(formula, expression, w, _STEP * w * rng.normal(size=len(w)))
-        if tested == _POINTS:
-            break
+    """Refuse a formula whose value is not CVXPY's, or whose subgradient is none, at a few points of its domain.
+
+    If no guess is in the domain, the test waits for the first point that is.
+    """
+    rng = np.random.default_rng(0)
+    compared = (w for w in _candidates(rng, formula.structure.dim) if _test(formula, expression, w, rng))
+    if not list(islice(compared, _POINTS)):
+        formula.structure.pending = partial(_test_when_possible, formula, frozen(expression), rng)
+
+
+def _test_when_possible(formula: Formula, expression: cp.Expression, rng: np.random.Generator, w: Array) -> None:
+    structure, compared = formula.structure, False
+    pending, structure.pending = structure.pending, None  # The test asks for values itself.
+    try:
+        compared = _test(formula, expression, w, rng)
+    except InputError as error:
+        raise InputError(f"a function {error}") from None
+    finally:
+        structure.pending = None if compared else pending
 
 
 def _candidates(rng: np.random.Generator, dim: int) -> list[Array]:
@@ -34,7 +48,8 @@ def _candidates(rng: np.random.Generator, dim: int) -> list[Array]:
     return [normal, uneven, positive / dim, positive, -positive, normal / 1e3, positive * 1e3, -positive * 1e3]
 
 
-def _test(formula: Formula, expression: cp.Expression, w: Array, step: Array) -> bool:
+@np.errstate(all="ignore")
+def _test(formula: Formula, expression: cp.Expression, w: Array, rng: np.random.Generator) -> bool:
     """Compare the two at w. Returns whether they could be compared there."""
     ours = formula.value(w)
     if not np.isfinite(ours).all():
@@ -46,6 +61,7 @@ def _test(formula: Formula, expression: cp.Expression, w: Array, step: Array) ->
     room = _TOLERANCE * (np.sum(abs(theirs)) + abs(slope) @ abs(w) + _largest_term(formula, w))
     if np.max(abs(ours - np.reshape(theirs, expression.shape))) > room:
         raise InputError(_misread(f"its value there is {np.sum(theirs):.9g}, but was read as {np.sum(ours):.9g}", w))
+    step = _STEP * w * rng.normal(size=len(w))
     if any(np.sum(formula.value(w + move) - ours) < slope @ move - room for move in (step, -step)):
         raise InputError(_misread("the subgradient that was read lies above the function", w))
     return True

@@ -1,5 +1,6 @@
 """A convex expression as a structure, which many expressions share, and the numbers that are its own."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import cvxpy as cp
 
 from regretlab.convex.arrays import Array
+from regretlab.convex.expressions.affine import AFFINE
 from regretlab.convex.expressions.atoms import kind_of
 from regretlab.convex.expressions.rewrites import rebuilt
 from regretlab.convex.expressions.tape import Step, Tape
@@ -29,6 +31,9 @@ class Structure:
                 node = rebuilt(node, [self.steps[slot].node for slot in step.args])
             self.steps.append(step._replace(node=node))
         self.convex = bool(self.steps[-1].node.is_convex())
+        self.affine = all(kind_of(step.node) in AFFINE and not step.limit for step in self.steps if step.args)
+        #: A test that still needs a point of the domain. It is given each point that a value is asked for.
+        self.pending: Callable[[Array], None] | None = None
 
     @cached_property
     def tape(self) -> Tape:
@@ -85,6 +90,8 @@ class Formula:
 
     def value(self, w: Array) -> Any:
         """The value at w, or infinity outside the domain."""
+        if self.structure.pending is not None:
+            self.structure.pending(w)
         return self.scale * self.structure.tape.value(w, self.numbers)
 
     def subgradient(self, w: Array, seed: Any = 1.0) -> Array:

@@ -21,13 +21,15 @@ _SHIFTS = (
 def square_root(P: Any) -> Any | None:
     """An F with F'F = P that is sparse if P is, or None if P is not positive semidefinite."""
     root = _root(P)
-    if root is None:
-        # Scaling would blow a row of rounding errors up into a real one.
-        sizes = abs(P).max(axis=1)
-        sizes = sizes.toarray() if sp.issparse(sizes) else sizes
-        real = sizes > _NOISE * sizes.max()
-        root = None if real.all() else _root(P * real[:, None] * real)
-    return root
+    if root is not None:
+        return root
+    # Scaling would blow a row of rounding errors up into a real one. The smallest rows go first, a decade at a time.
+    sizes = abs(P).max(axis=1)
+    sizes = sizes.toarray() if sp.issparse(sizes) else sizes
+    doubtful = sizes[(sizes > 0) & (sizes <= min(_NOISE * sizes.max(), _NEGATIVE))]
+    limits = 10 ** (np.unique(np.floor(np.log10(doubtful))) + 1)
+    roots = (_root(P * (sizes > limit)[:, None] * (sizes > limit)) for limit in limits)
+    return next((root for root in roots if root is not None), None)
 
 
 def _root(P: Any) -> Any | None:

@@ -1,6 +1,6 @@
 """Atoms that are written in other terms before they are read, each into the same function."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from copy import deepcopy
 from math import isfinite
 from typing import Any
@@ -146,19 +146,21 @@ def rebuilt(node: Any, args: list[Any]) -> Any:
     return args[0][deepcopy(node.key)] if kind == "special_index" else node.copy(args)
 
 
-def snapshot(node: Any) -> Any:
-    """A copy of an expression or a constraint with its numbers as they are now, and an exact cone form."""
+def frozen(node: Any, rewritten: Collection[str] = ()) -> Any:
+    """A copy of an expression or a constraint with its numbers as they are now, and these kinds of atom rewritten."""
     if isinstance(node, cp.Constant | cp.Parameter):
         if node.value is None:
             raise InputError(f"holds the parameter {node.name()}, which has no value")
         return cp.Constant(node.value.copy() if hasattr(node.value, "copy") else node.value)
     kind = type(node).__name__
-    if kind in _SNAPSHOT and not node.is_constant() and (plainer := REWRITES[kind](node)) is not None:
-        return snapshot(plainer)
-    return rebuilt(node, list(map(snapshot, node.args))) if node.args else node
+    if kind in rewritten and not node.is_constant() and (plainer := REWRITES[kind](node)) is not None:
+        return frozen(plainer, rewritten)
+    return rebuilt(node, [frozen(arg, rewritten) for arg in node.args]) if node.args else node
 
 
-_SNAPSHOT = {*EXACT, "HuberAtom", "HuberPerspectiveAtom", "real", "conj", "imag"}
+def snapshot(node: Any) -> Any:
+    """A `frozen` copy that CVXPY compiles to exactly the function that is read."""
+    return frozen(node, {*EXACT, "HuberAtom", "HuberPerspectiveAtom", "real", "conj", "imag"})
 
 
 def excesses(constraint: cp.Constraint) -> list[cp.Expression]:

@@ -6,6 +6,7 @@ CVXPY can be called once on parameters. Any other might not notice them: `if y:`
 
 import dis
 import inspect
+from itertools import pairwise
 from numbers import Real
 from threading import Lock
 from typing import Any
@@ -24,6 +25,9 @@ _STRAIGHT = (
     *("LOAD_", "STORE_FAST", "BINARY_", "UNARY_NEGATIVE", "BUILD_LIST", "BUILD_TUPLE", "BUILD_SLICE", "LIST_EXTEND"),
     *("CALL", "PRECALL", "PUSH_NULL", "KW_NAMES", "COPY_FREE_VARS", "RESUME", "RETURN_VALUE"),
 )
+_OUTSIDE = ("LOAD_GLOBAL", "LOAD_DEREF")
+# What means the same on an array and on a parameter. `reshape`, for one, does not: their orders differ.
+_ALIKE = ("T", "sum", "mean", "max", "min")
 
 
 def only_cvxpy(function: Any) -> bool:
@@ -31,13 +35,16 @@ def only_cvxpy(function: Any) -> bool:
     if not inspect.isfunction(function) or function.__defaults__ or function.__kwdefaults__:
         return False
     steps = list(dis.get_instructions(function))
-    outside = [function.__globals__.get(step.argval) for step in steps if step.opname == "LOAD_GLOBAL"]
-    outside += [cell.cell_contents for cell in function.__closure__ or ()]
-    attributes = {step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD")}
+    closure = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    outside = {step.argval: function.__globals__.get(step.argval) for step in steps if step.opname == "LOAD_GLOBAL"}
+    outside |= {name: cell.cell_contents for name, cell in closure}
+    lookups = [(owner, step.argval) for owner, step in pairwise(steps) if step.opname in ("LOAD_ATTR", "LOAD_METHOD")]
     return (
         all(step.opname.startswith(_STRAIGHT) for step in steps)
-        and all(value is cp or isinstance(value, Real | np.ndarray) for value in outside)
-        and all(name == "T" or hasattr(cp, name) for name in attributes)
+        and all(value is cp or isinstance(value, Real | np.ndarray) for value in outside.values())
+        and all(
+            name in _ALIKE or (owner.opname in _OUTSIDE and outside.get(owner.argval) is cp) for owner, name in lookups
+        )
     )
 
 

@@ -126,14 +126,14 @@ def _hashable(data: Any) -> Hashable:
     if data is None or type(data) is int:
         return data
     if isinstance(data, list | tuple):
-        return tuple(map(_hashable, data))
+        return type(data), *map(_hashable, data)  # As an index, a list is not a tuple.
     if isinstance(data, cp.Expression):
         data = data.value if data.is_constant() else id(data)
     if isinstance(data, np.ndarray):
         return data.shape, data.dtype.char, data.tobytes()
     if isinstance(data, sp.csr_array):
         return data.shape, _hashable([data.indptr, data.indices, data.data])
-    return repr(data) if isinstance(data, slice | bool) else data
+    return repr(data) if isinstance(data, slice | bool | np.bool_) else data
 
 
 def _flat(values: Any, w: cp.Variable) -> cp.Expression:

@@ -57,7 +57,7 @@ class Bracket:
 
     def try_plain_points(self, solver: str) -> None:
         """Offer the start and the origin. A solver only comes close to them, and near 0 that is close in no unit."""
-        if self.start is not None:
+        if self.start is not None and self.problem.domain.contains(self.start):
             self.offer(self.start, self._at_start, solver)
         self.offer(np.zeros(self.problem.domain.dim), self._at_origin, solver, self._noise(self._size))
 

@@ -61,6 +61,7 @@ class Search:
         self.bracket = Bracket(problem, delta, start, share, 0.0 if evident else -inf)
         self.iterations, self.claims, self.minorant = 0, list[str](), (problem.theta, -inf)
         self._latest: Array | None = None  # The last point from a solver.
+        self._bounding: tuple[float, Raw]  # The unit of cost and the answer behind the lower bound, once there is one.
         self._stops_at_ray = True
 
     @property

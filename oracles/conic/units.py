@@ -6,6 +6,10 @@ is given a magnitude, by following the rows outward from w, and each cone is div
 A cone has three sides, U, V and X. A power cone and a rotated second-order cone say U^alpha V^(1 - alpha) >= |X|,
 and stay the same cone if U and V are scaled apart. An exponential cone's V is its middle row. Any other cone is
 all X.
+
+For max(0, 1 - 1e6 w) near w = 1e-6, the program is t >= 1 - 1e6 w and t >= 0. The first row's terms are about 1, so t
+gets the magnitude 1, and with w = 1e-6 v the solver sees t >= 1 - v. Magnitudes are powers of four, so nothing is
+rounded, except the X side of a power cone.
 """
 
 from math import frexp, inf, ldexp, sqrt
@@ -32,7 +36,7 @@ _STEEPEST = 1e4  # The most by which the scaled objective's largest term may exc
 
 
 class Units(NamedTuple):
-    """A program that is an exact copy of another, in which x is divided by `magnitudes` and the cost by `cost`.
+    """A program that is a copy of another, in which x is divided by `magnitudes` and the cost by `cost`.
 
     Attributes:
         values, theta: The copy's entries, in the stack's order, and its linear term in w.

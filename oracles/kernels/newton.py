@@ -234,7 +234,6 @@ def newton(
             loose, rounding = stationarity(geo, step, sizes, a, l1, l2, w, work)
         rounding += ROUNDING * labels / 8
         gap = share * slack + forgone + loose + rounding
-        loose += forgone
         # Until the slope is nearly affordable, the gap says nothing of the progress made.
         stalls = 0 if gap < 0.7 * best or best == inf or share < 0.99 else stalls + 1
         if gap < best:
@@ -249,7 +248,7 @@ def newton(
         if gap <= max(delta, floor) or stalls > (2 if best <= 1e-10 * fine + 16 * best_rounding else 40):
             break
         settled = abs(previous - merit) <= 1e-3 * slack + 1e-14 * abs(merit)
-        if kinked and (loose <= 0.1 * slack or settled):
+        if kinked and (loose + forgone <= 0.1 * slack or settled):
             copy(table[MULTIPLIER], table[_CENTRE, :rows])
             softness = max(0.25 * softness, 1e-3 * spread / rows)
             merit, slack = _measure(problem, softness, w, table, total, sizes)
