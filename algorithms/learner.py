@@ -166,7 +166,7 @@ class Learner(ABC):
 def _has_negative_points(domain: Set) -> bool:
     """A bounding box reaches a little beyond its set, by a share of the set's size."""
     lower, upper = hull(domain).limits()
-    return bool(lower.min() < -1e-7 * min(abs(upper).max(), 1))
+    return bool(lower.min() < -1e-7 * (abs(upper[upper < inf]).max(initial=0) or 1))
 
 
 def known(value: float | None, what: str, rate: str) -> float:

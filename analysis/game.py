@@ -151,8 +151,10 @@ class Game:
             raise
         least = problem.value(found.point)
         # The many `prefixes`, which have a hint, leave the warning to the whole game.
-        scale = max(abs(self.losses.sum() - least), min(abs(self.losses).mean(), 1))
-        if self.hint is None and not found.exact and found.gap > _DOUBTFUL * scale:
+        sizes = abs(self.losses)
+        doubtful = _DOUBTFUL * max(abs(self.losses.sum() - least), min(sizes.mean(), 1))
+        negligible = PROMISED * max(sizes.sum(), 1 if found.exact else 0)
+        if self.hint is None and found.gap > max(doubtful, negligible):
             warn_of_accuracy(
                 f"the best fixed point for rounds 1 to {self.rounds} is certified only to {found.gap:.3g}, so the "
                 "true regret may be that much higher; see `comparator_gap`",

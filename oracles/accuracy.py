@@ -36,9 +36,11 @@ def unit(size: float, strength: float, terms: int) -> float:
     Args:
         size: The sum of the sizes of the objective's terms.
         strength: R's `strength`, or infinity if there is no R. A point is only as accurate as its gap is beside this.
+            At the origin it is 0, and says nothing.
         terms: How many terms there are: the coordinates and the losses.
     """
-    return min(size, 10 * strength + _RESOLUTION * size, max(1.0, size / (_UNIT_TERM * terms)))
+    placing = 10 * strength + _RESOLUTION * size if strength > 0 else inf
+    return min(size, placing, max(1.0, size / (_UNIT_TERM * terms)))
 
 
 @kernel

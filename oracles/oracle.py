@@ -121,7 +121,8 @@ def minimise(problem: Subproblem, delta: float, start: Array, solver: str = "aut
         return found
     if found is None:
         return other
-    return replace(min(found, other, key=lambda answer: answer.gap), iterations=found.iterations + other.iterations)
+    better = min(found, other, key=lambda answer: answer.gap)
+    return replace(better, iterations=found.iterations + other.iterations, exact=other.exact)
 
 
 def _worth_retrying(problem: Subproblem, found: Solution, delta: float, share: float) -> bool:

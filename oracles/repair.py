@@ -50,7 +50,8 @@ def repair(domain: Set, w: Array, barrier: Barrier | None = None) -> Array | Non
         if step is None:
             break
         tangents, offsets = normals[rows:], room[rows:] + normals[rows:] @ w
-        moved = w + step if barrier is None else w * np.exp(np.minimum(step * scales / np.maximum(w, 1e-307), 1))
+        with np.errstate(over="ignore"):  # A weight that has underflowed grows by the most that a step allows.
+            moved = w + step if barrier is None else w * np.exp(np.minimum(step * scales / np.maximum(w, 1e-307), 1))
         if (moved == w).all():
             break
         w = moved

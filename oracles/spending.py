@@ -54,9 +54,10 @@ def spender(objective: Callable[[Any, Array], float], project: Callable[[Any, Ar
             copy(guide, target)
             far = objective(problem, target) - lower
         else:
+            stride = sqrt(delta / problem.a if problem.a > 0 else delta)  # In the units of w.
             # From far enough away, the projection is the point of the set where the direction is largest.
-            horizon = 1e8 * (1 + sqrt(dot(w, w)) + sqrt(delta))
-            reach = horizon if mode == ADVERSARIAL else 2 * sqrt(delta)
+            horizon = 1e8 * (1 + sqrt(dot(w, w)) + stride)
+            reach = horizon if mode == ADVERSARIAL else 2 * stride
             while True:
                 combine(w, reach / length, guide, trial)
                 project(problem, trial, target, work[3])

@@ -345,3 +345,18 @@ def test_rows_change_only_when_asked():
     shuffled = data.prepared(None, 0, False)
     assert shuffled.y.tolist() != [0, 1, 2, 3] == sorted(shuffled.y)
     assert shuffled.X.ravel().tolist() == (2 * shuffled.y).tolist()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("005930,000660\n" + "171200,131500\n172300,130900\n" * 3, "data or the columns' names"),
+        ("p,p\n2019,2020\n" + "1.5,2.5\n0.5,3.5\n" * 2, "second row of names"),
+        ("a,b\n9.5,12.5\n1.5,2\n3,4.5\n5,6\n", "sum of the rows below"),
+        ("a,__index_level_0__\n1.5,7\n2.5,3\n", "--drop 2"),
+    ],
+)
+def test_more_that_stands_around_a_table_is_not_played(tmp_path, text, cause):
+    (tmp_path / "rows.csv").write_text(text)
+    with pytest.raises(rl.InputError, match=cause):
+        read(tmp_path / "rows.csv")

@@ -93,3 +93,15 @@ def test_prices_must_start_with_the_oldest(tmp_path, written):
     np.testing.assert_allclose(relatives(frame), RELATIVES)
     with pytest.raises(rl.InputError, match="dates run backward"):
         relatives(frame[::-1])
+
+
+@pytest.mark.parametrize("pattern", ["%Y-%m-%d %H:%M:%S", "%Y-%m", "epoch"])
+def test_times_and_months_that_run_backward_are_refused(tmp_path, pattern):
+    times = pd.date_range("2024-01-02", periods=len(PRICES), freq="MS" if pattern == "%Y-%m" else "min")
+    labels = [int(time.timestamp()) if pattern == "epoch" else time.strftime(pattern) for time in times]
+    frame, path = pd.DataFrame(PRICES).add_prefix("asset").assign(when=labels), tmp_path / "market.csv"
+    frame.to_csv(path, index=False)
+    assert pytest.approx(RELATIVES) == read(path, drop=["when"], quotes="prices").X
+    frame[::-1].to_csv(path, index=False)
+    with pytest.raises(rl.InputError, match="backward"):
+        read(path, drop=["when"], quotes="prices")

@@ -171,3 +171,42 @@ def test_each_coordinate_may_have_units_of_its_own(sides, solver):
 def test_ties_under_a_smooth_penalty_are_broken_by_the_regularizer(c):
     penalty = rl.Penalty(lambda w: cp.square(cp.pos(1 - cp.sum(w) / c)))
     assert rl.IOL(rl.Box(3, -c, 4 * c), penalty=penalty).first_point() / c == pytest.approx([1 / 3] * 3, abs=1e-4)
+
+
+@pytest.mark.parametrize("offset", [1e3, 1e6, [1e8, 0, 0]])
+@pytest.mark.parametrize("solver", ["auto", "scs", "ecos"])
+def test_a_game_far_from_the_origin_is_the_same_game(offset, solver):
+    def play(centre):
+        Z = centre + np.random.default_rng(0).normal(size=(12, 3))
+        losses = rl.losses.Custom(lambda w, z: cp.norm1(w - z) + cp.sum_squares(w - z) / 2, z=Z)
+        return rl.play(rl.IOL(rl.Space(3), eta=0.3, start=centre + np.zeros(3)), losses, oracle=rl.Oracle(solver))
+
+    far, near = play(np.array(offset)), play(0.0)
+    assert far.iterates - offset == pytest.approx(near.iterates, abs=1e-4)
+    assert far.comparator_loss == pytest.approx(near.comparator_loss, rel=1e-6)
+    assert far.comparator_gap <= 1e-6 * far.comparator_loss
+
+
+def test_a_budget_in_dollars_has_no_negative_point():
+    budget = rl.ConvexSet(4, lambda w: [w >= 0, cp.sum(w) == 1e7])
+    assert rl.IOL(budget, regularizer=rl.Entropy()).first_point() == pytest.approx([2.5e6] * 4)
+    with pytest.raises(rl.InputError, match="negative"):
+        rl.IOL(rl.Box(2, -1e-8, 1e-6), regularizer=rl.Entropy())
+
+
+def test_random_spending_does_not_depend_on_the_losses_units():
+    X = np.random.default_rng(0).normal(size=(30, 3))
+    games = [
+        rl.play(
+            rl.RDA(rl.Ball(3), beta=3 * k), rl.losses.Linear(k * X), oracle=rl.Oracle(delta=0.1 * k, spend="random")
+        )
+        for k in (1, 1e-6, 1e6)
+    ]
+    assert games[1].iterates == pytest.approx(games[0].iterates) == games[2].iterates
+
+
+def test_a_large_ball_around_a_far_game_changes_nothing():
+    Z = 1e7 + np.random.default_rng(0).normal(size=(12, 3))
+    losses = rl.losses.Custom(lambda w, z: cp.norm1(w - z), z=Z)
+    game = rl.play(rl.IOL(rl.Ball(3, 1e8), eta=0.5, start=Z[-1]), losses)
+    assert np.diff(game.iterates, axis=0) == pytest.approx((Z - game.iterates[:-1]).clip(-0.5, 0.5), abs=1e-4)

@@ -94,7 +94,16 @@ def _row_of_words(head: list[Record]) -> Record | None:
     if over_values and (over_values <= {*MISSING, "inf", "infinity"} or _recurs(header, below)):
         return None
     _require_title(above, header)
+    names = list(filter(None, header.cells))
+    if len(set(names)) < len(names) and len(below) > 2 and not _looks_like(below[0], below[1:]):
+        way_out = f"if so pass --skip {header.last} --header, and if not --header"
+        raise InputError(f"line {below[0].first} may be a second row of names; {way_out}")
     return header
+
+
+def _looks_like(record: Record, below: list[Record]) -> bool:
+    """Whether any cell is written as one under it is."""
+    return any(_form(cell) in map(_form, under) for cell, under in _columns(record, below))
 
 
 def _recurs(record: Record, below: list[Record], among: set[str] | None = None) -> bool:
@@ -132,7 +141,8 @@ def _form(cell: str) -> str:
     ['00', '00', '0000', '0.0', '0 a 0', 'date', 'true']
     """
     if whole := re.fullmatch(r"[-+−]?([0-9]+)", cell):
-        return "0" * max(len(whole[1]), 2)
+        padded = len(whole[1]) > 1 and whole[1].startswith("0")  # As a ticker may be, and a count never is.
+        return "padded" if padded else "0" * max(len(whole[1]), 2)
     if numeric(cell):
         return "0.0"
     if re.search("[0-9]", cell):

@@ -7,7 +7,7 @@ from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
 from regretlab.readers.table import Table
 
-_TOTAL = r"^(.+ )?(sub-?)?totals?:?$"
+_TOTAL = r"^(.+ )?(sub-?)?totals?:?( \(.*\))?$"
 # Any of these may be a category too, if it also stands in other rows.
 _SUMMARIES = ("sum", "all", "mean", "average", "median", "std", "min", "max", "count")
 _DISPLAY_ERROR = 0.005  # A total and its terms are each written rounded, to three digits or more.
@@ -28,15 +28,21 @@ def refuse_named_totals(table: Table, dropped: list[int]) -> None:
 
 
 def refuse_sums(table: Table, X: Array, labelled: bool) -> None:
-    """Refuse a last row that adds up the others, whatever it is called. `labelled` is whether it could have a name."""
-    above, last = X[:-1], X[-1]
+    """Refuse a last or first row that adds up the others. `labelled` is whether it could have a name."""
+    if _adds_up(X[:-1], X[-1], labelled):
+        raise InputError(f"{table.place(len(X) - 1)} is the sum of the rows above it; {_WAY_OUT}")
+    if _adds_up(X[1:], X[0], labelled):
+        raise InputError(
+            f"{table.place(0)} is the sum of the rows below it; remove it, or if it is data pass --skip-footer 0"
+        )
+
+
+def _adds_up(rows: Array, total: Array, labelled: bool) -> bool:
     # Among a few repeated values, such as -1 and +1, a sum that equals one of them is chance.
-    if len(above) < (2 if labelled else _FEWEST_ROWS) or (above == last).any(axis=0).all():
-        return
+    if len(rows) < (2 if labelled else _FEWEST_ROWS) or (rows == total).any(axis=0).all():
+        return False
     with np.errstate(over="ignore", invalid="ignore"):
-        error = abs(above.sum(axis=0) - last).max()
-    if error <= _DISPLAY_ERROR * abs(last).max():
-        raise InputError(f"{table.place(len(above))} is the sum of the rows above it; {_WAY_OUT}")
+        return bool(abs(rows.sum(axis=0) - total).max() <= _DISPLAY_ERROR * abs(total).max())
 
 
 def refuse_row_numbers(table: Table, first_column: Array) -> None:

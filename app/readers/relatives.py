@@ -15,6 +15,8 @@ Quotes: TypeAlias = Literal["prices", "returns", "percent", "relatives", "unstat
 _LARGEST_USUAL_MOVE = 4  # No asset grows or shrinks by this factor in its typical round.
 _LARGEST_USUAL_RETURN = 0.5  # Halfway from where returns lie to where relatives do.
 _DATE_FORMATS = ("%Y-%m-%d", "%Y%m%d", "%Y/%m/%d", "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y", "%b %d, %Y", "%d-%b-%Y")
+# ISO months, ISO times and epoch seconds or milliseconds, whose order is that of their text.
+_SORTABLE = r"^(\d{4}-\d\d(-\d\d[ T]\d\d:.*)?|1\d{9}|1\d{12})$"
 _SAY_WHICH = "say what they are with --prices, --returns, --percent or --relatives"
 
 
@@ -67,9 +69,11 @@ def _newest_first(table: Table, dropped: list[int]) -> bool:
     """Whether a column of dates falls, under every usual format that reads it."""
     falls = []
     for labels in table.row_labels(dropped):
+        if pc.all(pc.match_substring_regex(labels, _SORTABLE)).as_py():
+            falls.append(labels[-1].as_py() < labels[0].as_py())
         days = pc.replace_substring_regex(labels, r"[ T]\d+:.*", "")
         for pattern in _DATE_FORMATS:
             dates = pc.strptime(days, pattern, "s", error_is_null=True)
-            if not dates.null_count:
+            if not dates.null_count and dates[-1] != dates[0]:
                 falls.append(dates[-1].value < dates[0].value)
     return bool(falls) and all(falls)

@@ -190,4 +190,4 @@ def _as_text(column: Any) -> Any:
 
 
 def _unnamed(name: str) -> bool:
-    return bool(re.fullmatch(r"|Unnamed: \d+", name))
+    return bool(re.fullmatch(r"|Unnamed: \d+|__index_level_\d+__", name))

@@ -11,6 +11,7 @@ from regretlab.oracles.native import mirror_at
 from regretlab.oracles.subproblem import Solution, Subproblem
 
 _NOISIEST = 64  # How much larger than the objective's terms those of its lower bound may reasonably be.
+_STALLED = 1e-12  # No other solver improves on a gap that is this share of the objective.
 
 
 class Bracket:
@@ -79,8 +80,14 @@ class Bracket:
         gain = self._at_start - self.value if scale > 1 and excess > EXACT else 0.0
         self.aim = EXACT * finest(scale, pull, gain)
         self.done = excess <= max(self.aim, 8 * noise)
-        self.content = self.done or excess <= max(enough(scale, noise), self.share * abs(self.value))
         self.exact = excess <= max(PROMISED * scale, 16 * noise)
+        usual = max(enough(self._unit(size, inf), noise), _STALLED * abs(self.value)) if self.exact else 0.0
+        self.content = self.done or excess <= max(usual, self.share * abs(self.value))
+
+    @property
+    def short(self) -> bool:
+        """Whether the gap is well above the aim, if only through rounding."""
+        return self.excess > max(self.delta or PROMISED / EXACT * self.aim, self.share * abs(self.value))
 
     @property
     def _size(self) -> float:
@@ -98,7 +105,13 @@ class Bracket:
             start = best.point if self.start is None else self.start
             pull = strength(problem.a, best.mirror, best.point, problem.theta, start)
             size = max(size, pull / 4)
-        return unit(size, pull, problem.domain.dim + len(problem.losses or ())), pull
+        return self._unit(size, pull), pull
+
+    def _unit(self, size: float, pull: float) -> float:
+        problem = self.problem
+        scale = unit(size, pull, problem.domain.dim + len(problem.losses or ()))
+        # With no R the value holds no constant, so large terms that cancel in it loosen nothing.
+        return scale if problem.a else min(scale, max(1.0, abs(self.value), 1e-4 * self.kinks))
 
     @cached_property
     def _at_start(self) -> float:

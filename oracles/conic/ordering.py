@@ -6,6 +6,8 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from regretlab.convex.arrays import Array
 
+_CROWDED = 2  # A column goes last if it is in more groups than this times the root of the number of columns.
+
 
 def narrowest_order(groups: Array, columns: Array, count: int) -> Array:
     """A place for each of `count` columns, given pairs (group, column). The columns of a group all meet.
@@ -13,10 +15,13 @@ def narrowest_order(groups: Array, columns: Array, count: int) -> Array:
     The given order suits many losses over a few coordinates, and reverse Cuthill-McKee suits a chain such as a
     trend filter's. This is whichever of the two costs less.
     """
-    size = count + groups.max(initial=0) + 1
-    graph = sp.csr_array((np.ones(len(columns)), (columns, count + groups)), shape=(size, size))
+    # A column that meets very many others, as the bound on a maximum does, would spread the band over all of them.
+    crowded = np.bincount(columns, minlength=count) > _CROWDED * count**0.5
+    size, kept = count + groups.max(initial=0) + 1, ~crowded[columns]
+    graph = sp.csr_array((np.ones(kept.sum()), (columns[kept], count + groups[kept])), shape=(size, size))
     visited = reverse_cuthill_mckee(graph + graph.T, symmetric_mode=True)
-    orders = np.arange(count), np.argsort(visited[visited < count])
+    visited = visited[visited < count]
+    orders = np.arange(count), np.argsort(np.r_[visited[~crowded[visited]], np.flatnonzero(crowded)])
     return min(orders, key=lambda places: _work(groups, places[columns], count))
 
 

@@ -1,14 +1,16 @@
 """Solving a subproblem through CVXPY's cone form, and naming the cause where that fails."""
 
 from contextlib import suppress
+from dataclasses import replace
 from math import inf
 
 import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import EmptySetError, InputError, SolverError, UnboundedError
-from regretlab.convex.sets import SimpleSet
-from regretlab.oracles.conic.search import Search
+from regretlab.convex.sets import SimpleSet, Space
+from regretlab.oracles.conic.search import Search, well_inside
+from regretlab.oracles.conic.solvers import SOLVERS
 from regretlab.oracles.conic.units import Units
 from regretlab.oracles.subproblem import UNBOUNDED, Solution, Subproblem
 
@@ -34,12 +36,40 @@ def solve(
         if search.may_be_unbounded and search.bracket.value < -_ABYSS * (units.size or inf):
             raise UnboundedError(UNBOUNDED)
     if (found := search.solution()) is not None:
-        return found
+        return _centred(search, solver, found) if search.scaled_down and search.bracket.short else found
     if "infeasible" in search.claims:
         if start is None:
             raise EmptySetError("the set is empty: no point meets all of its constraints")
         raise InputError("the objective is infinite on the whole set")
     raise SolverError("no solver found a point of the set where the objective is finite")
+
+
+def _centred(search: Search, solver: str, found: Solution) -> Solution:
+    """The answer to the program when it is centred on the point found and not scaled, unless that is clearly worse.
+
+    Numbers may be large only because they are far from the origin. Scaling them down then loses the digits that
+    place the point, and the rounding in the gap is too large to show it.
+    """
+    problem, hull = search.problem, search.hull
+    if not search.barrier and well_inside(problem.domain, found.point):  # A far, large set would cost digits too.
+        hull = Space(len(found.point))
+        problem = replace(problem, domain=hull)
+    plain = Search(problem, hull, search.delta, search.start, search.bracket.share, centre=found.point)
+    with suppress(InputError):
+        # A square that has become a cone cannot be centred.
+        plain.run(solver if SOLVERS[solver].quadratic else "clarabel", others=False)
+    other = plain.solution()
+    as_good = plain.bracket.value <= search.bracket.value + search.bracket.rounding
+    if other is not None and as_good and search.problem.domain.contains(other.point):
+        # The first search's lower bound holds for this point too.
+        rise = max(plain.bracket.value - search.bracket.value, 0.0)
+        other.gap, other.exact = (
+            min(other.gap, found.gap + rise),
+            other.exact or (found.exact and other.gap > found.gap),
+        )
+        found, other = other, found
+    found.iterations = search.iterations + plain.iterations
+    return found
 
 
 def _look_far(search: Search, units: Units, start: Array) -> None:

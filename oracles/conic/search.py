@@ -14,7 +14,7 @@ import numpy as np
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
 from regretlab.convex.regularizers import Barrier
-from regretlab.convex.sets import SimpleSet
+from regretlab.convex.sets import Set, SimpleSet
 from regretlab.oracles.accuracy import EXACT, ROUNDING
 from regretlab.oracles.conic.bracket import Bracket
 from regretlab.oracles.conic.certificate import minorant
@@ -28,6 +28,7 @@ from regretlab.oracles.subproblem import Solution, Subproblem
 
 _TIGHTEST = 1e-15  # The least tolerance that a solver is given.
 _LOOSE = 1e-7  # At a delta above this share of the cost's unit, the solver's own point is not improved on.
+_NEGLIGIBLE = 1e-20  # The share of the objective's natural size below which no size is told apart.
 _CLEARANCE = 1e-3  # A point that is inside its set by this share of its length does not feel it.
 _MOST_ZOOMS, _ZOOM_OUT = 5, 1e4
 
@@ -37,15 +38,29 @@ def _extents(hull: SimpleSet) -> Array:
     return abs(np.array(hull.limits())).max(axis=0)
 
 
+def well_inside(domain: Set, w: Array) -> bool:
+    return domain.violation(w) < -_CLEARANCE * abs(w).max()
+
+
 class Search:
     """The search for one subproblem's answer.
 
+    Args:
+        centre: If given, the program is not scaled, but is solved for the offset from this point.
+
     Attributes:
         claims: What each solve said of itself. No certificate depends on it.
+        scaled_down: Whether a solver was given the objective in a unit above 1.
     """
 
     def __init__(
-        self, problem: Subproblem, hull: SimpleSet, delta: float, start: Array | None, share: float = 0.0
+        self,
+        problem: Subproblem,
+        hull: SimpleSet,
+        delta: float,
+        start: Array | None,
+        share: float = 0.0,
+        centre: Array | None = None,
     ) -> None:
         self.problem, self.hull, self.delta, self.start = problem, hull, delta, start
         self.native, self.simple = native(problem, hull), hull is problem.domain
@@ -62,7 +77,7 @@ class Search:
         self.iterations, self.claims, self.minorant = 0, list[str](), (problem.theta, -inf)
         self._latest: Array | None = None  # The last point from a solver.
         self._bounding: tuple[float, Raw]  # The unit of cost and the answer behind the lower bound, once there is one.
-        self._stops_at_ray = True
+        self._stops_at_ray, self._centre, self.scaled_down = True, centre, False
 
     @property
     def may_be_unbounded(self) -> bool:
@@ -105,7 +120,7 @@ class Search:
 
     def _arranged(self, whole: bool, best: Solution | None) -> Terms:
         # The bound needs nothing from a set that the answer is well inside, and its cone may tie all of w together.
-        inside = best is not None and self.hull.violation(best.point) < -_CLEARANCE * abs(best.point).max()
+        inside = best is not None and well_inside(self.hull, best.point)
         return arrange(self.problem, self.native, whole=whole, dualise_set=not self.simple or (whole and not inside))
 
     # The units.
@@ -126,13 +141,18 @@ class Search:
         for units in self._units(program.stack, values, tried):
             if not any(map(units.resembles, tried)):
                 tried.append(units)
+                self.scaled_down |= units.cost > 1
                 self._tighten(program, values, units, solver)
                 if self.bracket.done or self._met_ray:
                     return
 
     def _units(self, stack: Stack, values: Array, tried: list[Units]) -> Iterator[Units]:
         """Units for the expected answer, then for each answer found, then for the constants alone, and then none."""
-        yield self._units_near(stack, values, self._reference())
+        expected = self._units_near(stack, values, self._reference())
+        if self._centre is not None:
+            yield as_posed(stack, values, self.problem.theta, expected)
+            return
+        yield expected
         for _ in range(_MOST_ZOOMS):
             far = self.claims[-1] == "unbounded"  # An answer that is far larger than its units looks like a ray.
             yield self._units_near(stack, values, _ZOOM_OUT * tried[-1].lengths if far else self._reference())
@@ -171,6 +191,8 @@ class Search:
             bracket.size = units_near(stack, values, self.problem.theta, within, within).size
         else:
             bracket.size = abs(bracket.value) or fitted.depth
+        # An answer that is itself rounding, beside the problem's constants, has no scale to be accurate in.
+        bracket.size = max(bracket.size, _NEGLIGIBLE * self._units_near(stack, values, np.zeros(stack.dim)).size)
         bracket.judge()
         return fitted
 
@@ -182,13 +204,17 @@ class Search:
         tolerance, raw, failures = max(asked / units.cost, _TIGHTEST), None, 0
         while failures < 2:
             before = bracket.excess if raw is not None and bracket.content else inf
-            raw = program.solve(units.values, units.theta, tolerance, raw)
+            raw = program.solve(units.values, units.theta, tolerance, raw, self._centre)
             self.iterations += raw.iterations
             self.claims.append(raw.claim)
             if raw.claim in ("", "stuck") and isfinite(raw.x.dot(raw.x)):
                 self._learn(program.stack, values, units, raw, solver)
             fitted = None if bracket.done else self._refit(program.stack, values, solver)
-            if bracket.done or tolerance <= _TIGHTEST or (fitted is not None and not fitted.resembles(units)):
+            if (
+                bracket.done
+                or tolerance <= _TIGHTEST
+                or (fitted and self._centre is None and not fitted.resembles(units))
+            ):
                 return
             if bracket.content and (raw.claim == "stuck" or bracket.excess > before / 2):
                 return

@@ -63,13 +63,21 @@ class Program(ABC):
     def supported(self) -> bool:
         return True
 
-    def solve(self, values: Array, theta: Array, tolerance: float, earlier: Raw | None) -> Raw:
-        """Solve to an absolute tolerance. `earlier` is this round's last answer from the same program."""
+    def solve(self, values: Array, theta: Array, tolerance: float, earlier: Raw | None, centre: Array | None) -> Raw:
+        """Solve to an absolute tolerance. `earlier` is this round's last answer from the same program.
+
+        With a `centre`, the solver's unknown is w less that, so an answer far from the origin keeps its digits.
+        """
         first, (a, b, c, p) = self.ends[1] + self.stack.first, self.ends
         data = np.bincount(self.target, values, p + 1)
         data[first : first + len(theta)] += theta
+        if centre is not None:
+            shift, upper = np.zeros(self.stack.columns), with_values(self.P, data[c:p])
+            shift[self.stack.first : self.stack.first + len(centre)] = centre
+            data[a:b] -= with_values(self.A, data[:a]) @ shift
+            data[b:c] += upper @ shift + upper.T @ shift - upper.diagonal() * shift
         x, y, *report = self.call(data[:a], data[a:b], data[b:c], data[c:p], tolerance, earlier)
-        return Raw(x, y[self.place], *report)
+        return Raw(x if centre is None else x + shift, y[self.place], *report)
 
     @abstractmethod
     def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> tuple[Any, ...]:

@@ -92,4 +92,4 @@ def descend(problem: Packed, delta: float, start: Array, out: Array) -> tuple[fl
         w, z, mirror = new, new_z, new_mirror
         if not np.isfinite(measure(ahead_z)[0]).all():
             pace, ahead, ahead_z = 1.0, w, z
-    return best, enough(scale, best_rounding), iteration
+    return best, enough(min(scale, 1.0), best_rounding), iteration

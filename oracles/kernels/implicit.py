@@ -89,4 +89,4 @@ def implicit(
                 break
         s = guess
     scale = unit(rounding / ROUNDING, strength(a + l2, mirror, w, theta, start), len(w) + 1)
-    return gap, enough(scale, rounding + weight * blur) if gap < inf else 0.0, iteration
+    return gap, enough(min(scale, 1.0), rounding + weight * blur) if gap < inf else 0.0, iteration

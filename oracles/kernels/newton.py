@@ -269,4 +269,4 @@ def newton(
             combine(w, fraction, step, v)
             merit, slack = _measure(problem, softness, v, table, total, sizes)
         copy(v, w)
-    return best, enough(scale, best_rounding), iteration
+    return best, enough(min(scale, 1.0), best_rounding), iteration
