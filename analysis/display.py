@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from regretlab.analysis.ledger import NOT_POSED
 from regretlab.convex.errors import RegretlabError
 
 if TYPE_CHECKING:
     from regretlab.analysis.bounds import Check, Report
     from regretlab.analysis.game import Game
-
-NOT_POSED = "no subproblem posed"
 
 
 def shown(value: Any) -> str:

@@ -25,7 +25,7 @@ from regretlab.convex.norms import Norm
 from regretlab.convex.sets import SimpleSet
 from regretlab.oracles.accuracy import PROMISED
 from regretlab.oracles.oracle import Oracle, minimise
-from regretlab.oracles.subproblem import Subproblem
+from regretlab.oracles.subproblem import Solution, Subproblem
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -150,17 +150,20 @@ class Game:
             locate(error, f"the best fixed point for rounds 1 to {self.rounds}")
             raise
         least = problem.value(found.point)
-        # The many `prefixes`, which have a hint, leave the warning to the whole game.
+        if self.hint is None:  # The many `prefixes`, which have a hint, leave the warning to the whole game.
+            self._warn_if_doubtful(found, least)
+        return found.point, least, found.gap
+
+    def _warn_if_doubtful(self, found: Solution, least: float) -> None:
         sizes = abs(self.losses)
         doubtful = _DOUBTFUL * max(abs(self.losses.sum() - least), min(sizes.mean(), 1))
         negligible = PROMISED * max(sizes.sum(), 1 if found.exact else 0)
-        if self.hint is None and found.gap > max(doubtful, negligible):
+        if found.gap > max(doubtful, negligible):
             warn_of_accuracy(
                 f"the best fixed point for rounds 1 to {self.rounds} is certified only to {found.gap:.3g}, so the "
                 "true regret may be that much higher; see `comparator_gap`",
-                stacklevel=2,
+                stacklevel=3,
             )
-        return found.point, least, found.gap
 
     def _require_the_same_losses(self) -> None:
         """A black box is called again for the comparator, and its closure may have moved on since its round."""
@@ -304,6 +307,6 @@ class Game:
     def __repr__(self) -> str:
         # The comparator can be slow or not exist, so the regret is shown only once it is known.
         figure = f"regret {self.regret:.6g}" if "_best" in vars(self) else f"total loss {self.losses.sum():.6g}"
-        gap = f"largest gap {self.gaps.max():.3g}" if self.posed.any() else "no subproblem posed"
+        gap = f"largest gap {self.gaps.max():.3g}" if self.posed.any() else ledger.NOT_POSED
         figures = f"{figure}, stability {self.stability:.6g}, {gap}"
         return f"<Game of {self.learner!r} on {self.sequence!r} with {self.oracle!r}: {figures}>"

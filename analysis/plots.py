@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 
 from regretlab.analysis.bounds import CATALOGUE, Facts, verify
 from regretlab.analysis.bounds.constants import Constants
-from regretlab.analysis.display import NOT_POSED, tightest_bound
+from regretlab.analysis.display import tightest_bound
 from regretlab.analysis.game import Game
+from regretlab.analysis.ledger import NOT_POSED
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import RegretlabError
 

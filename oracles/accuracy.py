@@ -5,7 +5,6 @@ PROMISED * `unit`. At each of the three, a gap that is a small multiple of its o
 """
 
 from math import inf
-from typing import NamedTuple
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import kernel
@@ -56,10 +55,3 @@ def finest(unit: float, strength: float, gain: float) -> float:
     A large objective may be a constant offset, so it loosens the aim only as far as the update gains on its start.
     """
     return min(unit, strength if strength > 0 else inf, max(gain, 1.0))
-
-
-class Scale(NamedTuple):
-    """A problem's `unit` and its regularizer's `strength`, at some point."""
-
-    unit: float
-    strength: float

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from math import inf
+from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -13,7 +14,7 @@ from regretlab.convex.arrays import Array
 from regretlab.convex.errors import NoSubgradientError, NotConvexError, SolverError, UnboundedError
 from regretlab.convex.expressions.template import Instances, Template, variable
 from regretlab.convex.losses import Custom, Losses, Squared
-from regretlab.oracles.accuracy import PROMISED, ROUNDING, Scale, finest, strength, unit
+from regretlab.oracles.accuracy import PROMISED, ROUNDING, finest, strength, unit
 from regretlab.oracles.kernels.newton import WIDEST
 from regretlab.oracles.native import mirror_at
 from regretlab.oracles.subproblem import UNBOUNDED, Solution, Subproblem
@@ -93,7 +94,14 @@ class _Model(Custom):
         return [Instances(_template(dim, capacity), values[None], weights)]
 
 
-def _scale(bare: Subproblem, model: _Model, best: Array) -> Scale:
+class _Scale(NamedTuple):
+    """A problem's `unit` and its regularizer's `strength`, at some point."""
+
+    unit: float
+    strength: float
+
+
+def _scale(bare: Subproblem, model: _Model, best: Array) -> _Scale:
     """The problem's scale at the best point, which is one of the model's."""
     start, size = model.points[0], model.sizes[(model.points == best).all(axis=1)].max()
     size += abs(bare.theta) @ abs(best) + abs(bare.value(best) - bare.theta @ best)
@@ -102,16 +110,16 @@ def _scale(bare: Subproblem, model: _Model, best: Array) -> Scale:
     if not size:  # Nor has the origin, where the scale is how far the first tangent falls.
         curvature = bare.a + bare.b * bare.penalty.l2
         size = model.slopes[0] @ model.slopes[0] / curvature if curvature else model.sizes.max()
-    if not bare.a:
-        return Scale(unit(size, inf, len(best) + len(model.losses)), inf)
-    pull = strength(bare.a, mirror_at(bare.regularizer, best), best, bare.theta, start)
-    return Scale(unit(size, pull, len(best) + len(model.losses)), pull)
+    pull = strength(bare.a, mirror_at(bare.regularizer, best), best, bare.theta, start) if bare.a else inf
+    return _Scale(unit(size, pull, len(best) + len(model.losses)), pull)
 
 
 def _aim(bare: Subproblem, model: _Model, best: Array, upper: float, delta: float) -> float:
     """The gap to stop at. Cuts converge slowly, so at delta = 0 it is only half of what is promised."""
+    if delta:
+        return delta
     gain = bare.value(model.points[0]) + model.heights[0] - upper
-    return delta or PROMISED / 2 * finest(*_scale(bare, model, best), gain)
+    return PROMISED / 2 * finest(*_scale(bare, model, best), gain)
 
 
 def _scout(bare: Subproblem, model: _Model, inner: Inner, delta: float) -> tuple[Array, float]:

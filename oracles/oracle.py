@@ -63,7 +63,7 @@ class Oracle:
     def deltas(self) -> Schedule:
         return Schedule(self.delta, "delta", or_zero=True)
 
-    def require_installed(self) -> None:
+    def _require_installed(self) -> None:
         """Refuse a solver that is missing. Making the oracle does not, so that any saved game opens."""
         if self.solver != "auto" and self.solver not in SOLVERS:
             raise InputError(
@@ -78,7 +78,7 @@ class Oracle:
 
     def update(self, problem: Subproblem, t: int, delta: float, start: Array, ahead: Losses | None) -> Solution:
         """`solve` for a game. `ahead` is the next loss, where that is known."""
-        self.require_installed()
+        self._require_installed()
         problem, mode = problem.simplified(), MODES.index(self.spend)
         if not (mode and delta) or type(problem.domain) is FiniteSet:
             return minimise(problem, delta, start, self.solver)

@@ -85,6 +85,15 @@ def update_objective(name, game, t, loss, R=half_square, grad_R=lambda w: w, r=l
     return lambda w: eta * (game.gradients[t - 1] @ w + r(w)) + R(w) - grad_R(last) @ w
 
 
+def minimum(function, dim, constraints=lambda w: []):
+    w = cp.Variable(dim)
+    problem = cp.Problem(cp.Minimize(function(w)), constraints(w))
+    try:
+        return problem.solve(cp.CLARABEL)
+    except cp.SolverError:
+        return problem.solve(cp.SCS, eps=1e-9)
+
+
 def best_point(objective, region):
     w = cp.Variable(len(region.centre))
     problem = cp.Problem(cp.Minimize(objective(w)), region.constraints(w))

@@ -6,6 +6,7 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from reference import minimum
 from sklearn.datasets import load_svmlight_file
 
 import regretlab as rl
@@ -29,15 +30,6 @@ MODELS = {
 
 def comparator(domain, losses, **options):
     return rl.play(rl.COMiD(domain, eta=1e-30, **options), losses)
-
-
-def minimum(function, dim, constraints=lambda w: []):
-    w = cp.Variable(dim)
-    problem = cp.Problem(cp.Minimize(function(w)), constraints(w))
-    try:
-        return problem.solve(cp.CLARABEL)
-    except cp.SolverError:
-        return problem.solve(cp.SCS, eps=1e-9)
 
 
 @settings(max_examples=60)

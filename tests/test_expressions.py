@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from reference import minimum
 
 import regretlab as rl
 from regretlab.convex.expressions import atoms, rewrites
@@ -11,11 +12,6 @@ from regretlab.convex.expressions import atoms, rewrites
 
 def normal(*shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape)
-
-
-def minimum(function, dim, constraints=lambda w: []):
-    w = cp.Variable(dim)
-    return cp.Problem(cp.Minimize(function(w)), constraints(w)).solve(cp.CLARABEL)
 
 
 SCALES = np.array([0.01, 1e6, 0.01])

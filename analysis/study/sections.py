@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from regretlab.analysis.display import NOT_POSED
+from regretlab.analysis.ledger import NOT_POSED
 from regretlab.analysis.study import accuracy, growth
 from regretlab.analysis.study.experiments import CONTROL, HARM
 from regretlab.analysis.study.figures import MOST_PANELS, varying

@@ -95,15 +95,15 @@ def _row_of_words(head: list[Record]) -> Record | None:
         return None
     _require_title(above, header)
     names = list(filter(None, header.cells))
-    if len(set(names)) < len(names) and len(below) > 2 and not _looks_like(below[0], below[1:]):
+    if len(set(names)) < len(names) and len(below) > 2 and not _written_alike(_columns(below[0], below[1:])):
         way_out = f"if so pass --skip {header.last} --header, and if not --header"
         raise InputError(f"line {below[0].first} may be a second row of names; {way_out}")
     return header
 
 
-def _looks_like(record: Record, below: list[Record]) -> bool:
+def _written_alike(columns: list[tuple[str, list[str]]]) -> bool:
     """Whether any cell is written as one under it is."""
-    return any(_form(cell) in map(_form, under) for cell, under in _columns(record, below))
+    return any(_form(cell) in map(_form, under) for cell, under in columns)
 
 
 def _recurs(record: Record, below: list[Record], among: set[str] | None = None) -> bool:
@@ -121,7 +121,7 @@ def _is_data(first: Record, below: list[Record]) -> bool:
         return False  # pandas and R leave the corner above the rows' names empty.
     columns = [(cell, under) for cell, under in _columns(first, below) if cell.casefold() not in MISSING]
     words = [(cell, under) for cell, under in columns if not numeric(cell)]
-    alike = not below or any(_form(cell) in map(_form, under) for cell, under in words or columns)
+    alike = not below or _written_alike(words or columns)
     if words:
         return alike
     numbers = _numbers(first)

@@ -63,11 +63,8 @@ def _centred(search: Search, solver: str, found: Solution) -> Solution:
     if other is not None and as_good and search.problem.domain.contains(other.point):
         # The first search's lower bound holds for this point too.
         rise = max(plain.bracket.value - search.bracket.value, 0.0)
-        other.gap, other.exact = (
-            min(other.gap, found.gap + rise),
-            other.exact or (found.exact and other.gap > found.gap),
-        )
-        found, other = other, found
+        exact = other.exact or (found.exact and other.gap > found.gap)
+        found = replace(other, gap=min(other.gap, found.gap + rise), exact=exact)
     found.iterations = search.iterations + plain.iterations
     return found
 
@@ -87,8 +84,8 @@ def _look_far(search: Search, units: Units, start: Array) -> None:
         if "unbounded" in search.claims:
             raise UnboundedError(UNBOUNDED)
         return
-    w = found.point
-    held, descent = curvature * float(w @ w), problem.value(start) - problem.value(w)
-    if held > _HELD * (descent if descent < inf else abs(problem.value(w))) and held > _HELD**3 * units.size:
+    w, value = found.point, problem.value(found.point)
+    held, descent = curvature * float(w @ w), problem.value(start) - value
+    if held > _HELD * (descent if descent < inf else abs(value)) and held > _HELD**3 * units.size:
         raise UnboundedError(UNBOUNDED)
-    search.bracket.offer(w, problem.value(w), found.solver)
+    search.bracket.offer(w, value, found.solver)

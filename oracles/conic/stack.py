@@ -105,15 +105,17 @@ class Stack:
         implied[row[A][own | (values[A] > 0)]] = False
         return implied
 
+    def _cones_of(self, entries: slice) -> Array:
+        """The cone in whose rows each of these entries lies."""
+        return np.arange(len(self.sizes)).repeat(self.sizes)[self.index[0, entries]]
+
     @cached_property
     def sides(self) -> Sides:
         of_A = [np.tile(block.sides[0][: len(block.A.row)], copies) for block, copies in self._groups]
         of_b = [np.tile(block.sides[0][len(block.A.row) :], copies) for block, copies in self._groups]
         side = np.zeros(len(self._owners), np.int64)
         rows = slice(self.spans["b"].stop)
-        side[rows] = 3 * np.arange(len(self.sizes)).repeat(self.sizes)[self.index[0, rows]] + np.concatenate(
-            of_A + of_b
-        )
+        side[rows] = 3 * self._cones_of(rows) + np.concatenate(of_A + of_b)
         alphas = np.concatenate([np.tile(block.sides[1], copies) for block, copies in self._groups])
         ends = np.array([*(span.stop for span in self.spans.values()), self.columns, len(self._groups)])
         return Sides(
@@ -136,7 +138,7 @@ class Stack:
         # Columns meet in the factorisation if they share a cone, or an entry of P.
         A, P = slice(self._cuts[0, 0], self._cuts[0, 2]), slice(self._cuts[4, 0], self._cuts[4, 2])
         pairs = len(self.sizes) + np.arange(P.stop - P.start)
-        groups = np.r_[np.arange(len(self.sizes)).repeat(self.sizes)[self.index[0, A]], pairs, pairs]
+        groups = np.r_[self._cones_of(A), pairs, pairs]
         columns = np.r_[self.index[1, A], self.index[1, P], self.index[0, P]]
         places[:count] = narrowest_order(groups[columns < count], columns[columns < count], count)
         index = self.index.copy()
