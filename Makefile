@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-LAYERS := adversaries algorithms analysis convex oracles
+LAYERS := adversaries algorithms analysis convex games oracles papers reporting
 SOURCES := $(shell find app $(LAYERS) -name '*.py')
 
 .PHONY: demo test lint bench

@@ -50,8 +50,8 @@ class BestResponse(Adaptive):
 
         return respond
 
-    def declared_lipschitz(self, hull: SimpleSet, norm: Norm) -> float:
-        return self.lipschitz * norm.dual_stretch(hull.dim)
+    def declared_lipschitz(self, region: SimpleSet, norm: Norm) -> float:
+        return self.lipschitz * norm.dual_stretch(region.dim)
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class FromFunction(Adaptive):
     def opponent(self, arena: Arena) -> Callable[[Array, int], Any]:
         return self.function
 
-    def declared_lipschitz(self, hull: SimpleSet, norm: Norm) -> float:
+    def declared_lipschitz(self, region: SimpleSet, norm: Norm) -> float:
         return inf if self.lipschitz is None else float(self.lipschitz)
 
     def __repr__(self) -> str:

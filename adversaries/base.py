@@ -26,7 +26,7 @@ class Arena:
 class Adversary:
     """A recipe for losses. It holds no state, so one adversary can play any number of games."""
 
-    def declared_lipschitz(self, hull: SimpleSet, norm: Norm) -> float:
+    def declared_lipschitz(self, region: SimpleSet, norm: Norm) -> float:
         """An L for every loss it may choose on this set, or infinity."""
         return inf
 

@@ -39,8 +39,8 @@ class RandomSigns(Seeded):
         size = self.lipschitz / arena.domain.dim**0.5
         return Linear(np.copysign(size, self._stream("signs").random((arena.rounds, arena.domain.dim)) - 0.5))
 
-    def declared_lipschitz(self, hull: SimpleSet, norm: Norm) -> float:
-        return self.lipschitz / hull.dim**0.5 * norm.dual_of_signs(hull.dim)
+    def declared_lipschitz(self, region: SimpleSet, norm: Norm) -> float:
+        return self.lipschitz / region.dim**0.5 * norm.dual_of_signs(region.dim)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,8 +72,8 @@ class SwitchingExperts(Seeded):
         draws[np.arange(arena.rounds), self.leaders(arena.domain.dim, arena.rounds)] += self.advantage
         return Linear(self.lipschitz * (draws < 0.5))
 
-    def declared_lipschitz(self, hull: SimpleSet, norm: Norm) -> float:
-        return self.lipschitz * norm.dual_of_signs(hull.dim)
+    def declared_lipschitz(self, region: SimpleSet, norm: Norm) -> float:
+        return self.lipschitz * norm.dual_of_signs(region.dim)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,8 +92,8 @@ class _OnFirstAxis(Oblivious):
     def losses(self, arena: Arena) -> Linear:
         return Linear(self._slopes(arena)[:, None] * np.eye(1, arena.domain.dim))
 
-    def declared_lipschitz(self, hull: SimpleSet, norm: Norm) -> float:
-        return self.lipschitz * float(norm.dual(np.eye(1, hull.dim)[0]))
+    def declared_lipschitz(self, region: SimpleSet, norm: Norm) -> float:
+        return self.lipschitz * float(norm.dual(np.eye(1, region.dim)[0]))
 
 
 @dataclass(frozen=True, kw_only=True)

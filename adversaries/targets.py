@@ -59,8 +59,8 @@ class _SizedTarget(_Target):
         """The hidden u_t, one a row."""
         return self.radius * self._directions(dim, rounds)
 
-    def _largest_error(self, hull: SimpleSet) -> float:
-        return float(hull.reach(np.zeros(hull.dim))) + self.radius + self.noise
+    def _largest_error(self, region: SimpleSet) -> float:
+        return float(region.reach(np.zeros(region.dim))) + self.radius + self.noise
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,9 +91,9 @@ class Regression(_SizedTarget):
         X, noise = self._sphere("features", T, dim), self._stream("noise").uniform(-self.noise, self.noise, T)
         return _REGRESSION[self.loss](X, np.vecdot(X, self.targets(dim, T)) + noise)
 
-    def declared_lipschitz(self, hull: SimpleSet, norm: Norm) -> float:
-        error = self._largest_error(hull)
-        return {"squared": error, "absolute": 1.0, "huber": min(error, 1.0)}[self.loss] * norm.dual_stretch(hull.dim)
+    def declared_lipschitz(self, region: SimpleSet, norm: Norm) -> float:
+        error = self._largest_error(region)
+        return {"squared": error, "absolute": 1.0, "huber": min(error, 1.0)}[self.loss] * norm.dual_stretch(region.dim)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,8 +140,8 @@ class Classification(_Target):
         X, flipped = self._sphere("features", T, dim), self._stream("noise").random(T) < self.noise
         return _CLASSIFICATION[self.loss](X, np.where((np.vecdot(X, self.targets(dim, T)) > 0) != flipped, 1.0, -1.0))
 
-    def declared_lipschitz(self, hull: SimpleSet, norm: Norm) -> float:
-        return norm.dual_stretch(hull.dim)
+    def declared_lipschitz(self, region: SimpleSet, norm: Norm) -> float:
+        return norm.dual_stretch(region.dim)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -162,5 +162,5 @@ class Quadratics(_SizedTarget):
         dim, T = arena.domain.dim, arena.rounds
         return Quadratic(self.targets(dim, T) + self.noise * self._sphere("noise", T, dim), self.alpha)
 
-    def declared_lipschitz(self, hull: SimpleSet, norm: Norm) -> float:
-        return self.alpha * self._largest_error(hull) * norm.dual_stretch(hull.dim)
+    def declared_lipschitz(self, region: SimpleSet, norm: Norm) -> float:
+        return self.alpha * self._largest_error(region) * norm.dual_stretch(region.dim)

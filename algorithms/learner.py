@@ -18,9 +18,9 @@ from regretlab.convex.penalties import NO_PENALTY, BasePenalty
 from regretlab.convex.regularizers import Barrier, BaseRegularizer, Euclidean, Mahalanobis
 from regretlab.convex.schedules import Schedule, ScheduleLike
 from regretlab.convex.sets import FiniteSet, Set
-from regretlab.oracles.hull import central_point, hull
+from regretlab.oracles.bounding import bounding_set, central_point
 from regretlab.oracles.oracle import minimise
-from regretlab.oracles.repair import repair
+from regretlab.oracles.projection import nearest_point
 from regretlab.oracles.subproblem import Subproblem
 
 
@@ -148,7 +148,7 @@ class Learner(ABC):
         if self.domain.contains(start):
             return start
         close = self.domain.contains(start, 1e-9) and not isinstance(self.domain, FiniteSet)
-        repaired = repair(self.domain, start) if close else None
+        repaired = nearest_point(self.domain, start) if close else None
         if repaired is None:
             raise InputError(f"start is outside the set, by {self.domain.violation(start):.3g}")
         return repaired
@@ -165,7 +165,7 @@ class Learner(ABC):
 
 def _has_negative_points(domain: Set) -> bool:
     """A bounding box reaches a little beyond its set, by a share of the set's size."""
-    lower, upper = hull(domain).limits()
+    lower, upper = bounding_set(domain).limits()
     return bool(lower.min() < -1e-7 * (abs(upper[upper < inf]).max(initial=0) or 1))
 
 

@@ -12,7 +12,7 @@ from regretlab.convex.errors import InputError
 from regretlab.convex.jit import kernel
 from regretlab.convex.schedules import Schedule
 from regretlab.convex.sets import FiniteSet
-from regretlab.oracles.hull import hull
+from regretlab.oracles.bounding import bounding_set
 from regretlab.oracles.subproblem import Subproblem
 
 
@@ -80,7 +80,7 @@ class Rule(Learner):
         )
 
     def default_rate(self, rounds: int | None, lipschitz: Callable[[], float]) -> Schedule | None:
-        return tuned_eta(self.regularizer.farthest(hull(self.domain), self.start), rounds, lipschitz)
+        return tuned_eta(self.regularizer.farthest(bounding_set(self.domain), self.start), rounds, lipschitz)
 
     def prepared(self, rounds: int | None, lipschitz: Callable[[], float]) -> Self:
         if isinstance(self.domain, FiniteSet):

@@ -1,1 +1,1 @@
-"""The game, its record, and what can be learnt from it."""
+"""Machinery for any learner and any theorem: bounds, sweeps and the worst case."""

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from regretlab.algorithms.learner import Learner, Round
-from regretlab.analysis.player import Player, checked
 from regretlab.convex.arrays import Array, count, positive
 from regretlab.convex.errors import InputError, NoSubgradientError, NotConvexError, RegretlabError, locate
 from regretlab.convex.losses import Losses, Quadratic
@@ -20,7 +19,8 @@ from regretlab.convex.losses.chain import playable
 from regretlab.convex.norms import Norm
 from regretlab.convex.regularizers import BaseRegularizer, Euclidean
 from regretlab.convex.sets import FiniteSet, Set
-from regretlab.oracles.hull import central_point, hull
+from regretlab.games.player import Player, checked
+from regretlab.oracles.bounding import bounding_set, central_point
 from regretlab.oracles.oracle import minimise
 from regretlab.oracles.subproblem import Subproblem
 
@@ -71,7 +71,7 @@ def _sample(domain: Set, seed: int) -> Array:
     rng, size = np.random.default_rng(seed), _SEGMENTS * len(_FRACTIONS)
     if isinstance(domain, FiniteSet):
         return rng.permutation(domain.points)[:size]
-    centre, (lower, upper) = central_point(domain), hull(domain).limits()
+    centre, (lower, upper) = central_point(domain), bounding_set(domain).limits()
     draws = centre + np.nan_to_num(upper - lower, posinf=2) * rng.standard_normal((_SEGMENTS, domain.dim))
     ends = np.array([centre, *(minimise(Subproblem(domain, -draw, a=1.0), 0.0, centre).point for draw in draws)])
     return (ends[:-1, None] * (1 - _FRACTIONS[:, None]) + ends[1:, None] * _FRACTIONS[:, None]).reshape(size, -1)
@@ -85,7 +85,7 @@ def _check_one_loss(loss: Losses, domain: Set, points: Array, norm: Norm, tolera
     slack = tolerance * abs(values[np.isfinite(values)]).mean() + tolerance * np.nan_to_num(abs(values), posinf=0)
     for k in _first(abs(values - [loss.value(w) for w in points]) > slack):
         raise InputError(f"the loss gave two different values at {points[k]}; seed its randomness by t")
-    L, moves = loss.lipschitz(hull(domain), norm)[0], points - points[:, None]
+    L, moves = loss.lipschitz(bounding_set(domain), norm)[0], points - points[:, None]
     slack = slack + slack[:, None]
     if not isinstance(domain, FiniteSet):
         _check_chords(points, values, slack.diagonal())
@@ -173,7 +173,7 @@ def _watch(learner: Learner, losses: Losses) -> Array:
 
     def prepare() -> Learner:
         return learner.prepared(
-            len(losses), lambda: float(losses.lipschitz(hull(learner.domain), learner.regularizer.norm).max())
+            len(losses), lambda: float(losses.lipschitz(bounding_set(learner.domain), learner.regularizer.norm).max())
         )
 
     player = Player(watched := _Watched(prepare))

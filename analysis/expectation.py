@@ -5,9 +5,9 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from regretlab.analysis.game import Game
 from regretlab.convex.arrays import Array, count
 from regretlab.convex.errors import InputError, RegretlabError, locate
+from regretlab.games.game import Game
 
 _ROUNDING = 1e-12  # Results that differ by less than this share of their size differ only by the order of a sum.
 

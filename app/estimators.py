@@ -18,13 +18,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from regretlab.algorithms.leaders import RDA
 from regretlab.algorithms.learner import Learner
 from regretlab.algorithms.mirror import IOL, COMiD
-from regretlab.analysis.player import ForgetfulPlayer, Player
 from regretlab.convex.arrays import Array, count, one_of, positive, require_present
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Absolute, Hinge, Huber, Logistic, Squared
 from regretlab.convex.penalties import L1, L2
 from regretlab.convex.schedules import Power
 from regretlab.convex.sets import Space
+from regretlab.games.player import ForgetfulPlayer, Player
 from regretlab.oracles.oracle import Oracle
 from regretlab.scaling import LargestSize, RowLengths, Scale, Standard, StandardKeepingZeros, squared_lengths
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from regretlab.analysis.bounds import Report
-from regretlab.analysis.display import largest_gap, largest_gap_text, setting
-from regretlab.analysis.game import Game
-from regretlab.analysis.saving.archive import writable
 from regretlab.convex.errors import InputError
+from regretlab.games.game import Game
+from regretlab.games.saving.archive import writable
 from regretlab.readers import Data
 from regretlab.readers.table import some
+from regretlab.reporting.display import largest_gap_text, setting
 
 _CHECK_FIELDS = ("name", "source", "quantity", "status", "measured", "bound", "tightest_round", "reason")
 _FORMATS = {"csv": "CSV", "libsvm": "LIBSVM", "parquet": "Parquet", "npy": ".npy"}
@@ -35,7 +35,7 @@ def _results(game: Game) -> dict[str, Any]:
         "total_loss": float(game.losses.sum()),
         "comparator_loss": game.comparator_loss,
         "comparator_gap": game.comparator_gap,
-        "largest_gap": largest_gap(game),
+        "largest_gap": game.largest_gap,
         "iterations": int(game.iterations.sum()),
     }
 

@@ -62,13 +62,13 @@ class BasePenalty:
         total = self.l1 * np.sign(w) + self.l2 * w
         return total + sum(np.apply_along_axis(part.subgradient, -1, w) for part in self.formulas(w.shape[-1]))
 
-    def lipschitz(self, hull: SimpleSet, norm: Norm = L2_NORM) -> float:
+    def lipschitz(self, region: SimpleSet, norm: Norm = L2_NORM) -> float:
         """A Lipschitz constant on a set, or infinity."""
-        radius = self.l2 and norm.dual_stretch(hull.dim) * hull.reach(np.zeros(hull.dim))
+        radius = self.l2 and norm.dual_stretch(region.dim) * region.reach(np.zeros(region.dim))
         own = self.declared_lipschitz
         if own == inf:
-            own = sum(lipschitz(part, hull, norm) for part in self.formulas(hull.dim))
-        return float(self.l1 * norm.dual_of_signs(hull.dim) + self.l2 * radius + own)
+            own = sum(lipschitz(part, region, norm) for part in self.formulas(region.dim))
+        return float(self.l1 * norm.dual_of_signs(region.dim) + self.l2 * radius + own)
 
     def curvature(self, dim: int, norm: Norm = L2_NORM) -> float:
         """The modulus of strong convexity."""

@@ -49,24 +49,24 @@ class BaseRegularizer(ABC):
             tangent = np.where(u == w, 0, self.gradient(w) * (u - w)).sum(axis=-1)
         return self.value(u) - self.value(w) - tangent
 
-    def modulus(self, hull: SimpleSet) -> float:
+    def modulus(self, region: SimpleSet) -> float:
         """The modulus of strong convexity on a set, in `norm`."""
         return 1.0
 
-    def maximum(self, hull: SimpleSet) -> float:
+    def maximum(self, region: SimpleSet) -> float:
         """A bound on R over a set."""
         return inf
 
-    def steepest(self, hull: SimpleSet) -> float:
+    def steepest(self, region: SimpleSet) -> float:
         """G: a bound on the dual norm of the gradient over a set."""
         return inf
 
-    def farthest(self, hull: SimpleSet, w: Array) -> float:
+    def farthest(self, region: SimpleSet, w: Array) -> float:
         """K: a bound on D_R(u, w) over all u in a set."""
         slope = self.gradient(w)
         if not np.isfinite(slope).all():
             return inf
-        return float(self.maximum(hull) - self.value(w) + hull.support(-slope) + slope @ w)
+        return float(self.maximum(region) - self.value(w) + region.support(-slope) + slope @ w)
 
 
 class _SquaredNorm(BaseRegularizer):
@@ -75,19 +75,19 @@ class _SquaredNorm(BaseRegularizer):
     def value(self, w: Array) -> Any:
         return self.norm(w) ** 2 / (2 * (self.norm.p - 1))
 
-    def maximum(self, hull: SimpleSet) -> float:
-        return float(np.square(hull.reach(np.zeros(hull.dim), self.norm))) / (2 * (self.norm.p - 1))
+    def maximum(self, region: SimpleSet) -> float:
+        return float(np.square(region.reach(np.zeros(region.dim), self.norm))) / (2 * (self.norm.p - 1))
 
-    def steepest(self, hull: SimpleSet) -> float:
-        return float(hull.reach(np.zeros(hull.dim), self.norm)) / (self.norm.p - 1)
+    def steepest(self, region: SimpleSet) -> float:
+        return float(region.reach(np.zeros(region.dim), self.norm)) / (self.norm.p - 1)
 
 
 class _Quadratic(_SquaredNorm):
     def divergence(self, u: Array, w: Array) -> Any:
         return self.value(u - w)
 
-    def farthest(self, hull: SimpleSet, w: Array) -> float:
-        return float(np.square(hull.reach(w, self.norm))) / 2
+    def farthest(self, region: SimpleSet, w: Array) -> float:
+        return float(np.square(region.reach(w, self.norm))) / 2
 
 
 @dataclass(frozen=True)
@@ -182,14 +182,14 @@ class Barrier(BaseRegularizer):
         with np.errstate(all="ignore"):
             return np.where(w < 0, inf, self.terms(w)).sum(axis=-1)
 
-    def maximum(self, hull: SimpleSet) -> float:
-        if isinstance(hull, Simplex):
-            return float(self.value(np.eye(1, hull.dim)[0]))
+    def maximum(self, region: SimpleSet) -> float:
+        if isinstance(region, Simplex):
+            return float(self.value(np.eye(1, region.dim)[0]))
         with np.errstate(all="ignore"):
-            return float(self.terms(np.maximum(hull.limits(), 0)).max(axis=0).sum()) if hull.bounded else inf
+            return float(self.terms(np.maximum(region.limits(), 0)).max(axis=0).sum()) if region.bounded else inf
 
-    def steepest(self, hull: SimpleSet) -> float:
-        return float(self.norm.dual(abs(self.gradient(np.maximum(hull.limits(), 0))).max(axis=0)))
+    def steepest(self, region: SimpleSet) -> float:
+        return float(self.norm.dual(abs(self.gradient(np.maximum(region.limits(), 0))).max(axis=0)))
 
 
 @dataclass(frozen=True)
@@ -218,8 +218,8 @@ class Entropy(Barrier):
     def divergence(self, u: Array, w: Array) -> Any:
         return kl_div(u, w).sum(axis=-1)
 
-    def modulus(self, hull: SimpleSet) -> float:
-        return 1 / float(hull.support(np.ones(hull.dim)))
+    def modulus(self, region: SimpleSet) -> float:
+        return 1 / float(region.support(np.ones(region.dim)))
 
 
 @dataclass(frozen=True)
@@ -241,8 +241,8 @@ class LogBarrier(Barrier):
     def inverse_gradient(self, theta: Array) -> Array:
         return -1 / np.where(theta < 0, theta, nan)
 
-    def modulus(self, hull: SimpleSet) -> float:
-        return float(hull.limits()[1].max()) ** -2
+    def modulus(self, region: SimpleSet) -> float:
+        return float(region.limits()[1].max()) ** -2
 
 
 @dataclass(frozen=True)
@@ -272,8 +272,8 @@ class Tsallis(Barrier):
     def inverse_gradient(self, theta: Array) -> Array:
         return (np.where(theta < 0, -theta, nan) * (1 - self.q) / self.q) ** (1 / (self.q - 1))
 
-    def modulus(self, hull: SimpleSet) -> float:
-        return self.q * float(hull.limits()[1].max()) ** (self.q - 2)
+    def modulus(self, region: SimpleSet) -> float:
+        return self.q * float(region.limits()[1].max()) ** (self.q - 2)
 
 
 class Regularizer(BaseRegularizer):
@@ -316,13 +316,13 @@ class Regularizer(BaseRegularizer):
     def gradient(self, w: Array) -> Array:
         return np.apply_along_axis(formula(self, w.shape[-1]).subgradient, -1, w)
 
-    def modulus(self, hull: SimpleSet) -> float:
+    def modulus(self, region: SimpleSet) -> float:
         return self.declared_modulus
 
-    def maximum(self, hull: SimpleSet) -> float:
+    def maximum(self, region: SimpleSet) -> float:
         return self.declared_maximum
 
-    def steepest(self, hull: SimpleSet) -> float:
+    def steepest(self, region: SimpleSet) -> float:
         return self.declared_steepest
 
     def __repr__(self) -> str:

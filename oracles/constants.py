@@ -8,14 +8,14 @@ from regretlab.convex.norms import Norm
 from regretlab.convex.penalties import BasePenalty
 from regretlab.convex.regularizers import BaseRegularizer, Entropy
 from regretlab.convex.sets import Set
-from regretlab.oracles.hull import central_point, hull, support
+from regretlab.oracles.bounding import bounding_set, central_point, support
 from regretlab.oracles.oracle import minimise
 from regretlab.oracles.subproblem import Subproblem
 
 
 def diameter(domain: Set, norm: Norm) -> float:
     """D: the declared diameter, or an upper bound."""
-    return getattr(domain, "declared_diameter", None) or hull(domain).diameter(norm)
+    return getattr(domain, "declared_diameter", None) or bounding_set(domain).diameter(norm)
 
 
 @lru_cache(maxsize=64)
@@ -23,7 +23,7 @@ def modulus(regularizer: BaseRegularizer, domain: Set) -> float:
     """R's modulus of strong convexity on the set; 0 if unknown."""
     if isinstance(regularizer, Entropy):
         return 1 / support(domain, np.ones(domain.dim))  # A box around the set would have far more mass.
-    return regularizer.modulus(hull(domain))
+    return regularizer.modulus(bounding_set(domain))
 
 
 @lru_cache(maxsize=64)

@@ -15,8 +15,8 @@ from regretlab.convex.errors import NoSubgradientError, NotConvexError, SolverEr
 from regretlab.convex.expressions.template import Instances, Template, variable
 from regretlab.convex.losses import Custom, Losses, Squared
 from regretlab.oracles.accuracy import PROMISED, ROUNDING, finest, strength, unit
+from regretlab.oracles.closed_form import mirror_at
 from regretlab.oracles.kernels.newton import WIDEST
-from regretlab.oracles.native import mirror_at
 from regretlab.oracles.subproblem import UNBOUNDED, Solution, Subproblem
 
 Inner = Callable[[Subproblem, float, Array, str], Solution]

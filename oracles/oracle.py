@@ -14,12 +14,12 @@ from regretlab.convex.losses.builtin import Rows
 from regretlab.convex.schedules import Schedule, ScheduleLike
 from regretlab.convex.sets import FiniteSet
 from regretlab.oracles import cutting
+from regretlab.oracles.bounding import bounding_set, central_point
+from regretlab.oracles.closed_form import closed_part, mirror_at, residual
 from regretlab.oracles.conic import route as conic
 from regretlab.oracles.conic.solvers import SOLVERS
-from regretlab.oracles.hull import central_point, hull
 from regretlab.oracles.kernels import route as kernels
-from regretlab.oracles.native import mirror_at, native, residual
-from regretlab.oracles.repair import repair
+from regretlab.oracles.projection import nearest_point
 from regretlab.oracles.spending import ADVERSARIAL, LAZY, MODES, gaussian, spender
 from regretlab.oracles.subproblem import Solution, Subproblem
 
@@ -109,12 +109,12 @@ def minimise(problem: Subproblem, delta: float, start: Array, solver: str = "aut
         bound, w = cutting.solve(problem, delta, start, solver, minimise)
         return _moved(problem, bound, w, again=True)
     if solver != "auto":
-        return conic.solve(problem, hull(problem.domain), solver, delta, start)
+        return conic.solve(problem, bounding_set(problem.domain), solver, delta, start)
     found = kernels.solve(problem, delta, start)
     if found is not None and not _worth_retrying(problem, found, delta, share):
         return found
     try:
-        other = conic.solve(problem, hull(problem.domain), "clarabel", delta, start, share)
+        other = conic.solve(problem, bounding_set(problem.domain), "clarabel", delta, start, share)
     except RegretlabError:
         if found is None or found.gap == inf:
             raise
@@ -138,15 +138,15 @@ def _moved(problem: Subproblem, found: Solution, w: Array, again: bool = False) 
         return found
     mirror, bound = found.mirror if same else mirror_at(problem.regularizer, w, found.mirror), inf
     if problem.a and found.minorant is not None:
-        part = native(problem, hull(problem.domain))
+        part = closed_part(problem, bounding_set(problem.domain))
         bound = residual(problem, part, found.minorant, w, mirror, problem.value(w))
     return replace(found, point=w, mirror=mirror, residual=bound)
 
 
 def _project(problem: Subproblem, point: Array, out: Array, spare: Array) -> None:
     domain = problem.domain
-    if not hull(domain).bounded:  # The answer may be far away too, and a solver would call that unbounded.
-        near = repair(domain, point)
+    if not bounding_set(domain).bounded:  # The answer may be far away too, and a solver would call that unbounded.
+        near = nearest_point(domain, point)
         out[:] = central_point(domain) if near is None else near
         return
     # Scaled down, a far point is a linear objective with a slight pull to the origin.

@@ -13,9 +13,9 @@ from regretlab.analysis.bounds.hypotheses import CONVEX
 from regretlab.analysis.bounds.post import POST
 from regretlab.analysis.bounds.proved import PROVED
 from regretlab.analysis.bounds.shorthand import otherwise, times
-from regretlab.analysis.game import Game
 from regretlab.convex.arrays import Array
 from regretlab.convex.losses import Averaged
+from regretlab.games.game import Game
 
 
 def inner_game(game: Game) -> Game:

@@ -18,8 +18,8 @@ from regretlab.convex.arrays import Array
 from regretlab.convex.errors import RegretlabError
 from regretlab.convex.regularizers import Regularizer
 from regretlab.convex.sets import FiniteSet
+from regretlab.oracles.bounding import bounding_set
 from regretlab.oracles.constants import diameter, minimum, modulus
-from regretlab.oracles.hull import hull
 
 
 def _known(value: float, what: str, keyword: str) -> float:
@@ -34,7 +34,7 @@ class Constants(Run):
     @fact
     def loss_lipschitz(self) -> Array:
         """A Lipschitz constant of each l_t on the set, or infinity."""
-        stated = self.game.sequence.lipschitz(hull(self.domain), self.norm)
+        stated = self.game.sequence.lipschitz(bounding_set(self.domain), self.norm)
         if self.derived:
             return stated
         if isinstance(self.domain, FiniteSet):
@@ -47,7 +47,7 @@ class Constants(Run):
 
     @fact
     def penalty_lipschitz(self) -> float:
-        stated = self.r.lipschitz(hull(self.domain), self.norm)
+        stated = self.r.lipschitz(bounding_set(self.domain), self.norm)
         if self.r.functions and stated < inf:
             self._penalty_evidence.admit_lipschitz(stated, "lipschitz of the penalty")
         return stated
@@ -108,14 +108,14 @@ class Constants(Run):
     @fact
     def G(self) -> float:
         """A bound on the dual norm of R's gradient over the set."""
-        stated = _known(self.R.steepest(hull(self.domain)), "the regularizer's steepest slope G", "steepest")
+        stated = _known(self.R.steepest(bounding_set(self.domain)), "the regularizer's steepest slope G", "steepest")
         if isinstance(self.R, Regularizer):
             self._regularizer_evidence.admit_lipschitz(stated, "steepest")
         return stated
 
     @fact
     def R_max(self) -> float:
-        stated = _known(self.R.maximum(hull(self.domain)), "the regularizer's maximum on the set", "maximum")
+        stated = _known(self.R.maximum(bounding_set(self.domain)), "the regularizer's maximum on the set", "maximum")
         if isinstance(self.R, Regularizer) and (seen := self.R.value(self.visited).max()) > stated + 1e-9 * abs(seen):
             raise Contradicted("maximum", stated, f"the regularizer reaches {seen:.7g}")
         return stated

@@ -12,14 +12,14 @@ from regretlab.analysis.bounds.declaration import MOVEMENT, Bound, NotApplicable
 from regretlab.analysis.bounds.evidence import ROUNDING
 from regretlab.analysis.bounds.facts import Facts
 from regretlab.analysis.bounds.post import POST
-from regretlab.analysis.bounds.printed import PRINTED
 from regretlab.analysis.bounds.proved import PROVED, THEOREM_4
 from regretlab.analysis.bounds.report import Check, Report
 from regretlab.analysis.bounds.shorthand import SHORTEST, fact, otherwise
-from regretlab.analysis.game import Game
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError, RegretlabError, SolverError
+from regretlab.games.game import Game
 from regretlab.oracles.accuracy import PROMISED
+from regretlab.papers.printed import PRINTED
 
 #: Every built-in bound, the proved ones first.
 CATALOGUE = tuple(sorted((*PROVED, *PRINTED, *BATCHES, *POST), key=lambda bound: bound.source != "proved"))

@@ -14,7 +14,7 @@ from regretlab.analysis.bounds.shorthand import before
 from regretlab.convex.arrays import Array, row_dot
 from regretlab.convex.regularizers import mixed_bregman
 from regretlab.convex.sets import Simplex
-from regretlab.oracles.hull import support
+from regretlab.oracles.bounding import support
 
 
 def _local(f: Facts, rounds: Array | slice, earlier: Array, two_step: bool) -> Array:

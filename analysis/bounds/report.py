@@ -1,10 +1,10 @@
 """What `verify` returns."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from io import StringIO
-from math import isnan, nan
+from math import inf, isnan, nan
 from typing import TYPE_CHECKING, Any, Literal
 
 from regretlab.analysis.bounds.declaration import Quantity
@@ -144,3 +144,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: range) 
         grid.add_row(*row)
     Console(file=text, width=1000, markup=False, emoji=False, color_system=None, force_jupyter=False).print(grid)
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+
+def tightest_bound(report: Report, quantities: Collection[str] = ("regret",)) -> Check | None:
+    """The least proved bound at T. Those in hindsight do not count: measured along the path, they predict nothing."""
+    proved = (check for check in report if check.source == "proved" and check.status != "not applicable")
+    checks = (check for check in proved if check.quantity in quantities and not check.hindsight and check.bound < inf)
+    return min(checks, key=lambda check: check.bound, default=None)

@@ -12,13 +12,13 @@ from regretlab.analysis.bounds.evidence import (
     rounding_of,
 )
 from regretlab.analysis.bounds.shorthand import fact, otherwise
-from regretlab.analysis.game import Game
 from regretlab.convex.arrays import Array
 from regretlab.convex.losses import Averaged, Losses
 from regretlab.convex.losses.builtin import Rows
 from regretlab.convex.losses.chain import Chain
 from regretlab.convex.regularizers import Euclidean, Mahalanobis
 from regretlab.convex.sets import FiniteSet
+from regretlab.games.game import Game
 
 
 def _derived(losses: Losses) -> bool:

@@ -14,10 +14,10 @@ import numpy as np
 from regretlab.analysis.bounds import CATALOGUE, Bound, Facts, verify
 from regretlab.analysis.bounds.constants import Constants
 from regretlab.analysis.bounds.declaration import MOVEMENT
-from regretlab.analysis.game import Game
 from regretlab.analysis.worst.question import Question
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import RegretlabError
+from regretlab.games.game import Game
 
 
 @dataclass(frozen=True)

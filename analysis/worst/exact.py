@@ -9,7 +9,6 @@ from regretlab.algorithms.learner import Learner
 from regretlab.analysis.bounds import Bound
 from regretlab.analysis.bounds.judge import checked_conjectures
 from regretlab.analysis.bounds.report import notes, number, table
-from regretlab.analysis.game import Game
 from regretlab.analysis.worst.comparing import Comparison, compare
 from regretlab.analysis.worst.model import Model
 from regretlab.analysis.worst.question import Quantity, Question, ask
@@ -17,6 +16,7 @@ from regretlab.analysis.worst.replay import replay
 from regretlab.analysis.worst.solving import Optimum, maximise
 from regretlab.convex.errors import InputError
 from regretlab.convex.schedules import ScheduleLike
+from regretlab.games.game import Game
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -121,7 +121,7 @@ class WorstCase:
 
     def plot(self) -> "Figure":
         """The worst case and its bounds against T and against delta. It solves a program for each point."""
-        from regretlab.analysis.worst.plot import plot_worst
+        from regretlab.reporting.worst import plot_worst
 
         return plot_worst(self)
 

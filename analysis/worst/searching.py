@@ -8,15 +8,15 @@ import numpy as np
 
 from regretlab.algorithms.learner import Learner
 from regretlab.analysis.bounds import CATALOGUE, Bound, NotApplicable
-from regretlab.analysis.game import Game
-from regretlab.analysis.play import play
-from regretlab.analysis.player import checked
 from regretlab.analysis.worst.comparing import AtEnd
 from regretlab.analysis.worst.question import Quantity, known_quantity
 from regretlab.convex.arrays import Array, count, positive
 from regretlab.convex.errors import InputError, no_accuracy_warnings
 from regretlab.convex.losses import Linear
 from regretlab.convex.norms import Norm
+from regretlab.games.game import Game
+from regretlab.games.play import play
+from regretlab.games.player import checked
 from regretlab.oracles.oracle import Oracle
 
 MOST_CELLS = 10**7  # Rounds times dimension. Each trial plays all of them.

@@ -16,7 +16,7 @@ def command(
     from dataclasses import asdict
     from json import dumps
 
-    from regretlab.analysis.bounds.audit import audit, summary
+    from regretlab.papers.audit import audit, summary
 
     findings = audit(seed)
     print(dumps(list(map(asdict, findings)), indent=2, allow_nan=False) if json else summary(findings))

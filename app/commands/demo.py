@@ -24,10 +24,9 @@ def command(
     from tqdm import tqdm
 
     import regretlab as rl
-    from regretlab.analysis.bounds.report import table
-    from regretlab.analysis.display import tightest_bound
-    from regretlab.analysis.plots import Picture
-    from regretlab.analysis.saving.archive import writable
+    from regretlab.analysis.bounds.report import table, tightest_bound
+    from regretlab.games.saving.archive import writable
+    from regretlab.reporting.plots import Picture
     from regretlab.specs import choose, make_learner, parse_schedule
 
     writable(plot)
@@ -57,7 +56,7 @@ def command(
 
 
 def _draw(figure: "Figure", games: dict[tuple[str, str], "Game"]) -> "Figure":
-    from regretlab.analysis.plots import BLUE, GREEN, ORANGE, draw_errors, finish
+    from regretlab.reporting.plots import BLUE, GREEN, ORANGE, draw_errors, finish
 
     for name, (regret, errors) in zip(ALGORITHMS, figure.subplots(2, len(ALGORITHMS), sharey="row").T, strict=True):
         for delta, colour, width in zip(DELTAS, (BLUE, GREEN, ORANGE), (3, 1.5, 1.5), strict=True):

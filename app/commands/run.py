@@ -86,7 +86,7 @@ def command(
     """
     import regretlab as rl
     from regretlab import outcome, specs
-    from regretlab.analysis.limits import require_memory
+    from regretlab.games.limits import require_memory
     from regretlab.readers import Layout, read
     from regretlab.readers.losses import parse_loss
 

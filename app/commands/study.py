@@ -18,7 +18,7 @@ def command(
 
     Run it again to resume. The exit code is 1 if a proved bound is violated, and 2 if a cell failed.
     """
-    from regretlab.analysis.study.experiments import section_8
+    from regretlab.papers.experiments import section_8
 
     title = "What approximate updates cost" + " (quick size: the fits are rough)" * quick
     return conduct(section_8(quick), title, out, workers, cluster)

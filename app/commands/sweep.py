@@ -28,9 +28,9 @@ def command(
 
 def conduct(grids: list[dict[str, Any]], title: str, out: Path, workers: int | None, cluster: str | None) -> int:
     """Run the grids, write the report, print its main lines, and return the exit code."""
-    from regretlab.analysis.study.running import run
-    from regretlab.analysis.study.sections import digest
-    from regretlab.report import write_report
+    from regretlab.analysis.sweeps.running import run
+    from regretlab.reporting.report import write_report
+    from regretlab.reporting.sections import digest
 
     try:
         table = run(grids, workers=workers, cluster=cluster, cache=out / "cells")

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regretlab.analysis.limits import require_bytes
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
+from regretlab.games.limits import require_bytes
 
 NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 MISSING: tuple[str, ...] = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "nil", "?", ".", "--")

@@ -34,13 +34,13 @@ class _Bound(NamedTuple):
 class _Bounds:
     """The bounds of a formula's steps, each found once."""
 
-    def __init__(self, formula: Formula, hull: SimpleSet, norm: Norm) -> None:
-        self.steps, self.tape, self.hull, self.norm = formula.structure.steps, formula.structure.tape, hull, norm
-        self.origin = np.zeros(hull.dim)
+    def __init__(self, formula: Formula, region: SimpleSet, norm: Norm) -> None:
+        self.steps, self.tape, self.region, self.norm = formula.structure.steps, formula.structure.tape, region, norm
+        self.origin = np.zeros(region.dim)
         self.slots = self.tape.run(self.origin, formula.numbers)
         self.known: dict[int, _Bound] = {}
         #: The matrix in w of each affine step.
-        self.matrices = {0: identity(hull.dim)}
+        self.matrices = {0: identity(region.dim)}
         for slot, step in enumerate(self.steps):
             moving = [(place, k) for place, k in enumerate(step.args) if not self.tape.constant[k]]
             if kind_of(step.node) in AFFINE and all(k in self.matrices for _, k in moving):
@@ -61,7 +61,7 @@ class _Bounds:
             return _Bound(np.zeros(() if sp.issparse(value) else shape), value, value)
         if slot in self.matrices:
             rows = self.matrices[slot]
-            below, above = self.hull.support(-rows).reshape(shape), self.hull.support(rows).reshape(shape)
+            below, above = self.region.support(-rows).reshape(shape), self.region.support(rows).reshape(shape)
             return _Bound(self.norm.dual(rows).reshape(shape), value - below, value + above)
         parts, blank = [self.of(k) for k in step.args], np.zeros(shape)
         low, high = -inf, inf
@@ -103,8 +103,8 @@ class _Bounds:
         length = float(np.linalg.norm(np.ravel(np.maximum(abs(low), abs(high)))))
         if slot in self.matrices:
             spectral = _spectral_norm(self.matrices[slot])
-            stretch = min(stretch, spectral * self.norm.dual_stretch(self.hull.dim))
-            length = min(length, np.linalg.norm(np.ravel(self.slots[slot])) + spectral * self.hull.reach(self.origin))
+            stretch = min(stretch, spectral * self.norm.dual_stretch(self.region.dim))
+            length = min(length, np.linalg.norm(np.ravel(self.slots[slot])) + spectral * self.region.reach(self.origin))
         return stretch, length
 
 
@@ -120,9 +120,9 @@ def _spectral_norm(matrix: Any) -> float:
 
 
 @np.errstate(all="ignore")
-def lipschitz(formula: Formula, hull: SimpleSet, norm: Norm) -> float:
+def lipschitz(formula: Formula, region: SimpleSet, norm: Norm) -> float:
     """A bound on the dual norm of the formula's subgradients over the set. Infinite for atoms with no rule."""
-    bounds, steps = _Bounds(formula, hull, norm), formula.structure.steps
+    bounds, steps = _Bounds(formula, region, norm), formula.structure.steps
     if any(step.limit and not np.max(bounds.of(slot).high) <= 0 for slot, step in enumerate(steps)):
         return inf
     bound = formula.scale * float(bounds.of(len(steps) - 1).constant)

@@ -40,7 +40,7 @@ class Losses(ABC):
         """A subgradient of each loss, as dense or sparse rows. A row is not finite where there is none."""
 
     @abstractmethod
-    def lipschitz(self, hull: SimpleSet, norm: Norm = L2_NORM) -> Array:
+    def lipschitz(self, region: SimpleSet, norm: Norm = L2_NORM) -> Array:
         """For each loss, a bound on its subgradients over a set; infinity where none is known."""
 
     @abstractmethod
@@ -116,8 +116,8 @@ class Averaged(Losses):
         losses, points = self._spread(W)
         return self._mean(losses.subgradients(points))
 
-    def lipschitz(self, hull: SimpleSet, norm: Norm = L2_NORM) -> Array:
-        return self._mean(self.losses.lipschitz(hull, norm))
+    def lipschitz(self, region: SimpleSet, norm: Norm = L2_NORM) -> Array:
+        return self._mean(self.losses.lipschitz(region, norm))
 
     def curvature(self, dim: int, norm: Norm = L2_NORM) -> Array:
         return self._mean(self.losses.curvature(dim, norm))

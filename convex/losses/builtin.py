@@ -123,12 +123,12 @@ class Rows(Losses):
         with np.errstate(invalid="ignore"):
             return self.X.multiply(slopes).tocsr() if self.sparse else self.X * slopes
 
-    def lipschitz(self, hull: SimpleSet, norm: Norm = L2_NORM) -> Array:
+    def lipschitz(self, region: SimpleSet, norm: Norm = L2_NORM) -> Array:
         lengths = norm.dual(self.X)
         if self.kind == links.LINEAR:
             return lengths
         # phi is convex, so it is steepest at an end of z's range.
-        ends = [-hull.support(-self.X), hull.support(self.X)]
+        ends = [-region.support(-self.X), region.support(self.X)]
         steepest = np.max([abs(links.links(self.kind, self.knob, self.y, z)[1]) for z in ends], axis=0)
         return np.where(lengths > 0, steepest, 0) * lengths
 
@@ -193,8 +193,8 @@ class Quadratic(Rows):
     def subgradients(self, W: Array) -> Array:
         return self.knob * (W - self.X)
 
-    def lipschitz(self, hull: SimpleSet, norm: Norm = L2_NORM) -> Array:
-        return self.knob * norm.dual_stretch(self.dim) * hull.reach(self.X)
+    def lipschitz(self, region: SimpleSet, norm: Norm = L2_NORM) -> Array:
+        return self.knob * norm.dual_stretch(self.dim) * region.reach(self.X)
 
     def curvature(self, dim: int, norm: Norm = L2_NORM) -> Array:
         return np.full(len(self), self.knob / norm.stretch(dim) ** 2)

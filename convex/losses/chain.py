@@ -57,8 +57,8 @@ class Chain(Losses):
         values, slopes, errors = zip(*(part.cuts(w) for part in self.parts), strict=True)
         return np.concatenate(values), np.concatenate(slopes), max(errors)
 
-    def lipschitz(self, hull: SimpleSet, norm: Norm = L2_NORM) -> Array:
-        return np.concatenate([part.lipschitz(hull, norm) for part in self.parts])
+    def lipschitz(self, region: SimpleSet, norm: Norm = L2_NORM) -> Array:
+        return np.concatenate([part.lipschitz(region, norm) for part in self.parts])
 
     def curvature(self, dim: int, norm: Norm = L2_NORM) -> Array:
         return np.concatenate([part.curvature(dim, norm) for part in self.parts])

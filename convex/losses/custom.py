@@ -172,7 +172,7 @@ class Selected(Losses):
             return super().total(w, weights)
         return self.source.value(self.rows[0], w) * (1.0 if weights is None else float(weights[0]))
 
-    def lipschitz(self, hull: SimpleSet, norm: Norm = L2_NORM) -> Array:
+    def lipschitz(self, region: SimpleSet, norm: Norm = L2_NORM) -> Array:
         return np.full(len(self), inf if self.source.lipschitz is None else float(self.source.lipschitz))
 
     def curvature(self, dim: int, norm: Norm = L2_NORM) -> Array:
@@ -213,10 +213,10 @@ class Custom(Selected):
         self.source = ExpressionSource(function, lipschitz, strong_convexity, columns)
         self.rows = range(self.source.rounds)
 
-    def lipschitz(self, hull: SimpleSet, norm: Norm = L2_NORM) -> Array:
+    def lipschitz(self, region: SimpleSet, norm: Norm = L2_NORM) -> Array:
         if self.source.lipschitz is not None:
-            return super().lipschitz(hull, norm)
-        return np.array([lipschitz(self.source.formula(row, hull.dim), hull, norm) for row in self.rows])
+            return super().lipschitz(region, norm)
+        return np.array([lipschitz(self.source.formula(row, region.dim), region, norm) for row in self.rows])
 
     def instances(self, dim: int, weights: Array) -> list[Instances]:
         formula = self.source.formula

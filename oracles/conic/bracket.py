@@ -7,7 +7,7 @@ import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.oracles.accuracy import EXACT, PROMISED, ROUNDING, enough, finest, strength, unit
-from regretlab.oracles.native import mirror_at
+from regretlab.oracles.closed_form import mirror_at
 from regretlab.oracles.subproblem import Solution, Subproblem
 
 _NOISIEST = 64  # How much larger than the objective's terms those of its lower bound may reasonably be.

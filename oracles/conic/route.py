@@ -20,14 +20,14 @@ _HELD = 1e-2  # The share of the whole descent that such a pull must be holding 
 
 
 def solve(
-    problem: Subproblem, hull: SimpleSet, solver: str, delta: float, start: Array | None, share: float = 0.0
+    problem: Subproblem, region: SimpleSet, solver: str, delta: float, start: Array | None, share: float = 0.0
 ) -> Solution:
     """The best point found. Its gap is infinite if no lower bound was.
 
     `hull` is the domain itself or a box around it, and `start` is a point of the set, if one is known. A gap within
     `share` of the objective is not worth another solver.
     """
-    search = Search(problem, hull, delta, start, share)
+    search = Search(problem, region, delta, start, share)
     search.run(solver)
     if search.may_be_unbounded and start is not None:
         units = search.natural_units(start)
@@ -50,11 +50,11 @@ def _centred(search: Search, solver: str, found: Solution) -> Solution:
     Numbers may be large only because they are far from the origin. Scaling them down then loses the digits that
     place the point, and the rounding in the gap is too large to show it.
     """
-    problem, hull = search.problem, search.hull
+    problem, region = search.problem, search.region
     if not search.barrier and well_inside(problem.domain, found.point):  # A far, large set would cost digits too.
-        hull = Space(len(found.point))
-        problem = replace(problem, domain=hull)
-    plain = Search(problem, hull, search.delta, search.start, search.bracket.share, centre=found.point)
+        region = Space(len(found.point))
+        problem = replace(problem, domain=region)
+    plain = Search(problem, region, search.delta, search.start, search.bracket.share, centre=found.point)
     with suppress(InputError):
         # A square that has become a cone cannot be centred.
         plain.run(solver if SOLVERS[solver].quadratic else "clarabel", others=False)
@@ -76,7 +76,7 @@ def _look_far(search: Search, units: Units, start: Array) -> None:
     """
     problem = search.problem
     curvature = _FAINT * (units.size or 1.0) / units.lengths.max() ** 2
-    far = Search(problem.stiffened(curvature, np.zeros(len(start))), search.hull, 0.0, start)
+    far = Search(problem.stiffened(curvature, np.zeros(len(start))), search.region, 0.0, start)
     with suppress(InputError), np.errstate(over="ignore", invalid="ignore"):
         far.run("clarabel", others=False)
     found = far.bracket.best

@@ -16,14 +16,14 @@ from regretlab.convex.errors import InputError
 from regretlab.convex.regularizers import Barrier
 from regretlab.convex.sets import Set, SimpleSet
 from regretlab.oracles.accuracy import EXACT, ROUNDING
+from regretlab.oracles.closed_form import closed_part, mirror_at, residual
 from regretlab.oracles.conic.bracket import Bracket
 from regretlab.oracles.conic.certificate import minorant
 from regretlab.oracles.conic.solvers import SOLVERS, Program, Raw
 from regretlab.oracles.conic.stack import Stack
 from regretlab.oracles.conic.terms import Terms, arrange
 from regretlab.oracles.conic.units import Units, as_posed, kink_size, units_near
-from regretlab.oracles.native import mirror_at, native, residual
-from regretlab.oracles.repair import repair
+from regretlab.oracles.projection import nearest_point
 from regretlab.oracles.subproblem import Solution, Subproblem
 
 _TIGHTEST = 1e-15  # The least tolerance that a solver is given.
@@ -34,8 +34,8 @@ _MOST_ZOOMS, _ZOOM_OUT = 5, 1e4
 
 
 @lru_cache(maxsize=64)
-def _extents(hull: SimpleSet) -> Array:
-    return abs(np.array(hull.limits())).max(axis=0)
+def _extents(region: SimpleSet) -> Array:
+    return abs(np.array(region.limits())).max(axis=0)
 
 
 def well_inside(domain: Set, w: Array) -> bool:
@@ -56,18 +56,20 @@ class Search:
     def __init__(
         self,
         problem: Subproblem,
-        hull: SimpleSet,
+        region: SimpleSet,
         delta: float,
         start: Array | None,
         share: float = 0.0,
         centre: Array | None = None,
     ) -> None:
-        self.problem, self.hull, self.delta, self.start = problem, hull, delta, start
-        self.native, self.simple = native(problem, hull), hull is problem.domain
-        self.barrier = problem.regularizer if self.native.a and isinstance(problem.regularizer, Barrier) else None
+        self.problem, self.region, self.delta, self.start = problem, region, delta, start
+        self.closed_form, self.simple = closed_part(problem, region), region is problem.domain
+        self.barrier = problem.regularizer if self.closed_form.a and isinstance(problem.regularizer, Barrier) else None
         # With no curvature in closed form, only a bounded set can absorb a slope in w, and it does so to first
         # order. The other way is to make that slope vanish as well, which costs more.
-        self.ways = (False,) if self.native.a or self.native.l2 else (False, True) if hull.bounded else (True,)
+        self.ways = (
+            (False,) if self.closed_form.a or self.closed_form.l2 else (False, True) if region.bounded else (True,)
+        )
         self.terms = self._arranged(self.ways[0], None)
         # Separable data has no dual interior, but a sum of non-negative terms has an evident bound.
         evident = not np.count_nonzero(problem.theta) and all(
@@ -85,8 +87,8 @@ class Search:
         if self.bracket.excess < inf:
             return False
         problem = self.problem
-        curved = (problem.a and problem.regularizer.modulus(self.hull)) or problem.b * problem.penalty.l2
-        return not (curved or self.hull.bounded)
+        curved = (problem.a and problem.regularizer.modulus(self.region)) or problem.b * problem.penalty.l2
+        return not (curved or self.region.bounded)
 
     def solution(self) -> Solution | None:
         bracket, found = self.bracket, self.bracket.best
@@ -95,7 +97,7 @@ class Search:
             found.iterations, found.minorant = self.iterations, self.minorant
             if self.problem.a and found.residual == inf:
                 found.residual = residual(
-                    self.problem, self.native, self.minorant, found.point, found.mirror, bracket.value
+                    self.problem, self.closed_form, self.minorant, found.point, found.mirror, bracket.value
                 )
             found.residual += bracket.blur
         return found
@@ -120,8 +122,10 @@ class Search:
 
     def _arranged(self, whole: bool, best: Solution | None) -> Terms:
         # The bound needs nothing from a set that the answer is well inside, and its cone may tie all of w together.
-        inside = best is not None and well_inside(self.hull, best.point)
-        return arrange(self.problem, self.native, whole=whole, dualise_set=not self.simple or (whole and not inside))
+        inside = best is not None and well_inside(self.region, best.point)
+        return arrange(
+            self.problem, self.closed_form, whole=whole, dualise_set=not self.simple or (whole and not inside)
+        )
 
     # The units.
 
@@ -162,7 +166,7 @@ class Search:
             yield as_posed(stack, values, self.problem.theta, self._units_near(stack, values, self._reference()))
 
     def _units_near(self, stack: Stack, values: Array, reference: Array) -> Units:
-        return units_near(stack, values, self.problem.theta, reference, _extents(self.hull))
+        return units_near(stack, values, self.problem.theta, reference, _extents(self.region))
 
     def _reference(self) -> Array:
         """The best guess at the size of each coordinate of the answer."""
@@ -172,8 +176,8 @@ class Search:
             return np.maximum(guess, abs(best.point))
         if best is not None and self.bracket.value and self._latest is not None:
             return np.maximum(guess, abs(self._latest))  # The answer may be too near the origin to beat it yet.
-        if problem.losses is None and self.native.a + self.native.l2:
-            least, _, w, _ = self.native.minimum(problem.theta)
+        if problem.losses is None and self.closed_form.a + self.closed_form.l2:
+            least, _, w, _ = self.closed_form.minimum(problem.theta)
             return np.maximum(guess, abs(w)) if least > -inf else guess
         return guess
 
@@ -281,11 +285,11 @@ class Search:
             sizes = abs(primal) / lengths
             points = [np.where(sizes <= cut * sizes.max(initial=1), 0.0, primal) for cut in (1e-7, 0)]
         for point in points:
-            w = point if point is recovered and self.simple else repair(domain, point, self.barrier)
-            if w is not None or (w := repair(domain, primal)) is not None:
+            w = point if point is recovered and self.simple else nearest_point(domain, point, self.barrier)
+            if w is not None or (w := nearest_point(domain, primal)) is not None:
                 yield w
         # Rounding can leave a point just outside a function's domain.
-        if self.bracket.value == inf and self.start is not None and (w := repair(domain, primal)) is not None:
+        if self.bracket.value == inf and self.start is not None and (w := nearest_point(domain, primal)) is not None:
             for share in (1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1):
                 yield w + share * (self.start - w)
 

@@ -9,10 +9,10 @@ import numpy as np
 from regretlab.convex.expressions.template import Instances, Template, merge, variable
 from regretlab.convex.regularizers import formula
 from regretlab.convex.sets import Set
+from regretlab.oracles.closed_form import ClosedForm
 from regretlab.oracles.conic.blocks import compile_block
 from regretlab.oracles.conic.solvers import SOLVERS, Program
 from regretlab.oracles.conic.stack import Stack
-from regretlab.oracles.native import Native
 from regretlab.oracles.subproblem import Subproblem
 
 _NOTHING = np.zeros((1, 0))
@@ -30,7 +30,7 @@ class Terms(NamedTuple):
     """
 
     instances: list[Instances]
-    closed: Native
+    closed: ClosedForm
     whole: bool
     regularizer: int
     leading: int
@@ -42,9 +42,9 @@ class Terms(NamedTuple):
         return (_long_program if self.long else _short_program)(solver, groups, self.regularizer, self.leading)
 
 
-def arrange(problem: Subproblem, native: Native, *, whole: bool, dualise_set: bool) -> Terms:
+def arrange(problem: Subproblem, closed_form: ClosedForm, *, whole: bool, dualise_set: bool) -> Terms:
     """The terms of a subproblem, whose closed-form part is `native` unless `whole`."""
-    part, dim = Native(native.geo, 0.0, 0.0, 0.0) if whole else native, problem.domain.dim
+    part, dim = ClosedForm(closed_form.geo, 0.0, 0.0, 0.0) if whole else closed_form, problem.domain.dim
     dual = [] if problem.losses is None else list(map(_padded, problem.losses.instances(dim, problem.weights)))
     closed: list[Instances] = []
     (dual if dualise_set else closed).append(_constraints(problem.domain))

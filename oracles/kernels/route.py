@@ -11,12 +11,12 @@ from regretlab.convex.penalties import NO_PENALTY, BasePenalty
 from regretlab.convex.regularizers import BaseRegularizer, Euclidean
 from regretlab.convex.sets import Set
 from regretlab.oracles.accuracy import ROUNDING
+from regretlab.oracles.closed_form import ClosedForm, residual
 from regretlab.oracles.kernels.descent import descend
 from regretlab.oracles.kernels.implicit import implicit
 from regretlab.oracles.kernels.newton import WIDEST, Packed
 from regretlab.oracles.kernels.prox import EUCLIDEAN, REGULARIZER, geometry, prox
 from regretlab.oracles.kernels.screening import screened_newton
-from regretlab.oracles.native import Native, residual
 from regretlab.oracles.subproblem import UNBOUNDED, Solution, Subproblem
 
 WORK_ROWS = 14
@@ -24,7 +24,7 @@ NO_GRAM = np.zeros((0, 0))
 _DENSE_CELLS = 2**20  # Sparse rows this small are cheaper dense.
 
 
-def closed_form(domain: Set, regularizer: BaseRegularizer, penalty: BasePenalty) -> Array | None:
+def kernel_geometry(domain: Set, regularizer: BaseRegularizer, penalty: BasePenalty) -> Array | None:
     """The packed geometry, if these three together have a closed form."""
     if penalty.functions or (penalty.l2 and not isinstance(regularizer, Euclidean)):
         return None
@@ -38,10 +38,10 @@ def solve(problem: Subproblem, delta: float, start: Array) -> Solution | None:
     """
     losses, theta, a, dim = problem.losses, problem.theta, problem.a, len(start)
     penalty = problem.penalty if problem.b else NO_PENALTY
-    geo = closed_form(problem.domain, problem.regularizer if a else Euclidean(), penalty)
+    geo = kernel_geometry(problem.domain, problem.regularizer if a else Euclidean(), penalty)
     if geo is None or not (isinstance(losses, Rows) or (losses is None and not delta)):
         return None
-    part = Native(geo, a, problem.b * penalty.l1, problem.b * penalty.l2)
+    part = ClosedForm(geo, a, problem.b * penalty.l1, problem.b * penalty.l2)
     out, work, recovered = np.zeros((3, dim)), np.empty((WORK_ROWS, dim)), True
     if losses is None:
         least, size = prox(geo, theta, *part[1:], out[0], out[1])

@@ -1,0 +1,6 @@
+"""Grids of games, their rates, and the paper's study of approximate updates."""
+
+from regretlab.analysis.sweeps.rates import fit_rates, theory_exponent
+from regretlab.analysis.sweeps.running import sweep
+
+__all__ = ["fit_rates", "sweep", "theory_exponent"]

@@ -1,0 +1,113 @@
+"""Playing one cell, and reducing its game to a row."""
+
+from contextlib import suppress
+from functools import cache
+from math import log, nan
+from threading import Lock
+from time import thread_time
+from typing import Any
+
+import numpy as np
+from numba.core import event
+from threadpoolctl import ThreadpoolController
+
+from regretlab.analysis.bounds import verify
+from regretlab.analysis.bounds.report import tightest_bound
+from regretlab.analysis.sweeps.fingerprint import library_digest
+from regretlab.analysis.sweeps.grid import Cell
+from regretlab.convex.arrays import Array
+from regretlab.convex.errors import no_accuracy_warnings
+from regretlab.convex.losses import Linear
+from regretlab.games.game import Game
+from regretlab.games.play import play
+
+QUANTITIES = ["regret", "forward_regret", "stability"]
+MEASURES = [
+    *QUANTITIES,
+    *(f"{quantity}_bound" for quantity in QUANTITIES),
+    *("comparator_gap", "verified", "sparsity", "mean_delta", "mean_gap", "largest_gap", "uncertified"),
+    *("iterations", "cpu_seconds", "algorithm", "domain", "regularizer"),
+    *("last_rate", "rate_power", "last_delta", "delta_power", "error"),
+]
+
+_ONE_AT_A_TIME = Lock()  # A Dask worker has threads, and the CVXPY templates of a process are shared.
+_thread_pools = cache(ThreadpoolController)
+
+
+class _Stopwatch(event.Listener):
+    """This thread's CPU time, less what it spends in Numba's compiler."""
+
+    def __init__(self) -> None:
+        self.depth, self.origin = 0, thread_time()
+
+    def on_start(self, _: object) -> None:
+        self.depth += 1
+        if self.depth == 1:
+            self.origin -= thread_time()
+
+    def on_end(self, _: object) -> None:
+        self.depth -= 1
+        if self.depth == 0:
+            self.origin += thread_time()
+
+
+def failure(error: BaseException | str) -> dict[str, Any]:
+    """The row of a cell that has no result."""
+    return {"verified": False, "error": error if isinstance(error, str) else f"{type(error).__name__}: {error}"}
+
+
+def measure(cell: Cell, library: str | None = None) -> dict[str, Any]:
+    """The cell's `MEASURES`, or its `failure`. `library` is the digest that this process's library must have."""
+    if library not in (None, library_digest()):
+        return failure("the worker's versions of Python, regretlab or its numerical packages are not the client's")
+    # With one thread, sums have the same order in every process.
+    with _ONE_AT_A_TIME, _thread_pools().limit(limits=1), no_accuracy_warnings():  # The row counts such updates.
+        try:
+            with suppress(Exception):
+                _timed(cell, min(cell.rounds, 3))  # The first use imports modules and compiles templates.
+            game, seconds = _timed(cell, cell.rounds)
+            return _row(game) | {"cpu_seconds": seconds}
+        except (Exception, SystemExit) as error:
+            return failure(error)
+
+
+def _timed(cell: Cell, rounds: int) -> tuple[Game, float]:
+    learner, adversary, oracle = cell.arguments()
+    with event.install_listener("numba:compiler_lock", _Stopwatch()) as watch:
+        game = play(learner, adversary, rounds, oracle, progress=False)
+        return game, thread_time() - watch.origin
+
+
+def _power(values: Array) -> float:
+    """The a for which the values are c t^a, if there is one."""
+    if not (np.isfinite(values).all() and values.min() > 0):
+        return nan
+    a = log(values[-1] / values[0]) / log(max(len(values), 2))
+    line = np.log(values[0]) + a * np.log(np.arange(1, len(values) + 1)) if a else np.log(values[0])
+    return round(a, 9) if abs(np.log(values) - line).max() < 1e-9 else nan
+
+
+def _row(game: Game) -> dict[str, Any]:
+    report, row = verify(game), dict[str, Any]()
+    for quantity in QUANTITIES:
+        # Linear losses are their own tangents, so the two forward regrets are one.
+        names = {quantity, f"linear_{quantity}"} if isinstance(game.sequence, Linear) else {quantity}
+        check = tightest_bound(report, names)
+        row |= {quantity: getattr(game, quantity), f"{quantity}_bound": float(check.bound) if check else nan}
+    return row | {
+        "comparator_gap": float(game.comparator_gap),
+        "verified": bool(report.ok),
+        "sparsity": float(np.mean(game.iterates[1:] == 0)),
+        "mean_delta": float(game.deltas.mean()),
+        "mean_gap": float(game.gaps[game.posed].mean()) if game.posed.any() else nan,
+        "largest_gap": game.largest_gap,
+        "uncertified": int(game.uncertified.sum()),
+        "iterations": int(game.iterations.sum()),
+        "algorithm": type(game.learner).__name__,
+        "domain": repr(game.learner.domain),
+        "regularizer": type(game.learner.regularizer).__name__,
+        "last_rate": float(game.etas[-1]),
+        "rate_power": _power(game.etas),
+        "last_delta": float(game.deltas[-1]),
+        "delta_power": _power(game.deltas),
+    }

@@ -1,0 +1,147 @@
+"""Running a grid of games, on this machine's cores or on a Dask cluster."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from concurrent.futures.process import BrokenProcessPool
+from importlib.util import find_spec
+from pathlib import Path
+from threading import RLock
+from typing import Any
+
+import joblib
+import pandas as pd
+from tqdm import std
+from tqdm.auto import tqdm
+
+from regretlab.analysis.sweeps.cache import Cache
+from regretlab.analysis.sweeps.fingerprint import library_digest
+from regretlab.analysis.sweeps.grid import Cell, cells
+from regretlab.analysis.sweeps.measure import MEASURES, failure, measure
+from regretlab.convex.arrays import count
+from regretlab.convex.errors import InputError
+
+Results = Iterator[tuple[str, dict[str, Any]]]
+
+
+def sweep(
+    learners: Any,
+    adversaries: Any,
+    rounds: Any = None,
+    *,
+    solvers: Any = "auto",
+    deltas: Any = 0.0,
+    spends: Any = None,
+    seeds: Any = 0,
+    workers: int | None = None,
+    cluster: str | None = None,
+    cache: str | Path | None = "regretlab-cells",
+    progress: bool = True,
+) -> pd.DataFrame:
+    """Play and verify every combination of the axes, and return one row for each.
+
+    An axis is one entry or a list of them. Learners, adversaries and deltas may also be dicts, whose keys
+    become the labels. A cell that fails has its cause in the column `error`, and is tried again next time.
+
+    Args:
+        learners: Each a learner, or a function from the horizon T to one.
+        adversaries: Each an adversary or a sequence of losses.
+        rounds: The horizons. A sequence is played whole by default.
+        solvers: As in `Oracle`.
+        deltas: As in `Oracle`. A function whose parameter is named T gets the horizon, and returns a delta.
+        spends: As in `Oracle`.
+        seeds: Each seeds the oracle, and is added to the `seed` of an adversary or learner that has one.
+        workers: How many processes play. By default there is one a core; 1 means this process.
+        cluster: The address of a Dask scheduler, whose workers then play instead.
+        cache: The folder that keeps finished cells, or None to keep none.
+        progress: Show a bar if the sweep is long and the output is a terminal or a notebook.
+
+    >>> import regretlab as rl
+    >>> learners = {"IOL": lambda T: rl.IOL(rl.Box(1), eta=T**-0.5)}
+    >>> lazy = {"deltas": 0.01, "spends": "lazy"}
+    >>> sweep(learners, rl.adversaries.Stalling(), [100, 400], **lazy, workers=1, cache=None).regret.tolist()
+    [100.0, 400.0]
+    """
+    axes = {"solvers": solvers, "deltas": deltas, "spends": spends, "seeds": seeds}
+    grid = {"learners": learners, "adversaries": adversaries, "rounds": rounds, **axes}
+    return run([grid], workers=workers, cluster=cluster, cache=cache, progress=progress)
+
+
+def run(
+    grids: Sequence[dict[str, Any]],
+    *,
+    workers: int | None,
+    cluster: str | None,
+    cache: str | Path | None,
+    progress: bool = True,
+) -> pd.DataFrame:
+    """Several grids as one sweep. A grid is the axes by name, and may name its `experiment` for that column."""
+    if workers is not None and cluster is not None:
+        raise InputError("give workers or cluster, not both: a cluster has its own workers")
+    processes = joblib.cpu_count() if workers is None else count(workers, "workers")
+    rows, waiting = [], {}
+    for grid in map(dict, grids):
+        experiment = {"experiment": grid.pop("experiment")} if "experiment" in grid else {}
+        for cell in cells(**grid, local=processes == 1 and cluster is None):
+            rows.append((key := cell.key(), experiment | cell.labels()))
+            waiting[key] = cell
+    store = None if cache is None else Cache(cache)
+    found = {key: row for key in waiting if store is not None and (row := store.get(key))}
+    # With the long games first, no core is left alone with one at the end.
+    todo = dict(sorted((item for item in waiting.items() if item[0] not in found), key=lambda item: -item[1].rounds))
+    reused = len(found)
+    results = _on_cores(todo, processes) if cluster is None else _on_cluster(todo, cluster)
+    with tqdm(total=len(waiting), initial=reused, unit="cell", delay=1, disable=None if progress else True) as bar:
+        for key, row in results if todo else ():
+            found[key] = row
+            if store is not None and "error" not in row:
+                store.put(key, row)
+            bar.update()
+    table = pd.DataFrame([labels | found[key] for key, labels in rows], columns=[*rows[0][1], *MEASURES])
+    table.attrs["reused"] = reused
+    if len(errors := table.error.dropna()):
+        message = f"{len(errors)} of {len(table)} cells failed; see the column `error`. The first: {errors.iloc[0]}"
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
+    return table
+
+
+def _keyed(key: str, cell: Cell) -> tuple[str, dict[str, Any]]:
+    if os.getpid() != cell.learner.process:
+        # The default lock is a semaphore, which Python reports as leaked when Ctrl-C ends a worker.
+        std.tqdm.set_lock(RLock())
+    return key, measure(cell)
+
+
+def _on_cores(todo: dict[str, Cell], processes: int) -> Results:
+    batches = [todo]
+    while batches:
+        batch = batches.pop()
+        # One cell a task, so that each is kept as soon as it is done.
+        pool = joblib.Parallel(processes, "loky", return_as="generator_unordered", batch_size=1)
+        left = dict(batch)
+        try:
+            for key, row in pool(joblib.delayed(_keyed)(*item) for item in batch.items()):
+                del left[key]
+                yield key, row
+        except BrokenProcessPool:
+            if len(batch) == 1:
+                yield next(iter(batch)), failure("the process that played it died, perhaps for lack of memory")
+                continue
+            # The culprit is among the first that are unfinished, so those are played alone.
+            items = list(left.items())
+            batches += [dict(items[processes:]), *(dict([item]) for item in items[:processes])]
+
+
+def _on_cluster(todo: dict[str, Cell], address: str) -> Results:
+    if find_spec("distributed") is None:
+        raise InputError("a cluster needs Dask: pip install 'regretlab[dask]'")
+    from distributed import Client, as_completed
+
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, TypeError, ValueError) as error:
+        raise InputError(f"cannot reach a Dask scheduler at {address!r}: {error}") from None
+    with client:
+        keys = {client.submit(measure, cell, library_digest(), pure=False): key for key, cell in todo.items()}
+        for future in as_completed(keys, loop=client.loop):
+            yield keys[future], failure(future.exception()) if future.status == "error" else future.result()

@@ -1,0 +1,1 @@
+"""Playing a game, its record, and saving both."""

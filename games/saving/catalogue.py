@@ -1,0 +1,129 @@
+"""The closed list of what a saved file can construct.
+
+Each entry has a name in the file, the class, and for each of the constructor's arguments the way to read it
+from an object. The names belong to the format: they stay even if a class or an attribute is renamed.
+"""
+
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regretlab.algorithms.batched import Batched
+from regretlab.algorithms.hedge import RandomizedHedge
+from regretlab.algorithms.leaders import FTL, FTRL, RDA
+from regretlab.algorithms.mirror import IOL, COMiD, MirrorDescent, MixedBregmanFTRL
+from regretlab.convex import losses, regularizers, sets
+from regretlab.convex.constrained import ConvexSet, Polytope
+from regretlab.convex.losses.chain import Chain
+from regretlab.convex.losses.custom import ExpressionSource, QuerySource, Selected
+from regretlab.convex.penalties import L1, L2, BasePenalty, Penalty
+from regretlab.convex.schedules import Power
+from regretlab.games.staged import Faces, Highest, Proposing
+from regretlab.oracles.oracle import Oracle
+
+
+class Entry(NamedTuple):
+    classes: tuple[type, ...]
+    build: Callable[..., Any]
+    fields: dict[str, Callable[[Any], Any]]
+
+
+def _entry(kind: Any, *same: str, build: Any = None, **renamed: Any) -> Entry:
+    readers = {name: name for name in same} | renamed
+    fields = {name: attrgetter(how) if isinstance(how, str) else how for name, how in readers.items()}
+    return Entry(kind if isinstance(kind, tuple) else (kind,), build or kind, fields)
+
+
+def _declared(attribute: str, unknown: float) -> Callable[[Any], float | None]:
+    return lambda part: None if getattr(part, attribute) == unknown else getattr(part, attribute)
+
+
+def _selected(kind: type[Selected]) -> Entry:
+    def build(source: Any, first: int, stop: int, step: int) -> Selected:
+        part = object.__new__(kind)
+        part.source, part.rows = source, range(first, stop, step)
+        return part
+
+    return _entry(kind, "source", build=build, first="rows.start", stop="rows.stop", step="rows.step")
+
+
+def _expressions(function: Any, columns: dict[str, Any], **declared: Any) -> ExpressionSource:
+    return losses.Custom(function, **declared, **columns).source
+
+
+def _queries(function: Any, **declared: Any) -> QuerySource:
+    return losses.BlackBox(function, 1, **declared).source
+
+
+def _penalty(l1: float, l2: float, functions: Any, lipschitz: float, strong_convexity: float) -> BasePenalty:
+    return L1(l1) + L2(l2) + BasePenalty(0.0, 0.0, tuple(functions), lipschitz, strong_convexity)
+
+
+_STEPPING = ("domain", "regularizer", "penalty")
+_DECLARING = ("function", "lipschitz", "strong_convexity")
+
+CATALOGUE: dict[str, Entry] = {
+    "Ball": _entry(sets.Ball, "dim", "radius"),
+    "L1Ball": _entry(sets.L1Ball, "dim", "radius"),
+    "Simplex": _entry(sets.Simplex, "dim"),
+    "Box": _entry(sets.Box, "dim", "lower", "upper"),
+    "Space": _entry(sets.Space, "dim"),
+    "FiniteSet": _entry(sets.FiniteSet, "points"),
+    "Polytope": _entry(Polytope, "A", "b"),
+    "ConvexSet": _entry(ConvexSet, "dim", "function", diameter="declared_diameter"),
+    "Euclidean": _entry(regularizers.Euclidean),
+    "Entropy": _entry(regularizers.Entropy),
+    "LogBarrier": _entry(regularizers.LogBarrier),
+    "Tsallis": _entry(regularizers.Tsallis, "q"),
+    "PNorm": _entry(regularizers.PNorm, "p"),
+    "Mahalanobis": _entry(regularizers.Mahalanobis, "Q"),
+    "Regularizer": _entry(
+        regularizers.Regularizer,
+        "function",
+        norm="p",
+        modulus=_declared("declared_modulus", 0),
+        maximum=_declared("declared_maximum", np.inf),
+        steepest=_declared("declared_steepest", np.inf),
+    ),
+    "Penalty": _entry(
+        (BasePenalty, L1, L2, Penalty),
+        "l1",
+        "l2",
+        build=_penalty,
+        functions=lambda penalty: list(penalty.functions),
+        lipschitz="declared_lipschitz",
+        strong_convexity="declared_curvature",
+    ),
+    "Power": _entry(Power, "scale", "exponent"),
+    "Oracle": _entry(Oracle, "solver", "spend", "seed", delta="deltas"),
+    "FTL": _entry(FTL, "domain", "penalty"),
+    "FTRL": _entry(FTRL, *_STEPPING, "weights", eta="rate", linearize="linearized"),
+    "RDA": _entry(RDA, *_STEPPING, beta="rate"),
+    "COMiD": _entry(COMiD, *_STEPPING, eta="rate"),
+    "IOL": _entry(IOL, *_STEPPING, eta="rate"),
+    "MirrorDescent": _entry(MirrorDescent, "domain", "regularizer", "two_step", eta="rate"),
+    "MixedBregmanFTRL": _entry(MixedBregmanFTRL, "domain", "regularizer", "two_step", eta="rate"),
+    "Batched": _entry(Batched, "learner", "size"),
+    "RandomizedHedge": _entry(RandomizedHedge, "domain", "seed", eta="rate"),
+    "Linear": _entry(losses.Linear, G="X"),
+    "Quadratic": _entry(losses.Quadratic, Z="X", alpha="knob"),
+    "Squared": _entry(losses.Squared, "X", "y"),
+    "Absolute": _entry(losses.Absolute, "X", "y"),
+    "Huber": _entry(losses.Huber, "X", "y", threshold="knob"),
+    "Hinge": _entry(losses.Hinge, "X", "y"),
+    "Logistic": _entry(losses.Logistic, "X", "y"),
+    "LogWealth": _entry(losses.LogWealth, P="X"),
+    "Chain": _entry(Chain, "parts"),
+    "Averaged": _entry(losses.Averaged, "losses", "size"),
+    "Custom": _selected(losses.Custom),
+    "BlackBox": _selected(losses.BlackBox),
+    "Expressions": _entry(ExpressionSource, *_DECLARING, "columns", build=_expressions),
+    "Queries": _entry(QuerySource, *_DECLARING, build=_queries),
+    # The parts of a worst case's replay.
+    "Faces": _entry(Faces, "normals", "limits"),
+    "Highest": _entry(Highest, "alpha"),
+    "Proposing": _entry(Proposing, "answers", delta="deltas"),
+}
+NAMES = {kind: name for name, entry in CATALOGUE.items() for kind in entry.classes}

@@ -1,0 +1,93 @@
+"""Moving a solver's point into the set."""
+
+import numpy as np
+from scipy.optimize import nnls
+
+from regretlab.convex.arrays import Array
+from regretlab.convex.constrained import ConstrainedSet
+from regretlab.convex.jit import kernel
+from regretlab.convex.regularizers import Barrier
+from regretlab.convex.sets import Set
+from regretlab.convex.vectors import dot, largest
+from regretlab.oracles.closed_form import euclidean_geometry
+from regretlab.oracles.kernels.prox import prox
+
+_SLACK = 2e-13  # The share of its unit by which a repaired point may violate a constraint.
+_LAST_RESORT = 1e-12  # The share that is accepted where no step helps, as `Set.contains` accepts it.
+_NEARBY = 1e-9  # A move of this share of a point's length leaves a projection as good as it was.
+_ULP = 2.0**-53
+_MOST_STEPS = 60
+
+
+def nearest_point(domain: Set, w: Array, barrier: Barrier | None = None) -> Array | None:
+    """The nearest point of the set, or nearly so. None if no point was found.
+
+    With a barrier, a constrained set is approached in its metric, so that tiny weights keep their logarithms.
+    """
+    if not isinstance(domain, ConstrainedSet):
+        point = np.empty(len(w))
+        prox(euclidean_geometry(domain), -w, 1.0, 0.0, 0.0, point, np.empty(len(w)))  # type: ignore[arg-type]
+        return point
+    # Each violated constraint adds its tangent plane. That needs no interior point, and converges fast.
+    described, first = domain.describe(), largest(w)
+    rows = len(described.b)
+    tangents, offsets = np.empty((0, len(w))), np.empty(0)
+    for _ in range(_MOST_STEPS):
+        length = largest(w)
+        if 0 < length <= 64 * _ULP * first:  # At the apex of a cone nothing but rounding is left.
+            w, length, first = np.zeros(len(w)), 0.0, 0.0
+        w = _onto_bounds(described.A, described.b, described.edges, w, _NEARBY * length)
+        planes = domain.planes(w, length)
+        if planes.hold(_SLACK):
+            return w
+        # Rounding can make the two sides of an equality contradict each other, so every plane gives a little.
+        give = np.where(planes.edges, -_SLACK / 4, 2 * _ULP) * planes.units
+        usable = planes.excess < np.inf
+        normals = np.vstack([planes.normals[usable], tangents])
+        room = np.r_[(give - planes.excess)[usable], offsets - tangents @ w]
+        scales = 1.0 if barrier is None else w ** (barrier.steepness / 2)
+        step = _shortest_step(normals * scales, room)
+        if step is None:
+            break
+        tangents, offsets = normals[rows:], room[rows:] + normals[rows:] @ w
+        with np.errstate(over="ignore"):  # A weight that has underflowed grows by the most that a step allows.
+            moved = w + step if barrier is None else w * np.exp(np.minimum(step * scales / np.maximum(w, 1e-307), 1))
+        if (moved == w).all():
+            break
+        w = moved
+    return w if domain.planes(w, largest(w)).hold(_LAST_RESORT) else None
+
+
+def _onto_bounds(A: Array, b: Array, edges: Array, w: Array, near: float) -> Array:
+    """The point with each nearby bound on a single coordinate met exactly, which is right in any units."""
+    moved = w.copy()
+    return moved if _clip(A, b, edges, near, moved) else w
+
+
+@kernel
+def _clip(A: Array, b: Array, edges: Array, near: float, w: Array) -> bool:
+    clipped = False
+    for row in range(len(b)):
+        if dot(A[row], w) <= b[row] or edges[row]:
+            continue
+        count, last = 0, 0
+        for j in range(len(w)):
+            if A[row, j] != 0:
+                count, last = count + 1, j
+        if count == 1 and abs(b[row] / A[row, last] - w[last]) <= near:
+            w[last], clipped = b[row] / A[row, last] + 0.0, True
+    return clipped
+
+
+def _shortest_step(A: Array, room: Array) -> Array | None:
+    """The shortest s with A s <= room, by Lawson and Hanson's least-distance program."""
+    lengths = np.maximum(np.linalg.norm(A, axis=1), 1e-300)
+    excess = -room / lengths
+    scale = excess.max(initial=0)
+    if not scale > 0:
+        return None
+    near = excess > -1e4 * scale
+    system = np.vstack([-(A[near] / lengths[near, None]).T, excess[near] / scale])
+    goal = np.eye(1, len(system), len(system) - 1)[0]
+    miss = system @ nnls(system, goal, maxiter=30 * system.shape[1] + 100)[0] - goal
+    return None if miss[-1] > -1e-12 else -scale * miss[:-1] / miss[-1]

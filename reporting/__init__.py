@@ -1,0 +1,1 @@
+"""Every figure, table and page."""
