@@ -15,8 +15,8 @@ def command(
     loss: Annotated[
         str,
         typer.Option(
-            help="logistic, hinge, squared, absolute or huber:THRESHOLD with a target; linear, quadratic:ALPHA or "
-            "log-wealth without; or FILE.py:NAME for your own function of (w, x, y) or (w, x)."
+            help="A built-in loss, such as logistic, squared, huber:0.5 or log-wealth; an unknown name lists them all. "
+            "Or FILE.py:NAME for your own function of (w, x, y) or (w, x)."
         ),
     ],
     target: Annotated[
@@ -101,7 +101,7 @@ def command(
             drop=drop or (),
             format=format,
             layout=Layout(header, delimiter, decimal, skip, skip_footer, comments),
-            quotes=recipe.quotes(prices, returns, percent, relatives),
+            quotes=recipe.quotes(prices=prices, returns=returns, percent=percent, relatives=relatives),
         )
         data = data.prepared(rounds, seed if shuffle else None, standardize)
         losses, (T, dim) = recipe.losses(data), data.X.shape

@@ -1,33 +1,50 @@
-"""The losses that `--loss` names, over the rows of a file."""
+"""The losses that `--loss` names, over the rows of a file.
+
+Nothing here lists the built-in losses. A class's name, constructor and `signs` say all that a command needs.
+"""
 
 import inspect
+import re
 import runpy
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from regretlab.convex.errors import InputError
-from regretlab.convex.losses import Custom, Losses, builtin
+from regretlab.convex.losses import BUILT_IN, Custom, LogWealth, Losses
 from regretlab.readers import Data
 from regretlab.readers.relatives import Quotes
 from regretlab.specs import build, choose
 
-_WITH_LABELS = {"logistic": builtin.Logistic, "hinge": builtin.Hinge}
-_WITH_TARGETS = _WITH_LABELS | {"squared": builtin.Squared, "absolute": builtin.Absolute, "huber": builtin.Huber}
-LOSSES: dict[str, Any] = _WITH_TARGETS | {
-    "linear": builtin.Linear,
-    "quadratic": builtin.Quadratic,
-    "log-wealth": builtin.LogWealth,
-}
+
+def loss_name(family: type) -> str:
+    """What a command or a study file calls a class of losses.
+
+    >>> loss_name(LogWealth)
+    'log-wealth'
+    """
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", family.__name__).lower()
+
+
+LOSSES: dict[str, Any] = {loss_name(family): family for family in BUILT_IN}
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """A loss that waits for its data. `labels` is as in `read`, and `family` is None for a user's own loss."""
+    """A loss that waits for its data.
+
+    Attributes:
+        name: What the user called it.
+        takes_targets: Whether it needs a column of targets.
+        labels: Whether the targets are two classes. With None they are if they are words.
+        make: The losses, from X or from X and y.
+        family: Its class, or None for a user's own loss.
+    """
 
     name: str
-    targets: bool
+    takes_targets: bool
     labels: bool | None
     make: Callable[..., Losses]
     family: type | None = None
@@ -41,33 +58,38 @@ class Recipe:
             "relatives": relatives,
         }
         said = [name for name, given in options.items() if given]
+        if not said:
+            return "unstated" if self.family is LogWealth else None
         if len(said) > 1:
             raise InputError(f"the rows cannot be both --{said[0]} and --{said[1]}")
-        if self.family is builtin.LogWealth:
-            return said[0] if said else "unstated"
-        if said and (self.family or self.targets):
+        if self.takes_targets or self.family not in (LogWealth, None):
             raise InputError(f"--{said[0]} goes with the loss log-wealth, or your own loss of (w, x); not {self.name}")
-        return said[0] if said else None
+        return said[0]
 
     def losses(self, data: Data) -> Losses:
         """One loss for each row."""
-        if self.targets and data.y is None:
+        if self.takes_targets and data.y is None:
             raise InputError(f"the loss {self.name} needs targets; name their column with --target")
-        if data.y is not None and not self.targets:
+        if data.y is not None and not self.takes_targets:
             raise InputError(f"the loss {self.name} takes no targets; to leave a column out use --drop")
-        return self.make(data.X, data.y) if self.targets else self.make(data.X)
+        return self.make(data.X, data.y) if self.takes_targets else self.make(data.X)
 
 
 def parse_loss(text: str, lipschitz: float | None = None) -> Recipe:
-    """A built-in loss by name, or `FILE.py:NAME`. That file is run, as an import would run it."""
+    """A built-in loss as `NAME` or `NAME:NUMBER`, or `FILE.py:NAME`. That file is run, as an import would run it."""
     file, _, name = text.rpartition(":")
     if file.endswith(".py") or text.endswith(".py"):
         return _own(Path(file or text), name if file else "", lipschitz)
     family = choose(text.partition(":")[0], LOSSES, "--loss, unless it is FILE.py:NAME,")
     if lipschitz is not None:
         raise InputError("--lipschitz is for your own loss; that of a built-in loss is derived")
-    labels, targets = family in _WITH_LABELS.values(), family in _WITH_TARGETS.values()
-    return Recipe(text, targets, labels, lambda *columns: build(text, LOSSES, "the loss", *columns), family)
+    return Recipe(
+        name=text,
+        takes_targets="y" in inspect.signature(family).parameters,
+        labels=family.signs,
+        make=partial(build, text, LOSSES, "the loss"),  # The numbers in the text follow the data.
+        family=family,
+    )
 
 
 def _own(file: Path, name: str, lipschitz: float | None) -> Recipe:
@@ -77,15 +99,20 @@ def _own(file: Path, name: str, lipschitz: float | None) -> Recipe:
         raise InputError(f"{file} failed: {type(error).__name__}: {error}") from error
     if not callable(function):
         raise InputError(f"{file} has no function {name!r}; write --loss {file}:NAME")
-    parameters = inspect.signature(function).parameters.values()
-    starred = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
-    names = [item.name for item in parameters if item.default is item.empty and item.kind not in starred][1:]
-    for taken in set(names) & inspect.signature(Custom).parameters.keys() - {"rows"}:
-        raise InputError(f"{name} cannot call its data {taken}; give that parameter another name")
-    if len(names) not in (1, 2):
+    data_names = _required_parameters(function)[1:]
+    reserved = inspect.signature(Custom).parameters.keys() - {"rows"}
+    if clashes := sorted(reserved.intersection(data_names)):
+        raise InputError(f"{name} cannot call its data {clashes[0]}; give that parameter another name")
+    if len(data_names) not in (1, 2):
         raise InputError(f"{name} must take (w, x, y), or (w, x) if there is no target")
 
     def make(*columns: Any) -> Losses:
-        return Custom(function, lipschitz=lipschitz, **dict(zip(names, columns, strict=True)))
+        return Custom(function, lipschitz=lipschitz, **dict(zip(data_names, columns, strict=True)))
 
-    return Recipe(name, len(names) == 2, None, make)
+    return Recipe(name=name, takes_targets=len(data_names) == 2, labels=None, make=make)
+
+
+def _required_parameters(function: Callable[..., Any]) -> list[str]:
+    starred = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+    parameters = inspect.signature(function).parameters.values()
+    return [item.name for item in parameters if item.default is item.empty and item.kind not in starred]

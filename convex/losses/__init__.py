@@ -5,6 +5,9 @@ from regretlab.convex.losses.builtin import Absolute, Hinge, Huber, Linear, Logi
 from regretlab.convex.losses.chain import as_losses
 from regretlab.convex.losses.custom import BlackBox, Custom
 
+#: The losses over rows of data. The command line and study files offer each of them.
+BUILT_IN = (Logistic, Hinge, Squared, Absolute, Huber, Linear, Quadratic, LogWealth)
+
 __all__ = [
     "Absolute",
     "Averaged",

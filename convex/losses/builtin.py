@@ -46,6 +46,7 @@ class Rows(Losses):
     """Losses phi(x.w; y) over the rows of X."""
 
     kind: ClassVar[int]
+    signs: ClassVar[bool] = False  # Whether y must be -1 or +1.
     knob = 0.0
     dim: int
     X: Any
@@ -242,6 +243,7 @@ class Hinge(Rows):
     """max(0, 1 - y x.w), with labels -1 and +1."""
 
     kind = links.HINGE
+    signs = True
 
     @staticmethod
     def form(w: cp.Variable, x: Any, y: Any, knob: float) -> cp.Expression:
@@ -252,6 +254,7 @@ class Logistic(Rows):
     """log(1 + exp(-y x.w)), with labels -1 and +1."""
 
     kind = links.LOGISTIC
+    signs = True
 
     @staticmethod
     def form(w: cp.Variable, x: Any, y: Any, knob: float) -> cp.Expression:
