@@ -6,12 +6,11 @@ from math import isnan
 
 from tqdm import tqdm
 
-from regretlab.analysis.bounds.declaration import Bound
-from regretlab.analysis.bounds.judge import CATALOGUE, verify
+from regretlab.analysis.bounds import Bound, all_bounds, verify
 from regretlab.analysis.bounds.report import Check, number, table
 from regretlab.analysis.worst.survey import ROUNDS, tightness
 from regretlab.papers.claims import CLAIMS, REMARKS
-from regretlab.papers.counterexamples import COUNTEREXAMPLES
+from regretlab.papers.counterexamples import COUNTEREXAMPLES, Counterexample
 from regretlab.papers.suite import suite
 
 _LEGEND = (
@@ -61,18 +60,18 @@ class Finding:
 
 
 def audit(seed: int = 0) -> list[Finding]:
-    """Play the suite and the counterexamples, and judge every statement on all of them."""
+    """Play the suite and the counterexamples, and verify every statement on all of them."""
     tried: dict[str, list[Check]] = defaultdict(list)
     refutations = {}
-    plans = [*COUNTEREXAMPLES, *(((), "", play) for play in suite(seed))]
-    for breaks, words, play in tqdm(plans, unit="game", delay=1, leave=False, disable=None):
-        for check in verify(play(), CLAIMS):
+    ordinary = [Counterexample(breaks=(), words="", play=play) for play in suite(seed)]
+    for example in tqdm([*COUNTEREXAMPLES, *ordinary], unit="game", delay=1, leave=False, disable=None):
+        for check in verify(example.play(), CLAIMS):
             if check.status != "not applicable":
                 tried[check.name].append(check)
-            if check.name in breaks and check.status == "violated":
-                refutations[check.name] = Refutation(words, check.measured, check.bound)
+            if check.name in example.breaks and check.status == "violated":
+                refutations[check.name] = Refutation(example.words, check.measured, check.bound)
     remarked = {remark.name for remark in REMARKS}
-    bounds = [bound for bound in (*CATALOGUE, *CLAIMS) if bound.name not in remarked]
+    bounds = [bound for bound in (*all_bounds(), *CLAIMS) if bound.name not in remarked]
     worst = tightness(bound.name for bound in bounds)
     return [
         *(_finding(bound, tried[bound.name], worst.get(bound.name), refutations.get(bound.name)) for bound in bounds),
@@ -87,27 +86,36 @@ def _finding(bound: Bound, checks: list[Check], worst: float | None, refutation:
     if reason:
         verdict = "FAILED" if bound.source == "proved" else "false"
     return Finding(
-        bound.name,
-        bound.source,
-        verdict,
-        bound.claim,
-        len(checks),
-        statuses.count("violated"),
-        statuses.count("inconclusive"),
-        max((check.ratio for check in checks if not isnan(check.ratio)), default=None),
-        worst,
-        refutation,
-        bound.erratum if refutation else reason,
-        bound.corrected if reason else "",
+        name=bound.name,
+        source=bound.source,
+        verdict=verdict,
+        statement=bound.claim,
+        games=len(checks),
+        violated=statuses.count("violated"),
+        inconclusive=statuses.count("inconclusive"),
+        ratio=max((check.ratio for check in checks if not isnan(check.ratio)), default=None),
+        tightness=worst,
+        counterexample=refutation,
+        reason=bound.erratum if refutation else reason,
+        instead=bound.corrected if reason else "",
     )
 
 
 def summary(findings: list[Finding]) -> str:
     """The audit as text: a row for each statement, then the counterexamples and the remarks."""
+    return "\n\n".join([_LEGEND, _table(findings), *_notes(findings), _totals(findings)])
+
+
+def _table(findings: list[Finding]) -> str:
+    header = ("statement", "source", "games", "largest ratio", "tightness", "verdict")
     rows = [
-        (row.name, row.source, *map(number, (row.games or None, row.ratio, row.tightness)), row.verdict)
+        (row.name, row.source, number(row.games or None), number(row.ratio), number(row.tightness), row.verdict)
         for row in findings
     ]
+    return table(header, rows, numeric=range(2, 5))
+
+
+def _notes(findings: list[Finding]) -> list[str]:
     refuted = [
         f"{row.name}: {found.measured:.6g} > {found.bound:.6g}. Use {row.instead}.\n"
         f"    claim: {row.statement}\n    game:  {found.game}"
@@ -118,17 +126,17 @@ def summary(findings: list[Finding]) -> str:
         f"{row.name}: {row.reason}.\n    Run in its place: {row.instead}" for row in findings if not row.statement
     ]
     failures = [f"{row.name}: {row.reason}" for row in findings if row.violated and not row.counterexample]
-    verdicts = Counter((row.source, row.verdict) for row in findings)
-    last = (
-        f"Proved bounds: {verdicts['proved', 'holds']} hold and {verdicts['proved', 'FAILED']} fail. "
-        f"Printed statements: {verdicts['printed', 'holds']} hold and {verdicts['printed', 'false']} are false."
-    )
     sections = {
         "Counterexamples, on [-1, 1] with R = w²/2 unless stated (see docs/errata.md)": refuted,
         "Not run": remarks,
         "Unexpected violations": failures,
     }
-    grid = table(("statement", "source", "games", "largest ratio", "tightness", "verdict"), rows, range(2, 5))
-    return "\n\n".join(
-        [_LEGEND, grid, *("\n".join([f"{title}:", *lines]) for title, lines in sections.items() if lines), last]
+    return ["\n".join([f"{title}:", *lines]) for title, lines in sections.items() if lines]
+
+
+def _totals(findings: list[Finding]) -> str:
+    verdicts = Counter((row.source, row.verdict) for row in findings)
+    return (
+        f"Proved bounds: {verdicts['proved', 'holds']} hold and {verdicts['proved', 'FAILED']} fail. "
+        f"Printed statements: {verdicts['printed', 'holds']} hold and {verdicts['printed', 'false']} are false."
     )

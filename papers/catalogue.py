@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from regretlab.analysis.bounds.declaration import Bound
+from regretlab.analysis.bounds import PROVED, Bound
 from regretlab.analysis.bounds.hypotheses import CONVEX
-from regretlab.analysis.bounds.judge import CATALOGUE
 from regretlab.papers.claims import CLAIMS
+from regretlab.papers.printed import PRINTED
 
 
 def _origin(bound: Bound) -> str:
@@ -20,23 +20,30 @@ def _verdict(bound: Bound) -> str:
     return f"[false](errata.md#{anchor}); use `{bound.corrected}`" if bound.erratum else "true"
 
 
-def _table(title: str, bounds: Iterable[Bound], verdicts: bool) -> str:
-    rows = [["Name", "Source", "Learners", "Claim", "Needs", "Verdict"], ["---"] * 6]
-    for bound in bounds:
-        needs = [words for words in bound.hypotheses if words not in CONVEX] + ["T only"] * (not bound.anytime)
-        learners = ", ".join(kind.__name__ for kind in bound.learners) or "any"
-        words = "; ".join(needs).replace("*", r"\*")
-        rows.append([f"`{bound.name}`", _origin(bound), learners, f"`{bound.claim}`", words, _verdict(bound)])
-    lines = (f"| {' | '.join(row[: 5 + verdicts])} |" for row in rows)
-    return "\n".join([f"### {title}", "", *lines, ""])
+def _row(bound: Bound) -> dict[str, str]:
+    needs = [words for words in bound.hypotheses if words not in CONVEX]
+    if not bound.anytime:
+        needs.append("T only")
+    row = {
+        "Name": f"`{bound.name}`",
+        "Source": _origin(bound),
+        "Learners": ", ".join(kind.__name__ for kind in bound.learners) or "any",
+        "Claim": f"`{bound.claim}`",
+        "Needs": "; ".join(needs).replace("*", r"\*"),
+    }
+    return row if bound.source == "proved" else row | {"Verdict": _verdict(bound)}
+
+
+def _table(title: str, bounds: Iterable[Bound]) -> str:
+    rows = [_row(bound) for bound in bounds]
+    header = list(rows[0])
+    lines = [header, ["---"] * len(header), *(list(row.values()) for row in rows)]
+    return f"### {title}\n\n" + "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
 
 
 def catalogue() -> str:
     """Every declaration, as Markdown."""
-    proved, printed = ([bound for bound in CATALOGUE if bound.source == source] for source in ("proved", "printed"))
-    return "\n".join(
-        [_table("Proved", proved, False), _table("Printed", printed, True), _table("In the audit only", CLAIMS, True)]
-    )
+    return "\n".join([_table("Proved", PROVED), _table("Printed", PRINTED), _table("In the audit only", CLAIMS)])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""The texts' other claims, which only the audit runs: equalities, steps of proofs, and rates."""
+"""The texts' other claims, which only the audit runs: equalities, steps of proofs, and rates.
+
+Most have a left side of their own, `measure`. Their quantity then says only at which rounds they are checked.
+"""
 
 from functools import partial
 from typing import NamedTuple
@@ -9,63 +12,67 @@ from regretlab.algorithms.leaders import FTL, FTRL
 from regretlab.algorithms.mirror import IOL, MirrorDescent, MixedBregmanFTRL
 from regretlab.algorithms.potential import potential_form
 from regretlab.analysis.bounds import hypotheses as needs
-from regretlab.analysis.bounds.declaration import Bound
-from regretlab.analysis.bounds.facts import Facts
-from regretlab.analysis.bounds.post import mixed_terms
+from regretlab.analysis.bounds.bound import Bound
+from regretlab.analysis.bounds.context import Context
+from regretlab.analysis.bounds.families.local import mixed_terms
+from regretlab.analysis.bounds.quantities import FORWARD_REGRET, REGRET
 from regretlab.convex.arrays import Array
 from regretlab.convex.losses import Linear
 from regretlab.convex.regularizers import Euclidean
 from regretlab.convex.sets import Box, Simplex
 from regretlab.games.play import play
+from regretlab.papers import errata
 
 
-def _minimisers(f: Facts) -> Array:
+def _minimisers(f: Context) -> Array:
     """IOL's exact v_{t+1}, in closed form."""
     return np.clip(f.game.iterates[:-1] - f.eta[:, None] * f.game.gradients, *f.domain.limits())
 
 
-def _lemma_3(f: Facts) -> Array:
+def _lemma_3(f: Context) -> Array:
     """f_t(w_t) - f_t(v_{t+1})."""
     move = f.game.iterates[:-1] - _minimisers(f)
     return f.eta * np.vecdot(f.game.gradients, move) - f.R.value(move)
 
 
-def _eq_62_right(f: Facts) -> Array:
+def _eq_62_left(f: Context) -> Array:
     return f.norm(f.game.comparator - f.game.iterates[1:]) ** 2 - 2 * f.D * np.sqrt(f.delta)
 
 
-def _rise(f: Facts) -> Array:
+def _rise(f: Context) -> Array:
+    """R(w*) - R(w_1)."""
     return f.R_u - f.R.value(f.start)
 
 
-def _from_mixed_form(f: Facts) -> Array:
+def _from_mixed_form(f: Context) -> Array:
+    """Each iterate's distance from that of the mixed Bregman form, on the same subgradients."""
     mixed = play(MixedBregmanFTRL(f.domain, eta=f.eta, regularizer=f.R), Linear(f.game.gradients), progress=False)
     return f.norm(mixed.iterates - f.game.iterates)[1:]
 
 
-def _from_potential_form(f: Facts) -> Array:
+def _from_potential_form(f: Context) -> Array:
+    """The same for the potential form."""
     learner = MirrorDescent(f.domain, eta=f.eta, regularizer=f.R)
     return f.norm(potential_form(learner, Linear(f.game.gradients)).iterates - f.game.iterates)[1:]
 
 
-def _post_identity(f: Facts) -> Array:
+def _post_identity(f: Context) -> Array:
+    """What the post's last display says that the regret equals."""
     last = f.R.divergence(f.u, f.centres[f.T.astype(int)])
-    return f.R.divergence(f.u, f.start) / f.eta[0] - last + f.sum(mixed_terms(f, False))
+    return f.R.divergence(f.u, f.start) / f.eta[0] - last + f.sum(mixed_terms(f, two_step=False))
 
 
 _printed = partial(Bound, source="printed")
 
 _CLOSED_FORM = {
     "linear losses on a box with the Euclidean R": lambda f: (
-        isinstance(f.game.sequence, Linear) and isinstance(f.domain, Box) and isinstance(f.R, Euclidean) and not f.r
+        needs.linear_losses(f) and isinstance(f.domain, Box) and isinstance(f.R, Euclidean) and not f.r
     )
 }
 _PLAIN = needs.EXACT | needs.CONSTANT_RATE | needs.STARTS_AT_R | needs.WHOLE_LOSSES
 _QUADRATIC = _PLAIN | {"a quadratic R": lambda f: f.quadratic}
 _SIMPLEX = {"the simplex, with no penalty": lambda f: isinstance(f.domain, Simplex) and not f.r}
 _POST = _PLAIN | _SIMPLEX
-_SLIPS = "Slips that change no bound"
-_BOUNDARY = "The mixed Bregman form is not FTRL on the boundary"
 
 # fmt: off
 CLAIMS = (
@@ -75,37 +82,37 @@ CLAIMS = (
     _printed("eq-61", "step", lambda f: np.sqrt(2 * f.delta), _CLOSED_FORM, learners=(IOL,),
              measure=lambda f: f.norm(f.game.iterates[1:] - _minimisers(f)), statement="‖w_{t+1} - v_{t+1}‖ ≤ √(2δ_t)"),
     _printed("eq-62", "step", lambda f: f.norm(f.game.comparator - _minimisers(f)) ** 2, _CLOSED_FORM, learners=(IOL,),
-             measure=_eq_62_right, statement="‖w* - w_{t+1}‖² - 2D√δ_t ≤ ‖w* - v_{t+1}‖²",
-             erratum="(62) to (65) lose the sum of the errors", corrected="C-forward"),
+             measure=_eq_62_left, statement="‖w* - w_{t+1}‖² - 2D√δ_t ≤ ‖w* - v_{t+1}‖²",
+             erratum=errata.SUM_OF_ERRORS, corrected="C-forward"),
     _printed("section-5-any-two", "stability", lambda f: f.T,
              {"no regret and no forward regret": lambda f: max(f.game.regret, f.game.forward_regret) <= 0},
              anytime=False, statement="T, which S = o(T) implies for large T",
-             erratum="Two conditions do not give the third", corrected="batch-stability"),
-    _printed("eq-17-equality", "forward_regret", lambda f: f.measured("forward_regret"), needs.EXACT, learners=(FTL,),
+             erratum=errata.ANY_TWO, corrected="batch-stability"),
+    _printed("eq-17-equality", "forward_regret", FORWARD_REGRET.measure, needs.EXACT, learners=(FTL,),
              measure=lambda f: 0 * f.T, statement="0 ≤ FR, the other half of (17)",
-             erratum=_SLIPS, corrected="A-forward"),
-    _printed("eq-25-equality", "forward_regret", lambda f: f.measured("forward_regret"), _QUADRATIC, learners=(FTRL,),
+             erratum=errata.SLIPS, corrected="A-forward"),
+    _printed("eq-25-equality", "forward_regret", FORWARD_REGRET.measure, _QUADRATIC, learners=(FTRL,),
              measure=lambda f: _rise(f) / f.eta[0],
              statement="(R(w*) - R(w_1))/η ≤ FR, the other half of (25)'s equality",
-             erratum=_SLIPS, corrected="A-forward"),
+             erratum=errata.SLIPS, corrected="A-forward"),
     _printed("section-8.2-tangent", "forward_regret", lambda f: np.vecdot(f.R.gradient(f.u), f.start - f.u),
              _QUADRATIC, learners=(FTRL,), measure=_rise,
-             statement="R(w*) - R(w_1) ≤ ∇R(w*)·(w_1 - w*)", erratum=_SLIPS, corrected="A-forward"),
+             statement="R(w*) - R(w_1) ≤ ∇R(w*)·(w_1 - w*)", erratum=errata.SLIPS, corrected="A-forward"),
     _printed("post-mixed-is-ftrl", "step", lambda f: 0, _POST, learners=(FTRL,), measure=_from_mixed_form,
              statement="the distance from FTRL's iterates to the mixed Bregman form's is 0",
-             erratum=_BOUNDARY, corrected="P-leader"),
+             erratum=errata.BOUNDARY, corrected="P-leader"),
     _printed("post-potential-is-omd", "step", lambda f: 0, _POST, learners=(MirrorDescent,),
              measure=_from_potential_form, statement="the distance from OMD's iterates to the potential form's is 0",
-             erratum=_BOUNDARY, corrected="P-omd-1-step"),
+             erratum=errata.BOUNDARY, corrected="P-omd-1-step"),
     _printed("post-ftrl-table", "regret",
-             lambda f: f.R.divergence(f.u, f.start) / f.at(f.eta) + f.sum(mixed_terms(f, False)),
+             lambda f: f.R.divergence(f.u, f.start) / f.at(f.eta) + f.sum(mixed_terms(f, two_step=False)),
              needs.EXACT | needs.STARTS_AT_R | _SIMPLEX, learners=(MixedBregmanFTRL,),
              statement="post-ftrl-1-step as the table has it, read with η_0 = η_1",
-             erratum="The post's table omits its convention for η_0", corrected="P-mixed-1-step"),
-    _printed("post-equality", "regret", lambda f: f.measured("regret"), _POST | needs.LINEARIZED,
+             erratum=errata.ETA_0, corrected="P-mixed-1-step"),
+    _printed("post-equality", "regret", REGRET.measure, _POST | needs.LINEARIZED,
              learners=(MixedBregmanFTRL,), measure=_post_identity,
              statement="D_R(u, x_1)/η - D_R(u, x_{T+1}) + Σ (…) ≤ Reg, the other half of the last display's equality",
-             erratum=_SLIPS, corrected="P-mixed-1-step"),
+             erratum=errata.SLIPS, corrected="P-mixed-1-step"),
 )
 # fmt: on
 

@@ -63,7 +63,9 @@ def _ramp(slope: float) -> Penalty:
     return Penalty(lambda w: slope * (1 + w[0]))
 
 
-_LINE, _WIDE, _ROOT = Box(1), Box(1, -10, 10), Power(1, 0.5)
+_LINE = Box(1)
+_WIDE = Box(1, -10, 10)
+_ROOT = Power(1, 0.5)
 _TURN = Linear([[1, 0], [1, 0], [0, 1]])
 
 # fmt: off

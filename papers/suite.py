@@ -24,7 +24,12 @@ from regretlab.oracles.oracle import Oracle
 
 T = 36
 _SHORT = 9  # For games whose every round is a conic solve.
-_EXACT, _FALLING, _LOGARITHMIC = Oracle(), Power(1, -0.5), Power(1, -1)
+_EXACT = Oracle()
+_FALLING = Power(1, -0.5)
+_HARMONIC = Power(1, -1)
+
+#: A learner, its losses or adversary, the number of rounds and the oracle.
+Setups = Iterator[tuple[Learner, Any, int, Oracle]]
 
 
 def suite(seed: int = 0) -> list[Callable[[], Game]]:
@@ -36,12 +41,10 @@ def suite(seed: int = 0) -> list[Callable[[], Game]]:
     ]
 
 
-Setups = Iterator[tuple[Learner, Any, int, Oracle]]
-
-
 def _euclidean(seed: int) -> Setups:
     """The paper's algorithms at its rates, exact and with every kind of error."""
-    eta, root = T**-0.5, Power(1, 0.5)
+    eta = T**-0.5
+    root = Power(1, 0.5)
     oracles = (_EXACT, Oracle(delta=1 / T, spend="random", seed=seed), Oracle(delta=_FALLING, spend="lazy"))
     arenas = [
         (Box(1), adversaries.Alternating()),
@@ -56,12 +59,13 @@ def _euclidean(seed: int) -> Setups:
             FTRL(domain, eta=_FALLING, linearize=True, penalty=L2(0.5)),
             RDA(domain, beta=root),
             RDA(domain, beta=0, penalty=L2(0.5)),
-            COMiD(domain, eta=_LOGARITHMIC, penalty=L1(0.1)),
+            COMiD(domain, eta=_HARMONIC, penalty=L1(0.1)),
             IOL(domain, eta=eta),
-            IOL(domain, eta=_LOGARITHMIC),
+            IOL(domain, eta=_HARMONIC),
         ):
             yield learner, adversary, T, oracle
-    ball, named = Ball(4), Oracle("scs", delta=Power(0.1, -1))
+    ball = Ball(4)
+    named = Oracle("scs", delta=Power(0.1, -1))
     for learner in (
         FTRL(ball, eta=eta),
         RDA(ball, beta=root, penalty=L1(0.05)),
@@ -71,14 +75,15 @@ def _euclidean(seed: int) -> Setups:
         yield learner, adversaries.BestResponse(), T, _EXACT
         yield learner, adversaries.SparseSignal(seed=seed), _SHORT, named
         yield learner, adversaries.Regression(seed=seed), T, Oracle(delta=0.01, spend="adversarial")
-    yield IOL(Box(1), eta=T**-0.25), adversaries.Stalling(), T, Oracle(delta=_LOGARITHMIC, spend="lazy")
+    yield IOL(Box(1), eta=T**-0.25), adversaries.Stalling(), T, Oracle(delta=_HARMONIC, spend="lazy")
 
 
 def _tuned(seed: int) -> Setups:
     """Rates that depend on the comparator: linear losses put it on the sphere, where R(w*) = 1/2."""
+    rounds = 35  # Odd, so that the signs cannot cancel.
     for adversary in (adversaries.RandomSigns(seed=seed), adversaries.Alternating()):
-        yield IOL(Ball(1), eta=(4 * 35) ** -0.5), adversary, 35, _EXACT
-        yield COMiD(Ball(1), eta=35**-0.5), adversary, 35, _EXACT
+        yield IOL(Ball(1), eta=(4 * rounds) ** -0.5), adversary, rounds, _EXACT
+        yield COMiD(Ball(1), eta=rounds**-0.5), adversary, rounds, _EXACT
 
 
 def _geometries(seed: int) -> Setups:
@@ -91,7 +96,8 @@ def _geometries(seed: int) -> Setups:
 
 def _experts(seed: int) -> Setups:
     """The post's algorithms."""
-    simplex, experts = Simplex(3), adversaries.SwitchingExperts(seed=seed, period=8)
+    simplex = Simplex(3)
+    experts = adversaries.SwitchingExperts(seed=seed, period=8)
     oracles = (_EXACT, Oracle(delta=0.001, spend="random", seed=seed))
     rates = (Power(0.5, 0), _FALLING)
     for F, eta, oracle in product((Entropy(), Euclidean(), LogBarrier(), Tsallis()), rates, oracles):

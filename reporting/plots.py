@@ -7,8 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from regretlab.analysis.bounds import CATALOGUE, Facts, verify
-from regretlab.analysis.bounds.constants import Constants
+from regretlab.analysis.bounds import PROVED, Context, verify
 from regretlab.analysis.bounds.report import tightest_bound
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import RegretlabError
@@ -85,9 +84,9 @@ def _draw_regret(axes: Axes, game: Game) -> None:
         return
     t = curve.index.to_numpy()
     if check := tightest_bound(verify(game)):
-        bound = next(bound for bound in CATALOGUE if bound.name == check.name)
+        bound = next(bound for bound in PROVED if bound.name == check.name)
         with np.errstate(all="ignore"):
-            values = bound.evaluate(Facts(Constants(game), every_round=False))
+            values = bound.evaluate(Context.of(game))
         # A bound far above the curves would flatten them, so then only its last value is given.
         near = bound.anytime and check.bound <= 8 * abs(curve[["regret", "forward_regret"]].to_numpy()).max()
         label = f"proved bound {check.name}" + ("" if near else f": {check.bound:.3g} at T, not drawn")

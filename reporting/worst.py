@@ -1,6 +1,7 @@
 """The worst case and its bounds, against the horizon and against delta."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -10,59 +11,80 @@ from matplotlib.ticker import MaxNLocator
 
 from regretlab.analysis.worst.exact import WorstCase
 
-_POINTS, _DELTA_ROUNDS = 8, 10
+# Each point is a program to solve, so there are few, and the δ panel's games are short.
+_HORIZONS = 8
+_DELTA_ROUNDS = 10
+_DELTA_FACTORS = 10.0 ** np.arange(-2, 1.5, 0.5)
+#: The δ that those factors multiply if the question has none, as a share of D².
+_DEFAULT_DELTA = 0.01
+#: A bound more than this many times the worst case is cut off, since it would flatten everything else.
+_HEADROOM = 4
+#: A worst case below this share of the axis is zero, and sets no scale.
+_FLAT = 1e-3
 _STYLES = {"proved": "-", "printed": "--", "conjecture": ":"}
 
 
 def plot_worst(worst: WorstCase) -> Figure:
     """Two panels. Each bound is drawn at its value on that point's replay."""
     question = worst.question
+    horizons = np.unique(np.linspace(1, question.rounds, _HORIZONS).round()).astype(int).tolist()
+    by_horizon = [worst.varied(T, question.deltas) for T in horizons]
 
-    def solved(rounds: int, deltas: np.ndarray) -> WorstCase:
-        if rounds == question.rounds and np.array_equal(deltas, question.deltas):
-            return worst
-        return WorstCase.of(question.varied(rounds, deltas), worst.conjectures)
-
-    horizons = np.unique(np.linspace(1, question.rounds, _POINTS).round()).astype(int).tolist()
-    by_horizon = [solved(T, question.deltas) for T in horizons]
     T = min(question.rounds, _DELTA_ROUNDS)
-    shape = question.deltas[:T] if question.deltas[:T].any() else np.full(T, 0.01 * question.diameter**2)
-    factors = 10.0 ** np.arange(-2, 1.5, 0.5)
-    by_delta = [solved(T, factor * shape) for factor in factors]
+    deltas = question.deltas[:T]
+    if not deltas.any():
+        deltas = np.full(T, _DEFAULT_DELTA * question.diameter**2)
+    by_delta = [worst.varied(T, factor * deltas) for factor in _DELTA_FACTORS]
 
     figure = Figure(figsize=(11, 4.4), layout="constrained")
     left, right = figure.subplots(1, 2)
-    names = dict.fromkeys(name for result in (worst, *by_horizon, *by_delta) for name in result.bounds)
-    colours = {name: colormaps["tab10"](k % 10) for k, name in enumerate(names)}
+    colours = _colours([worst, *by_horizon, *by_delta])
+
     _draw(left, horizons, by_horizon, colours)
-    _draw(right, list(factors * shape.max()), by_delta, colours)
     tuned = question.given.rate is None and question.learner.rate is not None
     left.set(
-        xlabel="horizon T" + ", with the default rate for each" * tuned,
-        ylabel=question.quantity.replace("_", " "),
+        xlabel="horizon T, with the default rate for each" if tuned else "horizon T",
+        ylabel=question.quantity.name.replace("_", " "),
         title=f"δ = {question.delta!r}",
     )
     left.xaxis.set_major_locator(MaxNLocator(integer=True))
-    right.set(xscale="log", xlabel="δ" if np.ptp(shape) == 0 else "largest δ_t", title=f"T = {T}")
+
+    _draw(right, list(_DELTA_FACTORS * deltas.max()), by_delta, colours)
+    right.set(xscale="log", xlabel="δ" if np.ptp(deltas) == 0 else "largest δ_t", title=f"T = {T}")
+
     figure.suptitle(str(question), fontsize="medium", wrap=True, parse_math=False)
-    lines = {line.get_label(): line for axes in (left, right) for line in axes.lines}
-    legend = figure.legend(lines.values(), list(lines), loc="outside right center", frameon=False)
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+    _add_legend(figure)
     return figure
 
 
-def _draw(axes: Axes, x: Sequence[float], results: list[WorstCase], colours: dict[str, tuple]) -> None:
+def _colours(results: list[WorstCase]) -> dict[str, Any]:
+    """A colour for each bound's name, the same in both panels."""
+    names = dict.fromkeys(name for result in results for name in result.bounds)
+    palette = colormaps["tab10"]
+    return {name: palette(k % palette.N) for k, name in enumerate(names)}
+
+
+def _draw(axes: Axes, x: Sequence[float], results: list[WorstCase], colours: dict[str, Any]) -> None:
     values = [result.value for result in results]
-    axes.plot(x, values, "o-", color="black", lw=2, zorder=3, label="worst case" if results[0].exact else "upper bound")
-    if not results[0].exact:
+    exact = results[0].exact
+    axes.plot(x, values, "o-", color="black", lw=2, zorder=3, label="worst case" if exact else "upper bound")
+    if not exact:
         axes.plot(x, [result.lower for result in results], "v-", color="grey", zorder=3, label="replay")
     for name, colour in colours.items():
         found = [result.bounds.get(name) for result in results]
         if source := next((bound.source for bound in found if bound), None):
             limits = [bound.bound if bound else np.nan for bound in found]
             axes.plot(x, limits, _STYLES[source], marker=".", color=colour, label=f"{name} ({source})")
-    # A very loose bound would flatten everything else.
     low, high = axes.get_ylim()
-    axes.set_ylim(min(0, min(values)), min(high, 4 * max(values)) if max(values) > 1e-3 * (high - low) else high)
+    if max(values) > _FLAT * (high - low):
+        high = min(high, _HEADROOM * max(values))
+    axes.set_ylim(min(0, min(values)), high)
     axes.grid(alpha=0.3)
+
+
+def _add_legend(figure: Figure) -> None:
+    """One entry a label, for both panels. A conjecture's name is text, even with a dollar sign in it."""
+    lines = {str(line.get_label()): line for axes in figure.axes for line in axes.lines}
+    legend = figure.legend(lines.values(), list(lines), loc="outside right center", frameon=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)

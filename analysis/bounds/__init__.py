@@ -1,8 +1,14 @@
-"""Bounds as declarations, and the judge that holds a game against them."""
+"""Bounds as declarations, and `verify`, which holds a game against them.
 
-from regretlab.analysis.bounds.declaration import Bound, NotApplicable
-from regretlab.analysis.bounds.facts import Facts
-from regretlab.analysis.bounds.judge import CATALOGUE, verify
+A `Bound` says that a `Quantity` is at most a formula of the game's `Context`. The proved ones are in families/.
+"""
+
+from regretlab.analysis.bounds.applicability import NotApplicable
+from regretlab.analysis.bounds.bound import Bound
+from regretlab.analysis.bounds.catalogue import PROVED, all_bounds
+from regretlab.analysis.bounds.context import Context
+from regretlab.analysis.bounds.quantities import Quantity
 from regretlab.analysis.bounds.report import Check, Report
+from regretlab.analysis.bounds.verifying import verify
 
-__all__ = ["CATALOGUE", "Bound", "Check", "Facts", "NotApplicable", "Report", "verify"]
+__all__ = ["PROVED", "Bound", "Check", "Context", "NotApplicable", "Quantity", "Report", "all_bounds", "verify"]

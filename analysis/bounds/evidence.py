@@ -1,11 +1,12 @@
-"""Holding declared constants against the points that a game visited."""
+"""Testing a function's declared constants at the points that a game visited."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretlab.analysis.bounds.declaration import NotApplicable
+from regretlab.analysis.bounds.applicability import Contradicted
+from regretlab.analysis.bounds.arithmetic import AGREEMENT
 from regretlab.convex.arrays import Array, row_dot
 from regretlab.convex.losses import Losses
 from regretlab.convex.norms import Norm
@@ -14,13 +15,6 @@ from regretlab.convex.norms import Norm
 ROUNDING = 1e-10
 #: The same, for a black box that works in single precision.
 SINGLE_ROUNDING = 1e-6
-
-
-class Contradicted(NotApplicable):
-    """The run shows that a declared constant is false."""
-
-    def __init__(self, what: str, declared: float, shown: str) -> None:
-        super().__init__(f"the declared {what}, {declared:.10g}, is contradicted: {shown}")
 
 
 class Evidence(NamedTuple):
@@ -35,46 +29,57 @@ class Evidence(NamedTuple):
     def joined(self, other: "Evidence") -> "Evidence":
         return Evidence(np.fmax(self.steepest, other.steepest), np.fmin(self.flattest, other.flattest))
 
-    def admit_lipschitz(self, declared: Any, what: str, rounding: float = ROUNDING) -> None:
-        _refute(self.steepest > declared * (1 + max(rounding, 1e-9)), declared, self.steepest, what, "a slope of")
+    def check_lipschitz(self, declared: Array | float, what: str, rounding: float = ROUNDING) -> None:
+        """Raise `Contradicted` if the function is steeper than declared."""
+        steeper = self.steepest > declared * (1 + max(rounding, AGREEMENT))
+        if steeper.any():
+            raise _contradiction(what, declared, int(steeper.argmax()), "a slope of", self.steepest)
 
-    def admit_curvature(self, declared: Any, what: str) -> None:
-        _refute((declared > 0) & (self.flattest < declared), declared, self.flattest, what, "a curvature of at most")
+    def check_curvature(self, declared: Array | float, what: str) -> None:
+        """Raise `Contradicted` if the function is flatter than declared."""
+        flatter = (declared > 0) & (self.flattest < declared)
+        if flatter.any():
+            raise _contradiction(what, declared, int(flatter.argmax()), "a curvature of at most", self.flattest)
 
 
-def _refute(contradicted: Array, declared: Any, seen: Array, what: str, kind: str) -> None:
-    for k in np.flatnonzero(contradicted)[:1]:
-        value = np.broadcast_to(declared, seen.shape)[k]
-        raise Contradicted(what, value, f"round {k + 1} shows {kind} {seen[k]:.7g}")
+def _contradiction(what: str, declared: Array | float, index: int, kind: str, seen: Array) -> Contradicted:
+    value = np.broadcast_to(declared, seen.shape)[index]
+    return Contradicted(what, value, f"round {index + 1} shows {kind} {seen[index]:.7g}")
 
 
-def rounding_of(losses: Losses, *points: Array) -> float:
-    """How coarsely the losses round. A black box whose values all fit single precision is taken to work in it."""
-    if not losses.opaque:
-        return ROUNDING
-    unbatched = losses.unfold(np.ones(len(losses)))[0]
-    values = np.array([unbatched.values(point) for point in points])
-    return SINGLE_ROUNDING if (values == values.astype(np.float32)).all() else ROUNDING
+class Probe(NamedTuple):
+    """Where to evaluate the functions of the first `rounds` rounds: at one point, or at one point a round."""
+
+    rounds: int
+    points: Array
 
 
 def examine(
-    values: Callable[[int, Array], Array],
+    evaluate: Callable[[Probe], Array],
+    anchors: Array,
     slopes: Any,
-    W: Array,
-    probes: Iterable[tuple[int, Array]],
+    probes: Iterable[Probe],
     norm: Norm,
     rounding: float = ROUNDING,
 ) -> Evidence:
-    """Compare each round's tangent at its row of W with the function's values elsewhere.
+    """Compare each round's tangent with the function's values elsewhere.
 
-    A probe (n, Y) is a point, or one a round, for the first n rounds; `values(n, Y)` evaluates them there.
+    Round t's function has the subgradient g = slopes[t] at w = anchors[t]; both arrays have shape (T, d). A probe y
+    shows a slope of |f(y) - f(w)| / ‖y - w‖, and a curvature of at most 2 (f(y) - f(w) - g·(y - w)) / ‖y - w‖².
+    Rounding counts in the function's favour.
     """
-    base, lengths = values(len(W), W), norm.dual(slopes)
-    steepest, flattest = np.where(np.isfinite(lengths), lengths, 0.0), np.full(len(W), np.inf)
-    for n, Y in probes:
-        there, distance = values(n, Y), norm(Y - W[:n])
-        rise, tangent = there - base[:n], row_dot(slopes[:n], Y - W[:n])
-        noise = rounding * (abs(there) + abs(base[:n]) + steepest[:n] * (norm(W[:n]) + distance))
+    base = evaluate(Probe(len(anchors), anchors))
+    lengths = norm.dual(slopes)
+    steepest = np.where(np.isfinite(lengths), lengths, 0.0)
+    flattest = np.full(len(anchors), np.inf)
+    for probe in probes:
+        n = probe.rounds
+        there = evaluate(probe)
+        move = probe.points - anchors[:n]
+        distance = norm(move)
+        rise = there - base[:n]
+        tangent = row_dot(slopes[:n], move)
+        noise = rounding * (abs(there) + abs(base[:n]) + steepest[:n] * (norm(anchors[:n]) + distance))
         moved = distance > 0
         curvature = 2 * (rise - tangent + noise) / distance**2
         flattest[:n] = np.fmin(flattest[:n], np.where(moved & np.isfinite(tangent), curvature, np.inf))
@@ -82,11 +87,22 @@ def examine(
     return Evidence(steepest, flattest)
 
 
+def rounding_of(losses: Losses, *points: Array) -> float:
+    """How coarsely the losses round. A black box whose values all fit single precision is taken to work in it."""
+    if not losses.opaque:
+        return ROUNDING
+    unbatched, _ = losses.unfold(np.ones(len(losses)))
+    values = np.array([unbatched.values(point) for point in points])
+    return SINGLE_ROUNDING if (values == values.astype(np.float32)).all() else ROUNDING
+
+
 def pairwise_lipschitz(losses: Losses, points: Array, norm: Norm) -> Array:
     """Each loss's exact Lipschitz constant on a finite set."""
-    table, steepest = np.array([losses.values(point) for point in points]), np.zeros(len(losses))
+    values = np.array([losses.values(point) for point in points])  # Shape (points, T).
+    steepest = np.zeros(len(losses))
     for k, point in enumerate(points):
         distances = norm(points[:k] - point)
         apart = distances > 0
-        steepest = np.maximum(steepest, (abs(table[:k] - table[k])[apart].T / distances[apart]).max(axis=1, initial=0))
+        slopes = abs(values[:k] - values[k])[apart].T / distances[apart]
+        steepest = np.maximum(steepest, slopes.max(axis=1, initial=0))
     return steepest

@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from io import StringIO
 from math import inf, isnan, nan
-from typing import TYPE_CHECKING, Any, Literal
-
-from regretlab.analysis.bounds.declaration import Quantity
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Status: TypeAlias = Literal["holds", "violated", "inconclusive", "not applicable"]
 
 _COLUMNS = ("source", "quantity", "measured", "bound", "ratio", "tightest_round", "status", "reason")
 _LEGEND = (
@@ -35,8 +35,8 @@ class Check:
 
     name: str
     source: str
-    quantity: Quantity
-    status: Literal["holds", "violated", "inconclusive", "not applicable"]
+    quantity: str
+    status: Status
     reason: str = ""
     measured: float = nan
     bound: float = nan
@@ -104,19 +104,21 @@ class Report:
         return sorted(applied, key=lambda check: (sources.index(check.source), check.hindsight))
 
     def __repr__(self) -> str:
-        rows = [
-            (c.name, c.source, c.quantity, *map(number, (c.measured, c.bound, c.ratio, c.tightest_round)), c.status)
-            for c in self._applied()
-        ]
+        rows = [_cells(check) for check in self._applied()]
         header = ("check", "source", "quantity", "measured", "bound", "worst ratio", "at round", "status")
         unapplied = [check for check in self if check.relevant and check.status == "not applicable"]
         noted = [check for check in self._applied() if check.status != "holds"] + unapplied
-        parts = [self.title, table(header, rows, range(3, 7)), _LEGEND, notes(noted), self._summary()]
+        parts = [self.title, table(header, rows, numeric=range(3, 7)), _LEGEND, notes(noted), self._summary()]
         return "\n\n".join(filter(None, parts))
 
     def _repr_html_(self) -> str:
         frame = self.to_frame()[[check.relevant for check in self]].astype({"tightest_round": float})
         return f"{frame.to_html(na_rep='', float_format=number)}<p>{self._summary()}</p>"
+
+
+def _cells(check: Check) -> list[str]:
+    figures = (check.measured, check.bound, check.ratio, check.tightest_round)
+    return [check.name, check.source, check.quantity, *map(number, figures), check.status]
 
 
 def notes(verdicts: Iterable[Any]) -> str:
@@ -129,7 +131,9 @@ def notes(verdicts: Iterable[Any]) -> str:
 
 def number(value: float | None) -> str:
     """A table's cell."""
-    return "" if value is None or isnan(value) else str(value) if isinstance(value, int) else f"{value + 0.0:.6g}"
+    if value is None or isnan(value):
+        return ""
+    return str(value) if isinstance(value, int) else f"{value + 0.0:.6g}"  # Adding 0.0 turns -0 into 0.
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: range) -> str:
@@ -139,9 +143,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: range) 
     from rich.table import Column, Table
 
     columns = (Column(name, justify="right" if k in numeric else "left") for k, name in enumerate(header))
-    grid, text = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0)), StringIO()
+    grid = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
     for row in rows:
         grid.add_row(*row)
+    text = StringIO()
     Console(file=text, width=1000, markup=False, emoji=False, color_system=None, force_jupyter=False).print(grid)
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 

@@ -1,5 +1,6 @@
 """Exponents in T: fitted to a sweep, and as the proved bounds have them."""
 
+from collections.abc import Iterator
 from math import inf, nan, sqrt
 from typing import Any
 
@@ -7,13 +8,29 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from regretlab.analysis.bounds.catalogue import FAMILIES
+from regretlab.analysis.bounds.family import Growth
 from regretlab.analysis.expectation import seeds_matter
 from regretlab.analysis.sweeps.grid import SERIES, Cell
 from regretlab.analysis.sweeps.measure import MEASURES, QUANTITIES
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
+from regretlab.convex.regularizers import Euclidean
 
-_CENTRED = ("IOL", "COMiD", "MirrorDescent")
+#: How far the log of a schedule's last value may be from a line in log T. A default rate reads the losses' L, which
+#: moves a little with T.
+_OFF_THE_LINE = 0.05
+#: How far the slope of that line may be from the schedule's own power of t.
+_OFF_THE_POWER = 0.01
+_RESULTS = ["quantity", "exponent", "low", "high", "theory", "horizons", "algorithm", "p", "q"]
+
+
+def _growth(algorithm: str) -> Growth | None:
+    """The rate that a family of bounds gives the learner that a sweep's table calls by this name."""
+    for family in FAMILIES:
+        if family.growth and any(kind.__name__ == algorithm for kind in family.growth.learners):
+            return family.growth
+    return None
 
 
 def theory_exponent(algorithm: str, quantity: str, p: float, q: float) -> float:
@@ -25,17 +42,11 @@ def theory_exponent(algorithm: str, quantity: str, p: float, q: float) -> float:
     >>> theory_exponent("IOL", "regret", 1, 0.5), theory_exponent("IOL", "regret", 1, 0.25)
     (1.0, 0.75)
     """
-    if algorithm not in (*_CENTRED, "FTRL", "RDA") or not (p >= 0 and 0 <= q <= 1):
+    growth = _growth(algorithm)
+    if growth is None or not (p >= 0 and 0 <= q <= 1):
         return nan
-    # The total distance from the exact updates, and the errors' total on the scale of the losses.
-    drift = max(1 - (p + q if algorithm == "RDA" else p) / 2, 0)
-    errors = 1 - p if algorithm == "RDA" else 1 - p + q
-    if algorithm in _CENTRED:
-        forward = regret = drift + q
-    else:
-        forward, regret = max(q, min(errors, drift) if algorithm == "FTRL" else errors), max(q, drift)
-    exponent = {"regret": max(regret, 1 - q), "forward_regret": forward, "stability": max(1 - q, drift)}[quantity]
-    return float(min(exponent, 1))
+    # On a bounded set, no quantity grows faster than T.
+    return float(min(getattr(growth.exponents(p, q), quantity), 1))
 
 
 def finished(table: pd.DataFrame) -> pd.DataFrame:
@@ -68,57 +79,89 @@ def fit_rates(table: pd.DataFrame, confidence: float = 0.95) -> pd.DataFrame:
     """
     if not 0 < confidence < 1:
         raise InputError(f"confidence must lie between 0 and 1, not {confidence!r}")
-    rows, cells = [], finished(table).drop_duplicates([*Cell._fields, *QUANTITIES])
+    cells = finished(table).drop_duplicates([*Cell._fields, *QUANTITIES])
     if cells.duplicated(list(Cell._fields)).any():
         raise InputError("two different games have the same labels, rounds and seed; give each entry its own label")
-    for labels, games in cells.groupby(SERIES, sort=False):
-        algorithm = games.algorithm.iloc[0] if games.algorithm.nunique() == 1 else ""
-        p = inf if (games.mean_delta == 0).all() else 0 - _exponent(games, "delta")
-        p = p if posed(games).any() else nan
-        q = _exponent(games, "rate") * (1 if algorithm == "RDA" else -1) + 0
-        covered = algorithm not in _CENTRED or p == inf or (games.regularizer == "Euclidean").all()
-        (T, row), (seeds, column) = (np.unique(games[name], return_inverse=True) for name in ("rounds", "seed"))
-        for quantity in QUANTITIES:
-            values = np.full((len(T), len(seeds)), nan)
-            values[row, column] = games[quantity]
-            exponent, margin = _fit(np.log(T.astype(float)), values, confidence)
-            proved = covered and games[f"{quantity}_bound"].notna().all()
-            theory = theory_exponent(algorithm, quantity, p, q) if proved else nan
-            fit = exponent, exponent - margin, exponent + margin, theory
-            rows.append((*labels, quantity, *fit, len(values), algorithm, p, q))
-    columns = ["quantity", "exponent", "low", "high", "theory", "horizons", "algorithm", "p", "q"]
-    return pd.DataFrame(rows, columns=[*SERIES, *columns])
+    rows = [
+        dict(zip(SERIES, labels, strict=True)) | fit
+        for labels, games in cells.groupby(SERIES, sort=False)
+        for fit in _fit_series(games, confidence)
+    ]
+    return pd.DataFrame(rows, columns=[*SERIES, *_RESULTS])
+
+
+def _fit_series(games: pd.DataFrame, confidence: float) -> Iterator[dict[str, Any]]:
+    """The `_RESULTS` of each quantity, for games that differ only in their horizon and seed."""
+    algorithm = games.algorithm.iloc[0] if games.algorithm.nunique() == 1 else ""
+    growth = _growth(algorithm)
+    p = _delta_exponent(games)
+    q = _exponent(games, "rate")
+    if not (growth and growth.rising_rate):
+        q = 0 - q  # Unlike -q, this leaves no negative zero.
+    euclidean = (games.regularizer == Euclidean.__name__).all()
+    covered = growth is not None and (p == inf or euclidean or not growth.errors_need_euclidean)
+
+    horizons, row = np.unique(games.rounds, return_inverse=True)
+    seeds, column = np.unique(games.seed, return_inverse=True)
+    for quantity in QUANTITIES:
+        values = np.full((len(horizons), len(seeds)), nan)
+        values[row, column] = games[quantity]
+        exponent, margin = _fit(np.log(horizons.astype(float)), values, confidence)
+        proved = covered and games[f"{quantity}_bound"].notna().all()
+        yield {
+            "quantity": quantity,
+            "exponent": exponent,
+            "low": exponent - margin,
+            "high": exponent + margin,
+            "theory": theory_exponent(algorithm, quantity, p, q) if proved else nan,
+            "horizons": len(horizons),
+            "algorithm": algorithm,
+            "p": p,
+            "q": q,
+        }
+
+
+def _delta_exponent(games: pd.DataFrame) -> float:
+    """The p of delta = t^-p."""
+    if not posed(games).any():
+        return nan
+    return inf if (games.mean_delta == 0).all() else 0 - _exponent(games, "delta")
 
 
 def _exponent(games: pd.DataFrame, schedule: str) -> float:
     """The a for which a schedule is c t^a or c T^a in all these games, if there is one."""
-    powers, last = games[f"{schedule}_power"], games[f"last_{schedule}"].to_numpy(float)
+    powers = games[f"{schedule}_power"]
     if powers.isna().any() or powers.nunique() > 1 or games.rounds.nunique() < 2:
         return nan
-    x, y = np.log(games.rounds.to_numpy(float)), np.log(last)
-    a, intercept = np.polyfit(x, y, 1)
-    # A default rate depends on the losses' L, which moves a little with T.
-    fits = abs(intercept + a * x - y).max() < 0.05 and (powers.iloc[0] == 0 or abs(a - powers.iloc[0]) < 0.01)
-    return float(powers.iloc[0] or round(a, 6)) if fits else nan
+    log_T = np.log(games.rounds.to_numpy(float))
+    log_last = np.log(games[f"last_{schedule}"].to_numpy(float))
+    slope, intercept = np.polyfit(log_T, log_last, 1)
+    if not abs(intercept + slope * log_T - log_last).max() < _OFF_THE_LINE:
+        return nan
+    power_of_t = float(powers.iloc[0])
+    if power_of_t == 0:
+        return float(round(slope, 6)) + 0.0
+    return power_of_t if abs(slope - power_of_t) < _OFF_THE_POWER else nan
 
 
-def _fit(x: Array, values: Array, confidence: float) -> tuple[float, float]:
+def _fit(log_T: Array, values: Array, confidence: float) -> tuple[float, float]:
     """The slope and its margin, for values with a row for each horizon and a column for each seed."""
+    horizons, seeds = values.shape
 
     def line(columns: Array) -> Any:
         means = np.ma.masked_invalid(columns).mean(axis=1).filled(nan)
-        return stats.linregress(x, np.log(means)) if len(x) > 1 and (means > 0).all() else None
+        return stats.linregress(log_T, np.log(means)) if horizons > 1 and (means > 0).all() else None
 
     def quantile(freedom: int) -> float:
         return stats.t.ppf((1 + confidence) / 2, freedom)
 
     if (whole := line(values)) is None:
         return nan, nan
-    margins, seeds = [], values.shape[1]
-    if len(x) > 2:
-        margins.append(quantile(len(x) - 2) * np.nan_to_num(whole.stderr))
+    margins = []
+    if horizons > 2:
+        margins.append(quantile(horizons - 2) * np.nan_to_num(whole.stderr))
     if seeds_matter(values):
-        # One seed's games share their first rounds, so their errors need not show as scatter.
+        # The jackknife. One seed's games share their first rounds, so their errors need not show as scatter.
         others = [line(np.delete(values, seed, axis=1)) for seed in range(seeds)]
         spread = inf if None in others else np.std([other.slope for other in others])
         margins.append(quantile(seeds - 1) * sqrt(seeds - 1) * spread)

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from regretlab.convex.arrays import Array
 
-_NUMBER = -1
+_NUMBER = -1  # Stands where an inner product's key has its first vector.
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +52,7 @@ ZERO = Form({})
 
 
 def total(forms: Iterable[Form]) -> Form:
+    """The sum of many forms, in one pass."""
     terms: dict[tuple[int, ...], float] = {}
     for form in forms:
         for key, weight in form.terms.items():
@@ -78,18 +79,23 @@ class Program:
     """
 
     def __init__(self) -> None:
-        self.side = self.count = 0
+        self.side = 0  # Of the Gram matrix: how many unknown vectors there are.
+        self.count = 0  # How many unknown numbers there are.
         self.rows: list[Form] = []
         self.limits: list[float] = []
 
     def vector(self, longest: float) -> Form:
         """A new vector that no game makes longer than this. It adds no constraint."""
-        self.side += bool(longest)
+        if not longest:
+            return ZERO
+        self.side += 1
         return longest * Form({(self.side - 1,): 1.0})
 
     def number(self, largest: float) -> Form:
         """A new number, likewise."""
-        self.count += bool(largest)
+        if not largest:
+            return ZERO
+        self.count += 1
         return largest * Form({(_NUMBER, self.count - 1): 1.0})
 
     def require(self, form: Form, limit: float = 0.0) -> None:
@@ -105,6 +111,7 @@ class Program:
         n = self.side
         rows = np.repeat(np.arange(len(forms)), [len(form.terms) for form in forms])
         i, j = np.array([key for form in forms for key in form.terms], dtype=int).reshape(-1, 2).T
+        # Half of each weight goes to entry (i, j) and half to (j, i). A number gets both halves.
         halves = np.array([weight for form in forms for weight in form.terms.values()]) / 2
         columns = [np.where(i == _NUMBER, n * n + j, cell) for cell in (i * n + j, j * n + i)]
         cells = np.tile(halves, 2), (np.tile(rows, 2), np.concatenate(columns))

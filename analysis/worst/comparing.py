@@ -7,17 +7,20 @@ subgradients met. So a game can refute any bound, but only a formula in the clas
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import nan
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias, cast
 
 import numpy as np
 
-from regretlab.analysis.bounds import CATALOGUE, Bound, Facts, verify
-from regretlab.analysis.bounds.constants import Constants
-from regretlab.analysis.bounds.declaration import MOVEMENT
+from regretlab.analysis.bounds import Bound, Check, Context, all_bounds, verify
 from regretlab.analysis.worst.question import Question
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import RegretlabError
 from regretlab.games.game import Game
+
+Status: TypeAlias = Literal["confirmed", "tight", "refuted", "not refuted", "not applicable"]
+
+#: A bound below this share of its quantity's terms is zero up to the solves' errors, and gives no ratio.
+_NEGLIGIBLE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Comparison:
 
     name: str
     source: str
-    status: Literal["confirmed", "tight", "refuted", "not refuted", "not applicable"]
+    status: Status
     reason: str
     measured: float = nan
     bound: float = nan
@@ -42,43 +45,94 @@ class Comparison:
     statement: str = field(default="", repr=False)
 
 
-class AtEnd(Constants):
-    """A game's constants, with a regret taken only at the last round."""
+class Sides(NamedTuple):
+    """A quantity, its bound and their ratio: at the last round for a regret, and otherwise at every round."""
 
-    @property
-    def prefixes(self) -> list[Game]:
-        return [self.game]
+    measured: Array
+    bound: Array
+    ratio: Array
 
-    def sides(self, bound: Bound) -> tuple[Array, Array, Array]:
-        """The quantity, the bound and their ratio: at the end for a regret, and else at every round."""
-        facts = Facts(self, every_round=bound.quantity in MOVEMENT)
+
+def last_round_context(game: Game) -> Context:
+    """A context that takes a regret only at the last round, and so solves for one comparator."""
+    return Context.of(game, prefixes=[game])
+
+
+def sides(bound: Bound, context: Context) -> Sides:
+    """Both sides of a bound in a `last_round_context`. Raises `NotApplicable` if it does not apply."""
+    f = context.view(every_round=True) if bound.quantity.every_round else context
+    with np.errstate(all="ignore"):
+        limit = bound.evaluate(f)
+        measured = bound.measure(f) if bound.measure else bound.quantity.measure(f)
+        terms = f.observed.size if f.every_round else abs(f.game.losses).sum()
+        has_ratio = (limit > _NEGLIGIBLE * terms) & (limit < np.inf)
+        return Sides(measured, limit, np.where(has_ratio, measured / limit, nan))
+
+
+def compare(
+    question: Question, replay: Game, upper: float, accuracy: float, conjectures: Iterable[Bound]
+) -> dict[str, Comparison]:
+    """The conjectures, and each bound on the question's quantity that applies to its replay."""
+    report = verify(replay, conjectures)
+    context = last_round_context(replay)
+
+    def comparison(bound: Bound, check: Check) -> Comparison:
+        if check.status == "not applicable":
+            return Comparison(bound.name, bound.source, "not applicable", check.reason, statement=bound.statement)
+        measured, limit, ratio = (float(side[-1]) for side in sides(bound, context))
+        status: Status = "refuted"
+        reason = check.reason
+        if check.status != "violated":
+            status, reason = _verdict_on_every_game(question, bound, upper, accuracy)
+        return Comparison(bound.name, bound.source, status, reason, measured, limit, ratio, bound.statement)
+
+    applicable = [bound for bound in all_bounds() if report[bound.name].status != "not applicable"]
+    compared = [bound for bound in (*conjectures, *applicable) if bound.quantity == question.quantity]
+    return {bound.name: comparison(bound, report[bound.name]) for bound in compared}
+
+
+def _verdict_on_every_game(question: Question, bound: Bound, upper: float, accuracy: float) -> tuple[Status, str]:
+    """For a bound that the replay keeps."""
+    if bound.measure:
+        return "not refuted", "its left side is not the quantity that was maximised"
+    fixed = _FixedByQuestion(question)
+    try:
         with np.errstate(all="ignore"):
-            limit = bound.evaluate(facts)
-            measured = bound.measure(facts) if bound.measure else facts.measured(bound.quantity)
-            # A bound that is zero up to the solves' errors would give a ratio of two errors.
-            noise = 1e-7 * (self.size if facts.every_round else abs(self.game.losses).sum())
-            return measured, limit, np.where((limit > noise) & (limit < np.inf), measured / limit, nan)
+            limit = float(np.broadcast_to(bound.formula(cast(Context, fixed)), fixed.T.shape)[-1])
+    except (_Varies, RegretlabError) as error:
+        return "not refuted", str(error)
+    if upper <= limit:
+        return "confirmed", f"every game has at most {upper:.6g} ≤ {limit:.6g} at round {question.rounds}"
+    if upper - accuracy <= limit:
+        return "tight", f"no game exceeds it by more than {upper - limit:.1e} at round {question.rounds}"
+    return "not refuted", f"{limit:.6g} is below the upper bound of {upper:.6g}, but the replay does not pass it"
 
 
 class _Varies(Exception):
-    """A fact differs between the games of a class. It is no RegretlabError, which a formula may catch."""
+    """A value differs between the games of a class. It is no RegretlabError, which a formula may catch."""
 
 
-class _Shared:
-    """The facts that are the same for every game of a question, at its horizon."""
+class _FixedByQuestion:
+    """The part of a `Context` that is the same for every game of a question. Reading any other raises `_Varies`."""
 
     def __init__(self, question: Question) -> None:
-        learner, T = question.learner, question.rounds
-        self.learner, self.rounds, self.T, self.t = learner, T, np.array([float(T)]), np.arange(1.0, T + 1)
-        self.eta, self.delta = np.array([learner.recorded_rate(t) for t in range(1, T + 1)]), question.deltas
-        self.D, self.loss_L, self.mu, self.rho = question.diameter, question.lipschitz, 1.0, learner.penalty.l2
-        self.alpha = question.strong_convexity + self.rho
+        self.learner = learner = question.learner
+        self.rounds = question.rounds
+        self.t = np.arange(1.0, self.rounds + 1)
+        self.T = self.t if question.quantity.every_round else self.t[-1:]
+        self.eta = np.array([learner.recorded_rate(t) for t in range(1, self.rounds + 1)])
         self.constant_rate = bool((self.eta == self.eta[0]).all())
-        self.c_r = self.c_R = self.r_min = self.R_min = 0.0
+        self.linearized = learner.linearized
+        self.delta = question.deltas
+        self.D = question.diameter
+        self.loss_L = question.lipschitz
         if not learner.penalty:  # A penalty's slope depends on where in the set the origin is.
             self.L = self.loss_L
-        if question.quantity in MOVEMENT:
-            self.T = self.t
+        self.rho = learner.penalty.l2
+        self.alpha = question.strong_convexity + self.rho
+        # R is Euclidean, and the start is the origin, where R and r are 0.
+        self.mu = 1.0
+        self.c_r = self.c_R = self.r_min = self.R_min = 0.0
 
     def at(self, values: Any) -> Array:
         return np.broadcast_to(values, self.t.shape)[-len(self.T) :]
@@ -86,44 +140,5 @@ class _Shared:
     def sum(self, values: Any) -> Array:
         return self.at(np.cumsum(np.broadcast_to(values, self.t.shape)))
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> NoReturn:
         raise _Varies(f"it reads f.{name}, which the class of games does not fix")
-
-    def limit(self, bound: Bound) -> float:
-        """The bound's value in every game of the class."""
-        if bound.measure:
-            raise _Varies("its left side is not the quantity that was maximised")
-        with np.errstate(all="ignore"):
-            return float(np.broadcast_to(bound.formula(self), self.T.shape)[-1])  # type: ignore[arg-type]
-
-
-def compare(
-    question: Question, game: Game, upper: float, accuracy: float, conjectures: Iterable[Bound]
-) -> dict[str, Comparison]:
-    """The conjectures, and each bound on the question's quantity that applies to its replay."""
-    report, constants, shared = verify(game, conjectures), AtEnd(game), _Shared(question)
-    found = {}
-    for bound in (*conjectures, *CATALOGUE):
-        check = report[bound.name]
-        if bound.quantity != question.quantity or (check.status == "not applicable" and bound in CATALOGUE):
-            continue
-        status, reason, sides = "not applicable", check.reason, [nan] * 3
-        if check.status != "not applicable":
-            sides = [float(side[-1]) for side in constants.sides(bound)]
-            status, reason = (
-                ("refuted", reason) if check.status == "violated" else _rule(shared, bound, upper, accuracy)
-            )
-        found[bound.name] = Comparison(bound.name, bound.source, status, reason, *sides, bound.statement)  # type: ignore[arg-type, call-arg]
-    return found
-
-
-def _rule(shared: _Shared, bound: Bound, upper: float, accuracy: float) -> tuple[str, str]:
-    try:
-        limit = shared.limit(bound)
-    except (_Varies, RegretlabError) as error:
-        return "not refuted", str(error)
-    if upper <= limit:
-        return "confirmed", f"every game has at most {upper:.6g} ≤ {limit:.6g} at round {shared.rounds}"
-    if upper - accuracy <= limit:
-        return "tight", f"no game exceeds it by more than {upper - limit:.1e} at round {shared.rounds}"
-    return "not refuted", f"{limit:.6g} is below the upper bound of {upper:.6g}, but the replay does not pass it"

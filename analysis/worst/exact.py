@@ -5,15 +5,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from regretlab.algorithms.learner import Learner
 from regretlab.analysis.bounds import Bound
-from regretlab.analysis.bounds.judge import checked_conjectures
+from regretlab.analysis.bounds.catalogue import checked_conjectures
+from regretlab.analysis.bounds.quantities import QuantityLike
 from regretlab.analysis.bounds.report import notes, number, table
 from regretlab.analysis.worst.comparing import Comparison, compare
 from regretlab.analysis.worst.model import Model
-from regretlab.analysis.worst.question import Quantity, Question, ask
+from regretlab.analysis.worst.question import Question, ask
 from regretlab.analysis.worst.replay import replay
 from regretlab.analysis.worst.solving import Optimum, maximise
+from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
 from regretlab.convex.schedules import ScheduleLike
 from regretlab.games.game import Game
@@ -22,6 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _ACCURACY = 1e-6  # Of the size of the quantity's terms. A bound this near the upper bound is tight.
+_LAST_DIGIT = 1e-7  # Added to `upper` in print, so that rounding to 8 digits cannot lower it.
 _LEGEND = (
     '"confirmed": every game of this class and length keeps the bound, though a longer or wider game may not.\n'
     '"not refuted": the replay keeps it. Of a bound that varies with the game, the program can say no more.'
@@ -36,7 +41,7 @@ def worst_case(
     *,
     strong_convexity: float = 0.0,
     linear: bool = False,
-    quantity: Quantity = "regret",
+    quantity: QuantityLike = "regret",
     conjectures: Iterable[Bound] = (),
 ) -> "WorstCase":
     """The most regret that any convex losses, any convex set and any delta-oracle can cause.
@@ -59,8 +64,9 @@ def worst_case(
     question = ask(learner, rounds, lipschitz, delta, strong_convexity, linear, quantity)
     own = checked_conjectures(conjectures)
     for bound in own:
-        if bound.quantity != quantity:
-            raise InputError(f"the conjecture {bound.name!r} is about {bound.quantity}, but quantity is {quantity!r}")
+        if bound.quantity != question.quantity:
+            about, asked = bound.quantity.name, question.quantity.name
+            raise InputError(f"the conjecture {bound.name!r} is about {about}, but quantity is {asked!r}")
     return WorstCase.of(question, own)
 
 
@@ -91,8 +97,7 @@ class WorstCase:
     @property
     def lower(self) -> float:
         """What the replay reaches."""
-        game, quantity = self.replay(), self.question.quantity
-        return float(game.steps[-1] if quantity == "step" else getattr(game, quantity))
+        return float(self.question.quantity.final(self.replay()))
 
     @property
     def exact(self) -> bool:
@@ -125,18 +130,26 @@ class WorstCase:
 
         return plot_worst(self)
 
+    def varied(self, rounds: int, deltas: Array) -> "WorstCase":
+        """The answer to the same question at another horizon and delta."""
+        if rounds == self.question.rounds and np.array_equal(deltas, self.question.deltas):
+            return self
+        return WorstCase.of(self.question.varied(rounds, deltas), self.conjectures)
+
     def __repr__(self) -> str:
         return f"WorstCase({self.question}: {'' if self.exact else 'at most '}{self.value:.6g})"
 
     def __str__(self) -> str:
         kind = "worst case" if self.exact else "upper bound (strongly convex losses may not attain it)"
-        found = self.bounds.values()
-        header = ("bound", "source", "on the replay", "replay/bound", "status")
-        rows = [(b.name, b.source, number(b.bound), number(b.ratio), b.status) for b in found]
-        parts = [
+        upper = self.upper + _LAST_DIGIT * abs(self.upper)
+        heading = (
             f"{self.question}\n{kind}: {self.value:.6g}\n"
-            f"a replay reaches {self.lower:.8g}, and no game exceeds {self.upper + 1e-7 * abs(self.upper):.8g}",
-            *([table(header, rows, range(2, 4)), _LEGEND] if rows else []),
-            notes(b for b in found if b.source == "conjecture" or b.status in ("refuted", "tight")),
-        ]
-        return "\n\n".join(filter(None, parts))
+            f"a replay reaches {self.lower:.8g}, and no game exceeds {upper:.8g}"
+        )
+        found = self.bounds.values()
+        if not found:
+            return heading
+        header = ("bound", "source", "on the replay", "replay/bound", "status")
+        rows = [(row.name, row.source, number(row.bound), number(row.ratio), row.status) for row in found]
+        noted = [row for row in found if row.source == "conjecture" or row.status in ("refuted", "tight")]
+        return "\n\n".join(filter(None, [heading, table(header, rows, numeric=range(2, 4)), _LEGEND, notes(noted)]))

@@ -1,9 +1,9 @@
 """Every game that a learner can meet, as constraints on inner products and loss values.
 
-The set is known through its points, and a loss through its values there and some pieces that lie below it.
-A point is within delta of a minimum exactly when such pieces and one half-space around the set prove it, so
+The set is known through its points, and a loss through its values there and some minorants, which lie below it.
+A point is within delta of a minimum exactly when such minorants and one half-space around the set prove it, so
 the exact minimisers never have to be points of the program. Any values that meet the constraints are a game:
-on the hull of the points, against the maximum of each loss's pieces.
+on the convex hull of the points, against the maximum of each loss's minorants.
 """
 
 from collections.abc import Iterator
@@ -12,15 +12,16 @@ from math import sqrt
 from typing import NamedTuple
 
 from regretlab.algorithms.rule import Coefficients
+from regretlab.analysis.bounds.quantities import FORWARD_REGRET, REGRET, STABILITY, STEP
 from regretlab.analysis.worst.algebra import ZERO, Form, Program, total
 from regretlab.analysis.worst.question import Question
 
 
-class Piece(NamedTuple):
-    """The function height + slope.(x - anchor) + alpha ||x - anchor||^2 / 2."""
+class Minorant(NamedTuple):
+    """The function value + slope.(x - anchor) + alpha ||x - anchor||^2 / 2."""
 
     anchor: Form
-    height: Form
+    value: Form
     slope: Form
 
 
@@ -39,11 +40,12 @@ class Loss:
         self.model = model
         self.values: dict[int, Form] = {}
         self.tangents: dict[int, Form] = {}
-        self.pieces: list[Piece] = []
+        self.minorants: list[Minorant] = []
 
     def value(self, k: int) -> Form:
         """The loss at point k, or anything above it. It is the loss itself once `tangent(k)` is taken."""
-        model, question = self.model, self.model.question
+        model = self.model
+        question = model.question
         if question.linear:
             return self.tangent(k) @ model.points[k]
         if k not in self.values:
@@ -65,35 +67,39 @@ class Loss:
         return self.value(k)
 
     def support(self, k: int, error: Form, allowed: float) -> tuple[Form, Form]:
-        """A subgradient at the minimiser, which is point k less `error`, and how far its piece is below point k."""
+        """A subgradient at the minimiser, which is point k less `error`, and how far its minorant is below point k."""
         question = self.model.question
         if question.linear or not allowed:
             return self.tangent(k), ZERO
         slack = self.model.program.number(min(allowed, 2 * question.lipschitz * question.diameter))
         return self._slope(self.model.points[k], self.value(k) - slack, error), slack
 
-    def _slope(self, anchor: Form, height: Form, error: Form) -> Form:
+    def _slope(self, anchor: Form, value: Form, error: Form) -> Form:
         question = self.model.question
         slope = self.model.direction(question.lipschitz)
-        self.pieces.append(Piece(anchor, height, slope + question.strong_convexity * error))
+        self.minorants.append(Minorant(anchor, value, slope + question.strong_convexity * error))
         return slope
 
-    def close(self, attainable: bool) -> None:
-        """Require every piece to lie below every value."""
-        points, program, question = self.model.points, self.model.program, self.model.question
-        alpha = question.strong_convexity
-        # The maximum of affine pieces is L-Lipschitz by itself. Curved ones steepen away from their anchors.
+    def interpolate(self, attainable: bool) -> None:
+        """Add the interpolation conditions: every minorant lies below every value."""
+        model = self.model
+        alpha = model.question.strong_convexity
+        # The maximum of affine minorants is L-Lipschitz by itself. Curved ones steepen away from their anchors, so
+        # the slope is bounded either at each value, which is necessary, or for each minorant, which is sufficient.
         if alpha and not attainable:
             for k in list(self.values):
                 self.tangent(k)
-        if not self.pieces:
+        if not self.minorants:
             self.tangent(0)
-        for anchor, height, slope in self.pieces:
+        for minorant in self.minorants:
             for k, value in self.values.items():
-                move = points[k] - anchor
-                program.require(total([height, slope @ move, alpha / 2 * move.square, -1.0 * value]))
-            for point in points if alpha and attainable else ():
-                program.require((slope + alpha * (point - anchor)).square, question.lipschitz**2)
+                move = model.points[k] - minorant.anchor
+                excess = total([minorant.value, minorant.slope @ move, alpha / 2 * move.square, -1.0 * value])
+                model.program.require(excess)
+            if alpha and attainable:
+                for point in model.points:
+                    gradient = minorant.slope + alpha * (point - minorant.anchor)
+                    model.program.require(gradient.square, model.question.lipschitz**2)
 
 
 class Model:
@@ -104,20 +110,22 @@ class Model:
     """
 
     def __init__(self, question: Question, *, attainable: bool = False) -> None:
-        self.question, self.program = question, Program()
+        self.question = question
+        self.program = Program()
         T, D = question.rounds, question.diameter
-        self.updates = T - 1 if question.quantity == "regret" else T
-        comparators = question.quantity.endswith("regret")
+        self.updates = T - 1 if question.quantity == REGRET else T  # The regret does not read w_{T+1}.
+        comparators = int(question.quantity in (REGRET, FORWARD_REGRET))
         self.points = [ZERO, *(self.program.vector(D) for _ in range(self.updates + comparators))]
         self.losses = [Loss(self) for _ in range(T)]
-        for w, normal, outside in list(self._play()):
+        half_spaces = list(self._play())  # Playing rescales the points, so it must finish first.
+        for half_space in half_spaces:
             for point in self.points:
-                self.program.require(normal @ (point - w) - outside)
+                self.program.require(half_space.normal @ (point - half_space.anchor) - half_space.outside)
         for one, other in combinations(self.points, 2):
             self.program.require((one - other).square, D**2)
         self.objective = self._objective()
         for loss in self.losses:
-            loss.close(attainable)
+            loss.interpolate(attainable)
 
     def direction(self, longest: float) -> Form:
         """Any vector up to this length."""
@@ -126,7 +134,9 @@ class Model:
         return vector
 
     def _play(self) -> Iterator[HalfSpace]:
-        learner, theta = self.question.learner, ZERO
+        """Constrain each update in turn, from the learner's coefficients, and give the half-space that it needs."""
+        learner = self.question.learner
+        theta = ZERO
         table = learner.table(1, self.question.rounds + 1)
         for t in range(self.updates):
             now = Coefficients(*(float(column[t]) for column in table))
@@ -134,20 +144,28 @@ class Model:
             theta = total([now.p * theta, now.q * gradient, now.s * self.points[t]])
             remembered = {"none": (), "last": (t,), "all": range(t + 1)}[learner.memory]
             kept = {self.losses[k]: weight for k in remembered if (weight := now.scale * float(table.weight[k]))}
-            yield self._update(t + 1, theta, now.a + now.b * learner.penalty.l2, kept, self.question.delta(t + 1))
+            curvature = now.a + now.b * learner.penalty.l2
+            yield self._update(t + 1, theta, curvature, kept, self.question.delta(t + 1))
 
     def _update(self, k: int, theta: Form, a: float, kept: dict[Loss, float], delta: float) -> HalfSpace:
-        """Point k is within delta of the minimum of theta.w + a ||w||^2 / 2 + the kept losses, with their weights."""
-        program, L, D = self.program, self.question.lipschitz, self.question.diameter
+        """Point k is within delta of the minimum of theta.w + a ||w||^2 / 2 + the kept losses, with their weights.
+
+        With each loss replaced by a minorant, the objective is least at w - error over a half-space that holds the set.
+        The gap of w is then modulus ||error||^2 / 2, plus the minorants' slack at w, plus how far inside w lies.
+        """
+        program = self.program
+        L, D = self.question.lipschitz, self.question.diameter
         modulus = a + sum(kept.values()) * self.question.strong_convexity
-        pull = theta.size + sum(kept.values()) * L
+        pull = theta.size + sum(kept.values()) * L  # No slope of the objective at the origin is longer.
         delta = min(delta, pull * D + a * D**2 / 2)  # This much already allows every point.
         error = program.vector(min(D, sqrt(2 * delta / modulus))) if modulus else ZERO
         if a:
             # With a small rate the point stays near the origin, and the solver should see it at its own scale.
             self.points[k] = min(1, (pull / a + error.size) / D or 1) * self.points[k]
-        w, outside = self.points[k], program.number(delta)
-        slope, gap = [theta, a * (w - error)], [modulus / 2 * error.square, outside]
+        w = self.points[k]
+        outside = program.number(delta)
+        slope = [theta, a * (w - error)]
+        gap = [modulus / 2 * error.square, outside]
         for loss, weight in kept.items():
             subgradient, slack = loss.support(k, error, delta / weight)
             slope.append(weight * subgradient)
@@ -156,11 +174,15 @@ class Model:
         return HalfSpace(w, -1.0 * total(slope), outside)
 
     def _objective(self) -> Form:
-        quantity, T, w = self.question.quantity, self.question.rounds, self.points
-        if quantity in ("step", "stability"):
-            rounds = [T - 1] if quantity == "step" else range(T)
+        quantity = self.question.quantity
+        T, w = self.question.rounds, self.points
+        if quantity in (STEP, STABILITY):
+            # A length is the largest product with a unit vector.
+            rounds = [T - 1] if quantity == STEP else range(T)
             return total(self.direction(1.0) @ (w[t + 1] - w[t]) for t in rounds)
-        ahead, u, l2 = quantity == "forward_regret", len(w) - 1, self.question.learner.penalty.l2
+        ahead = int(quantity == FORWARD_REGRET)
+        u = len(w) - 1
+        l2 = self.question.learner.penalty.l2
         return total(
             loss.attained(t + ahead) - loss.value(u) + l2 / 2 * (w[t + ahead].square - w[u].square)
             for t, loss in enumerate(self.losses)

@@ -2,18 +2,19 @@
 
 import copy
 from dataclasses import dataclass
-from typing import Any, Literal, NoReturn, get_args
+from typing import Any, NoReturn
 
 from regretlab.algorithms.learner import Learner
 from regretlab.algorithms.rule import Rule
+from regretlab.analysis.bounds.quantities import FORWARD_REGRET, REGRET, STABILITY, STEP, Quantity, QuantityLike, named
 from regretlab.convex.arrays import Array, count, positive
 from regretlab.convex.errors import InputError
 from regretlab.convex.regularizers import Euclidean
 from regretlab.convex.schedules import Schedule, ScheduleLike
 from regretlab.convex.sets import Ball, Set
 
-Quantity = Literal["regret", "forward_regret", "stability", "step"]
-
+#: What can be maximised.
+QUANTITIES = (REGRET, FORWARD_REGRET, STABILITY, STEP)
 #: The longest horizon, by which losses stay whole in the learner's objective. Linear losses count as "none".
 LONGEST = {"none": 30, "last": 30, "all": 18}
 _ELSEWHERE = "rl.search gives a lower bound for any learner on a concrete set"
@@ -70,7 +71,8 @@ class Question:
     def __str__(self) -> str:
         kind = f"{self.strong_convexity:g}-strongly convex" if self.strong_convexity else "convex"
         losses = f"{'linear' if self.linear else kind} losses with L = {self.lipschitz:g}"
-        return f"{self.quantity.replace('_', ' ')} of {self.learner!r}, T = {self.rounds}, {losses}, δ = {self.delta!r}"
+        quantity = self.quantity.name.replace("_", " ")
+        return f"{quantity} of {self.learner!r}, T = {self.rounds}, {losses}, δ = {self.delta!r}"
 
 
 def ask(
@@ -80,13 +82,14 @@ def ask(
     delta: ScheduleLike,
     strong_convexity: float,
     linear: bool,
-    quantity: Quantity,
+    quantity: QuantityLike,
 ) -> Question:
     """The question, or a refusal that says what the program cannot express."""
     rule = _covered(learner)
-    T, L, D = count(rounds, "rounds"), positive(lipschitz, "lipschitz"), rule.domain.diameter
+    T = count(rounds, "rounds")
+    L = positive(lipschitz, "lipschitz")
     alpha = positive(strong_convexity, "strong_convexity", or_zero=True)
-    known_quantity(quantity)
+    maximised = named(quantity, QUANTITIES)
     if linear and alpha:
         raise InputError("losses cannot be both linear and strongly convex")
     longest = LONGEST["none" if linear else rule.memory]
@@ -94,26 +97,39 @@ def ask(
         raise InputError(
             f"rounds is {T}, but the exact worst case of this learner is practical only up to {longest}; {_ELSEWHERE}"
         )
-    # The ball of radius D holds every such set, so it has their K and H, and hence their default rates.
-    ready = on(on(rule, Ball(1, D)).prepared(T, lambda: L), rule.domain)
-    table = ready.table(1, T + 1)
-    if min(column.min() for column in table[3:]) < 0 or (table.q.any() and not ready.linearized):
+    prepared = _prepared(rule, T, L)
+    schedule = Schedule(delta, "delta", or_zero=True)
+    schedule.over(1, T + 1)  # A bad entry is refused now, and not in the middle of the program.
+    return Question(
+        given=rule,
+        learner=prepared,
+        rounds=T,
+        diameter=rule.domain.diameter,
+        lipschitz=L,
+        delta=schedule,
+        strong_convexity=alpha,
+        linear=bool(linear),
+        quantity=maximised,
+    )
+
+
+def _prepared(rule: Rule, T: int, L: float) -> Rule:
+    """The learner with its default rate, if its updates are convex problems that the program can state."""
+    # The ball of radius D holds every such set, so it has their constants, and hence their default rates.
+    on_ball = moved_to(rule, Ball(1, rule.domain.diameter)).prepared(T, lambda: L)
+    prepared = moved_to(on_ball, rule.domain)
+    table = prepared.table(1, T + 1)
+    negative = min(column.min() for column in (table.a, table.b, table.weight, table.scale)) < 0
+    if negative or (table.q.any() and not prepared.linearized):
         raise InputError("the coefficients a, b, weight and scale must not be negative, and q must be 0 with a memory")
-    question = Question(rule, ready, T, D, L, Schedule(delta, "delta", or_zero=True), alpha, bool(linear), quantity)
-    question.delta.over(1, T + 1)
-    return question
+    return prepared
 
 
-def known_quantity(quantity: Quantity) -> Quantity:
-    if quantity not in get_args(Quantity):
-        raise InputError(f"quantity must be one of {', '.join(get_args(Quantity))}, not {quantity!r}")
-    return quantity
-
-
-def on(learner: Rule, domain: Set) -> Rule:
+def moved_to(learner: Rule, domain: Set) -> Rule:
     """The same learner on another set, with its start left to the default."""
     moved = copy.copy(learner)
-    moved.domain, moved.start = domain, None
+    moved.domain = domain
+    moved.start = None
     return moved
 
 

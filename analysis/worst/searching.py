@@ -1,15 +1,16 @@
 """A seeded search for bad linear losses, for the horizons and geometries that the program cannot reach."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import inf, isnan, nan
 
 import numpy as np
 
 from regretlab.algorithms.learner import Learner
-from regretlab.analysis.bounds import CATALOGUE, Bound, NotApplicable
-from regretlab.analysis.worst.comparing import AtEnd
-from regretlab.analysis.worst.question import Quantity, known_quantity
+from regretlab.analysis.bounds import Bound, NotApplicable, Quantity, all_bounds
+from regretlab.analysis.bounds.quantities import REGRET, STEP, QuantityLike, named
+from regretlab.analysis.worst.comparing import last_round_context, sides
+from regretlab.analysis.worst.question import QUANTITIES
 from regretlab.convex.arrays import Array, count, positive
 from regretlab.convex.errors import InputError, no_accuracy_warnings
 from regretlab.convex.losses import Linear
@@ -20,6 +21,7 @@ from regretlab.games.player import checked
 from regretlab.oracles.oracle import Oracle
 
 MOST_CELLS = 10**7  # Rounds times dimension. Each trial plays all of them.
+_CHANGES = ("replace", "copy", "negate", "rescale", "nudge", "alternate", "best response")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,7 +57,7 @@ def search(
     lipschitz: float = 1.0,
     *,
     bound: Bound | str | None = None,
-    quantity: Quantity | None = None,
+    quantity: QuantityLike | None = None,
     oracle: Oracle | None = None,
     trials: int = 1000,
     seed: int = 0,
@@ -76,30 +78,44 @@ def search(
     >>> search(rl.FTL(rl.Box(1)), rounds=50, trials=100).measured > 49
     True
     """
-    oracle, T, L = checked(learner, oracle), count(rounds, "rounds"), positive(lipschitz, "lipschitz")
-    rng, dim = np.random.default_rng(count(seed, "seed", least=0)), learner.domain.dim
+    oracle = checked(learner, oracle)
+    T = count(rounds, "rounds")
+    L = positive(lipschitz, "lipschitz")
+    rng = np.random.default_rng(count(seed, "seed", least=0))
+    dim = learner.domain.dim
     target = _target(bound, learner)
-    if target is not None and quantity not in (None, target.quantity):
-        raise InputError(f"the bound {target.name!r} is about {target.quantity}, but quantity is {quantity!r}")
-    aim = known_quantity(quantity or "regret")
+    if target is not None and quantity not in (None, target.quantity, target.quantity.name):
+        raise InputError(f"the bound {target.name!r} is about {target.quantity.name}, but quantity is {quantity!r}")
+    aim = named(quantity or REGRET, QUANTITIES)
     if T * dim > MOST_CELLS:
         raise InputError(f"rounds times the dimension is {T * dim:,}, but a search takes at most {MOST_CELLS:,}")
-    # The default rate must not follow each trial's own slopes.
-    ready, moves = learner.prepared(T, lambda: L), _Moves(rng, learner.regularizer.norm, T, dim)
-    best, slopes, top, refusal = None, np.zeros((T, dim)), -inf, "the bound is not positive"
-    openings = moves.openings()
-    for _ in range(count(trials, "trials")):
-        trial = next(openings, None)
-        trial = moves.changed(slopes, best.game if best else None) if trial is None else trial
+    prepared = learner.prepared(T, lambda: L)  # The default rate must not follow each trial's own slopes.
+
+    def score(slopes: Array) -> Found:
         with no_accuracy_warnings():  # Each game's `gaps` tell.
-            game = play(ready, Linear(L * trial), oracle=oracle, progress=False)
+            game = play(prepared, Linear(L * slopes), oracle=oracle, progress=False)
+        return _measured(game, aim) if target is None else _against(game, target)
+
+    return _climb(score, _Moves(rng, learner.regularizer.norm, T, dim), count(trials, "trials"))
+
+
+def _climb(score: Callable[[Array], Found], moves: "_Moves", trials: int) -> Found:
+    """Hill climbing: try the openings, then random changes to the best slopes so far."""
+    best: Found | None = None
+    best_slopes = np.zeros((moves.rounds, moves.dim))
+    refusal = "the bound is not positive"
+    openings = moves.openings()
+    for _ in range(trials):
+        slopes = next(openings, None)
+        if slopes is None:
+            slopes = moves.changed(best_slopes, best.game if best else None)
         try:
-            found = _scored(game, aim, target)
+            found = score(slopes)
         except NotApplicable as error:
             refusal = str(error)
             continue
-        if found.value >= top:
-            best, slopes, top = found, trial, found.value
+        if found.value >= (best.value if best else -inf):
+            best, best_slopes = found, slopes
     if best is None:
         raise InputError(f"the bound applies to none of the games tried, which have linear losses: {refusal}")
     return best
@@ -108,20 +124,23 @@ def search(
 def _target(bound: Bound | str | None, learner: Learner) -> Bound | None:
     if bound is None or isinstance(bound, Bound):
         return bound
-    named = {known.name: known for known in CATALOGUE if known.concerns(learner)}
-    if not isinstance(bound, str) or bound not in named:
-        raise InputError(f"bound must be an rl.Bound or, for this learner, one of {', '.join(named)}; not {bound!r}")
-    return named[bound]
+    by_name = {known.name: known for known in all_bounds() if known.concerns(learner)}
+    if not isinstance(bound, str) or bound not in by_name:
+        raise InputError(f"bound must be an rl.Bound or, for this learner, one of {', '.join(by_name)}; not {bound!r}")
+    return by_name[bound]
 
 
-def _scored(game: Game, quantity: Quantity, bound: Bound | None) -> Found:
-    if bound is None:
-        return Found(game, quantity, float(game.steps.max() if quantity == "step" else getattr(game, quantity)))
-    measured, limit, ratio = AtEnd(game).sides(bound)
-    k = np.argmax(np.nan_to_num(ratio, nan=-inf)) if bound.quantity == "step" and bound.anytime else -1
+def _measured(game: Game, quantity: Quantity) -> Found:
+    return Found(game, quantity.name, float(game.steps.max() if quantity == STEP else quantity.final(game)))
+
+
+def _against(game: Game, bound: Bound) -> Found:
+    measured, limit, ratio = sides(bound, last_round_context(game))
+    any_round = bound.anytime and not bound.quantity.cumulative
+    k = np.argmax(np.nan_to_num(ratio, nan=-inf)) if any_round else -1
     if isnan(ratio[k]):
         raise NotApplicable("it is not positive and finite")
-    return Found(game, bound.quantity, float(measured[k]), bound.name, float(limit[k]), float(ratio[k]))
+    return Found(game, bound.quantity.name, float(measured[k]), bound.name, float(limit[k]), float(ratio[k]))
 
 
 @dataclass(frozen=True)
@@ -134,7 +153,7 @@ class _Moves:
     dim: int
 
     def _unit(self, rows: Array) -> Array:
-        return rows / np.maximum(self.norm.dual(rows), 1e-300)[..., None]
+        return rows / np.maximum(self.norm.dual(rows), np.finfo(float).tiny)[..., None]
 
     def _direction(self) -> Array:
         """A corner, an axis or any direction: the first two are the extreme slopes of the l1 and max norms."""
@@ -155,26 +174,28 @@ class _Moves:
     def changed(self, slopes: Array, game: Game | None) -> Array:
         """A copy with one run of rounds, or every second round of it, changed."""
         rng, T = self.rng, self.rounds
-        length = round((2 * T) ** rng.random())
+        length = round((2 * T) ** rng.random())  # Log-uniform, so that every scale is tried.
         first = int(rng.integers(1 - length, T))
-        run = slice(max(first, 0), min(first + length, T), int(rng.choice([1, 1, 2])))
-        rows, trial = slopes[run], slopes.copy()
-        match rng.integers(7):
-            case 0:
+        stride = int(rng.choice([1, 1, 2]))
+        run = slice(max(first, 0), min(first + length, T), stride)
+        rows = slopes[run]
+        match _CHANGES[rng.integers(len(_CHANGES))]:
+            case "replace":
                 rows = self._direction()
-            case 1:
+            case "copy":
                 rows = rng.choice([-1, 1]) * slopes[rng.integers(T)]
-            case 2:
+            case "negate":
                 rows = -rows
-            case 3:
+            case "rescale":
                 rows = rows * np.exp(rng.standard_normal() * rng.choice([0.1, 1, 3]))
-            case 4:
+            case "nudge":
                 rows = rows + 10 ** rng.uniform(-2, 0) * self._direction()
-            case 5:
+            case "alternate":
                 rows = np.outer((-1.0) ** np.arange(len(rows)), self._direction())
-            case _ if game is not None:
+            case "best response" if game is not None:
                 # The slopes that would hurt most if the learner and the comparator stayed where they are.
                 away = game.iterates[run] - game.comparator
                 rows = self._unit(np.sign(away) if self.norm.p == 1 else away)
+        trial = slopes.copy()
         trial[run] = rows / np.maximum(self.norm.dual(rows), 1)[..., None]
         return trial

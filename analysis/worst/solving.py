@@ -1,4 +1,8 @@
-"""Solving a program through CVXPY, and trusting nothing in the answer that is not checked here."""
+"""Solving a program through CVXPY, and trusting nothing in the answer that is not checked here.
+
+The program is: maximise c.x subject to A x <= b. The first n² entries of x are a semidefinite Gram matrix, row by row,
+and the rest are the unknown numbers. y holds the multipliers of the rows of A.
+"""
 
 from typing import NamedTuple
 
@@ -10,8 +14,12 @@ from regretlab.analysis.worst.algebra import Form, Program, Values
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import SolverError
 
-_ROUNDING = 2.0**-46
-_LEAST_COST, _LARGEST_COST = 2e-4, 4e-3  # The part of the value that a replay gives up for room.
+_ROUNDING = 2.0**-46  # 64 units in the last place, charged for each row of the Gram matrix.
+_TINY = 1e-300  # Keeps a divisor positive.
+# The least and the largest part of the value that a replay gives up for room.
+_LEAST_COST = 2e-4
+_LARGEST_COST = 4e-3
+_LEAST_PRICE = 1e-3  # A replay needs room even where the value is nearly zero.
 _AGREEMENT = 1e-4  # Between the maximiser's value and the upper bound, as a share of the objective's terms.
 _UNSOLVED = "the worst-case program could not be solved; its numbers may be too far apart in scale"
 
@@ -26,7 +34,8 @@ class Optimum(NamedTuple):
 
 def maximise(program: Program, objective: Form) -> Optimum:
     """The largest value of a number form under the program's constraints."""
-    A, b = program.matrix(program.rows), np.array(program.limits)
+    A = program.matrix(program.rows)
+    b = np.array(program.limits)
     scale = max(map(abs, objective.terms.values()), default=1.0)
     c = program.matrix([objective]).toarray()[0] / scale
     values, y = _solve(A, b, c, program.side)
@@ -44,11 +53,14 @@ def upper_bound(A: sp.csr_array, b: Array, c: Array, n: int, y: Array) -> float:
     here it is charged in full.
     """
     y = np.maximum(y, 0)
-    miss = c - A.T @ y
-    levels, axes = np.linalg.eigh(miss[: n * n].reshape(n, n))
-    excess = (axes * np.maximum(levels, 0)) @ axes.T
-    charge = min(n * max(levels[-1], 0), abs(excess).sum()) + abs(miss[n * n :]).sum()
-    return float(b @ y + charge + n * _ROUNDING * (abs(b) @ y + abs(c).sum() + (abs(A).T @ y).sum()))
+    residual = c - A.T @ y
+    on_gram, on_numbers = residual[: n * n].reshape(n, n), residual[n * n :]
+    levels, axes = np.linalg.eigh(on_gram)
+    positive_part = (axes * np.maximum(levels, 0)) @ axes.T
+    # The Gram matrix has a trace of at most n, and entries of at most 1.
+    charge = min(n * max(levels[-1], 0), abs(positive_part).sum()) + abs(on_numbers).sum()
+    rounding = n * _ROUNDING * (abs(b) @ y + abs(c).sum() + (abs(A).T @ y).sum())
+    return float(b @ y + charge + rounding)
 
 
 def interior(program: Program, objective: Form, best: Values) -> Values:
@@ -56,23 +68,31 @@ def interior(program: Program, objective: Form, best: Values) -> Values:
 
     In the game they make, no tie is left to a solver and no point is played at a kink.
     """
-    A, b, c = program.matrix(program.rows), np.array(program.limits), program.matrix([objective])
+    A = program.matrix(program.rows)
+    b = np.array(program.limits)
+    c = program.matrix([objective])
     centre = _centre(A, b, program.side)
-    excess, room = np.maximum(A @ best.flat - b, 0), np.maximum(b - A @ centre.flat, 1e-300)
+    excess = np.maximum(A @ best.flat - b, 0)
+    room = np.maximum(b - A @ centre.flat, _TINY)
+    needed = (excess / (excess + room)).max()  # The share of the centre that would just meet every constraint.
     high, low = (c @ best.flat).item(), (c @ centre.flat).item()
-    # The share of the centre that would cost the whole value.
-    price = max(abs(high) / max(high - low, abs(high), 1e-300), 1e-3)
-    share = np.clip(2 * (excess / (excess + room)).max(), _LEAST_COST * price, _LARGEST_COST * price)
+    price = max(abs(high) / max(high - low, abs(high), _TINY), _LEAST_PRICE)  # The share that costs the whole value.
+    share = np.clip(2 * needed, _LEAST_COST * price, _LARGEST_COST * price)
     return Values(*((1 - share) * near + share * far for near, far in zip(best, centre, strict=True)))
 
 
 def _centre(A: sp.csr_array, b: Array, n: int) -> Values:
     """The values with the largest margin in every constraint and in the Gram matrix's eigenvalues."""
     count = A.shape[1] - n * n
-    capped = sp.vstack([A, sp.eye_array(count, A.shape[1], k=n * n)])
-    widened = sp.hstack([capped, (1 + capped @ Values(np.eye(n), np.zeros(count)).flat)[:, None]], format="csr")
-    (gram, numbers), _ = _solve(widened, np.r_[b, np.ones(count)], np.r_[np.zeros(A.shape[1]), 1.0], n)
-    return Values(gram + numbers[-1] * np.eye(n), numbers[:-1])
+    rows = sp.vstack([A, sp.eye_array(count, A.shape[1], k=n * n)])  # Each number is also at most 1.
+    limits = np.r_[b, np.ones(count)]
+    # The margin is one more number. It is added to each row, and to the Gram matrix's diagonal.
+    identity = Values(np.eye(n), np.zeros(count)).flat
+    with_margin = sp.hstack([rows, (1 + rows @ identity)[:, None]], format="csr")
+    objective = np.r_[np.zeros(A.shape[1]), 1.0]
+    values, _ = _solve(with_margin, limits, objective, n)
+    margin = values.numbers[-1]
+    return Values(values.gram + margin * np.eye(n), values.numbers[:-1])
 
 
 def _solve(A: sp.csr_array, b: Array, c: Array, n: int) -> tuple[Values, Array]:

@@ -7,19 +7,23 @@ from typing import Any
 from regretlab.algorithms.leaders import FTL, FTRL, RDA
 from regretlab.algorithms.learner import Learner
 from regretlab.algorithms.mirror import IOL, COMiD
-from regretlab.analysis.bounds import CATALOGUE, NotApplicable
-from regretlab.analysis.worst.comparing import AtEnd
+from regretlab.analysis.bounds import NotApplicable, Quantity, all_bounds
+from regretlab.analysis.bounds.quantities import FORWARD_REGRET, LINEAR_FORWARD_REGRET
+from regretlab.analysis.worst.comparing import last_round_context, sides
 from regretlab.analysis.worst.exact import worst_case
 from regretlab.analysis.worst.question import AnySet
 from regretlab.convex.penalties import L2
 from regretlab.convex.schedules import Power
+from regretlab.games.game import Game
 
 ROUNDS = 5
 
 
 def _settings() -> Iterator[tuple[Learner, dict[str, Any]]]:
     """Between them these meet the hypotheses of the paper's bounds, with L = D = 1."""
-    sets, curved, inexact = AnySet(1), {"strong_convexity": 0.5}, {"delta": 1 / ROUNDS}
+    sets = AnySet(1)
+    curved = {"strong_convexity": 0.5}
+    inexact = {"delta": 1 / ROUNDS}
     root = Power(1, 0.5)
     for learner in (FTRL(sets), FTRL(sets, linearize=True), RDA(sets, beta=root), COMiD(sets), IOL(sets)):
         yield learner, {}
@@ -35,18 +39,26 @@ def tightness(names: Iterable[str] | None = None) -> dict[str, float]:
 
     Above 1, a replay refutes the bound. A check is left out if it applies to no replay, or its bound is zero.
     """
-    wanted = {bound.name for bound in CATALOGUE} if names is None else set(names)
+    wanted = all_bounds()
+    if names is not None:
+        chosen = set(names)
+        wanted = tuple(bound for bound in wanted if bound.name in chosen)
     ratios: dict[str, float] = {}
     for learner, options in _settings():
-        bounds = [bound for bound in CATALOGUE if bound.name in wanted and bound.concerns(learner)]
+        bounds = [bound for bound in wanted if bound.concerns(learner)]
         for quantity in dict.fromkeys(bound.quantity for bound in bounds):
-            # On linear losses the two forward regrets are one.
-            flat = {"quantity": "forward_regret", "linear": "strong_convexity" not in options}
-            asked: dict[str, Any] = flat if quantity == "linear_forward_regret" else {"quantity": quantity}
-            constants = AtEnd(worst_case(learner, ROUNDS, **options, **asked).replay())
+            context = last_round_context(_worst_game(learner, quantity, options))
             for bound in bounds:
                 with suppress(NotApplicable):
-                    ratio = float(constants.sides(bound)[2][-1])
+                    ratio = float(sides(bound, context).ratio[-1])
                     if ratio > ratios.get(bound.name, 0):
                         ratios[bound.name] = ratio
     return ratios
+
+
+def _worst_game(learner: Learner, quantity: Quantity, options: dict[str, Any]) -> Game:
+    if quantity == LINEAR_FORWARD_REGRET:
+        # The program has no such objective, but on linear losses the two forward regrets are one.
+        quantity = FORWARD_REGRET
+        options = options | {"linear": "strong_convexity" not in options}
+    return worst_case(learner, ROUNDS, quantity=quantity, **options).replay()

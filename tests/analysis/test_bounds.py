@@ -10,7 +10,7 @@ import pytest
 from pytest import approx
 
 import regretlab as rl
-from regretlab.analysis.bounds import CATALOGUE
+from regretlab.analysis.bounds import all_bounds
 from regretlab.analysis.bounds.hypotheses import EXACT
 from regretlab.papers.catalogue import catalogue
 from regretlab.papers.claims import CLAIMS
@@ -240,7 +240,7 @@ def test_a_report_prints_its_rows_and_keeps_names_as_text():
     assert "Theorem 7 has the wrong rate" in text and "the corrected bound is A-regret" in text
     assert "<b>[red]x" in text and "&lt;b&gt;[red]x" in page and "<b>" not in page
     assert "theorem-9" in report and "theorem-9" not in text and "theorem-9" not in page
-    assert list(frame.index) == [check.name for check in report] and len(report) == len(CATALOGUE) + 1
+    assert list(frame.index) == [check.name for check in report] and len(report) == len(all_bounds()) + 1
     predicting = [
         c.name for c in report if (c.source, c.quantity, c.status, c.hindsight) == ("proved", "regret", "holds", False)
     ]
@@ -254,8 +254,8 @@ def test_the_catalogue_in_the_docs_is_current():
 
 def test_every_pointer_of_a_declaration_leads_somewhere():
     errata, proofs = ((DOCS / name).read_text(encoding="utf-8") for name in ("errata.md", "proofs.md"))
-    proved = {bound.name for bound in CATALOGUE if bound.source == "proved"}
-    for bound in (*CATALOGUE, *CLAIMS):
+    proved = {bound.name for bound in all_bounds() if bound.source == "proved"}
+    for bound in (*all_bounds(), *CLAIMS):
         assert not bound.erratum or (f"## {bound.erratum}\n" in errata and f"`{bound.name}`" in errata)
         assert bound.corrected in proved or not (bound.corrected or bound.erratum)
         assert bound.name not in proved or f"`{bound.name}`" in proofs

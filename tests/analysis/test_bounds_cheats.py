@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import regretlab as rl
-from regretlab.analysis.bounds import CATALOGUE
+from regretlab.analysis.bounds import all_bounds
 
 rng = np.random.default_rng(2)
 LOSSES = rl.losses.Logistic(rng.normal(size=(12, 2)), rng.choice([-1.0, 1.0], 12))
@@ -36,7 +36,7 @@ def honest(learner):
     return game, rl.verify(game)
 
 
-@pytest.mark.parametrize("name", [bound.name for bound in CATALOGUE if bound.source == "proved"])
+@pytest.mark.parametrize("name", [bound.name for bound in all_bounds() if bound.source == "proved"])
 def test_a_record_just_past_the_bound_is_caught(name):
     game, check = next((game, report[name]) for game, report in map(honest, HONEST) if report[name].status == "holds")
     for margin, status in ((-1e-6, "holds"), (1e-6, "violated")):

@@ -9,9 +9,9 @@ from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
 import regretlab as rl
-from regretlab.analysis.bounds import CATALOGUE
+from regretlab.analysis.bounds import all_bounds
 
-TRUE = {bound.name for bound in CATALOGUE if not bound.erratum}
+TRUE = {bound.name for bound in all_bounds() if not bound.erratum}
 LEARNERS = ["FTL", "FTRL", "linearised", "each", "RDA", "COMiD", "IOL", "OMD", "mixed"]
 DIM = 3
 SETS = {

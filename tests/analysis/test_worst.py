@@ -9,8 +9,8 @@ from scipy.spatial.distance import pdist
 
 import regretlab as rl
 from regretlab.algorithms.rule import Coefficients, Rule
-from regretlab.analysis.bounds import CATALOGUE
-from regretlab.analysis.bounds.constants import otherwise
+from regretlab.analysis.bounds import all_bounds
+from regretlab.analysis.bounds.applicability import otherwise
 from regretlab.analysis.worst import solving, tightness
 from regretlab.analysis.worst.question import LONGEST
 from regretlab.analysis.worst.replay import Proposing
@@ -210,7 +210,7 @@ def test_tightness():
 
 
 def test_no_worst_case_passes_a_proved_bound():
-    ratios = tightness(bound.name for bound in CATALOGUE if bound.source == "proved")
+    ratios = tightness(bound.name for bound in all_bounds() if bound.source == "proved")
     assert len(ratios) >= 18
     assert max(ratios.values()) <= 1 + 1e-9
 

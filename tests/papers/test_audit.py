@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 import regretlab as rl
-from regretlab.analysis.bounds import CATALOGUE, Bound, judge
+from regretlab.analysis.bounds import Bound, all_bounds, catalogue
 from regretlab.cli import main
 from regretlab.papers import audit
 from regretlab.papers.claims import CLAIMS, REMARKS
@@ -52,7 +52,7 @@ def test_a_counterexample_gives_its_known_sides(rows, name):
 
 def test_exactly_the_statements_with_an_erratum_are_false(rows):
     remarked = {remark.name for remark in REMARKS}
-    for bound in (*CATALOGUE, *CLAIMS):
+    for bound in (*all_bounds(), *CLAIMS):
         row = rows[bound.name]
         if bound.name in remarked:
             continue
@@ -96,7 +96,6 @@ def test_a_false_printed_bound_is_shown_and_is_no_failure(one_game, capsys):
 
 def test_a_proved_bound_that_fails_sets_the_exit_code(one_game, monkeypatch, capsys):
     wrong = Bound("wrong", "regret", lambda f: 1, source="proved", statement="1")
-    for module in (audit, judge):
-        monkeypatch.setattr(module, "CATALOGUE", (*CATALOGUE, wrong))
+    monkeypatch.setattr(catalogue, "PROVED", (*catalogue.PROVED, wrong))
     assert main(["audit"]) == 1
     assert "wrong: 5.05 > 1 at round 100" in capsys.readouterr().out

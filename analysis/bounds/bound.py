@@ -1,0 +1,123 @@
+"""What a bound is."""
+
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+from typing import Any, Final, Literal, TypeAlias, get_args
+
+import numpy as np
+
+from regretlab.algorithms.learner import Learner
+from regretlab.analysis.bounds.applicability import NotApplicable, Unmet
+from regretlab.analysis.bounds.context import Context
+from regretlab.analysis.bounds.quantities import Quantity, QuantityLike, named
+from regretlab.convex.arrays import Array
+from regretlab.convex.errors import InputError
+
+Formula: TypeAlias = Callable[[Context], Any]
+Source: TypeAlias = Literal["printed", "proved", "conjecture"]
+
+#: The methods that make up a learner's update.
+_UPDATE = ("pose", "coefficients", "table", "recorded_rate")
+
+
+class Bound:
+    """The claim that a quantity is at most a formula.
+
+    Args:
+        name: What the report calls it.
+        quantity: "regret", "forward_regret", "linear_forward_regret", "stability" or "step"; or a `Quantity`.
+        formula: Maps the game's `Context` to the bound at each of its horizons `T`, which is an array.
+        hypotheses: Each condition in words, with its test on the context.
+        learners: The built-in learners that it is about. By default, every learner.
+        anytime: Whether it is claimed at every horizon, or only at the game's own.
+        hindsight: Whether it sums the moves that were made, so that it describes a run and predicts nothing.
+        comparator_cancels: Whether both sides hold the comparator's loss, so that its accuracy does not matter.
+        statement: The formula in words.
+        source: "printed", "proved" or "conjecture".
+        origin: Where it is stated.
+        erratum: For a false statement, its heading in docs/errata.md.
+        corrected: The name of the proved bound to use in its place.
+        measure: The left side, where that is not the quantity itself.
+
+    >>> import regretlab as rl
+    >>> mine = Bound("mine", "regret", lambda f: f.L * f.D * np.sqrt(f.T))
+    >>> game = rl.play(rl.FTL(rl.Box(1)), rl.losses.Linear([[0.5]] + [[-1], [1]] * 8))
+    >>> rl.verify(game, conjectures=[mine])["mine"].status
+    'violated'
+    """
+
+    def __init__(
+        self,
+        name: str,
+        quantity: QuantityLike,
+        formula: Formula,
+        hypotheses: Mapping[str, Formula] = MappingProxyType({}),
+        *,
+        learners: tuple[type[Learner], ...] = (),
+        anytime: bool = True,
+        hindsight: bool = False,
+        comparator_cancels: bool = False,
+        statement: str = "",
+        source: Source = "conjecture",
+        origin: str = "",
+        erratum: str = "",
+        corrected: str = "",
+        measure: Formula | None = None,
+    ) -> None:
+        if not isinstance(name, str) or not name:
+            raise InputError(f"a bound's name must be some text, not {name!r}")
+        if source not in get_args(Source):
+            raise InputError(f"source must be printed, proved or conjecture, not {source!r}")
+        if not callable(formula):
+            raise InputError("formula must be a function of the context, such as lambda f: f.L * f.D * np.sqrt(f.T)")
+        if not isinstance(hypotheses, Mapping) or not all(map(callable, hypotheses.values())):
+            raise InputError('hypotheses must map words to tests, such as {"L <= 1": lambda f: f.L <= 1}')
+        if not isinstance(learners, tuple) or not all(isinstance(kind, type) for kind in learners):
+            raise InputError(f"learners must be a tuple of classes, such as (rl.IOL,), not {learners!r}")
+        self.name: Final = name
+        self.quantity: Final = quantity if isinstance(quantity, Quantity) else named(quantity)
+        self.formula: Final = formula
+        self.hypotheses: Final = dict(hypotheses)
+        self.learners: Final = learners
+        self.anytime: Final = anytime
+        self.hindsight: Final = hindsight
+        self.comparator_cancels: Final = comparator_cancels
+        self.statement: Final = statement
+        self.source: Final = source
+        self.origin: Final = origin
+        self.erratum: Final = erratum
+        self.corrected: Final = corrected
+        self.measure: Final = measure
+
+    @property
+    def claim(self) -> str:
+        """The inequality in words. With a `measure`, the statement must be all of it."""
+        if self.measure or not self.statement:
+            return self.statement
+        return f"{self.quantity.symbol} ≤ {self.statement}"
+
+    def concerns(self, learner: Learner) -> bool:
+        """Whether the bound is about this learner."""
+        return not self.learners or any(_updates_as(learner, kind) for kind in self.learners)
+
+    def evaluate(self, f: Context) -> Array:
+        """The bound at each horizon, infinite where it says nothing. Raises a RegretlabError that says why not."""
+        if not self.concerns(f.learner):
+            raise NotApplicable(f"it is about {' and '.join(kind.__name__ for kind in self.learners)}")
+        for words, test in self.hypotheses.items():
+            try:
+                if not np.all(test(f)):
+                    raise NotApplicable(f"it needs {words}")
+            except Unmet as detail:
+                raise NotApplicable(f"it needs {words}; {detail}") from None
+        values = np.broadcast_to(np.asarray(self.formula(f), dtype=float), f.T.shape)
+        return np.where(np.isnan(values), np.inf, values)
+
+    def __repr__(self) -> str:
+        return f"Bound({self.name!r}, {self.quantity.name!r}, statement={self.statement!r}, source={self.source!r})"
+
+
+def _updates_as(learner: Learner, kind: type[Learner]) -> bool:
+    """A subclass with an update of its own is another learner."""
+    own = type(learner)
+    return isinstance(learner, kind) and all(getattr(own, name, None) is getattr(kind, name, None) for name in _UPDATE)
