@@ -3,10 +3,9 @@
 import json
 import os
 from pathlib import Path
-from typing import Any
 from uuid import uuid4
 
-from regretlab.analysis.sweeps.measure import MEASURES
+from regretlab.analysis.sweeps.measure import MEASURES, Row
 
 
 class Cache:
@@ -16,7 +15,7 @@ class Cache:
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
 
-    def get(self, key: str) -> dict[str, Any] | None:
+    def get(self, key: str) -> Row | None:
         """A cell's row, or None if it is missing or damaged."""
         try:
             row = json.loads((self.folder / f"{key}.json").read_bytes())
@@ -24,7 +23,7 @@ class Cache:
             return None
         return row if isinstance(row, dict) and row.keys() == set(MEASURES) - {"error"} else None
 
-    def put(self, key: str, row: dict[str, Any]) -> None:
+    def put(self, key: str, row: Row) -> None:
         """Keep a row. Its file appears whole or not at all."""
         draft = self.folder / f"{uuid4().hex}.tmp"
         draft.write_text(json.dumps(row))

@@ -2,27 +2,32 @@
 
 import copy
 import inspect
+import json
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import is_dataclass, replace
+from hashlib import sha256
 from itertools import product
 from math import prod
 from numbers import Real
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 import numpy as np
 
 from regretlab.adversaries.base import Adversary
 from regretlab.algorithms.batched import Batched
 from regretlab.algorithms.learner import Learner
-from regretlab.analysis.sweeps.fingerprint import Fingerprint, library_digest
-from regretlab.analysis.sweeps.parcel import Parcel
+from regretlab.analysis.sweeps.entries import Entry
+from regretlab.analysis.sweeps.versions import library_digest
 from regretlab.convex.arrays import count
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Losses, as_losses
 from regretlab.convex.schedules import Power
 from regretlab.oracles.oracle import Oracle
 
+#: The axes of `sweep` by name, and optionally a name for the column `experiment`.
+Grid = dict[str, Any]
 #: The columns that tell one series of games from another. With rounds and seed they name a cell.
 SERIES = ["learner", "adversary", "solver", "spend", "delta"]
 MOST_CELLS = 100_000
@@ -31,33 +36,42 @@ MOST_CELLS = 100_000
 class Cell(NamedTuple):
     """One game of a sweep."""
 
-    learner: Parcel
-    adversary: Parcel
+    learner: Entry
+    adversary: Entry
     solver: Any
     spend: Any
-    delta: Parcel
+    delta: Entry
     rounds: int
     seed: int
 
     def labels(self) -> dict[str, Any]:
         """The cell's columns in the table."""
-        names = (part.label if isinstance(part, Parcel) else "none" if part is None else part for part in self)
-        return dict(zip(self._fields, names, strict=True))
+        columns = {name: part.label if isinstance(part, Entry) else part for name, part in self._asdict().items()}
+        return columns | {"spend": self.spend or "none"}
 
     def key(self) -> str:
-        """A digest of all that decides the result. Labels do not."""
-        parts = [part.digest if isinstance(part, Parcel) else part for part in self]
-        return Fingerprint([library_digest(), *parts]).digest
+        """A hash of all that decides the result. Labels do not."""
+        parts = [part.digest if isinstance(part, Entry) else part for part in self]
+        # isinstance can tell whether two entries share a class or hold two that are alike.
+        classes = [name for part in self if isinstance(part, Entry) for name in part.classes]
+        sharing = [classes.index(name) for name in classes]
+        return sha256(json.dumps([library_digest(), parts, sharing]).encode()).hexdigest()
 
-    def arguments(self) -> tuple[Learner, Any, Oracle]:
+    def arguments(self) -> tuple[Learner, Adversary | Losses, Oracle]:
         """Fresh copies of the learner, the adversary and the oracle, for this horizon and seed."""
-        learner, delta = self.learner.unpack(), self.delta.unpack()
-        learner = learner if isinstance(learner, Learner) else learner(self.rounds)
-        oracle = Oracle(self.solver, delta(self.rounds) if _of_horizon(delta) else delta, self.spend, self.seed)
-        return _reseeded(learner, self.seed), _reseeded(self.adversary.unpack(), self.seed), oracle
+        game = uuid4().hex
+        learner = self.learner.copy(game)
+        adversary = self.adversary.copy(game)
+        delta = self.delta.copy(game)
+        if not isinstance(learner, Learner):
+            learner = learner(self.rounds)
+        if _takes_horizon(delta):
+            delta = delta(self.rounds)
+        oracle = Oracle(self.solver, delta, self.spend, self.seed)
+        return _reseeded(learner, self.seed), _reseeded(adversary, self.seed), oracle
 
 
-def _of_horizon(delta: Any) -> bool:
+def _takes_horizon(delta: Any) -> bool:
     try:
         return list(inspect.signature(delta).parameters)[:1] == ["T"]
     except (TypeError, ValueError):  # Not a function, or a built-in one.
@@ -85,7 +99,8 @@ def _listed(axis: Any, name: str) -> list[Any]:
     return list(entries)
 
 
-def _values(axis: Any, name: str, check: Callable[[Any], Any]) -> list[Any]:
+def _distinct(axis: Any, name: str, check: Callable[[Any], Any]) -> list[Any]:
+    """An axis of plain values, each checked."""
     values = [check(value) for value in _listed(axis, name)]
     if len(set(values)) < len(values):
         raise InputError(f"{name} has an entry twice")
@@ -103,13 +118,18 @@ def _label(entry: Any, fallback: str) -> str:
     return name if name.isidentifier() else fallback
 
 
-def _named(axis: Any, name: str, noun: str, check: Callable[[Any], Any]) -> dict[str, Any]:
+def _labelled(axis: Any, name: str, fallback: str, check: Callable[[Any], Any]) -> dict[str, Any]:
     """An axis as checked entries by label. Entries that would share a label are numbered."""
-    # An array is one entry: a schedule, with a value for each round.
-    given = list(axis.values()) if isinstance(axis, Mapping) else [axis] if isinstance(axis, np.ndarray) else axis
-    entries = _listed(given, name)
-    labels = list(map(str, axis)) if isinstance(axis, Mapping) else [_label(entry, noun) for entry in entries]
-    uses, named = Counter([noun, *labels] if not isinstance(axis, Mapping) else labels), {}
+    if isinstance(axis, Mapping):
+        entries = _listed(list(axis.values()), name)
+        labels = list(map(str, axis))
+        uses = Counter(labels)
+    else:
+        # An array is one entry: a schedule, with a value for each round.
+        entries = [axis] if isinstance(axis, np.ndarray) else _listed(axis, name)
+        labels = [_label(entry, fallback) for entry in entries]
+        uses = Counter([fallback, *labels])  # The fallback always gets a number.
+    named = {}
     for place, (label, entry) in enumerate(zip(labels, entries, strict=True), 1):
         label = f"{label} #{place}" if uses[label] > 1 else label
         if label in named:
@@ -146,33 +166,28 @@ def cells(
     deltas: Any = 0.0,
     spends: Any = None,
     seeds: Any = 0,
-    local: bool = False,
 ) -> list[Cell]:
-    """Every combination of the axes of `sweep`. `local` cells can be played only in this process."""
+    """Every combination of the axes of `sweep`."""
     if isinstance(adversaries, list) and adversaries and all(map(inspect.isfunction, adversaries)):
         adversaries = [adversaries]  # One sequence of losses, each `lambda w: expr`.
-    rivals = _named(adversaries, "adversaries", "losses", _adversary)
-    if rounds is None and any(isinstance(rival, Adversary) for rival in rivals.values()):
+    adversaries = _labelled(adversaries, "adversaries", "losses", _adversary)
+    if rounds is None and any(isinstance(adversary, Adversary) for adversary in adversaries.values()):
         raise InputError("rounds must be given to play an adversary")
-    axes = [
-        _named(learners, "learners", "learner", _learner),
-        rivals,
-        _values(solvers, "solvers", lambda solver: Oracle(solver).solver),
-        _values(spends, "spends", lambda spend: Oracle(spend=None if spend == "none" else spend).spend),
-        _named(deltas, "deltas", "schedule", _delta),
-        [None] if rounds is None else _values(rounds, "rounds", lambda T: count(T, "rounds")),
-        _values(seeds, "seeds", lambda seed: int(Oracle(seed=seed).seed)),
+    axes = [  # In the order of a cell's fields.
+        _labelled(learners, "learners", "learner", _learner),
+        adversaries,
+        _distinct(solvers, "solvers", lambda solver: Oracle(solver).solver),
+        _distinct(spends, "spends", lambda spend: Oracle(spend=None if spend == "none" else spend).spend),
+        _labelled(deltas, "deltas", "schedule", _delta),
+        [None] if rounds is None else _distinct(rounds, "rounds", lambda T: count(T, "rounds")),
+        _distinct(seeds, "seeds", lambda seed: int(Oracle(seed=seed).seed)),
     ]
     if (size := prod(map(len, axes))) > MOST_CELLS:
         raise InputError(f"the sweep has {size:,} cells, but the limit is {MOST_CELLS:,}")
-    packed = [
-        [Parcel.pack(label, entry, local=local) for label, entry in axis.items()] if isinstance(axis, dict) else axis
-        for axis in axes
-    ]
-    grid = [
-        cell if cell.rounds else cell._replace(rounds=len(rivals[cell.adversary.label]))
-        for cell in map(Cell._make, product(*packed))
-    ]
+    pickled = [[Entry.of(*item) for item in axis.items()] if isinstance(axis, dict) else axis for axis in axes]
+    grid = [Cell._make(parts) for parts in product(*pickled)]
+    if rounds is None:
+        grid = [cell._replace(rounds=len(adversaries[cell.adversary.label])) for cell in grid]
     if isinstance(deltas, np.ndarray) and deltas.ndim and len(deltas) < max(cell.rounds for cell in grid):
         raise InputError(
             f"an array in deltas is one schedule, and {len(deltas)} values are too few for the rounds; "

@@ -13,13 +13,15 @@ from threadpoolctl import ThreadpoolController
 
 from regretlab.analysis.bounds import verify
 from regretlab.analysis.bounds.report import tightest_bound
-from regretlab.analysis.sweeps.fingerprint import library_digest
 from regretlab.analysis.sweeps.grid import Cell
+from regretlab.analysis.sweeps.versions import library_digest
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import no_accuracy_warnings
 from regretlab.convex.losses import Linear
 from regretlab.games.game import Game
 from regretlab.games.play import play
+
+Row = dict[str, Any]
 
 QUANTITIES = ["regret", "forward_regret", "stability"]
 MEASURES = [
@@ -30,6 +32,8 @@ MEASURES = [
     *("last_rate", "rate_power", "last_delta", "delta_power", "error"),
 ]
 
+_WARM_UP_ROUNDS = 3  # Enough to import the modules and compile the templates that the timed game will use.
+_POWER_DIGITS = 9  # A schedule is a power of t if its logarithm is a line to this many decimals.
 _ONE_AT_A_TIME = Lock()  # A Dask worker has threads, and the CVXPY templates of a process are shared.
 _thread_pools = cache(ThreadpoolController)
 
@@ -38,7 +42,8 @@ class _Stopwatch(event.Listener):
     """This thread's CPU time, less what it spends in Numba's compiler."""
 
     def __init__(self) -> None:
-        self.depth, self.origin = 0, thread_time()
+        self.depth = 0  # The compiler's lock is re-entrant.
+        self.origin = thread_time()
 
     def on_start(self, _: object) -> None:
         self.depth += 1
@@ -51,20 +56,20 @@ class _Stopwatch(event.Listener):
             self.origin += thread_time()
 
 
-def failure(error: BaseException | str) -> dict[str, Any]:
+def failure(error: BaseException | str) -> Row:
     """The row of a cell that has no result."""
     return {"verified": False, "error": error if isinstance(error, str) else f"{type(error).__name__}: {error}"}
 
 
-def measure(cell: Cell, library: str | None = None) -> dict[str, Any]:
+def measure(cell: Cell, library: str) -> Row:
     """The cell's `MEASURES`, or its `failure`. `library` is the digest that this process's library must have."""
-    if library not in (None, library_digest()):
+    if library != library_digest():
         return failure("the worker's versions of Python, regretlab or its numerical packages are not the client's")
     # With one thread, sums have the same order in every process.
     with _ONE_AT_A_TIME, _thread_pools().limit(limits=1), no_accuracy_warnings():  # The row counts such updates.
         try:
             with suppress(Exception):
-                _timed(cell, min(cell.rounds, 3))  # The first use imports modules and compiles templates.
+                _timed(cell, min(cell.rounds, _WARM_UP_ROUNDS))
             game, seconds = _timed(cell, cell.rounds)
             return _row(game) | {"cpu_seconds": seconds}
         except (Exception, SystemExit) as error:
@@ -83,17 +88,21 @@ def _power(values: Array) -> float:
     if not (np.isfinite(values).all() and values.min() > 0):
         return nan
     a = log(values[-1] / values[0]) / log(max(len(values), 2))
-    line = np.log(values[0]) + a * np.log(np.arange(1, len(values) + 1)) if a else np.log(values[0])
-    return round(a, 9) if abs(np.log(values) - line).max() < 1e-9 else nan
+    line = np.log(values[0])
+    if a:
+        line = line + a * np.log(np.arange(1, len(values) + 1))
+    return round(a, _POWER_DIGITS) if abs(np.log(values) - line).max() < 10.0**-_POWER_DIGITS else nan
 
 
-def _row(game: Game) -> dict[str, Any]:
-    report, row = verify(game), dict[str, Any]()
+def _row(game: Game) -> Row:
+    report = verify(game)
+    row: Row = {}
     for quantity in QUANTITIES:
         # Linear losses are their own tangents, so the two forward regrets are one.
         names = {quantity, f"linear_{quantity}"} if isinstance(game.sequence, Linear) else {quantity}
         check = tightest_bound(report, names)
-        row |= {quantity: getattr(game, quantity), f"{quantity}_bound": float(check.bound) if check else nan}
+        row[quantity] = getattr(game, quantity)
+        row[f"{quantity}_bound"] = float(check.bound) if check else nan
     return row | {
         "comparator_gap": float(game.comparator_gap),
         "verified": bool(report.ok),

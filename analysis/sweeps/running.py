@@ -15,13 +15,13 @@ from tqdm import std
 from tqdm.auto import tqdm
 
 from regretlab.analysis.sweeps.cache import Cache
-from regretlab.analysis.sweeps.fingerprint import library_digest
-from regretlab.analysis.sweeps.grid import Cell, cells
-from regretlab.analysis.sweeps.measure import MEASURES, failure, measure
+from regretlab.analysis.sweeps.grid import Cell, Grid, cells
+from regretlab.analysis.sweeps.measure import MEASURES, Row, failure, measure
+from regretlab.analysis.sweeps.versions import library_digest
 from regretlab.convex.arrays import count
 from regretlab.convex.errors import InputError
 
-Results = Iterator[tuple[str, dict[str, Any]]]
+Results = Iterator[tuple[str, Row]]  # Each cell's key and row, as it finishes.
 
 
 def sweep(
@@ -35,7 +35,7 @@ def sweep(
     seeds: Any = 0,
     workers: int | None = None,
     cluster: str | None = None,
-    cache: str | Path | None = "regretlab-cells",
+    cache: str | Path | None = None,
     progress: bool = True,
 ) -> pd.DataFrame:
     """Play and verify every combination of the axes, and return one row for each.
@@ -53,51 +53,56 @@ def sweep(
         seeds: Each seeds the oracle, and is added to the `seed` of an adversary or learner that has one.
         workers: How many processes play. By default there is one a core; 1 means this process.
         cluster: The address of a Dask scheduler, whose workers then play instead.
-        cache: The folder that keeps finished cells, or None to keep none.
+        cache: A folder in which to keep finished cells, so that the sweep can resume. By default nothing is written.
         progress: Show a bar if the sweep is long and the output is a terminal or a notebook.
 
     >>> import regretlab as rl
     >>> learners = {"IOL": lambda T: rl.IOL(rl.Box(1), eta=T**-0.5)}
     >>> lazy = {"deltas": 0.01, "spends": "lazy"}
-    >>> sweep(learners, rl.adversaries.Stalling(), [100, 400], **lazy, workers=1, cache=None).regret.tolist()
+    >>> sweep(learners, rl.adversaries.Stalling(), [100, 400], **lazy, workers=1).regret.tolist()
     [100.0, 400.0]
     """
-    axes = {"solvers": solvers, "deltas": deltas, "spends": spends, "seeds": seeds}
-    grid = {"learners": learners, "adversaries": adversaries, "rounds": rounds, **axes}
+    grid = {
+        "learners": learners,
+        "adversaries": adversaries,
+        "rounds": rounds,
+        "solvers": solvers,
+        "deltas": deltas,
+        "spends": spends,
+        "seeds": seeds,
+    }
     return run([grid], workers=workers, cluster=cluster, cache=cache, progress=progress)
 
 
 def run(
-    grids: Sequence[dict[str, Any]],
+    grids: Sequence[Grid],
     *,
     workers: int | None,
     cluster: str | None,
     cache: str | Path | None,
     progress: bool = True,
 ) -> pd.DataFrame:
-    """Several grids as one sweep. A grid is the axes by name, and may name its `experiment` for that column."""
+    """Several grids as one sweep. A cell that is in more than one is played once."""
     if workers is not None and cluster is not None:
         raise InputError("give workers or cluster, not both: a cluster has its own workers")
     processes = joblib.cpu_count() if workers is None else count(workers, "workers")
-    rows, waiting = [], {}
-    for grid in map(dict, grids):
-        experiment = {"experiment": grid.pop("experiment")} if "experiment" in grid else {}
-        for cell in cells(**grid, local=processes == 1 and cluster is None):
-            rows.append((key := cell.key(), experiment | cell.labels()))
-            waiting[key] = cell
+    labels, by_key = _plan(grids)
     store = None if cache is None else Cache(cache)
-    found = {key: row for key in waiting if store is not None and (row := store.get(key))}
+    rows = {key: row for key in by_key if store is not None and (row := store.get(key))}
+    reused = len(rows)
     # With the long games first, no core is left alone with one at the end.
-    todo = dict(sorted((item for item in waiting.items() if item[0] not in found), key=lambda item: -item[1].rounds))
-    reused = len(found)
-    results = _on_cores(todo, processes) if cluster is None else _on_cluster(todo, cluster)
-    with tqdm(total=len(waiting), initial=reused, unit="cell", delay=1, disable=None if progress else True) as bar:
-        for key, row in results if todo else ():
-            found[key] = row
-            if store is not None and "error" not in row:
-                store.put(key, row)
-            bar.update()
-    table = pd.DataFrame([labels | found[key] for key, labels in rows], columns=[*rows[0][1], *MEASURES])
+    longest_first = sorted(by_key, key=lambda key: -by_key[key].rounds)
+    todo = {key: by_key[key] for key in longest_first if key not in rows}
+    if todo:
+        results = _on_cores(todo, processes) if cluster is None else _on_cluster(todo, cluster)
+        with tqdm(total=len(by_key), initial=reused, unit="cell", delay=1, disable=None if progress else True) as bar:
+            for key, row in results:
+                rows[key] = row
+                if store is not None and "error" not in row:
+                    store.put(key, row)
+                bar.update()
+    _, first_labels = labels[0]
+    table = pd.DataFrame([named | rows[key] for key, named in labels], columns=[*first_labels, *MEASURES])
     table.attrs["reused"] = reused
     if len(errors := table.error.dropna()):
         message = f"{len(errors)} of {len(table)} cells failed; see the column `error`. The first: {errors.iloc[0]}"
@@ -105,11 +110,24 @@ def run(
     return table
 
 
-def _keyed(key: str, cell: Cell) -> tuple[str, dict[str, Any]]:
+def _plan(grids: Sequence[Grid]) -> tuple[list[tuple[str, Row]], dict[str, Cell]]:
+    """The key and the labels of each row of the table, and the distinct cells by key."""
+    labels, by_key = [], {}
+    for grid in grids:
+        axes = dict(grid)
+        experiment = {"experiment": axes.pop("experiment")} if "experiment" in axes else {}
+        for cell in cells(**axes):
+            key = cell.key()
+            labels.append((key, experiment | cell.labels()))
+            by_key[key] = cell
+    return labels, by_key
+
+
+def _task(key: str, cell: Cell, library: str) -> tuple[str, Row]:
     if os.getpid() != cell.learner.process:
         # The default lock is a semaphore, which Python reports as leaked when Ctrl-C ends a worker.
         std.tqdm.set_lock(RLock())
-    return key, measure(cell)
+    return key, measure(cell, library)
 
 
 def _on_cores(todo: dict[str, Cell], processes: int) -> Results:
@@ -118,18 +136,19 @@ def _on_cores(todo: dict[str, Cell], processes: int) -> Results:
         batch = batches.pop()
         # One cell a task, so that each is kept as soon as it is done.
         pool = joblib.Parallel(processes, "loky", return_as="generator_unordered", batch_size=1)
-        left = dict(batch)
+        unfinished = dict(batch)
         try:
-            for key, row in pool(joblib.delayed(_keyed)(*item) for item in batch.items()):
-                del left[key]
+            for key, row in pool(joblib.delayed(_task)(key, cell, library_digest()) for key, cell in batch.items()):
+                del unfinished[key]
                 yield key, row
         except BrokenProcessPool:
             if len(batch) == 1:
                 yield next(iter(batch)), failure("the process that played it died, perhaps for lack of memory")
                 continue
             # The culprit is among the first that are unfinished, so those are played alone.
-            items = list(left.items())
-            batches += [dict(items[processes:]), *(dict([item]) for item in items[:processes])]
+            keys = list(unfinished)
+            batches.append({key: batch[key] for key in keys[processes:]})
+            batches += [{key: batch[key]} for key in keys[:processes]]
 
 
 def _on_cluster(todo: dict[str, Cell], address: str) -> Results:

@@ -6,6 +6,7 @@ import sys
 import textwrap
 import threading
 import time
+from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
@@ -16,12 +17,16 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import regretlab as rl
-from regretlab.analysis.sweeps import fingerprint, grid, measure
-from regretlab.analysis.sweeps.fingerprint import Fingerprint
+from regretlab.analysis.sweeps import grid, measure, versions
+from regretlab.analysis.sweeps.entries import Entry
 
 LINE = rl.Box(1)
 SIGNS = rl.adversaries.RandomSigns()
-here = functools.partial(rl.sweep, workers=1, cache=None)
+here = functools.partial(rl.sweep, workers=1)
+
+
+def digest(thing):
+    return Entry.of("thing", thing).digest
 
 
 def same(first, second):
@@ -168,7 +173,7 @@ def learner(T):
         pathlib.Path("waiting").touch()
         time.sleep(600)
     return rl.IOL(rl.Box(1), eta=1 / T)
-table = rl.sweep(learner, rl.adversaries.RandomSigns(), [10, 20, 30], workers=1)
+table = rl.sweep(learner, rl.adversaries.RandomSigns(), [10, 20, 30], workers=1, cache="cells")
 print(table.attrs["reused"], table.regret.tolist())
 """
 
@@ -203,10 +208,17 @@ def test_only_new_or_damaged_cells_are_played(tmp_path, monkeypatch):
     assert reused(learner, SIGNS, 4) == 0
 
 
-def test_the_librarys_source_is_in_its_digest(monkeypatch):
-    before, read = fingerprint.library_digest.__wrapped__(), fingerprint.Path.read_bytes
-    monkeypatch.setattr(fingerprint.Path, "read_bytes", lambda file: read(file) + b"#" * (file.name == "prox.py"))
-    assert fingerprint.library_digest.__wrapped__() != before
+@pytest.mark.parametrize("folder", ["convex", "oracles", "algorithms", "adversaries", "games", "analysis", "readers"])
+def test_the_librarys_source_is_in_its_digest(monkeypatch, folder):
+    before, read = versions.library_digest.__wrapped__(), Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda file: read(file) + b"#" * (file.parent.name == folder))
+    assert versions.library_digest.__wrapped__() != before
+
+
+def test_nothing_is_written_unless_a_folder_is_named(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    here(rl.FTL(LINE), SIGNS, 3)
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(
@@ -226,7 +238,9 @@ def test_the_librarys_source_is_in_its_digest(monkeypatch):
         "c = [None, np.sqrt, np.log][{}]\nthing = lambda t: c(t)",
         "def g(t): return t and {} + g(t - 1)\nthing = lambda t: g(t)",
         "@functools.cache\ndef g(t): return {}\nthing = lambda t: g(t)",
-        "import numba\n@numba.njit\ndef g(t): return {}\nthing = lambda t: g(t)",
+        "@functools.cache\ndef g(t): return t and {} + g(t - 1)\nthing = g",
+        "c = np.zeros((300, 400), order='F'); c[7, 7] = {}\nthing = lambda t: c[t]",
+        "def thing(t):\n  import math, scipy.special\n  return {}",
         "thing = functools.wraps(np.isclose)(lambda t: {})",
         "thing = functools.partial(pow, {})",
         "thing = np.vectorize(lambda t: {})",
@@ -248,13 +262,13 @@ def test_the_librarys_source_is_in_its_digest(monkeypatch):
     ],
 )
 def test_a_digest_follows_content(source):
-    first, again, changed = (Fingerprint(defined(source.format(value))).digest for value in (1, 1, 2))
+    first, again, changed = (digest(defined(source.format(value))) for value in (1, 1, 2))
     assert first == again != changed
 
 
 def test_a_digest_ignores_comments_and_unread_globals():
     other = defined("unread = 2\n\n# Slower.\nthing = lambda t:  1/t")
-    assert Fingerprint(defined("unread = 1\nthing = lambda t: 1 / t")).digest == Fingerprint(other).digest
+    assert digest(defined("unread = 1\nthing = lambda t: 1 / t")) == digest(other)
 
 
 _NESTED = st.recursive(
@@ -266,7 +280,7 @@ _NESTED = st.recursive(
 
 @given(_NESTED, _NESTED)
 def test_different_data_have_different_digests(first, second):
-    assert repr(first) == repr(second) or Fingerprint(first).digest != Fingerprint(second).digest
+    assert repr(first) == repr(second) or digest(first) != digest(second)
 
 
 @pytest.mark.parametrize("source", ["import {0}\nthing = lambda T: {0}.make()", "from {0} import make as thing"])
@@ -283,14 +297,98 @@ def test_an_edited_module_is_never_stale(tmp_path, monkeypatch, source):
     assert stabilities == [0.5, 0.125]
 
 
-def test_a_module_imported_inside_a_function_counts(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def thing(t):\n  from mine import ETA",
+        "def thing(t):\n  from .math import ETA",
+        "def thing(t):\n  return [lambda: __import__('mine')]",
+        "import importlib\nthing = lambda t: importlib.import_module('mine')",
+        "from mine import singleton as thing",
+        "import numba\n@numba.njit\ndef g(t): return 1\nthing = lambda t: g(t)",
+    ],
+)
+def test_code_that_the_bytes_do_not_hold_is_never_reused(tmp_path, monkeypatch, source):
     monkeypatch.syspath_prepend(tmp_path)
-    (tmp_path / "inner.py").write_text("ETA = 1")
-    function = defined("def thing(t):\n  from inner import ETA\n  return ETA")
-    before = Fingerprint(function).digest
-    sys.modules["inner"].ETA = 2
-    assert Fingerprint(function).digest != before
-    del sys.modules["inner"]
+    (tmp_path / "mine.py").write_text("ETA = 1\nclass A:\n  def __reduce__(self): return 'singleton'\nsingleton = A()")
+    assert digest(defined(source)) != digest(defined(source))
+    sys.modules.pop("mine", None)
+
+
+PROJECT = {
+    "settings.py": "ETA = 0.5",
+    "mine/__init__.py": "",
+    "mine/rates.py": "import functools, settings\n@functools.cache\ndef rate(): return settings.ETA * 1",
+    "mine/base.py": "import regretlab as rl\nclass Base(rl.Learner):\n  share = 1",
+    "mine/learners.py": """
+import dataclasses, enum
+from mine.base import Base
+from mine.rates import rate
+class Kind(enum.Enum):
+    A = 1
+@dataclasses.dataclass
+class Options:
+    name: str = "a"
+class Mine(Base):
+    def pose(self, round):
+        return round.point + self.share * rate() * Kind.A.value * (Options().name in {"a", "b", "c", "d"})
+""",
+    "site-packages/theirs.py": "def eta(): return 1",
+    "main.py": """
+import sys
+sys.path.append("site-packages")
+import regretlab as rl, theirs
+from mine.learners import Mine
+from regretlab.analysis.sweeps.running import _plan
+from regretlab.papers.experiments import section_8
+from regretlab.studyfile import read_study
+signs = {"adversaries": rl.adversaries.RandomSigns(), "rounds": 2}
+own = signs | {"learners": Mine(rl.Box(1))}
+installed = signs | {"learners": lambda T: rl.IOL(rl.Box(1), eta=theirs.eta())}
+for grids in [own], [installed], [*section_8(quick=True), read_study(sys.argv[1])[1]]:
+    print("".join(_plan(grids)[1]))
+""",
+}
+
+
+def test_keys_pass_between_processes_until_the_code_changes(tmp_path):
+    def write(name, text):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+
+    def keys(hash_seed):
+        command = [sys.executable, "main.py", Path(__file__).parents[2] / "examples" / "study.toml"]
+        environment = os.environ | {"PYTHONHASHSEED": hash_seed}
+        return np.array(subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).split())
+
+    for name, text in PROJECT.items():
+        write(name, text)
+    first = keys("1")
+    for name in ("main.py", "mine/learners.py"):
+        write(name, "# A comment.\n" + PROJECT[name])
+    assert (keys("2") == first).tolist() == [True, True, True]
+    write("settings.py", "ETA = 0.25")
+    write("site-packages/theirs.py", "def eta(): return 2")
+    assert (keys("3") == first).tolist() == [False, False, True]
+
+
+def test_a_cell_has_its_own_copy_of_a_class_which_its_entries_share():
+    learner, adversary = defined("""
+        class Slope(rl.losses.Linear):
+            pass
+        class Counting(rl.Learner):
+            calls = []
+            def pose(self, round):
+                self.calls.append(round.t)
+                return np.array([len(self.calls) / 10])
+        thing = Counting(rl.Box(1)), Slope([[1], [1]])
+    """)
+    assert here(learner, adversary, seeds=range(3)).stability.tolist() == [0.2] * 3
+    assert learner.calls == []
+    learner.expects = type(adversary)
+    (cell,) = grid.cells(learner, adversary)
+    learner_copy, adversary_copy, _ = cell.arguments()
+    assert learner_copy.expects is type(adversary_copy) is not type(adversary)
 
 
 def test_a_worker_does_not_keep_a_module_that_was_edited(tmp_path, monkeypatch):
@@ -301,7 +399,6 @@ def test_a_worker_does_not_keep_a_module_that_was_edited(tmp_path, monkeypatch):
         (tmp_path / "rate.py").write_text(f"ETA = {eta}")
         importlib.invalidate_caches()
         table = rl.sweep(learner, SIGNS, 1, seeds=range(6), workers=2, cache=tmp_path / "cells")
-        del sys.modules["rate"]
         assert table.stability.tolist() == [eta] * 6
 
 
