@@ -16,7 +16,7 @@ from regretlab.oracles.accuracy import PROMISED
 
 @dataclass(frozen=True)
 class Quantity(ABC):
-    """The left side of a bound.
+    """The left side of a bound. Two of one class and name are equal, so a subclass may hold arrays.
 
     Attributes:
         name: What users and reports call it.

@@ -150,8 +150,9 @@ class Model:
     def _update(self, k: int, theta: Form, a: float, kept: dict[Loss, float], delta: float) -> HalfSpace:
         """Point k is within delta of the minimum of theta.w + a ||w||^2 / 2 + the kept losses, with their weights.
 
-        With each loss replaced by a minorant, the objective is least at w - error over a half-space that holds the set.
-        The gap of w is then modulus ||error||^2 / 2, plus the minorants' slack at w, plus how far inside w lies.
+        With each loss replaced by a minorant, the objective is modulus ||x - (w - error)||^2 / 2 plus an affine
+        function, which on the set falls at most `outside` below its value at w. So the gap of w is at most the sum of
+        modulus ||error||^2 / 2, `outside`, and the minorants' slack at w.
         """
         program = self.program
         L, D = self.question.lipschitz, self.question.diameter

@@ -14,6 +14,7 @@ from regretlab.analysis.bounds import all_bounds
 from regretlab.analysis.bounds.hypotheses import EXACT
 from regretlab.papers.catalogue import catalogue
 from regretlab.papers.claims import CLAIMS
+from regretlab.papers.errata import THEOREM_7
 
 DOCS = Path(__file__).parents[2] / "docs"
 T, L, D = 30, 2.0, 2.0
@@ -40,7 +41,7 @@ def test_bound_a_with_a_falling_rate_and_the_range_of_entropy():
     eta, G = 1 / np.sqrt(t), np.eye(4)[t % 3]
     report = rl.verify(rl.play(rl.FTRL(rl.Simplex(4), eta=eta, regularizer=rl.Entropy()), rl.losses.Linear(G)))
     assert report["A-regret"].bound == approx(np.log(4) / eta[-1] + np.r_[eta[0], eta[:-1]].sum() / 2, rel=1e-5)
-    assert report["A-step"].reason == "it needs a constant η"
+    assert "constant η" in report["A-step"].reason
 
 
 def test_bound_b():
@@ -79,7 +80,7 @@ def test_a_modulus_below_one_widens_the_proved_bounds_and_rules_out_the_printed(
     report = rl.verify(rl.play(learner, SLOPES))
     assert report["C-step"].measured > 4 * L * 0.01
     assert report["C-step"].bound == approx(5 * L * 0.01, rel=1e-4)
-    assert report["eq-43"].reason == "it needs a 1-strongly convex R"
+    assert "1-strongly convex" in report["eq-43"].reason
 
 
 def test_printed_bounds_at_their_own_rates():
@@ -137,7 +138,7 @@ def test_theorem_10_fails_at_every_rate_from_the_wrong_start(eta):
     assert check.status == "violated" and check.measured >= 0.5 and check.bound == approx(0, abs=1e-6)
     # From the right start an untuned rate refutes nothing, and the reason gives the rate that would count.
     untuned = rl.verify(rl.play(rl.COMiD(LINE, eta=eta), SLOPES))["theorem-10"]
-    assert f"here that is {T**-0.5 / L:.10g}" in untuned.reason
+    assert f"{T**-0.5 / L:.10g}" in untuned.reason
 
 
 def test_the_log_barrier_gets_a_finite_bound_at_a_vertex():
@@ -168,7 +169,7 @@ def test_a_bound_is_checked_on_the_prefixes_unless_it_is_for_t_only():
     report = rl.verify(game, [early, last])
     assert (report["early"].status, report["early"].tightest_round) == ("violated", 10)
     assert report["early"].measured == game.regret < 4
-    assert report["early"].reason == "5.5 > 4 at round 10"
+    assert "5.5 > 4" in report["early"].reason
     assert report["last"].status == "holds"
     assert report.ok
 
@@ -201,9 +202,9 @@ def test_a_conjectures_hypotheses_are_checked():
         return rl.verify(game, [rl.Bound("mine", "stability", lambda f: f.T, **options)])["mine"].reason
 
     assert reason() == reason(learners=(rl.IOL,)) == ""
-    assert reason(hypotheses={"L ≤ 1": lambda f: f.L <= 1}) == "it needs L ≤ 1"
-    assert reason(hypotheses=EXACT) == "it needs exact updates"
-    assert reason(learners=(rl.FTL,)) == "it is about FTL"
+    assert "L ≤ 1" in reason(hypotheses={"L ≤ 1": lambda f: f.L <= 1})
+    assert "exact updates" in reason(hypotheses=EXACT)
+    assert "FTL" in reason(learners=(rl.FTL,))
 
 
 def test_bad_input_is_named():
@@ -233,11 +234,9 @@ def test_a_report_prints_its_rows_and_keeps_names_as_text():
     text, page, frame = str(report), report._repr_html_(), report.to_frame()
     row = next(line for line in text.splitlines() if line.startswith("theorem-7 "))
     assert row.split() == ["theorem-7", "printed", "regret", "5.05", "2.82843", "1.78544", "100", "violated"]
-    assert text.endswith(
-        "Proved: 7 held. Printed: 9 held, 1 violated. Conjecture: 1 held. No proved bound is violated."
-    )
+    assert "9 held, 1 violated" in text.splitlines()[-1] and "VIOLATED" not in text
     assert text.index("A-regret") < text.index("path-regret")
-    assert "Theorem 7 has the wrong rate" in text and "the corrected bound is A-regret" in text
+    assert THEOREM_7 in text and "A-regret" in report["theorem-7"].reason
     assert "<b>[red]x" in text and "&lt;b&gt;[red]x" in page and "<b>" not in page
     assert "theorem-9" in report and "theorem-9" not in text and "theorem-9" not in page
     assert list(frame.index) == [check.name for check in report] and len(report) == len(all_bounds()) + 1

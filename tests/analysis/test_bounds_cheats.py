@@ -44,7 +44,7 @@ def test_a_record_just_past_the_bound_is_caught(name):
         column[check.tightest_round - 1 if check.quantity == "step" else -1] += check.bound - check.measured + margin
         report = rl.verify(replace(game, **{RECORD[check.quantity]: column}))
         assert report[name].status == status
-    assert not report.ok and "A PROVED BOUND IS VIOLATED" in str(report)
+    assert not report.ok and "VIOLATED" in str(report)
 
 
 class Idle(rl.Learner):

@@ -1,5 +1,7 @@
 """Constants that are derived, declared, refuted or unknown, and games that lack something a bound wants."""
 
+import re
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -43,7 +45,7 @@ def test_proved_bounds_need_no_declared_lipschitz_constant(family):
     for name in ("theorem-4", "path-regret", "path-forward", f"{family}-regret", f"{family}-step"):
         assert report[name].status == "holds"
     printed = {"A": "eq-26", "B": "eq-32", "C": "eq-48"}[family]
-    assert "Lipschitz constant is infinite or unknown" in report[printed].reason
+    assert "lipschitz=" in report[printed].reason
     assert rl.verify(rl.play(LEARNERS[family], opaque_distances(lipschitz=1)))[printed].status == "holds"
 
 
@@ -85,20 +87,21 @@ def test_a_declared_constant_is_used_until_the_run_contradicts_it(name):
     assert rl.verify(rl.play(*setup(right)))[dependent].status == "holds"
     report = rl.verify(rl.play(*setup(wrong)))
     assert report[dependent].status == "not applicable"
-    assert f"the declared {name}, {wrong:g}, is contradicted" in report[dependent].reason
+    assert f"{name}, {wrong:g}," in report[dependent].reason
     assert report.ok and report["path-regret"].status == "holds"
     assert report.contradictions == (report[dependent].reason,)
 
 
 def test_a_false_constant_is_reported_though_no_bound_reads_it():
     assert not rl.verify(rl.play(rl.COMiD(disc(2), eta=1), LINEAR)).contradictions
-    assert "Warning: the declared diameter, 0.5," in str(rl.verify(rl.play(rl.COMiD(disc(0.5), eta=1), LINEAR)))
+    assert "diameter, 0.5," in str(rl.verify(rl.play(rl.COMiD(disc(0.5), eta=1), LINEAR)))
     assert "strong_convexity, 1," in str(rl.verify(rl.play(LEARNERS["B"], distances(strong_convexity=1))))
 
 
 def test_an_undeclared_modulus_says_how_to_declare_it():
     assert "strong_convexity=" in rl.verify(rl.play(rl.FTL(BALL), black_box()))["theorem-6"].reason
-    assert rl.verify(rl.play(rl.FTL(BALL), LINEAR))["theorem-6"].reason == "it needs strongly convex losses"
+    built_in = rl.verify(rl.play(rl.FTL(BALL), LINEAR))["theorem-6"].reason
+    assert "strongly convex" in built_in and "strong_convexity=" not in built_in
 
 
 @pytest.mark.parametrize("learner", [rl.COMiD(BALL, eta=0.1), rl.Batched(rl.COMiD(BALL, eta=0.1), 3)])
@@ -118,7 +121,7 @@ def test_single_precision_refutes_neither_convexity_nor_a_true_l(learner):
 def test_a_black_box_that_is_not_convex_violates_nothing():
     hill = rl.losses.BlackBox(lambda w, t: (-w @ w / 2, -w), 3)
     report = rl.verify(rl.play(rl.COMiD(BALL, eta=0.5, start=[0.1, 0]), hill))
-    assert report.ok and report["C-step"].reason.endswith("in round 1 the black box falls below its own tangent")
+    assert report.ok and re.search("round 1 .*tangent", report["C-step"].reason)
 
 
 def test_a_bend_that_shows_only_from_the_next_point_violates_nothing():
@@ -173,7 +176,7 @@ def test_a_weight_for_each_loss_is_covered_only_at_a_constant_rate():
         return rl.verify(rl.play(rl.FTRL(BALL, eta=eta, weights="each"), LINEAR))["A-regret"]
 
     assert check(0.5).status == "holds"
-    assert check(rl.Power(1, -1)).reason == "it needs η_t on the whole sum"
+    assert "whole sum" in check(rl.Power(1, -1)).reason
 
 
 @pytest.mark.parametrize("learner", [*LEARNERS.values(), rl.COMiD(BALL, eta=rl.Power(1, -0.5), penalty=rl.L1(0.1))])

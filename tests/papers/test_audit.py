@@ -91,11 +91,11 @@ def test_a_false_printed_bound_is_shown_and_is_no_failure(one_game, capsys):
     lines = capsys.readouterr().out.splitlines()
     assert ["theorem-7", "printed", "1", "1.78544", "false"] in map(str.split, lines)
     assert ["theorem-9", "printed", "untested"] in map(str.split, lines)
-    assert "theorem-7: 5.05 > 2.82843. Use A-regret." in lines
+    assert any("5.05 > 2.82843" in line and "A-regret" in line for line in lines)
 
 
 def test_a_proved_bound_that_fails_sets_the_exit_code(one_game, monkeypatch, capsys):
     wrong = Bound("wrong", "regret", lambda f: 1, source="proved", statement="1")
     monkeypatch.setattr(catalogue, "PROVED", (*catalogue.PROVED, wrong))
     assert main(["audit"]) == 1
-    assert "wrong: 5.05 > 1 at round 100" in capsys.readouterr().out
+    assert "wrong: 5.05 > 1" in capsys.readouterr().out

@@ -11,7 +11,7 @@ which a norm would only bound. So they describe a run, often with equality, and 
     M_t       the mixed Bregman divergence Breg_{η_t,η_{t-1}}, with η_0 = η_1; for mirror descent, D_R/η_t
     E_t, δ_t  the residual of bound C, and the certified gap
 
-`f.sum(x)` is Σ x_t up to each horizon T, and `f.at(x)` is x_T.
+`f.sum(v)` is Σ v_t up to each horizon T, and `f.at(v)` is v_T.
 """
 
 from functools import partial

@@ -14,7 +14,7 @@ so playing w_{t+1} in round t would have a regret of at most Q(0) + Σ E_t/η_t 
 by η_t because each inexact point is the next centre.
 
     a_t, b_t  the modulus of strong convexity of φ_t + r, and of an l_t that was linearised; 0 unless R is quadratic
-    μ         the modulus of strong convexity of R
+    μ, D      the modulus of strong convexity of R, and the diameter of the set
     g_t, k_t  the dual norm of a subgradient at w_t of l_t, and of l_t + r
     δ_t, ε_t  the certified gap of w_{t+1} in Φ_t, and √(2δ_t/μ), the farthest that it can be from the minimiser
     c_r       r(w_1) - min r
@@ -51,9 +51,10 @@ FAMILY = Family("Bound C", _LEARNERS, needs.CONVEX, Growth(exponents, _LEARNERS,
 
 @FAMILY.bound("C-regret", REGRET, "Q(b) + c_r + Σ η_t g_t²/(2μ) + Σ E_t/η_t")
 def regret(f: Context) -> Array:
-    """Playing w_t for w_{t+1}, a distance d away, costs g_t d. (E) has μd²/(2η_t) to spare, which leaves η_t g_t²/(2μ).
+    """Playing w_t and not w_{t+1}, a distance d away, costs at most g_t d in φ_t, and c_r in all in r.
 
-    The penalty telescopes to c_r. A linearised loss lies b_t D_R(u, w_t) above its tangent at u, which gives Q(b).
+    Against that, Φ_t(w_{t+1})/η_t in (E) holds D_R(w_{t+1}, w_t)/η_t ≥ μd²/(2η_t), and the difference is at most
+    η_t g_t²/(2μ). A linearised loss lies b_t D_R(u, w_t) above its tangent at u, which turns Q(0) into Q(b).
     """
     b = f.loss_curvature if f.quadratic and f.linearized else 0.0
     return _telescoped(f, b) + f.c_r + f.sum(f.eta * f.g**2) / (2 * f.mu)
@@ -83,7 +84,10 @@ def stability(f: Context) -> Array:
 
 @FAMILY.bound("C-step", STEP, "min(η_t k_t/μ, η_t g_t/μ + √(η_t (r(w_t) - min r)/μ)) + ε_t")
 def step(f: Context) -> Array:
-    """An exact step y has μy² ≤ η_t times the fall of φ_t + r. That is at most k_t y, and g_t y + r(w_t) - min r."""
+    """An exact step of length y lowers φ_t + r by at least μy²/η_t, since Φ_t is μ-strongly convex.
+
+    That fall is at most k_t y, and also at most g_t y + r(w_t) - min r. Solve each for y, and add ε_t.
+    """
     pull_of_r = otherwise(lambda: np.sqrt(f.eta * (f.penalties[:-1] - f.r_min).clip(0) / f.mu))
     by_value = f.eta * f.g / f.mu + pull_of_r
     by_slope = f.eta * otherwise(lambda: f.k) / f.mu
@@ -129,7 +133,7 @@ def residuals(f: Context, weight: Array | float = 1.0, curvature: Array | float 
     D = otherwise(lambda: f.D, None) or 2 * f.observed.radius
 
     def from_gap(gap: Array, modulus: Array | float) -> Array:
-        """The function grows quadratically about its minimiser, at most m away. This recentres that on w_{t+1}."""
+        """The minimiser v is within m of w = w_{t+1}, and ‖u - w‖²/2 exceeds ‖u - v‖²/2 by at most mD - m²/2."""
         m = np.minimum(D, distance_to_minimiser(gap, modulus))
         return gap + modulus * (m * D - m**2 / 2)
 
