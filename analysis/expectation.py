@@ -14,7 +14,8 @@ _ROUNDING = 1e-12  # Results that differ by less than this share of their size d
 
 def seeds_matter(results: Array) -> bool:
     """Whether any result changes with the seed, which is the last axis. NaN stands for a game that is missing."""
-    highest, lowest = np.fmax.reduce(results, axis=-1), np.fmin.reduce(results, axis=-1)
+    highest = np.fmax.reduce(results, axis=-1)
+    lowest = np.fmin.reduce(results, axis=-1)
     return not np.isclose(highest, lowest, rtol=_ROUNDING, atol=0, equal_nan=True).all()
 
 
@@ -66,12 +67,15 @@ def expected(experiment: Callable[[int], Game], seeds: int | Iterable[int] = 100
     if not callable(experiment):
         raise InputError(f"experiment must be a function such as lambda seed: rl.play(...), not {experiment!r}")
     chosen = list(seeds if isinstance(seeds, Iterable) else range(count(seeds, "seeds", least=2)))
-    if len({count(seed, "each seed", least=0) for seed in chosen}) < max(len(chosen), 2):
+    distinct = {count(seed, "each seed", least=0) for seed in chosen}
+    if len(distinct) < 2 or len(distinct) < len(chosen):
         raise InputError("a standard error needs at least two seeds, all different")
-    return Expectation(*map(Estimate, np.transpose([_measure(experiment, seed) for seed in chosen])))
+    by_seed = np.array([_measure(experiment, seed) for seed in chosen])
+    return Expectation(*(Estimate(samples) for samples in by_seed.T))
 
 
 def _measure(experiment: Callable[[int], Game], seed: int) -> list[float]:
+    """One game's quantities, in the order of the fields of `Expectation`."""
     try:
         game = experiment(seed)
         if not isinstance(game, Game):

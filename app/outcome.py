@@ -12,7 +12,7 @@ from regretlab.games.game import Game
 from regretlab.games.saving.archive import writable
 from regretlab.readers import Data
 from regretlab.readers.table import some
-from regretlab.reporting.display import largest_gap_text, setting
+from regretlab.reporting.game_summary import largest_gap_text, setting
 
 _CHECK_FIELDS = ("name", "source", "quantity", "status", "measured", "bound", "tightest_round", "reason")
 _FORMATS = {"csv": "CSV", "libsvm": "LIBSVM", "parquet": "Parquet", "npy": ".npy"}

@@ -8,6 +8,7 @@ from typing import Any
 
 from regretlab import adversaries
 from regretlab.algorithms.learner import Learner
+from regretlab.analysis.sweeps.grid import Grid
 from regretlab.convex.arrays import count
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Losses
@@ -35,32 +36,38 @@ _DATA_OPTIONS = ["file", "loss", "target", "positive", "drop", "standardize", "f
 _SWITCHES = ("linearize", "two_step", "standardize", "header", "comments", *_QUOTES)
 
 
-def read_study(path: str | Path) -> tuple[str, dict[str, Any]]:
+def read_study(path: str | Path) -> tuple[str, Grid]:
     """A study's title, and its axes as keywords for `sweep`. Every entry is checked before any game is played."""
     path = Path(path)
     try:
-        study = _DEFAULTS | _known(tomllib.loads(path.read_text(encoding="utf-8-sig")), _KEYS, "a key")
+        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        study = _DEFAULTS | _known(written, _KEYS, "a key")
         return str(study.get("title", path.stem)), _axes(study, path.parent)
     except (InputError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _axes(study: dict[str, Any], folder: Path) -> dict[str, Any]:
-    rivals = _entries(study, "adversaries", lambda label, options: _adversary(label, options, folder))
-    data = [rival for rival in rivals.values() if isinstance(rival, Losses)]
-    if "rounds" not in study and len(data) < len(rivals):
+def _axes(study: dict[str, Any], folder: Path) -> Grid:
+    opponents = _entries(study, "adversaries", lambda label, options: _adversary(label, options, folder))
+    data = [opponent for opponent in opponents.values() if isinstance(opponent, Losses)]
+    if "rounds" in study:
+        horizons = [count(T, "rounds") for T in _listed(study["rounds"])]
+    elif len(data) == len(opponents):
+        horizons = [len(losses) for losses in data]
+    else:
         raise InputError("rounds is missing; list the horizons, as in rounds = [100, 1000]")
-    horizons = [count(T, "rounds") for T in _listed(study.get("rounds", list(map(len, data))))]
-    texts = list(map(str, _listed(study["deltas"])))
-    if len(set(texts)) < len(texts):
+    deltas = list(map(str, _listed(study["deltas"])))
+    if len(set(deltas)) < len(deltas):
         raise InputError("deltas has an entry twice")
     shared = {"domain": study["domain"], "dim": study.get("dim", data[0].dim if data else 1)}
     return {
         "learners": _entries(study, "learners", lambda label, options: _learner(label, shared | options, horizons)),
-        "adversaries": rivals,
+        "adversaries": opponents,
         "rounds": horizons if "rounds" in study else None,
-        "deltas": {text: _delta(text, horizons) for text in texts},
-        **{axis: study[axis] for axis in ("solvers", "spends", "seeds")},
+        "deltas": {text: _delta(text, horizons) for text in deltas},
+        "solvers": study["solvers"],
+        "spends": study["spends"],
+        "seeds": study["seeds"],
     }
 
 
@@ -69,6 +76,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _known(options: dict[str, Any], names: list[str], what: str) -> dict[str, Any]:
+    """The options under their spellings in `names`. Any other is refused."""
     known = {choose(name, dict(zip(names, names, strict=True)), what): value for name, value in options.items()}
     if len(known) < len(options):
         raise InputError(f"{what} is given twice, in two spellings")
@@ -76,24 +84,30 @@ def _known(options: dict[str, Any], names: list[str], what: str) -> dict[str, An
 
 
 def _entries(study: dict[str, Any], axis: str, make: Callable[[str, dict[str, Any]], Any]) -> dict[str, Any]:
-    tables, made = study.get(axis), {}
+    """What `make` builds from the label and the options of each table [axis.LABEL]."""
+    tables = study.get(axis)
     if not isinstance(tables, dict) or not tables or not all(isinstance(table, dict) for table in tables.values()):
         raise InputError(f"{axis} needs a table for each entry, headed [{axis}.NAME]")
-    for label, written in tables.items():
+    entries = {}
+    for label, table in tables.items():
         try:
-            plain = {name: name.lower().replace("-", "_") for name in written}
-            options = _known(written, list(plain.values()), "an option")
-            for name, value in options.items():
-                if name in ("rounds", "deltas", "solvers", "spends", "seeds"):
-                    raise InputError(f"{name} belongs at the top of the file, above every table")
-                if name in _SWITCHES and not isinstance(value, bool):
-                    raise InputError(f"{name} must be true or false, without quotes")
-                if name not in _SWITCHES and isinstance(value, bool):
-                    raise InputError(f"{name} is not a switch; if {str(value).lower()} is a text, put it in quotes")
-            made[label] = make(label, options)
+            entries[label] = make(label, _options(table))
         except InputError as error:
             raise InputError(f"[{axis}.{label}]: {error}") from None
-    return made
+    return entries
+
+
+def _options(table: dict[str, Any]) -> dict[str, Any]:
+    """A table's options under their names in Python, checked for the usual slips in TOML."""
+    options = _known(table, [name.lower().replace("-", "_") for name in table], "an option")
+    for name, value in options.items():
+        if name in ("rounds", "deltas", "solvers", "spends", "seeds"):
+            raise InputError(f"{name} belongs at the top of the file, above every table")
+        if name in _SWITCHES and not isinstance(value, bool):
+            raise InputError(f"{name} must be true or false, without quotes")
+        if name not in _SWITCHES and isinstance(value, bool):
+            raise InputError(f"{name} is not a switch; if {str(value).lower()} is a text, put it in quotes")
+    return options
 
 
 def _learner(label: str, options: dict[str, Any], horizons: list[int]) -> Callable[[int], Learner]:
@@ -104,7 +118,7 @@ def _learner(label: str, options: dict[str, Any], horizons: list[int]) -> Callab
         return make_learner(algorithm, domain, rounds=T, **options)
 
     for T in horizons:
-        learner(T)
+        learner(T)  # A mistake shows now, not in a cell.
     return learner
 
 
@@ -113,15 +127,18 @@ def _adversary(label: str, options: dict[str, Any], folder: Path) -> adversaries
         return _from_file(folder, **_known(options, _DATA_OPTIONS, "an option"))
     family = choose(options.pop("kind", label), ADVERSARIES, "the kind")
     options = _known(options, [field.name for field in fields(family)], "an option")
-    return family(**options | {name: parse_schedule(options[name]) for name in {"eta", "delta"} & options.keys()})
+    schedules = {name: parse_schedule(value) for name, value in options.items() if name in ("eta", "delta")}
+    return family(**options | schedules)
 
 
 def _from_file(
     folder: Path, file: Any, loss: Any = None, drop: Any = (), standardize: bool = False, **reading: Any
 ) -> Losses:
     choose(str(loss).partition(":")[0], LOSSES, "loss")  # Unlike --loss, it may not name a file of code.
-    recipe, dropped = parse_loss(loss), list(map(str, _listed(drop or [])))
+    recipe = parse_loss(loss)
+    dropped = list(map(str, _listed(drop or [])))
     quotes = recipe.quotes(*(reading.pop(name, False) for name in _QUOTES))
+    # On the command line every other option is a text, as in target = 3.
     given: dict[str, Any] = {
         name: value if name in (*_SWITCHES, "skip", "skip_footer") else str(value) for name, value in reading.items()
     }
@@ -132,5 +149,5 @@ def _from_file(
 
 def _delta(text: str, horizons: list[int]) -> Callable[[int], Any]:
     for T in horizons:
-        Oracle(delta=parse_schedule(text, T)).deltas(1)
+        Oracle(delta=parse_schedule(text, T)).deltas(1)  # A mistake shows now, not in a cell.
     return lambda T: parse_schedule(text, T)

@@ -294,7 +294,7 @@ class Game:
 
     def plot(self) -> "Figure":
         """Regret, stability and the certified gaps against the round, as a Matplotlib figure."""
-        from regretlab.reporting.plots import plot_game
+        from regretlab.reporting.game_figure import plot_game
 
         return plot_game(self)
 
@@ -305,7 +305,7 @@ class Game:
         save(self, path)
 
     def _repr_html_(self) -> str:
-        from regretlab.reporting.display import summary_html
+        from regretlab.reporting.game_summary import summary_html
 
         return summary_html(self)
 

@@ -1,4 +1,4 @@
-"""What a report is made of."""
+"""What a report is made of. page.html lays it out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
-class Plate:
+class Illustration:
     """A figure with its caption. `name` is the stem of its files, and a `wide` one takes a whole row."""
 
     name: str
@@ -31,6 +31,17 @@ class Section:
 
     title: str
     findings: Sequence[str] = ()
-    plates: Sequence[Plate] = ()
+    illustrations: Sequence[Illustration] = ()
     note: str = ""
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Page:
+    """A report. It opens with a sweep's `overview`, which is plain text, or with a game's `summary_html`."""
+
+    title: str
+    sections: Sequence[Section]
+    data: dict[str, pd.DataFrame]  # The tables to write beside the page, by the stems of their files.
+    overview: str = ""
+    summary_html: str = ""

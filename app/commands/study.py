@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from regretlab.commands.sweep import OUT_HELP, Cluster, Workers, conduct
+from regretlab.commands.sweep import OUT_HELP, Cluster, Workers, run_and_report
 
 
 def command(
@@ -20,5 +20,7 @@ def command(
     """
     from regretlab.papers.experiments import section_8
 
-    title = "What approximate updates cost" + " (quick size: the fits are rough)" * quick
-    return conduct(section_8(quick), title, out, workers, cluster)
+    title = "What approximate updates cost"
+    if quick:
+        title += " (quick size: the fits are rough)"
+    return run_and_report(section_8(quick), title, out, workers, cluster)

@@ -23,23 +23,26 @@ def command(
     from regretlab.studyfile import read_study
 
     title, grid = read_study(file)
-    return conduct([grid], title, out or Path(f"regretlab-sweep-{file.stem}"), workers, cluster)
+    return run_and_report([grid], title, out or Path(f"regretlab-sweep-{file.stem}"), workers, cluster)
 
 
-def conduct(grids: list[dict[str, Any]], title: str, out: Path, workers: int | None, cluster: str | None) -> int:
+def run_and_report(grids: list[dict[str, Any]], title: str, out: Path, workers: int | None, cluster: str | None) -> int:
     """Run the grids, write the report, print its main lines, and return the exit code."""
     from regretlab.analysis.sweeps.running import run
     from regretlab.reporting.report import write_report
-    from regretlab.reporting.sections import digest
+    from regretlab.reporting.sweep_page import terminal_summary
 
     try:
         table = run(grids, workers=workers, cluster=cluster, cache=out / "cells")
     except KeyboardInterrupt:
         typer.echo(f"regretlab: stopped; the finished cells are in {out}, and the same command resumes", err=True)
         raise
-    print(digest(table), flush=True)
+    print(terminal_summary(table), flush=True)
     if table.attrs["reused"]:
         print(f"Cells kept from an earlier run: {table.attrs['reused']:,}.")
-    print(f"The report is {write_report(table, out / 'report.html', title=title)}")
+    page = write_report(table, out / "report.html", title=title)
+    print(f"The report is {page}")
     failed = table.error.notna()
-    return 1 if not table.verified[~failed].all() else 2 if failed.any() else 0
+    if not table.verified[~failed].all():
+        return 1
+    return 2 if failed.any() else 0

@@ -8,8 +8,8 @@ import pytest
 import regretlab as rl
 from regretlab import outcome
 from regretlab.readers import read
-from regretlab.reporting.display import summary
-from regretlab.reporting.sections import digest, sections
+from regretlab.reporting.game_summary import summary
+from regretlab.reporting.sweep_page import sections, terminal_summary
 
 LINE, SLOPES = rl.Box(1), rl.losses.Linear([[1], [-1], [1], [1]] * 4)
 SPENDER = rl.Oracle(delta=0.01, spend="random")
@@ -50,7 +50,7 @@ def test_a_sweep_draws_no_conclusion_about_delta_from_it(tmp_path):
         table = rl.sweep(learners, SLOPES, [8, 16], deltas=deltas, spends="lazy", workers=1, cache=tmp_path)
         for column in ("mean_gap", "largest_gap"):
             assert table[column].isna().tolist() == [True] * 6 + [False] * 6
-    assert "no subproblem posed, in which δ and the solver play no part: 6 (own)." in digest(table)
+    assert "no subproblem posed, in which δ and the solver play no part: 6 (own)." in terminal_summary(table)
 
     alone = sections(table[:6])
     assert [section.title for section in alone] == ["Growth with the horizon", "Results"]

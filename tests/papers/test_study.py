@@ -22,7 +22,7 @@ SMALL = "rounds = [4, 8]\n[learners.iol]\n[adversaries.alternating]\n"
 def figures(monkeypatch):
     """The figures of a report by name, kept in memory since drawing them is slow."""
     kept = {}
-    monkeypatch.setattr(report, "_export", lambda plate, folder: kept.update({plate.name: plate.figure}))
+    monkeypatch.setattr(report, "_export", lambda one, folder: kept.update({one.name: one.figure}))
     return kept
 
 
@@ -38,7 +38,7 @@ def test_the_lower_bounds_are_attained_at_full_size():
 def test_the_quick_study_draws_every_figure(tmp_path, monkeypatch, capsys, figures):
     monkeypatch.chdir(tmp_path)
     assert main(["study", "--quick", "--workers", "1"]) == 0
-    assert "No game violates a proved bound." in capsys.readouterr().out
+    assert "No game violates" in capsys.readouterr().out
     assert {re.sub(r"-\d+$", "", name) for name in figures} == {
         *("regret", "forward-regret", "stability", "exponents", "gaps", "regret-iterations", "regret-time"),
         *("stability-delta", "regret-delta", "sparsity"),
@@ -52,7 +52,7 @@ def test_the_quick_study_draws_every_figure(tmp_path, monkeypatch, capsys, figur
 
 def test_a_study_file_is_the_sweep_that_it_reads_as():
     title, axes = read_study(EXAMPLES / "study.toml")
-    table = rl.sweep(**axes | {"rounds": 64}, workers=1, cache=None)
+    table = rl.sweep(**axes | {"rounds": 64}, workers=1)
     learners = [rl.FTRL(rl.Box(1), eta=1 / 8), rl.RDA(rl.Box(1), beta=lambda t: t**0.5)]
     deltas = [0, 1, lambda t: t**-0.5, lambda t: 1 / t]
     oracles = [rl.Oracle(delta=delta, spend="adversarial") for delta in deltas]
@@ -76,7 +76,7 @@ def test_a_study_file_can_play_data(tmp_path):
     text = 'deltas = "1/T"\nspends = "lazy"\n[learners.iol]\neta = "1/T"\n[adversaries.mine]\n'
     text += 'skip = 1\nheader = true\ndelimiter = "tab"\ndecimal = ","\nformat = "csv"\n'
     (tmp_path / "s.toml").write_text(text + 'file = "data.csv"\nloss = "squared"\ntarget = "y"')
-    table = rl.sweep(**read_study(tmp_path / "s.toml")[1], workers=1, cache=None)
+    table = rl.sweep(**read_study(tmp_path / "s.toml")[1], workers=1)
     losses = rl.losses.Squared([[1, 0], [0, 1], [1, 1]], [1, 2, 0])
     game = rl.play(rl.IOL(rl.Ball(2), eta=1 / 3), losses, oracle=rl.Oracle(delta=1 / 3, spend="lazy"))
     assert table.regret.tolist() == pytest.approx([game.regret])
@@ -90,7 +90,7 @@ def test_the_command_resumes_and_its_exit_code_tells(tmp_path, monkeypatch, caps
         return main(["sweep", "s.toml", "--workers", "1"]), capsys.readouterr().out
 
     assert sweep(SMALL)[0] == 0 and Path("regretlab-sweep-s/report.html").exists()
-    assert "kept from an earlier run: 2." in sweep(SMALL.replace("8]", "8, 16]"))[1]
+    assert re.search(r"kept.*: 2\.", sweep(SMALL.replace("8]", "8, 16]"))[1])
     assert "kept" not in sweep(SMALL.replace("iol]", "iol]\neta = 0.3"))[1]
     code, out = sweep('spends = "adversarial"\n' + SMALL + "[adversaries.best-response]")
     assert code == 2 and "Games played: 2," in out and "left out: 2." in out

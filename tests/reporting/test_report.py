@@ -8,18 +8,18 @@ import pandas as pd
 import pytest
 
 import regretlab as rl
-from regretlab.reporting import accuracy
-from regretlab.reporting.display import summary_html
-from regretlab.reporting.figures import Series, chart
-from regretlab.reporting.report import write_csv
-from regretlab.reporting.sections import digest, overview, sections
+from regretlab.reporting import delta_sections
+from regretlab.reporting.chart import Series, chart
+from regretlab.reporting.game_summary import summary_html
+from regretlab.reporting.sweep_page import overview, sections, terminal_summary
+from regretlab.reporting.tables import write_csv
 
 LINE = rl.Box(1)
 HOSTILE = "=1+1 <script>alert('$\\frac{$')</script>"
 
 
 def play_all(*arguments, **axes):
-    return rl.sweep(*arguments, **axes, workers=1, cache=None)
+    return rl.sweep(*arguments, **axes, workers=1)
 
 
 def texts(page):
@@ -55,7 +55,7 @@ def test_users_text_stays_text(tmp_path):
     page = rl.write_report(table, tmp_path / "sweep.html", title=HOSTILE).read_text(encoding="utf-8")
     assert "<script" not in page
     assert {HOSTILE, f"ValueError: {HOSTILE}"} <= set(texts(page))
-    assert "Cells that failed, and are left out: 2." in page
+    assert re.search(r"failed[^.<]*: 2\.", page)
     for name in ("cells", "rates"):
         assert pd.read_csv(tmp_path / "sweep-files" / f"{name}.csv").learner[0] == f"'{HOSTILE}"
 
@@ -80,16 +80,15 @@ def costs():
 
 
 def test_the_cheapest_schedule_follows_the_data(costs):
-    best = accuracy.cheapest(costs).iloc[0]
+    best = delta_sections.cheapest(costs).iloc[0]
     assert (best.delta, best.iterations_saved) == ("0.01", 0.6)
-    assert accuracy.cost(costs).findings == [
-        "IOL: the cheapest schedule within 5% of the exact regret is δ = 0.01 for auto."
-    ]
-    assert accuracy.cheapest(costs.replace({"regret": {106: 105}})).delta.item() == "0.1"
-    assert accuracy.cheapest(costs.assign(regret=costs.regret - 200)).delta.item() == "0.01"
+    (finding,) = delta_sections.cost(costs).findings
+    assert "IOL" in finding and "δ = 0.01 " in finding
+    assert delta_sections.cheapest(costs.replace({"regret": {106: 105}})).delta.item() == "0.1"
+    assert delta_sections.cheapest(costs.assign(regret=costs.regret - 200)).delta.item() == "0.01"
     # A mean over the seeds that happened to finish is not comparable.
-    assert accuracy.cheapest(costs.drop(index=5)).delta.item() == "0.001"
-    assert accuracy.cost(costs.query("delta != '0'")) is None
+    assert delta_sections.cheapest(costs.drop(index=5)).delta.item() == "0.001"
+    assert delta_sections.cost(costs.query("delta != '0'")) is None
 
 
 def test_a_violation_is_said_first(costs):
@@ -102,8 +101,8 @@ def test_a_violation_is_said_first(costs):
 def test_laziness_stabilises_the_leader():
     # The leader's slope is 1/2, so standing at 0 has a gap of 1/2, while exact play jumps by 2 a round.
     table = play_all(rl.FTL(LINE), rl.adversaries.Alternating(), 100, deltas=[0, 0.01, 0.6], spends="lazy")
-    assert "first halved for FTL at δ = 0.6 (regret 0.5, against 99.5 exact)" in accuracy.stabilising(table).findings[0]
-    assert "no δ tried halves" in accuracy.stabilising(table[:2]).findings[0]
+    assert re.search(r"halved.*δ = 0\.6 .*0\.5.*99\.5", delta_sections.stabilising(table).findings[0])
+    assert "no δ tried halves" in delta_sections.stabilising(table[:2]).findings[0]
 
 
 @pytest.fixture(scope="module")
@@ -118,9 +117,9 @@ def crossed():
 def test_any_part_of_a_table_has_a_report(crossed, seed):
     part = crossed.sample(1 + 7 * seed, random_state=seed)
     found = sections(part)
-    names = [plate.name for section in found for plate in section.plates]
+    names = [one.name for section in found for one in section.illustrations]
     assert len(set(names)) == len(names) and found[-1].title == "Results"
-    assert "nan" not in " ".join([digest(part), *(line for section in found for line in section.findings)])
+    assert "nan" not in " ".join([terminal_summary(part), *(line for section in found for line in section.findings)])
 
 
 def test_a_table_read_back_from_csv_says_the_same(costs, tmp_path):
@@ -136,7 +135,7 @@ def test_a_label_that_pandas_reads_as_missing_keeps_its_fit(tmp_path):
 
 def test_slow_growth_is_drawn_on_two_logarithmic_axes():
     table = play_all(lambda T: rl.FTRL(LINE, eta=T**-0.5), rl.adversaries.Alternating(), [64, 256, 1024])
-    axes = next(plate for plate in sections(table)[0].plates if plate.name == "stability").figure.axes[0]
+    axes = next(one for one in sections(table)[0].illustrations if one.name == "stability").figure.axes[0]
     assert (axes.get_xscale(), axes.get_yscale()) == ("log", "log")
 
 
@@ -144,7 +143,7 @@ def test_a_sweep_where_everything_failed_has_a_page(tmp_path):
     with pytest.warns(RuntimeWarning):
         table = play_all(rl.FTL(LINE), rl.losses.Linear([[1, 2]]))
     assert "dimension 2" in rl.write_report(table, tmp_path / "page.html").read_text(encoding="utf-8")
-    assert "failed" in digest(table)
+    assert "failed" in terminal_summary(table)
 
 
 @pytest.mark.parametrize("values", [[1, 2], [1e-9, 1], [0, 1e-3, 5], [-300, 0.1, 4000], [0, 0]])

@@ -1,0 +1,40 @@
+"""What a game's report says: its summary, its figure and its checks."""
+
+import pandas as pd
+
+from regretlab.analysis.bounds import verify
+from regretlab.games.game import Game
+from regretlab.reporting.game_figure import plot_game
+from regretlab.reporting.game_summary import summary_html
+from regretlab.reporting.page import Illustration, Page, Section
+
+
+def game_page(game: Game) -> Page:
+    report = verify(game)
+    checks = report.to_frame().reset_index()[[check.relevant for check in report]]
+    illustration = Illustration("game", plot_game(game), "The game against the round t.", wide=True)
+    rounds = "round" if game.rounds == 1 else "rounds"
+    return Page(
+        title=f"{type(game.learner).__name__} for {game.rounds:,} {rounds}",
+        summary_html=summary_html(game),
+        sections=[Section("Round by round", illustrations=[illustration]), _bounds(checks)],
+        data={"checks": checks, "curve": game.curve().reset_index()},
+    )
+
+
+def _bounds(checks: pd.DataFrame) -> Section:
+    findings = []
+    for source, statuses in checks.status.replace("holds", "held").groupby(checks.source, sort=False):
+        counts = ", ".join(f"{count} {status}" for status, count in statuses.value_counts().items())
+        findings.append(f"{source.capitalize()} bounds: {counts}")
+    note = (
+        "A printed bound is as published, and some are false. A proved bound uses the certified gaps, and must hold. "
+        "The worst ratio of measured to bound is at the tightest round, which need not be the last."
+    )
+    applies = checks.status != "not applicable"
+    status_first = checks[applies].set_index(["name", "status"]).reset_index()
+    tables = {
+        "": status_first.rename(columns={"ratio": "worst ratio"}),
+        "Bounds that do not apply": checks.loc[~applies, ["name", "source", "reason"]],
+    }
+    return Section("Bounds", findings, note=note, tables=tables)
