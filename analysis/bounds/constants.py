@@ -47,7 +47,7 @@ class Constants:
         self._observed = observed
         self._losses = game.sequence
         self._norm = game.norm
-        self._domain = game.learner.domain
+        self._set = game.learner.domain
         self._r = game.learner.penalty
         self._R = game.learner.regularizer
         self._own_regularizer = isinstance(self._R, Regularizer)
@@ -56,11 +56,11 @@ class Constants:
     @cached
     def loss_lipschitz(self) -> Array:
         """A Lipschitz constant of each l_t on the set, or infinity."""
-        stated = self._losses.lipschitz(bounding_set(self._domain), self._norm)
+        stated = self._losses.lipschitz(bounding_set(self._set), self._norm)
         if self.built_in_losses:
             return stated
-        if isinstance(self._domain, FiniteSet):
-            exact = pairwise_lipschitz(self._losses, self._domain.points, self._norm)
+        if isinstance(self._set, FiniteSet):
+            exact = pairwise_lipschitz(self._losses, self._set.points, self._norm)
             Evidence(exact, exact).check_lipschitz(stated, "lipschitz", self._observed.rounding)
             return np.where(stated < inf, stated, exact)
         if (stated < inf).any():
@@ -70,7 +70,7 @@ class Constants:
     @cached
     def loss_curvature(self) -> Array:
         """The modulus of strong convexity of each l_t."""
-        stated = self._losses.curvature(self._domain.dim, self._norm)
+        stated = self._losses.curvature(self._set.dim, self._norm)
         if stated.any() and not self.built_in_losses:
             self._observed.loss_evidence.check_curvature(stated, "strong_convexity")
         return stated
@@ -78,7 +78,7 @@ class Constants:
     @cached
     def penalty_lipschitz(self) -> float:
         """A Lipschitz constant of r on the set, or infinity."""
-        stated = self._r.lipschitz(bounding_set(self._domain), self._norm)
+        stated = self._r.lipschitz(bounding_set(self._set), self._norm)
         if self._r.functions and stated < inf:
             self._observed.penalty_evidence.check_lipschitz(stated, "lipschitz of the penalty")
         return stated
@@ -86,7 +86,7 @@ class Constants:
     @cached
     def penalty_curvature(self) -> float:
         """The modulus of strong convexity of r."""
-        stated = self._r.curvature(self._domain.dim, self._norm)
+        stated = self._r.curvature(self._set.dim, self._norm)
         if self._r.declared_curvature:
             self._observed.penalty_evidence.check_curvature(stated, "strong_convexity of the penalty")
         return stated
@@ -94,12 +94,12 @@ class Constants:
     @cached
     def penalty_minimum(self) -> float:
         """A certified lower bound on r over the set."""
-        return minimum(self._domain, self._r) if self._r else 0.0
+        return minimum(self._set, self._r) if self._r else 0.0
 
     @cached
     def regularizer_lipschitz(self) -> float:
         """A bound on the dual norm of R's gradient over the set."""
-        stated = known(self._R.steepest(bounding_set(self._domain)), "the regularizer's steepest slope G", "steepest")
+        stated = known(self._R.steepest(bounding_set(self._set)), "the regularizer's steepest slope G", "steepest")
         if self._own_regularizer:
             self._observed.regularizer_evidence.check_lipschitz(stated, "steepest")
         return stated
@@ -107,7 +107,7 @@ class Constants:
     @cached
     def regularizer_curvature(self) -> float:
         """The modulus of strong convexity of R on the set."""
-        stated = modulus(self._R, self._domain)
+        stated = modulus(self._R, self._set)
         if not stated > 0:
             raise NotApplicable("the regularizer has no known modulus here (a user's own is declared with modulus=)")
         if self._own_regularizer:
@@ -117,12 +117,12 @@ class Constants:
     @cached
     def regularizer_minimum(self) -> float:
         """A certified lower bound on R over the set."""
-        return minimum(self._domain, self._R)
+        return minimum(self._set, self._R)
 
     @cached
     def regularizer_maximum(self) -> float:
         """An upper bound on R over the set."""
-        stated = known(self._R.maximum(bounding_set(self._domain)), "the regularizer's maximum on the set", "maximum")
+        stated = known(self._R.maximum(bounding_set(self._set)), "the regularizer's maximum on the set", "maximum")
         if self._own_regularizer:
             seen = self._R.value(self._observed.visited).max()
             if seen > stated + AGREEMENT * abs(seen):
@@ -132,8 +132,8 @@ class Constants:
     @cached
     def diameter(self) -> float:
         """The diameter of the set, or an upper bound."""
-        stated = known(diameter(self._domain, self._norm), "the set's diameter", "diameter")
-        if getattr(self._domain, "declared_diameter", None):
+        stated = known(diameter(self._set, self._norm), "the set's diameter", "diameter")
+        if getattr(self._set, "declared_diameter", None):
             seen = self._longest_distance_seen()
             if seen > stated * (1 + AGREEMENT):
                 raise Contradicted("diameter", stated, f"two points are {seen:.7g} apart")
