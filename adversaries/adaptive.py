@@ -14,6 +14,8 @@ from regretlab.convex.losses import Linear
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets import Set, SimpleSet, Simplex
 
+_AT_CENTRE = 1e-12  # A point this near the centre is there but for rounding, and gives no direction.
+
 
 def _centre(domain: Set) -> Array | None:
     if isinstance(domain, Simplex):
@@ -40,13 +42,15 @@ class BestResponse(Adaptive):
         positive(self.lipschitz, "lipschitz")
 
     def opponent(self, arena: Arena) -> Callable[[Array, int], Linear]:
-        centre, axis = _centre(arena.domain), np.eye(1, arena.domain.dim)[0]
+        centre = _centre(arena.domain)
+        first_axis = np.eye(1, arena.domain.dim)[0]
 
         def respond(w: Array, t: int) -> Linear:
             nonlocal centre
             centre = w if centre is None else centre
             distance = L2_NORM(w - centre)
-            return Linear(self.lipschitz * ((w - centre) / distance if distance > 1e-12 else axis))
+            direction = (w - centre) / distance if distance > _AT_CENTRE else first_axis
+            return Linear(self.lipschitz * direction)
 
         return respond
 

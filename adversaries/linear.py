@@ -17,6 +17,9 @@ from regretlab.convex.norms import Norm
 from regretlab.convex.schedules import Schedule, ScheduleLike
 from regretlab.convex.sets import SimpleSet
 
+# Standing still errs by (eta s)^2 / 2 on the slope s. This share of the largest s allowed keeps that clear of delta.
+_STALLING_SHARE = 0.9
+
 
 @dataclass(frozen=True, kw_only=True)
 class RandomSigns(Seeded):
@@ -37,7 +40,8 @@ class RandomSigns(Seeded):
 
     def losses(self, arena: Arena) -> Linear:
         size = self.lipschitz / arena.domain.dim**0.5
-        return Linear(np.copysign(size, self._stream("signs").random((arena.rounds, arena.domain.dim)) - 0.5))
+        draws = self._stream("signs").random((arena.rounds, arena.domain.dim))
+        return Linear(np.copysign(size, draws - 0.5))
 
     def declared_lipschitz(self, region: SimpleSet, norm: Norm) -> float:
         return self.lipschitz / region.dim**0.5 * norm.dual_of_signs(region.dim)
@@ -64,6 +68,7 @@ class SwitchingExperts(Seeded):
     def leaders(self, dim: int, rounds: int) -> Array:
         """The leader in each round."""
         spells = np.arange(rounds) // self.period
+        # Each leader is from 1 to dim - 1 places after the last, so it is another expert.
         hops = 1 + (self._stream("leaders").random(spells[-1] + 1) * (dim - 1)).astype(int)
         return (hops.cumsum() % dim)[spells]
 
@@ -147,5 +152,7 @@ class Stalling(_OnFirstAxis):
         if rate is None:
             raise UnknownConstantError("Stalling needs a rate, and this learner has none; pass Stalling(eta=...)")
         delta = arena.delta if self.delta is None else Schedule(self.delta, "delta", or_zero=True)
-        rates, radii = rate.over(1, arena.rounds + 1), np.sqrt(2 * delta.over(1, arena.rounds + 1))
-        return np.minimum(self.lipschitz, 0.9 * (radii * rates if rate.name == "beta" else radii / rates))
+        rates = rate.over(1, arena.rounds + 1)
+        radii = np.sqrt(2 * delta.over(1, arena.rounds + 1))
+        steepest = radii * rates if rate.name == "beta" else radii / rates
+        return np.minimum(self.lipschitz, _STALLING_SHARE * steepest)

@@ -24,6 +24,8 @@ def _orthonormal(first: Array, second: Array) -> Array:
 
 @dataclass(frozen=True, kw_only=True)
 class _Target(Seeded):
+    """A hidden direction that turns in a random plane, by the angle `drift` each round."""
+
     drift: float = 0.0
     noise: float = 0.1
 
@@ -42,6 +44,7 @@ class _Target(Seeded):
         return np.broadcast_to(np.cos(angles) * first + np.sin(angles) * second, (rounds, dim))
 
     def _sphere(self, purpose: str, rounds: int, dim: int) -> Array:
+        """Points uniform on the unit sphere, one a row."""
         points = self._stream(purpose).standard_normal((rounds, dim))
         points /= L2_NORM(points)[:, None]
         return points
@@ -49,6 +52,8 @@ class _Target(Seeded):
 
 @dataclass(frozen=True, kw_only=True)
 class _SizedTarget(_Target):
+    """A hidden point at the distance `radius` in that direction."""
+
     radius: float = 0.5
 
     def __post_init__(self) -> None:
@@ -60,6 +65,7 @@ class _SizedTarget(_Target):
         return self.radius * self._directions(dim, rounds)
 
     def _largest_error(self, region: SimpleSet) -> float:
+        """A bound on |x.w - y|, or on ||w - z||, over the set."""
         return float(region.reach(np.zeros(region.dim))) + self.radius + self.noise
 
 
@@ -88,12 +94,14 @@ class Regression(_SizedTarget):
 
     def losses(self, arena: Arena) -> Losses:
         dim, T = arena.domain.dim, arena.rounds
-        X, noise = self._sphere("features", T, dim), self._stream("noise").uniform(-self.noise, self.noise, T)
+        X = self._sphere("features", T, dim)
+        noise = self._stream("noise").uniform(-self.noise, self.noise, T)
         return _REGRESSION[self.loss](X, np.vecdot(X, self.targets(dim, T)) + noise)
 
     def declared_lipschitz(self, region: SimpleSet, norm: Norm) -> float:
         error = self._largest_error(region)
-        return {"squared": error, "absolute": 1.0, "huber": min(error, 1.0)}[self.loss] * norm.dual_stretch(region.dim)
+        steepest = {"squared": error, "absolute": 1.0, "huber": min(error, 1.0)}[self.loss]
+        return steepest * norm.dual_stretch(region.dim)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,10 +115,11 @@ class SparseSignal(Regression):
         count(self.nonzeros, "nonzeros")
 
     def _plane(self, dim: int) -> Array:
-        size, plane = min(self.nonzeros, dim), np.zeros((2, dim))
+        size = min(self.nonzeros, dim)
+        support = self._stream("support").permutation(dim)[:size]
         first, second = self._sphere("target", 2, size)
-        first = np.copysign(size**-0.5, first)
-        plane[:, self._stream("support").permutation(dim)[:size]] = _orthonormal(first, second)
+        plane = np.zeros((2, dim))
+        plane[:, support] = _orthonormal(np.copysign(size**-0.5, first), second)
         return plane
 
 
@@ -137,8 +146,10 @@ class Classification(_Target):
 
     def losses(self, arena: Arena) -> Losses:
         dim, T = arena.domain.dim, arena.rounds
-        X, flipped = self._sphere("features", T, dim), self._stream("noise").random(T) < self.noise
-        return _CLASSIFICATION[self.loss](X, np.where((np.vecdot(X, self.targets(dim, T)) > 0) != flipped, 1.0, -1.0))
+        X = self._sphere("features", T, dim)
+        positive_side = np.vecdot(X, self.targets(dim, T)) > 0
+        flipped = self._stream("noise").random(T) < self.noise
+        return _CLASSIFICATION[self.loss](X, np.where(positive_side != flipped, 1.0, -1.0))
 
     def declared_lipschitz(self, region: SimpleSet, norm: Norm) -> float:
         return norm.dual_stretch(region.dim)

@@ -27,6 +27,8 @@ from regretlab.oracles.subproblem import Subproblem
 _SEGMENTS = 6
 # The close pair shows a slope that is slightly off, which curvature would hide over a longer way.
 _FRACTIONS = np.array([0, 0.25, 0.499, 0.5, 1])
+# Places in `_FRACTIONS`: the start of a chord, the point that must lie under it, and its end.
+_CHORDS = np.array([[0, 1, 3], [1, 2, 3], [1, 3, 4], [0, 3, 4]])
 
 
 def check_loss(
@@ -56,8 +58,10 @@ def check_loss(
     """
     if not isinstance(domain, Set) or not isinstance(regularizer, BaseRegularizer | None):
         raise InputError("domain must be a set such as rl.Ball(dim), and regularizer one such as rl.Entropy()")
-    sequence, norm = playable(losses, domain.dim), (regularizer or Euclidean()).norm
-    points, tolerance = _sample(domain, count(seed, "seed", least=0)), positive(tolerance, "tolerance")
+    sequence = playable(losses, domain.dim)
+    norm = (regularizer or Euclidean()).norm
+    points = _sample(domain, count(seed, "seed", least=0))
+    tolerance = positive(tolerance, "tolerance")
     for place in np.unique(np.linspace(0, len(sequence) - 1, count(rounds, "rounds")).astype(int)):
         try:
             _check_one_loss(sequence[place], domain, points, norm, tolerance)
@@ -68,70 +72,135 @@ def check_loss(
 
 def _sample(domain: Set, seed: int) -> Array:
     """Points along a path from the centre through random points, most of which are on the boundary."""
-    rng, size = np.random.default_rng(seed), _SEGMENTS * len(_FRACTIONS)
+    rng = np.random.default_rng(seed)
+    size = _SEGMENTS * len(_FRACTIONS)
     if isinstance(domain, FiniteSet):
         return rng.permutation(domain.points)[:size]
-    centre, (lower, upper) = central_point(domain), bounding_set(domain).limits()
-    draws = centre + np.nan_to_num(upper - lower, posinf=2) * rng.standard_normal((_SEGMENTS, domain.dim))
-    ends = np.array([centre, *(minimise(Subproblem(domain, -draw, a=1.0), 0.0, centre).point for draw in draws)])
-    return (ends[:-1, None] * (1 - _FRACTIONS[:, None]) + ends[1:, None] * _FRACTIONS[:, None]).reshape(size, -1)
+    centre = central_point(domain)
+    lower, upper = bounding_set(domain).limits()
+    widths = np.nan_to_num(upper - lower, posinf=2)  # An unbounded coordinate is tried as if on [-1, 1].
+    draws = centre + widths * rng.standard_normal((_SEGMENTS, domain.dim))
+    projections = [minimise(Subproblem(domain, -draw, a=1.0), 0.0, centre).point for draw in draws]
+    ends = np.array([centre, *projections])
+    fractions = _FRACTIONS[:, None]
+    return (ends[:-1, None] * (1 - fractions) + ends[1:, None] * fractions).reshape(size, -1)
+
+
+class _Trial:
+    """One loss at the points tried. In a matrix, entry (i, j) is about going from point i to point j."""
+
+    def __init__(self, loss: Losses, points: Array, norm: Norm, tolerance: float) -> None:
+        self.loss = loss
+        self.points = points
+        self.norm = norm
+        self.tolerance = tolerance
+        self.moves = points - points[:, None]
+        self.values = np.array([loss.value(w) for w in points])
+        self.finite = np.isfinite(self.values)
+        if not self.finite.any():
+            raise InputError("the loss is infinite at every point tried")
+        self.rises = self.values - self.values[:, None]
+        # The error forgiven in each value: a share of its own size, and of a typical one.
+        sizes = abs(self.values)
+        self.slack = tolerance * sizes[self.finite].mean() + tolerance * np.nan_to_num(sizes, posinf=0)
+        self.rise_slack = self.slack + self.slack[:, None]
 
 
 @np.errstate(invalid="ignore")
 def _check_one_loss(loss: Losses, domain: Set, points: Array, norm: Norm, tolerance: float) -> None:
-    values = np.array([loss.value(w) for w in points])
-    if not np.isfinite(values).any():
-        raise InputError("the loss is infinite at every point tried")
-    slack = tolerance * abs(values[np.isfinite(values)]).mean() + tolerance * np.nan_to_num(abs(values), posinf=0)
-    for k in _first(abs(values - [loss.value(w) for w in points]) > slack):
-        raise InputError(f"the loss gave two different values at {points[k]}; seed its randomness by t")
-    L, moves = loss.lipschitz(bounding_set(domain), norm)[0], points - points[:, None]
-    slack = slack + slack[:, None]
+    trial = _Trial(loss, points, norm, tolerance)
+    _check_repeatable(trial)
+    L = loss.lipschitz(bounding_set(domain), norm)[0]
     if not isinstance(domain, FiniteSet):
-        _check_chords(points, values, slack.diagonal())
-        slopes = np.array([loss.subgradient(w) for w in points])
-        sloped = np.isfinite(slopes).all(axis=1) & np.isfinite(values)
-        # A loss may be infinitely steep at an edge, but a black box's NaN or None is an omission.
-        omitted = np.isnan(slopes).any(axis=1) | (slopes == np.inf).all(axis=1)
-        for k in _first(np.isfinite(values) & omitted & loss.opaque):
-            raise NoSubgradientError(f"the loss is finite at {points[k]}, but gave no finite subgradient there")
-        slopes[~sloped] = np.nan
-        # Entry (i, j) is how far the value at point j lies above the tangent at point i.
-        room = values - values[:, None] - np.vecdot(slopes[:, None], moves)
-        room += slack + tolerance * np.vecdot(abs(slopes[:, None]), abs(points) + abs(points[:, None]))
-        for i, j in _first(room < 0):
-            raise InputError(
-                f"{slopes[i]} is not a subgradient at {points[i]}: "
-                f"at {points[j]} its tangent lies {-room[i, j]:.3g} above the loss"
+        _check_chords(trial)
+        slopes = _subgradients(trial)
+        _check_tangents(trial, slopes)
+        _check_subgradient_lengths(trial, slopes, L)
+    _check_rises(trial, L)
+
+
+def _check_repeatable(trial: _Trial) -> None:
+    again = [trial.loss.value(w) for w in trial.points]
+    changed = abs(trial.values - again) > trial.slack
+    if changed.any():
+        point = trial.points[changed.argmax()]
+        raise InputError(f"the loss gave two different values at {point}; seed its randomness by t")
+
+
+def _check_chords(trial: _Trial) -> None:
+    """Convexity: l((1 - s) u + s v) <= (1 - s) l(u) + s l(v)."""
+    before, between, after = _FRACTIONS[_CHORDS.T]
+    share = (between - before) / (after - before)
+    for segment in range(0, len(trial.points), len(_FRACTIONS)):
+        start, middle, end = segment + _CHORDS.T
+        excess = trial.values[middle] - (1 - share) * trial.values[start] - share * trial.values[end]
+        above = excess > 2 * trial.slack[middle]
+        if above.any():
+            k = above.argmax()
+            raise NotConvexError(
+                f"the loss is not convex: between {trial.points[start[k]]} and {trial.points[end[k]]} "
+                f"it lies {excess[k]:.3g} above its chord"
             )
-        alpha = loss.curvature(domain.dim, norm)[0]
-        for i, j in _first(room < alpha / 2 * norm(moves) ** 2):
-            raise InputError(
-                f"strong_convexity is {alpha:g}, but from {points[i]} to {points[j]} it is at most "
-                f"{2 * room[i, j] / norm(moves[i, j]) ** 2:.3g} in the {norm} norm"
-            )
-        for k in _first(norm.dual(slopes) > L * (1 + tolerance)):
-            raise InputError(
-                f"lipschitz is {L:g}, but the subgradient at {points[k]} has length {norm.dual(slopes[k]):.6g} "
-                f"in the dual of the {norm} norm"
-            )
-    for i, j in _first(values - values[:, None] > L * norm(moves) + slack):
+
+
+def _subgradients(trial: _Trial) -> Array:
+    """One a row. A row is NaN, which fails no comparison, where the loss has no finite tangent."""
+    slopes = np.array([trial.loss.subgradient(w) for w in trial.points])
+    # A loss may be infinitely steep at an edge, but a black box's NaN or None is an omission.
+    omitted = trial.finite & (np.isnan(slopes).any(axis=1) | (slopes == np.inf).all(axis=1))
+    if trial.loss.opaque and omitted.any():
+        point = trial.points[omitted.argmax()]
+        raise NoSubgradientError(f"the loss is finite at {point}, but gave no finite subgradient there")
+    has_tangent = trial.finite & np.isfinite(slopes).all(axis=1)
+    slopes[~has_tangent] = np.nan
+    return slopes
+
+
+def _check_tangents(trial: _Trial, slopes: Array) -> None:
+    """Subgradients, and then strong convexity: l(v) - l(u) - <g(u), v - u> >= alpha ||v - u||^2 / 2."""
+    points, norm = trial.points, trial.norm
+    product_slack = trial.tolerance * np.vecdot(abs(slopes[:, None]), abs(points) + abs(points[:, None]))
+    above_tangent = trial.rises - np.vecdot(slopes[:, None], trial.moves)
+    above_tangent += trial.rise_slack + product_slack
+    below = above_tangent < 0
+    if below.any():
+        i, j = np.argwhere(below)[0]
         raise InputError(
-            f"lipschitz is {L:g}, but from {points[i]} to {points[j]} the loss rises with slope "
-            f"{(values[j] - values[i]) / norm(moves[i, j]):.6g} in the {norm} norm"
+            f"{slopes[i]} is not a subgradient at {points[i]}: "
+            f"at {points[j]} its tangent lies {-above_tangent[i, j]:.3g} above the loss"
+        )
+    alpha = trial.loss.curvature(points.shape[1], norm)[0]
+    too_flat = above_tangent < alpha / 2 * norm(trial.moves) ** 2
+    if too_flat.any():
+        i, j = np.argwhere(too_flat)[0]
+        raise InputError(
+            f"strong_convexity is {alpha:g}, but from {points[i]} to {points[j]} it is at most "
+            f"{2 * above_tangent[i, j] / norm(trial.moves[i, j]) ** 2:.3g} in the {norm} norm"
         )
 
 
-def _check_chords(points: Array, values: Array, slack: Array) -> None:
-    low, middle, high = np.array([[0, 1, 3], [1, 2, 3], [1, 3, 4], [0, 3, 4]]).T
-    share = (_FRACTIONS[middle] - _FRACTIONS[low]) / (_FRACTIONS[high] - _FRACTIONS[low])
-    for first in range(0, len(points), len(_FRACTIONS)):
-        excess = values[first + middle] - (1 - share) * values[first + low] - share * values[first + high]
-        for k in _first(excess > slack[first + middle]):
-            raise NotConvexError(
-                f"the loss is not convex: between {points[first + low[k]]} and {points[first + high[k]]} "
-                f"it lies {excess[k]:.3g} above its chord"
-            )
+def _check_subgradient_lengths(trial: _Trial, slopes: Array, L: float) -> None:
+    """||g(u)||_* <= L."""
+    lengths = trial.norm.dual(slopes)
+    too_long = lengths > L * (1 + trial.tolerance)
+    if too_long.any():
+        k = too_long.argmax()
+        raise InputError(
+            f"lipschitz is {L:g}, but the subgradient at {trial.points[k]} has length {lengths[k]:.6g} "
+            f"in the dual of the {trial.norm} norm"
+        )
+
+
+def _check_rises(trial: _Trial, L: float) -> None:
+    """l(v) - l(u) <= L ||v - u||."""
+    distances = trial.norm(trial.moves)
+    too_steep = trial.rises > L * distances + trial.rise_slack
+    if too_steep.any():
+        i, j = np.argwhere(too_steep)[0]
+        raise InputError(
+            f"lipschitz is {L:g}, but from {trial.points[i]} to {trial.points[j]} the loss rises with slope "
+            f"{trial.rises[i, j] / distances[i, j]:.6g} in the {trial.norm} norm"
+        )
 
 
 def _first(faults: Array) -> list[Any]:
