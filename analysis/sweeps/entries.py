@@ -15,7 +15,7 @@ from functools import cache, cached_property, lru_cache
 from hashlib import sha256
 from io import BytesIO
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 from uuid import uuid4
 
 import cloudpickle
@@ -117,6 +117,8 @@ class _Hasher(_Sender):
     def reducer_override(self, thing: Any) -> Any:
         if isinstance(thing, CodeType):  # A new comment moves the lines, and a notebook's file names are random.
             return self.dispatch_table[CodeType](thing.replace(co_filename="", co_firstlineno=1, co_linetable=b""))
+        if isinstance(thing, TypeVar):  # cloudpickle gives it a random id.
+            return TypeVar, (thing.__name__,)
         recipe = super().reducer_override(thing)
         if isinstance(thing, type | FunctionType) and _has_state(recipe):
             attributes, slots = recipe[2]

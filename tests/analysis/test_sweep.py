@@ -250,6 +250,7 @@ def test_nothing_is_written_unless_a_folder_is_named(tmp_path, monkeypatch):
         "class A:\n  def f(self): return self.c\na = A(); a.c = {}\nthing = a.f",
         "import dataclasses\n@dataclasses.dataclass\nclass A:\n  c: int = {}\nthing = A",
         "import typing\nclass A(typing.NamedTuple):\n  c: int | None = {}\nthing = A()",
+        "import typing\nclass A(typing.Generic[typing.TypeVar('T')]):\n  c = {}\nthing = A()",
         "import enum\nclass A(enum.Enum):\n  c = {}\nthing = A.c",
         "import logging\nlog = logging.getLogger('mine')\nthing = lambda t: log.info({})",
         "import pandas\nthing = pandas.DataFrame({{'a': [{}], 'b': ['x']}})",
