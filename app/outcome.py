@@ -11,11 +11,20 @@ from regretlab.convex.errors import InputError
 from regretlab.games.game import Game
 from regretlab.games.saving.archive import writable
 from regretlab.readers import Data
-from regretlab.readers.table import some
+from regretlab.readers.files import FORMATS
+from regretlab.readers.table import first_few
 from regretlab.reporting.game_summary import largest_gap_text, setting
 
 _CHECK_FIELDS = ("name", "source", "quantity", "status", "measured", "bound", "tightest_round", "reason")
-_FORMATS = {"csv": "CSV", "libsvm": "LIBSVM", "parquet": "Parquet", "npy": ".npy"}
+_DIGITS = 9  # Enough to compare two runs by eye.
+_GAP_DIGITS = 2  # A gap is read for its size.
+_LABEL_WIDTH = 17  # The longest label of the summary, and two spaces.
+_PLAYED_AS = {
+    "prices": "prices, played as price relatives",
+    "returns": "returns, played as price relatives",
+    "percent": "returns in percent, played as price relatives",
+    "relatives": "price relatives",
+}
 
 
 def require_outputs(source: Path, *outputs: Path | None) -> None:
@@ -50,54 +59,62 @@ def _reading(data: Data) -> dict[str, str]:
     size = f"{_counted(source.rows, 'rows')} and {_counted(source.columns, 'columns')}"
     line = f"line {source.header_line}: " if source.header_line else ""
     lines = {
-        "read": f"{size} of {_FORMATS[source.format]}",
-        "header": line + some(source.header) if source.header else "none",
+        "read": f"{size} of {FORMATS[source.format]}",
+        "header": line + first_few(source.header) if source.header else "none",
     }
     if source.target is not None:
         lines["target"] = f"column {source.target!r}"
     if data.classes:
         lines["labels"] = ", ".join(f"{name!r} is {sign:+}" for name, sign in data.classes.items())
-    lines["left out"] = "; ".join(map(_omission, _left_out(data).items())) or "nothing"
+    lines["left out"] = "; ".join(_omission(what, found) for what, found in _left_out(data).items()) or "nothing"
     if source.quotes:
-        given = {"relatives": "", "percent": "returns in percent, played as "}.get(
-            source.quotes, f"{source.quotes}, played as "
-        )
-        lines["values"] = f"{given}price relatives from {data.X.min():.4g} to {data.X.max():.4g}"
+        lines["values"] = f"{_PLAYED_AS[source.quotes]} from {data.X.min():.4g} to {data.X.max():.4g}"
     return lines
 
 
 def _left_out(data: Data) -> dict[str, Any]:
     """What the reader left out, and the rows beyond --rounds."""
-    unplayed = data.source.rows - (data.source.quotes == "prices") - data.X.shape[0]
-    return data.source.left_out | ({"unplayed_rows": unplayed} if unplayed else {})
+    source = data.source
+    available = source.rows - 1 if source.quotes == "prices" else source.rows
+    unplayed = available - data.X.shape[0]
+    return source.left_out | ({"unplayed_rows": unplayed} if unplayed else {})
 
 
-def _omission(entry: tuple[str, Any]) -> str:
-    what, found = entry
+def _omission(what: str, found: Any) -> str:
     if what == "index":
         return "the data frame's index"
     if what == "columns":
-        return f"column{'s' * (len(found) > 1)} {some(found)}"
+        return ("columns " if len(found) > 1 else "column ") + first_few(found)
     return _counted(found, what.replace("_", " "))
 
 
 def as_text(game: Game, report: Report, data: Data) -> str:
     """The summary and the verdicts, for a reader."""
     lines = _reading(data) | setting(game)
-    digits = {"comparator_gap": 2}
-    lines |= {name.replace("_", " "): f"{value:.{digits.get(name, 9)}g}" for name, value in _results(game).items()}
-    lines["largest gap"] = largest_gap_text(game, digits=2)
-    return "".join(f"{name:<17}{text}\n" for name, text in lines.items()) + f"\n{replace(report, title='')}"
+    lines |= {name.replace("_", " "): f"{value:.{_DIGITS}g}" for name, value in _results(game).items()}
+    lines["comparator gap"] = f"{game.comparator_gap:.{_GAP_DIGITS}g}"
+    lines["largest gap"] = largest_gap_text(game, digits=_GAP_DIGITS)
+    summary = "".join(f"{name:<{_LABEL_WIDTH}}{text}\n" for name, text in lines.items())
+    return f"{summary}\n{replace(report, title='')}"
 
 
 def as_json(game: Game, report: Report, data: Data, interrupted: bool) -> str:
-    """The same as one JSON object. JSON has no infinity or NaN, so they become null."""
+    """The same as one JSON object."""
+    checks = [{name: getattr(check, name) for name in _CHECK_FIELDS} for check in report if check.relevant]
+    fields = {
+        "ok": report.ok,
+        **_results(game),
+        "rounds": game.rounds,
+        "dimension": game.learner.domain.dim,
+        "interrupted": interrupted,
+        **setting(game),
+        "read": asdict(data.source) | {"left_out": _left_out(data)},
+        "labels": data.classes,
+        "checks": list(map(_with_nulls, checks)),
+    }
+    return json.dumps(_with_nulls(fields), allow_nan=False)
 
-    def plain(fields: dict[str, Any]) -> dict[str, Any]:
-        return {name: None if isinstance(x, float) and not isfinite(x) else x for name, x in fields.items()}
 
-    checks = [plain({name: getattr(check, name) for name in _CHECK_FIELDS}) for check in report if check.relevant]
-    shape = {"rounds": game.rounds, "dimension": game.learner.domain.dim, "interrupted": interrupted}
-    reading = {"read": asdict(data.source) | {"left_out": _left_out(data)}, "labels": data.classes}
-    fields = {"ok": report.ok} | _results(game) | shape | setting(game) | reading | {"checks": checks}
-    return json.dumps(plain(fields), allow_nan=False)
+def _with_nulls(fields: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no infinity or NaN, so they become null."""
+    return {name: None if isinstance(value, float) and not isfinite(value) else value for name, value in fields.items()}

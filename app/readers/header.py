@@ -2,22 +2,15 @@
 
 import re
 from itertools import takewhile
-from typing import NamedTuple
 
 import numpy as np
 
 from regretlab.convex.errors import InputError
-from regretlab.readers.table import BOOLEANS, MISSING, NUMBER
+from regretlab.readers.lines import Record
+from regretlab.readers.table import BOOLEANS, MISSING, NUMBER, bare_name
 
 _LONG_RUN = 5  # Only 1 in 60 rows of this many random numbers is in order, rising or falling.
-
-
-class Record(NamedTuple):
-    """A row's cells, and its first and last line. Lines count from 1, and a quoted cell may span several."""
-
-    first: int
-    last: int
-    cells: list[str]
+_NOT_FINITE = {*MISSING, "inf", "infinity"}
 
 
 def numeric(cell: str) -> bool:
@@ -40,33 +33,48 @@ def find_header(head: list[Record], comment: Record | None, declared: bool | Non
     """
     if not head:
         return None
-    names = {name.casefold().lstrip("# ") for name in asked if not numeric(name)}
-    if comment and len(comment.cells) != len(head[0].cells):
+    names = {bare_name(name) for name in asked if not numeric(name)}
+    if comment and not _could_name_columns(comment, head[0], names):
         comment = None
-    if comment and any(map(numeric, comment.cells)) and not _has(comment, names):
-        comment = None
-    if comment and _has(comment, names) and not any(_has(record, names) for record in head):
+
+    # What the user said comes first: a column's name, or --header.
+    named = next((record for record in head if _has_name(record, names)), None)
+    if comment and _has_name(comment, names) and named is None:
         return comment
     if declared is not None:
         names_in_comment = comment and _has_values(head[0]) and _is_data(head[0], head[1:])
         return head[0] if declared and not names_in_comment else comment
-    for place, record in enumerate(head):
-        if _has(record, names):
-            if any(map(numeric, record.cells)) and _recurs(record, head[place + 1 :], names):
-                return comment  # The name is a label, as with --target y on labels y and n.
-            _require_title(head[:place], record)
-            return record
-    if not _has_values(head[0]):
+    if named:
+        place = head.index(named)
+        if _has_numbers(named) and _recurs(named, head[place + 1 :], names):
+            return comment  # The name is a label, as with --target y on labels y and n.
+        _require_title(head[:place], named)
+        return named
+    return _judge_by_cells(head, comment)
+
+
+def _could_name_columns(comment: Record, first: Record, names: set[str]) -> bool:
+    return len(comment.cells) == len(first.cells) and (_has_name(comment, names) or not _has_numbers(comment))
+
+
+def _judge_by_cells(head: list[Record], comment: Record | None) -> Record | None:
+    """The header, where the user has said nothing about it."""
+    first = head[0]
+    if not _has_values(first):
         return _row_of_words(head) or comment
-    if _is_data(head[0], head[1:]) or (comment and all(map(numeric, head[0].cells))):
+    if _is_data(first, head[1:]) or (comment and all(map(numeric, first.cells))):
         return comment
-    if not any(map(numeric, head[0].cells)):
-        return head[0]  # One of its names is "true" or "false".
-    raise InputError(f"line {head[0].first} may be data or the columns' names; pass --header or --no-header")
+    if not _has_numbers(first):
+        return first  # One of its names is "true" or "false".
+    raise InputError(f"line {first.first_line} may be data or the columns' names; pass --header or --no-header")
 
 
-def _has(record: Record, names: set[str]) -> bool:
-    return any(cell.casefold().lstrip("# ") in names for cell in record.cells)
+def _has_name(record: Record, names: set[str]) -> bool:
+    return any(bare_name(cell) in names for cell in record.cells)
+
+
+def _has_numbers(record: Record) -> bool:
+    return any(map(numeric, record.cells))
 
 
 def _is_value(cell: str) -> bool:
@@ -86,19 +94,33 @@ def _row_of_words(head: list[Record]) -> Record | None:
     """The fullest of the rows without values at the top, unless it is data."""
     wordy = takewhile(lambda record: not _has_values(record), head)
     header = max(wordy, key=lambda record: sum(map(bool, record.cells)))
-    above, below = head[: head.index(header)], head[head.index(header) + 1 :]
-    # A row without numbers is data all the same if it has a label, or only missing values where the numbers go.
-    over_values = {
-        cell.casefold().lstrip("+-") for cell, under in _columns(header, below) if any(map(_is_value, under))
-    }
-    if over_values and (over_values <= {*MISSING, "inf", "infinity"} or _recurs(header, below)):
+    place = head.index(header)
+    below = head[place + 1 :]
+    if _is_data_without_numbers(header, below):
         return None
-    _require_title(above, header)
-    names = list(filter(None, header.cells))
-    if len(set(names)) < len(names) and len(below) > 2 and not _written_alike(_columns(below[0], below[1:])):
-        way_out = f"if so pass --skip {header.last} --header, and if not --header"
-        raise InputError(f"line {below[0].first} may be a second row of names; {way_out}")
+    _require_title(head[:place], header)
+    _refuse_second_header(header, below)
     return header
+
+
+def _is_data_without_numbers(record: Record, below: list[Record]) -> bool:
+    """Whether a row has a label that recurs, or only missing values where the numbers go."""
+    over_values = [cell for cell, under in _columns(record, below) if any(map(_is_value, under))]
+    if not over_values:
+        return False
+    return all(cell.casefold().lstrip("+-") in _NOT_FINITE for cell in over_values) or _recurs(record, below)
+
+
+def _refuse_second_header(header: Record, below: list[Record]) -> None:
+    """Repeated names above a row unlike the rest are how pandas writes two levels of names."""
+    names = list(filter(None, header.cells))
+    if _repeats(names) and len(below) > 2 and not _written_alike(_columns(below[0], below[1:])):
+        way_out = f"if so pass --skip {header.last_line} --header, and if not --header"
+        raise InputError(f"line {below[0].first_line} may be a second row of names; {way_out}")
+
+
+def _repeats(items: list[str] | list[float]) -> bool:
+    return len(set(items)) < len(items)
 
 
 def _written_alike(columns: list[tuple[str, list[str]]]) -> bool:
@@ -121,17 +143,22 @@ def _is_data(first: Record, below: list[Record]) -> bool:
         return False  # pandas and R leave the corner above the rows' names empty.
     columns = [(cell, under) for cell, under in _columns(first, below) if cell.casefold() not in MISSING]
     words = [(cell, under) for cell, under in columns if not numeric(cell)]
-    alike = not below or _written_alike(words or columns)
     if words:
-        return alike
+        return not below or _written_alike(words)
     numbers = _numbers(first)
-    if len(set(numbers)) < len(numbers):
+    if _repeats(numbers):
         return True  # Names differ.
-    cells = [cell for cell, _ in columns]
-    counting = [str(k) for k in range(len(cells) + 1)]
-    if cells == counting[:-1] or (cells == counting[1:] and len(cells) > 1):
+    if _counts_columns([cell for cell, _ in columns]):
         return False
-    return alike and (not _is_axis(numbers) or all(_is_axis(_numbers(record)) for record in below))
+    if _is_axis(numbers) and not all(_is_axis(_numbers(record)) for record in below):
+        return False
+    return not below or _written_alike(columns)
+
+
+def _counts_columns(cells: list[str]) -> bool:
+    """Whether cells are 0, 1, ... or 1, 2, ..., as a data frame's default names are."""
+    counting = [str(number) for number in range(len(cells) + 1)]
+    return cells == counting[:-1] or (cells == counting[1:] and len(cells) > 1)
 
 
 def _form(cell: str) -> str:
@@ -165,8 +192,8 @@ def _is_axis(numbers: list[float]) -> bool:
 
 def _require_title(above: list[Record], header: Record) -> None:
     for record in above:
-        if any(map(numeric, record.cells)):
+        if _has_numbers(record):
             raise InputError(
-                f"line {record.first} has numbers, but stands above the header on line {header.first}; "
-                f"if it is no data, pass --skip {header.first - 1}"
+                f"line {record.first_line} has numbers, but stands above the header on line {header.first_line}; "
+                f"if it is no data, pass --skip {header.first_line - 1}"
             )

@@ -14,7 +14,7 @@ from typing import Any
 
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import BUILT_IN, Custom, LogWealth, Losses
-from regretlab.readers import Data
+from regretlab.readers.data import Data
 from regretlab.readers.relatives import Quotes
 from regretlab.specs import build, choose
 

@@ -14,6 +14,7 @@ Quotes: TypeAlias = Literal["prices", "returns", "percent", "relatives", "unstat
 
 _LARGEST_USUAL_MOVE = 4  # No asset grows or shrinks by this factor in its typical round.
 _LARGEST_USUAL_RETURN = 0.5  # Halfway from where returns lie to where relatives do.
+_LEVEL_STEP = 0.5  # Steps between prices are below this share of their distance from 1. For relatives it is √2.
 _DATE_FORMATS = ("%Y-%m-%d", "%Y%m%d", "%Y/%m/%d", "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y", "%b %d, %Y", "%d-%b-%Y")
 # ISO months, ISO times and epoch seconds or milliseconds, whose order is that of their text.
 _SORTABLE = r"^(\d{4}-\d\d(-\d\d[ T]\d\d:.*)?|1\d{9}|1\d{12})$"
@@ -57,12 +58,13 @@ def _look_like_levels(X: Array) -> bool:
     if X.shape[1] > 1 and (np.count_nonzero(X, axis=1) <= 1).all():
         return False  # A horse race: one winner a row, at any odds.
     logs = np.ma.log(X)  # Zeros are left out.
-    if (abs(logs.mean(axis=0)) > np.log(_LARGEST_USUAL_MOVE)).filled(False).any():
+    far_from_one = abs(logs.mean(axis=0)) > np.log(_LARGEST_USUAL_MOVE)
+    if far_from_one.filled(False).any():
         return True
-    from_last, from_one = (abs(distances).filled(0).sum() for distances in (logs[1:] - logs[:-1], logs[1:]))
-    # For independent relatives the first is 1.4 times the second. Prices rebased to 1 take a while to leave it.
-    rebased = (X[0] == 1).all()
-    return bool(from_last < from_one * (1 if rebased else 0.5))
+    from_last = abs(logs[1:] - logs[:-1]).filled(0).sum()
+    from_one = abs(logs[1:]).filled(0).sum()
+    rebased = (X[0] == 1).all()  # Prices that start at 1 take a while to leave it.
+    return bool(from_last < from_one * (1 if rebased else _LEVEL_STEP))
 
 
 def _newest_first(table: Table, dropped: list[int]) -> bool:

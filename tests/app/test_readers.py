@@ -42,6 +42,7 @@ SAME = {
     "all quoted, with tabs": "".join('"' + line.replace(",", '"\t"') + '"\n' for line in CLEAN.splitlines()),
     "padded": CLEAN.replace(",", " , "),
     "aligned": "  " + CLEAN.replace(",", "    "),
+    "spaces and decimal commas": EUROPEAN.replace(";", " ").replace("-2", "-2,0"),
     "blank lines": "\n" + CLEAN.replace("\n", "\n\n  \n"),
     "title": "Results of 2024\n\n" + CLEAN,
     "padded title": "Results;;\n;;\n" + EUROPEAN,
@@ -79,32 +80,37 @@ def test_what_pandas_writes_is_read_to_the_last_bit(tmp_path_factory, values, ma
 @pytest.mark.parametrize(
     ("content", "target", "message"),
     [
-        (CLEAN.replace("0.25", ""), "label", r"row 2 \(line 3\), column 'a': the value is missing"),
+        (CLEAN.replace("0.25", ""), "label", r"row 2 \(line 3\), column 'a'.*missing"),
         (CLEAN.replace("\n", "\n\n").replace("3e2", "n/a"), "label", r"row 2 \(line 5\), column 'b'.*missing"),
-        (CLEAN.replace("3e2", "1e999"), "label", "column 'b': '1e999' is not a finite number"),
-        (CLEAN.replace("no", ""), "label", "row 2.*column 'label': the value is missing"),
-        (CLEAN.replace("no", "NA"), "label", "row 2.*column 'label': the value is missing"),
+        (CLEAN.replace("3e2", "1e999"), "label", "column 'b': '1e999'.*finite"),
+        (CLEAN.replace("no", ""), "label", "row 2.*column 'label'.*missing"),
+        (CLEAN.replace("no", "NA"), "label", "row 2.*column 'label'.*missing"),
         (CLEAN.replace("yes", "maybe", 1), "label", "holds 3: 'maybe', 'no', 'yes'"),
-        (CLEAN.replace(",no", ""), "label", "line 3 has 2 cells, but line 1 has 3"),
+        (CLEAN.replace(",no", ""), "label", "line 3 has 2 cells.*line 1 has 3"),
         (CLEAN + "Total,298.125,\n", "label", "row 4.*'Total'"),
         (CLEAN, None, "--drop 3 or --target 3"),
-        (CLEAN, "class", "its columns are 'a', 'b', 'label'"),
+        (CLEAN, "class", "'class'.*'a', 'b', 'label'"),
         (CLEAN, "0", "not a column"),
         (CLEAN.replace("a,b", "a,label"), "label", "names columns 2 and 3"),
-        (EUROPEAN.replace("3e2", "1.300"), "label", "'1.300' is not a finite number; the decimal mark here is ','"),
-        ("a;b\n1,200;3\n15;2,400\n", None, "'1,200' may have decimals or thousands"),
-        ("a\tb\n1.200\t3\n15\t2.400\n", None, "'1.200' may have decimals or thousands"),
-        ("x\n1,5\n2,25\n", None, "line 2 has 2 cells, but line 1 has 1"),
+        (EUROPEAN.replace("3e2", "1.300"), "label", "'1.300'.*--decimal"),
+        ("a;b\n1,200;3\n15;2,400\n", None, "'1,200'.*--decimal ','"),
+        ("a\tb\n1.200\t3\n15\t2.400\n", None, "'1.200'.*--decimal '[.]'"),
+        ("x\n1,5\n2,25\n", None, "line 2 has 2 cells.*line 1 has 1"),
         ("0,1,2\n0.5,0.25,3\n", None, "--header or --no-header"),
-        (",a,b\n0,0.5,0.25\n1,2,3\n", None, "column 1 has no name; pass --drop 1"),
+        (",a,b\n0,0.5,0.25\n1,2,3\n", None, "no name.*--drop 1"),
         ("day,1,y\nMonday,5,6\n", "y", "pass --drop day or --target day"),
         ("Year,2024\n" + CLEAN, "label", "pass --skip 1"),
-        ("NA,NA\n1,2\n", None, r"row 1 \(line 1\), column 1: the value is missing"),
+        ("NA,NA\n1,2\n", None, r"row 1 \(line 1\), column 1.*missing"),
         ("oops,yes\n1,no\n2,yes\n", "2", "row 1.*'oops'"),
-        ("1,2,y\n3,4,n\n5,6,y\n", "y", "'y' is not a column: it has no header"),
+        ("1,2,y\n3,4,n\n5,6,y\n", "y", "'y'.*no header"),
         ("400,410,420\n0.5,0.25,3\n", None, "--header or --no-header"),
         ("#DIV/0!,#VALUE!\n1,2\n", None, "row 1.*missing"),
-        ("1,5\n2,05\n", None, "one column with decimal commas"),
+        ("1,5\n2,05\n", None, "--delimiter ';'"),
+        ("# made by us, in May\n1,5\n2,05\n", None, "--delimiter ';'"),
+        ("red 6,82\nblue 5,01\n", "2", "--delimiter ' '"),
+        ("red -6,82\nblue -5,51\n", "2", "--delimiter ' '"),
+        ("Week 1,5\nWeek 2\nWeek 3,7\n", "2", "line 2 has 1 cell"),
+        ('a;\n";\n', None, "no rows"),
         ('x,y\n1,no\n2,"yes\n3,no\n', "y", "line 3 .*stray quote"),
         ("x,y\n" + "1,no\n" * 60 + '2,"yes\n3,"no\n4,no\n', "y", "line 62 .*stray quote"),
         ('x,"y\n1,no\n2,"yes"\n3,no\n4,yes\n', "2", "line 1 .*stray quote"),
@@ -120,7 +126,7 @@ def test_doubts_and_mistakes_are_named(load, content, target, message):
 
 
 def test_a_row_of_empty_cells_is_not_left_out_in_silence(load):
-    with pytest.warns(UserWarning, match="left out: 1, starting with row 2"):
+    with pytest.warns(UserWarning, match=r"empty.* 1,.*row 2"):
         assert load("a,b\n1,2\n,\n3,4\n").X.tolist() == [[1, 2], [3, 4]]
 
 
@@ -219,7 +225,7 @@ def test_true_and_false_are_one_and_zero(load, spell, header):
 
 
 def test_true_is_not_a_number_among_numbers_and_may_be_a_name(load):
-    for cell, message in [("", "missing"), ("2", "'True' is not a finite number")]:
+    for cell, message in [("", "missing"), ("2", "'True'.*finite")]:
         with pytest.raises(rl.InputError, match=message):
             load(f"a,b\nTrue,1\n{cell},5\n")
     assert load("true,guess\n1,5\n0,7\n", "1").X.tolist() == [[5], [7]]
@@ -238,13 +244,13 @@ def test_what_numpy_writes(tmp_path, delimiter, values):
 
 def test_a_row_that_starts_with_a_hash_is_not_lost(load):
     text = "tag,x\nnews,1\n#sport,5\n"
-    with pytest.raises(rl.InputError, match="line 3 may be a comment or a row"):
+    with pytest.raises(rl.InputError, match=r"line 3 .*--comments or --no-comments"):
         load(text, drop=["tag"])
     assert load(text, drop=["tag"], layout=Layout(comments=False)).X.tolist() == [[1], [5]]
     assert load(text, drop=["tag"], layout=Layout(comments=True)).X.tolist() == [[1]]
     assert load('note,x\n"see\n# 4",1\n"#2",5\n', drop=["note"]).X.tolist() == [[1], [5]]
     assert load("#,x\n1,7\n2,5\n", drop=["#"]).X.tolist() == [[7], [5]]
-    with pytest.raises(rl.InputError, match=r"row 2 \(line 4\), column 'a': the value is missing"):
+    with pytest.raises(rl.InputError, match=r"row 2 \(line 4\), column 'a'.*missing"):
         load("a,b\n1,7\n# fine so far\n#N/A,5\n")
 
 
@@ -252,7 +258,12 @@ def test_a_quoted_cell_may_span_lines(load):
     assert load('x,note\n1,"so,\n2,""so"""\n3,\n', drop=["note"]).X.tolist() == [[1], [3]]
 
 
+def test_a_name_may_end_in_a_number(load):
+    assert load("Week 1,5\nWeek 2,7\n", drop=["1"]).X.tolist() == [[5], [7]]
+
+
 def test_options_settle_the_doubts(load):
+    assert load("red 6,82\nred 5,01\n", drop=["1"], layout=Layout(delimiter=" ")).X.tolist() == [[6.82], [5.01]]
     assert load("1,5\n2,05\n", layout=Layout(delimiter=",")).X.tolist() == [[1, 5], [2, 5]]
     assert load("a;b\n1,200;3\n", layout=Layout(decimal=",")).X.tolist() == [[1.2, 3]]
     assert load("0,1\n4,5\n", layout=Layout(header=True)).X.tolist() == [[4, 5]]
@@ -350,7 +361,7 @@ def test_rows_change_only_when_asked():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("005930,000660\n" + "171200,131500\n172300,130900\n" * 3, "data or the columns' names"),
+        ("005930,000660\n" + "171200,131500\n172300,130900\n" * 3, "--header or --no-header"),
         ("p,p\n2019,2020\n" + "1.5,2.5\n0.5,3.5\n" * 2, "second row of names"),
         ("a,b\n9.5,12.5\n1.5,2\n3,4.5\n5,6\n", "sum of the rows below"),
         ("a,__index_level_0__\n1.5,7\n2.5,3\n", "--drop 2"),
