@@ -1,4 +1,7 @@
-"""The `regretlab` command."""
+"""The `regretlab` command. Each of COMMANDS is the function `command` in a module of `regretlab.commands`.
+
+All of them are imported to build the help, so each imports the numerical libraries only once it runs.
+"""
 
 import os
 import sys
@@ -11,11 +14,10 @@ from typing import Annotated
 
 import typer
 
+from regretlab.commands.exit_codes import CLOSED_PIPE, DONE, FAULT, MISTAKE
 from regretlab.convex.errors import RegretlabError
 
 COMMANDS = ("demo", "run", "audit", "sweep", "study", "worst-case")
-# Exit code 1 is kept for a violated bound. A closed pipe gets what a shell shows for SIGPIPE.
-MISTAKE, FAULT, CLOSED_PIPE = 2, 70, 141
 
 
 def _show_version(asked: bool) -> None:
@@ -33,6 +35,7 @@ def _options(
 
 
 def _say(kind: str, message: object) -> None:
+    """Print a message on one line."""
     print(f"regretlab: {kind}:", *str(message).split(), file=sys.stderr)
 
 
@@ -51,16 +54,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return code
 
 
-def _run(arguments: Sequence[str]) -> int:
+def _app() -> typer.Typer:
     app = typer.Typer(add_completion=False, rich_markup_mode=None, callback=_options)
     for name in COMMANDS:
-        app.command(name)(import_module(f"regretlab.commands.{name.replace('-', '_')}").command)
+        module = import_module(f"regretlab.commands.{name.replace('-', '_')}")
+        app.command(name)(module.command)
+    return app
+
+
+def _run(arguments: Sequence[str]) -> int:
+    """Run one command. A mistake becomes one line, and only a fault of regretlab gets a traceback."""
+    command = typer.main.get_command(_app())
     if isinstance(sys.stdout, TextIOWrapper):  # On Windows a redirected output cannot encode η.
         sys.stdout.reconfigure(errors="replace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
-            return typer.main.get_command(app).main(arguments or ["--help"], "regretlab", standalone_mode=False) or 0
+            return command.main(arguments or ["--help"], "regretlab", standalone_mode=False) or DONE
     except typer.TyperException as error:
         _say("error", error.format_message())
     except RegretlabError as error:

@@ -28,9 +28,16 @@ from regretlab.games.player import ForgetfulPlayer, Player
 from regretlab.oracles.oracle import Oracle
 from regretlab.scaling import LargestSize, RowLengths, Scale, Standard, StandardKeepingZeros, squared_lengths
 
+_ABSOLUTE_RATE = 0.25  # The absolute loss stays steep at its minimum, so at the full rate the last iterate jitters.
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class _OnlineLinear(BaseEstimator):
+    """What the classifier and the regressor share: scale the rows, play them, and undo the scaling of the weights.
+
+    Throughout, `lengths` are the squared lengths of the scaled rows, and `fresh` is whether the model starts anew.
+    """
+
     _families: ClassVar[dict[str, Any]]
 
     loss: str
@@ -67,7 +74,9 @@ class _OnlineLinear(BaseEstimator):
 
     def _new_scale(self, centred: type[Scale]) -> Scale:
         """Only a model with an intercept can undo a centring."""
-        return Scale() if not self.scale else centred() if self.fit_intercept else LargestSize()
+        if not self.scale:
+            return Scale()
+        return centred() if self.fit_intercept else LargestSize()
 
     def _default_eta(self, lengths: Array) -> float:
         return 1.0
@@ -83,14 +92,16 @@ class _OnlineLinear(BaseEstimator):
             return RDA(Space(dim), beta=Power(1 / eta, 0.5), penalty=penalty)
         if self.algorithm not in ("iol", "comid"):
             raise InputError(f"algorithm must be 'iol', 'comid', 'rda' or a function of dim, not {self.algorithm!r}")
-        return (IOL if self.algorithm == "iol" else COMiD)(Space(dim), eta=Power(eta, -0.5), penalty=penalty)
+        family = IOL if self.algorithm == "iol" else COMiD
+        return family(Space(dim), eta=Power(eta, -0.5), penalty=penalty)
 
     def _learn(self, X: Any, targets: Array, passes: list[Array], fresh: bool) -> tuple[Array, Array]:
         """Play X's rows against each row of `targets`. Returns each model's weights and intercept in X's units."""
         one_of(self.loss, self._families, "loss")
         if fresh:
             self.__dict__.pop("coef_", None)  # If this fit fails, the model is not left half of each.
-            self._features, self._lengths = self._new_scale(StandardKeepingZeros), RowLengths()
+            self._features = self._new_scale(StandardKeepingZeros)
+            self._lengths = RowLengths()
         X = self._scaled(X)
         lengths = squared_lengths(X)
         self._lengths.update(lengths)
@@ -100,9 +111,13 @@ class _OnlineLinear(BaseEstimator):
             self.players_ = [player_for(self._learner(X.shape[1], lengths), self.oracle) for _ in targets]
         for order in passes:
             self._play(X[order], targets[:, order], lengths[order])
-        points = np.array([player.point for player in self.players_])
+        return self._unscaled(np.array([player.point for player in self.players_]))
+
+    def _unscaled(self, points: Array) -> tuple[Array, Array]:
+        """The weights and intercepts that predict on raw rows what these points do on scaled ones."""
         weights = points[:, : self.n_features_in_] / self._features.unit
-        return weights, points[:, self.n_features_in_ :].sum(axis=1) - (weights * self._features.offset).sum(axis=1)
+        constants = points[:, -1] if points.shape[1] > self.n_features_in_ else 0.0
+        return weights, constants - (weights * self._features.offset).sum(axis=1)
 
     def _scaled(self, X: Any) -> Any:
         """The rows as the players see them, with the intercept's constant feature last."""
@@ -176,7 +191,7 @@ class OnlineClassifier(ClassifierMixin, _OnlineLinear):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Start afresh, and pass over the rows `epochs` times."""
         rows, labels = self._validated(X, y)
-        return self._take(rows, labels, labels, self._passes(len(labels)), True)
+        return self._fit(rows, labels, classes=labels, passes=self._passes(len(labels)), fresh=True)
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
         """Play one round for each row. The first call must list every class."""
@@ -186,20 +201,24 @@ class OnlineClassifier(ClassifierMixin, _OnlineLinear):
         if not fresh and classes is not None and not np.array_equal(unique_labels(classes), self.classes_):
             raise InputError(f"classes is {classes}, but this model's classes are {self.classes_}")
         rows, labels = self._validated(X, y, reset=fresh)
-        return self._take(rows, labels, classes if fresh else self.classes_, [np.arange(len(labels))], fresh)
+        classes = classes if fresh else self.classes_
+        return self._fit(rows, labels, classes, passes=[np.arange(len(labels))], fresh=fresh)
 
-    def _take(self, X: Any, y: Array, classes: Any, passes: list[Array], fresh: bool) -> Self:
+    def _fit(self, X: Any, y: Array, classes: Any, passes: list[Array], fresh: bool) -> Self:
         if fresh:
             check_classification_targets(classes)
             classes = unique_labels(classes)
         if len(classes) < 2:
             raise InputError("a classifier needs at least two classes, but there is only one class")
-        matches = y == classes[:, None]
-        if not (known := matches.any(axis=0)).all():
-            row = np.argmin(known)
+        matches = y == classes[:, None]  # One row for each class.
+        unknown = ~matches.any(axis=0)
+        if unknown.any():
+            row = unknown.argmax()
             raise InputError(f"y[{row}] is {y[row]}, which is not among the classes {classes}")
-        signs = np.where(matches[1:] if len(classes) == 2 else matches, 1.0, -1.0)
-        self.classes_, (self.coef_, self.intercept_) = classes, self._learn(X, signs, passes, fresh)
+        if len(classes) == 2:
+            matches = matches[1:]  # One player is enough: the second class against the first.
+        self.coef_, self.intercept_ = self._learn(X, np.where(matches, 1.0, -1.0), passes, fresh)
+        self.classes_ = classes
         return self
 
     def decision_function(self, X: ArrayLike) -> Array:
@@ -246,13 +265,13 @@ class OnlineRegressor(RegressorMixin, _OnlineLinear):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Start afresh, and pass over the rows `epochs` times."""
         rows, responses = self._validated(X, y, y_numeric=True)
-        return self._take(rows, responses, self._passes(len(responses)), True)
+        return self._fit(rows, responses, passes=self._passes(len(responses)), fresh=True)
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Play one round for each row."""
         fresh = not self.__sklearn_is_fitted__()
         rows, responses = self._validated(X, y, reset=fresh, y_numeric=True)
-        return self._take(rows, responses, [np.arange(len(responses))], fresh)
+        return self._fit(rows, responses, passes=[np.arange(len(responses))], fresh=fresh)
 
     def _default_eta(self, lengths: Array) -> float:
         if isinstance(self._features, StandardKeepingZeros):
@@ -261,13 +280,13 @@ class OnlineRegressor(RegressorMixin, _OnlineLinear):
             size = np.minimum(lengths, self._lengths.long).mean() or 1.0
         if self.loss == "squared" and self.algorithm != "iol":
             return 1 / size  # A gradient step any longer would overshoot on most rows.
-        # The absolute loss stays steep at its minimum, so the last iterate jitters more.
-        return (0.25 if self.loss == "absolute" else 1) / size**0.5
+        return (_ABSOLUTE_RATE if self.loss == "absolute" else 1) / size**0.5
 
-    def _take(self, X: Any, y: Array, passes: list[Array], fresh: bool) -> Self:
+    def _fit(self, X: Any, y: Array, passes: list[Array], fresh: bool) -> Self:
         if fresh:
             self._response = self._new_scale(Standard)
-        weights, intercepts = self._learn(X, self._response.update(y.astype(float)[:, None]).T, passes, fresh)
+        responses = self._response.update(y.astype(float)[:, None])
+        weights, intercepts = self._learn(X, responses.T, passes, fresh)
         self.coef_ = weights[0] * self._response.unit
         self.intercept_ = (intercepts * self._response.unit + self._response.offset).item()
         return self

@@ -12,9 +12,10 @@ from regretlab.convex.errors import InputError
 
 # Shares of a column's cells that are not zero.
 _RARE = 0.05  # Below this, dividing by the standard deviation would blow up the few values that there are.
-_MOSTLY_ZERO, _FULL = 0.25, 0.5  # Centring starts at the first, so it stores at most 4 cells for each value.
+_MOSTLY_ZERO = 0.25  # Centring starts here, so it stores at most 4 cells for each value.
+_FULL = 0.5  # From here the whole mean is subtracted.
 
-_LONG = 9  # A row is long from this many times the typical squared length.
+_LONG = 9  # A row is long from 3 times the typical length, which is this many times its square.
 
 
 class Scale:
@@ -77,19 +78,22 @@ class StandardKeepingZeros(Standard):
         share = self.nonzeros / self.scaler.n_samples_seen_
         self.variances = np.minimum(share / _RARE, 1)
         centring = np.interp(share, [_MOSTLY_ZERO, _FULL], [0, 1])
-        return centring * self.scaler.mean_, self.scaler.scale_ / np.sqrt(np.where(share > 0, self.variances, 1))
+        deviations = np.sqrt(np.where(share > 0, self.variances, 1))  # An empty column keeps its unit.
+        return centring * self.scaler.mean_, self.scaler.scale_ / deviations
 
 
 def _mapped(rows: Any, offset: Array, unit: Array) -> Any:
+    """(rows - offset) / unit. Of sparse rows, only the columns with an offset are filled."""
     if not sp.issparse(rows):
         return (rows - offset) / unit
-    mapped = rows - sp.csr_array(np.ones((rows.shape[0], 1))) @ sp.csr_array(offset[None])
+    ones = sp.csr_array(np.ones((rows.shape[0], 1)))
+    mapped = rows - ones @ sp.csr_array(offset[None])
     mapped.data /= unit[mapped.indices]
     return mapped
 
 
 def squared_lengths(rows: Any) -> Array:
-    """Of each dense or sparse row."""
+    """The squared Euclidean length of each dense or sparse row."""
     with np.errstate(over="ignore"):
         lengths = (rows * rows).sum(axis=1)
     if not np.isfinite(lengths).all():
@@ -101,12 +105,14 @@ class RowLengths:
     """The typical squared length of the rows seen so far: their geometric mean, which one long row hardly moves."""
 
     def __init__(self) -> None:
-        self.log_total, self.count = 0.0, 0
+        self.log_total = 0.0
+        self.count = 0
 
     def update(self, lengths: Array) -> None:
         """Take in these squared lengths."""
         logs = np.log(lengths[lengths > 0])
-        self.log_total, self.count = self.log_total + logs.sum(), self.count + len(logs)
+        self.log_total += logs.sum()
+        self.count += len(logs)
 
     @property
     def long(self) -> float:

@@ -3,11 +3,15 @@
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-INTERRUPTED = 130
+from regretlab.commands.exit_codes import DONE, INTERRUPTED, VIOLATED
+
+if TYPE_CHECKING:
+    from regretlab import Game, Learner, Oracle
+    from regretlab.convex.losses import Losses
 
 
 def command(
@@ -79,20 +83,22 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     report: Annotated[Path | None, typer.Option(help="Write an HTML report here.")] = None,
     save: Annotated[Path | None, typer.Option(help="Save the game here, for regretlab.load.")] = None,
-) -> None:
+) -> int:
     """Play a game on your data, and check its bounds.
 
     The exit code is 0, or 1 if a proved bound is violated, 2 for a mistake, and 130 after Ctrl-C.
     """
     import regretlab as rl
     from regretlab import outcome, specs
-    from regretlab.games.limits import require_memory
     from regretlab.readers import Layout, read
     from regretlab.readers.losses import parse_loss
 
     outcome.require_outputs(file, save, report)
     with redirect_stdout(sys.stderr):  # What a solver or the user's loss prints must not spoil the JSON.
         recipe = parse_loss(loss, lipschitz)
+        layout = Layout(
+            header=header, delimiter=delimiter, decimal=decimal, skip=skip, skip_footer=skip_footer, comments=comments
+        )
         data = read(
             file,
             target,
@@ -100,14 +106,16 @@ def command(
             positive=positive,
             drop=drop or (),
             format=format,
-            layout=Layout(header, delimiter, decimal, skip, skip_footer, comments),
+            layout=layout,
             quotes=recipe.quotes(prices=prices, returns=returns, percent=percent, relatives=relatives),
         )
-        data = data.prepared(rounds, seed if shuffle else None, standardize)
-        losses, (T, dim) = recipe.losses(data), data.X.shape
+        data = data.prepared(rounds, shuffle_seed=seed if shuffle else None, standardize=standardize)
+        losses = recipe.losses(data)
+        T, dim = data.X.shape
+        usual_domain = "simplex" if recipe.family is rl.losses.LogWealth else "ball:1"
         learner = specs.make_learner(
             algorithm,
-            specs.parse_domain(domain or ("simplex" if isinstance(losses, rl.losses.LogWealth) else "ball:1"), dim),
+            specs.parse_domain(domain or usual_domain, dim),
             rounds=T,
             eta=eta,
             beta=beta,
@@ -117,23 +125,38 @@ def command(
             two_step=two_step,
         )
         oracle = rl.Oracle(solver, specs.parse_schedule(delta, T), spend, seed)  # type: ignore[arg-type]
-        require_memory(learner, T, oracle, not no_iterates, losses, verified=True)
-        try:
-            game, stopped = rl.play(learner, losses, oracle=oracle, keep_iterates=not no_iterates), False
-        except rl.Interrupted as interruption:
-            if interruption.game is None:
-                raise
-            game, stopped = interruption.game, True
-            typer.echo(f"regretlab: stopped after {game.rounds:,} of {T:,} rounds; these are kept", err=True)
+        game, interrupted = _play(learner, losses, oracle, keep_iterates=not no_iterates)
         try:
             game.regret  # noqa: B018 - found first so that the file holds it
         finally:
             if save:
                 game.save(save)
         verdicts = rl.verify(game)
+
     try:
-        typer.echo(outcome.as_json(game, verdicts, data, stopped) if as_json else outcome.as_text(game, verdicts, data))
+        if as_json:
+            typer.echo(outcome.as_json(game, verdicts, data, interrupted))
+        else:
+            typer.echo(outcome.as_text(game, verdicts, data))
     finally:  # A closed pipe must not cost the report.
         if report:
             rl.write_report(game, report)
-    raise typer.Exit(1 if not verdicts.ok else INTERRUPTED if stopped else 0)
+    if not verdicts.ok:
+        return VIOLATED
+    return INTERRUPTED if interrupted else DONE
+
+
+def _play(learner: "Learner", losses: "Losses", oracle: "Oracle", keep_iterates: bool) -> tuple["Game", bool]:
+    """The game, and whether Ctrl-C cut it short."""
+    import regretlab as rl
+    from regretlab.games.limits import require_memory
+
+    require_memory(learner, len(losses), oracle, keep_iterates, losses, verified=True)
+    try:
+        return rl.play(learner, losses, oracle=oracle, keep_iterates=keep_iterates), False
+    except rl.Interrupted as interruption:
+        game = interruption.game
+        if game is None:
+            raise
+        typer.echo(f"regretlab: stopped after {game.rounds:,} of {len(losses):,} rounds; these are kept", err=True)
+        return game, True

@@ -5,6 +5,10 @@ from typing import Annotated, Literal
 
 import typer
 
+from regretlab.commands.exit_codes import DONE, VIOLATED
+
+_PLOT_DPI = 150  # Sharp on a screen or a slide.
+
 
 def command(
     algorithm: Annotated[
@@ -37,9 +41,11 @@ def command(
 
     if plot is not None and (plot.suffix.lower() not in (".png", ".pdf", ".svg") or not plot.parent.is_dir()):
         raise InputError(f"--plot must be a .png, .pdf or .svg file in a folder that exists, not {str(plot)!r}")
-    options = {"eta": eta, "beta": beta, "penalty": penalty, "linearize": linearize}
+    learner = make_learner(
+        algorithm, AnySet(diameter), rounds=rounds, eta=eta, beta=beta, penalty=penalty, linearize=linearize
+    )
     worst = worst_case(
-        make_learner(algorithm, AnySet(diameter), rounds=rounds, **options),
+        learner,
         rounds,
         lipschitz,
         parse_schedule(delta, rounds),
@@ -49,6 +55,7 @@ def command(
     )
     print(worst, flush=True)
     if plot is not None:
-        worst.plot().savefig(plot, dpi=150)
+        worst.plot().savefig(plot, dpi=_PLOT_DPI)
         print(f"\nThe plot is {plot}")
-    return int(any(bound.source == "proved" and bound.status == "refuted" for bound in worst.bounds.values()))
+    proved = [bound for bound in worst.bounds.values() if bound.source == "proved"]
+    return VIOLATED if any(bound.status == "refuted" for bound in proved) else DONE

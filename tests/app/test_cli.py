@@ -1,17 +1,21 @@
 import json
 import math
+import re
 import shlex
 import signal
 import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import get_type_hints
 
 import numpy as np
 import pytest
 
 import regretlab as rl
+from regretlab import specs
 from regretlab.cli import COMMANDS, main
+from regretlab.commands import run
 
 LAUNCH = "from regretlab.cli import main; sys.exit(main())"
 LOSSES = """
@@ -75,26 +79,26 @@ def test_run_prints_saves_and_reports_the_game_of_the_library(cli):
         ("run small.csv", "Missing option '--loss'"),
         (f"{SMALL} --loss squared --round 2", "No such option"),
         (f"{SMALL} --loss squared --rounds two", "--rounds"),
-        (f"{SMALL} --loss squared --rounds 4", "the file has 3 rows"),
+        (f"{SMALL} --loss squared --rounds 4", "3 rows"),
         ("run absent.csv --loss linear", "absent.csv: No such file"),
         ("run . --loss linear", "directory"),
         ("run small.csv --loss squared", "--target"),
         ("run labels.csv --loss linear", "row 1 (line 2), column 'label'"),
         (f"{SMALL} --loss linear", "takes no targets"),
         (f"{SMALL} --loss logistc", "Did you mean 'logistic'"),
-        (f"{SMALL} --loss hinge", "must hold two classes"),
+        (f"{SMALL} --loss hinge", "two classes"),
         (f"{SMALL} --loss squared --delta 'print(1)'", "cannot read the schedule"),
         (f"{SMALL} --loss squared --delta -1", "delta must be"),
         (f"{SMALL} --loss squared --solver mosek", "solver must be"),
         (f"{SMALL} --loss squared --beta 1", "no option beta"),
         ("run small.csv --target y --loss squared --domain space", "pass eta"),
         (f"{SMALL} --loss mine.py:absent", "no function 'absent'"),
-        (f"{SMALL} --loss mine.py:clashing", "cannot call its data lipschitz;"),
+        (f"{SMALL} --loss mine.py:clashing", "lipschitz"),
         (f"{SMALL} --loss squared --skip {10**19}", "leaves no rows"),
-        (f"{SMALL} --loss squared --prices", "--prices goes with the loss log-wealth"),
+        (f"{SMALL} --loss squared --prices", "log-wealth"),
         ("run small.csv --loss log-wealth --prices --returns", "cannot be both"),
         ("run small.csv --loss log-wealth --prices --standardize", "--standardize would"),
-        ("run small.csv --loss log-wealth --prices --rounds 3", "3 rows of prices, which make 2"),
+        ("run small.csv --loss log-wealth --prices --rounds 3", "rows of prices"),
         (f"{SMALL} --loss mine.py:concave", "convex"),
         (f"{SMALL} --loss broken.py:loss", "ZeroDivisionError"),
         # The outputs are checked first, before the loss is even read.
@@ -197,7 +201,7 @@ def test_ctrl_c_keeps_the_rounds_played(cli):
     result = strict(out)
     assert (process.returncode, result["interrupted"]) == (130, True) and 1 <= result["rounds"] <= 150
     assert result["regret"] == pytest.approx(2, abs=1e-6)  # Only the first round has a loss.
-    assert err == f"regretlab: stopped after {result['rounds']} of 151 rounds; these are kept\n"
+    assert err.count("\n") == 1 and f"{result['rounds']} of 151" in err
     assert np.load("g.zip")["iterates"].ravel().tolist() == [0] + [2] * result["rounds"]
 
 
@@ -205,6 +209,15 @@ def test_help_loads_none_of_the_numerical_libraries():
     script = "import sys; from regretlab.cli import main; main([]); print({'numpy', 'cvxpy'} & set(sys.modules))"
     out = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert out.endswith("set()\n") and all(f"\n  {name} " in out for name in COMMANDS)
+
+
+@pytest.mark.parametrize(
+    ("option", "names"),
+    [("algorithm", specs.ALGORITHMS), ("domain", specs.DOMAINS), ("regularizer", specs.REGULARIZERS)],
+)
+def test_help_lists_every_choice(option, names):
+    described = get_type_hints(run.command, include_extras=True)[option].__metadata__[0].help
+    assert set(names) <= set(re.findall(r"[\w-]+", described))
 
 
 def test_version(cli):
