@@ -1,212 +1,366 @@
-"""A lower bound from a solver's dual answer, by weak duality.
+"""The conic certificate: a lower bound on a subproblem's minimum from a solver's answer, by weak duality.
 
-For any x and any y in the dual cone, the leading blocks are at least
+**What is minimised.** A subproblem is the least f(w) + h(w). The part h, which usually holds the set and a built-in
+regularizer, has a closed-form minimum when any linear term is added to it. The rest, f, is in cone form, with
+auxiliary variables v such as the t that bounds a hinge:
 
-    offset - b'y - x'Px/2 + (c + Px + A'y)'u      at every feasible u.
+    f(w) = theta'w + min over v of   u'Pu/2 + c'u + offset,   where u = (v, w) and b - Au is in the cone K.
 
-That is an affine minorant in w once the last factor vanishes on the blocks' own variables. A solver
-leaves it only small, so x and y are first moved until it is zero to rounding, in a metric that keeps y
-in the cone. No solver status is read.
+This file finds an affine minorant, f(w) >= constant + slope'w for every w. The caller then has the lower bound
+constant + min over w of (slope'w + h(w)), and the gap of a feasible point is its objective less that.
+
+**Why the bound is valid.** Take any vector x, and any y in the dual cone K*. At every feasible u, y'(b - Au) >= 0 by
+the definition of K*, and (u - x)'P(u - x)/2 >= 0 since P is semidefinite. Subtract both from the objective:
+
+    objective at u  >=  (offset - b'y - x'Px/2) + g'u,      where g = c + Px + A'y + (0, theta).
+
+If g is zero on v, the right side is an affine function of w alone, and so it is below f. Nothing here needs x and y
+to be optimal, so no solver's status or tolerance is read. A poor answer only gives a loose bound.
+
+**What the repair does.** A solver's primal x and dual y leave g on v, the *residual*, small but not zero, and y may be
+just outside K*. As v is unbounded, any residual makes the bound worthless. So y is first pushed strictly inside K*.
+Then x and y take the least move that cancels the residual, as in an affine-scaling interior-point method:
+
+    solve (A'HA + P/s) d = -residual,   then   y += t HAd   and   x += t d/s,
+
+which multiplies the residual by 1 - t. Here A and P keep only the columns of v. H is a metric at y that is short
+toward the boundary of K*, s is the scale of g's terms, and t is 1 unless y would leave K*. Steps are repeated until the
+residual is no more than rounding. That is the one inexact step of the argument: what is left is charged as if v were
+the solver's own.
+
+Where there is no h to absorb a slope, f is the `whole` objective. The residual is then all of g, the repair uses every
+column, and the constant alone is the bound.
 """
 
 from math import inf
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import jit, kernel
 from regretlab.convex.vectors import add, combine, copy, dot
-from regretlab.oracles.conic.cones import inside, push, room, stretch
+from regretlab.oracles.conic.cones import apply_metric, inside, push_inward, scaling_point
+from regretlab.oracles.conic.envelope import Envelope, add_entry, cholesky_solve, zero_envelope
 
-_A, _B, _C, _OFFSET, _P = range(5)
-_REACH = 100  # A repair is expected to move the dual answer by less than this many times its largest residual.
+#: The two parts of f: all but the regularizer R, and R if it is not in h. Each gets a minorant, and their sum is f's.
+#: They are kept apart because the bounds that use R's Bregman divergence need a minorant of the objective without R.
+REST, REGULARIZER = 0, 1
 
+_MOST_PASSES = 40  # One full step cancels the residual. Only steps that the cone cuts short need many.
+_TINY = 1e-300  # Keeps a scale that is divided by above zero.
 
-@kernel
-def _tally(
-    index: Array, cuts: Array, values: Array, x: Array, y: Array, slope: Array, sizes: Array
-) -> tuple[float, float]:
-    """Add the terms between two cuts to the slope and its sizes. Returns the constant and its size."""
-    constant, size = 0.0, 0.0
-    for field in range(5):
-        for k in range(cuts[field, 0], cuts[field, 1]):
-            row, column = index[0, k], index[1, k]
-            term = values[k] * (y[row] if field <= _B else x[row] if field == _P else 1.0)
-            if field != _B and field != _OFFSET:
-                slope[column] += term
-                sizes[column] += abs(term)
-            if field != _A and field != _C:
-                term *= -1.0 if field == _B else 1.0 if field == _OFFSET else -x[column] / 2
-                constant += term
-                size += abs(term)
-    return constant, size
+# When a residual counts as zero.
+_SUM_ROUNDING = 4e-15  # The error of a sum, as a share of its terms' sizes: about 18 units in the last place.
+_LAST_PLACE = 1e-16  # The share of a number that is lost when it is rounded once.
 
+# The first push inside K*.
+_FIRST_PUSH = 0.01  # As a share of the largest residual: room to move, at little cost to the bound.
+_PUSH_GROWTH = 4  # Each push that leaves y outside is followed by one this many times longer.
 
-@jit
-def _normal_matrix(
-    cones: Array,
-    exponents: Array,
-    index: Array,
-    cuts: Array,
-    pointers: Array,
-    values: Array,
-    metric: Array,
-    ease: float,
-    count: int,
-) -> tuple[Array, Array, Array]:
-    """A'HA + ease P on the first `count` columns, by rows from each row's first nonzero to the diagonal."""
-    first, ends = np.arange(count), np.zeros(count + 1, np.int64)
-    for cone in range(len(cones)):
-        low, high, least = pointers[cones[cone, 1]], pointers[cones[cone, 1] + cones[cone, 2]], count
-        for k in range(low, high):
-            least = min(least, index[1, k])
-        for k in range(low, high):
-            if index[1, k] < count:
-                first[index[1, k]] = min(first[index[1, k]], least)
-    for k in range(cuts[_P, 0], cuts[_P, 2]):
-        if index[0, k] < count:
-            first[index[0, k]] = min(first[index[0, k]], index[1, k])
-    for j in range(count):
-        ends[j + 1] = ends[j] + j - first[j] + 1
-    matrix, seen, spare = np.zeros(ends[count]), np.full(count, -1), np.zeros((2, len(metric)))
-    for k in range(cuts[_P, 0], cuts[_P, 2]):
-        if index[1, k] <= index[0, k] < count:
-            matrix[ends[index[0, k]] + index[1, k] - first[index[0, k]]] += ease * values[k]
-    for cone in range(len(cones)):
-        start, stop = cones[cone, 1], cones[cone, 1] + cones[cone, 2]
-        for k in range(pointers[start], pointers[stop]):
-            j = index[1, k]
-            if j >= count or seen[j] == cone:
-                continue
-            seen[j] = cone
-            for row in range(start, stop):
-                spare[0, row] = 0.0
-            for other in range(k, pointers[stop]):
-                if index[1, other] == j:
-                    spare[0, index[0, other]] += values[other]
-            stretch(cones[cone, 0], exponents[cone], metric[start:stop], spare[0, start:stop], spare[1, start:stop])
-            for other in range(pointers[start], pointers[stop]):
-                if index[1, other] <= j:
-                    matrix[ends[j] + index[1, other] - first[j]] += values[other] * spare[1, index[0, other]]
-    return matrix, first, ends
+# A step of the repair.
+_REACH = 100  # It is expected to move y by less than this many times the largest residual.
+_TO_BOUNDARY = 0.9  # It goes at most this share of the way to the boundary, so that the next has room.
+_SECOND_LENGTH = 0.85  # The t to try after 1. It fits if the full step ends on the boundary, as it often does.
+_SHORTEST_LENGTH = 1e-6  # With a t this small the repair has stalled.
+_NUDGE = 4e-16  # The share of s that undoes rounding across the boundary: two units in the last place.
 
 
-@kernel
-def _solve(matrix: Array, first: Array, ends: Array, b: Array) -> None:
-    """Overwrite b with the solution, by a Cholesky factorisation that fills nothing outside the rows."""
-    for j in range(len(b)):
-        row = matrix[ends[j] : ends[j + 1]]
-        for i in range(first[j], j):
-            above, low = matrix[ends[i] : ends[i + 1]], max(first[i], first[j])
-            shared = dot(row[low - first[j] : i - first[j]], above[low - first[i] :])
-            row[i - first[j]] = (row[i - first[j]] - shared) * above[-1]
-        pivot = max(row[-1] - dot(row[:-1], row), 1e-15 * row[-1])
-        row[-1] = pivot**-0.5 if pivot > 0 else 0.0
-        b[j] = (b[j] - dot(row[:-1], b[first[j] :])) * row[-1]
-    for j in range(len(b) - 1, -1, -1):
-        row = matrix[ends[j] : ends[j + 1]]
-        b[j] *= row[-1]
-        add(-b[j], row, b[first[j] : j])
+class Pattern(NamedTuple):
+    """Where the numbers of f's cone form go. A round supplies only `values`, which has one number for each entry.
+
+    Entry k is the term values[k] at (row[k], column[k]) of one of A, b, c, the offset and P. Repeats add up. The
+    columns run over v and then w. Entries that are in neither part of f belong to h, and are never read.
+
+    Attributes:
+        cones: (cones,) records. K is their product, and each has a `kind` and the rows from `start` to `stop`.
+        parts: (2,) records, for REST and REGULARIZER. A part's entries of A run from `A.start` to `A.stop`, and
+            likewise for `b`, `c`, `offset` and `P`. P has both of its triangles.
+        row, column: (entries,).
+        row_starts: (rows + 1,). The entries of A in row i run from row_starts[i] to row_starts[i + 1].
+        repaired: On how many leading columns g must vanish: those of v, and if f is the whole objective those of w.
+        place: (columns,). Each column's place in the repair's linear system, in an order that keeps it sparse.
+            A column that is not repaired has a place of `repaired` or more.
+        entry_place: (entries,). This is place[column].
+    """
+
+    cones: Array
+    parts: Array
+    row: Array
+    column: Array
+    row_starts: Array
+    repaired: int
+    place: Array
+    entry_place: Array
+
+
+class _Constant(NamedTuple):
+    """One part's offset - b'y - x'Px/2, and its size: the sum of the absolute values of its terms."""
+
+    value: float
+    size: float
+
+
+class _Residual(NamedTuple):
+    """What is left to cancel.
+
+    Attributes:
+        left: (repaired,). g, on the columns where it must vanish.
+        worst: Its largest absolute value.
+        sizes: (columns,). For each entry of g, the sum of the absolute values of its terms.
+        scale: s, the largest of those sizes on the repaired columns.
+        rival_scale: The same, with each variable measured in its rival unit.
+    """
+
+    left: Array
+    worst: float
+    sizes: Array
+    scale: float
+    rival_scale: float
 
 
 @jit
 def minorant(
-    cones: Array,
-    exponents: Array,
-    index: Array,
-    cuts: Array,
-    pointers: Array,
-    own: int,
-    places: Array,
-    renumbered: Array,
-    values: Array,
-    theta: Array,
-    whole: bool,
-    rival: Array,
-    primal: Array,
-    dual: Array,
-    out: Array,
+    pattern: Pattern, values: Array, theta: Array, rival: Array, primal: Array, dual: Array, slopes: Array
 ) -> tuple[float, float, float]:
-    """Two minorants, of theta plus the leading blocks before R's, and of R's blocks.
+    """Repair a solver's answer, and give the affine minorant of each part of f.
 
-    Returns their offsets and the size of the offsets' terms. The first offset is -inf if the dual answer
-    cannot be repaired. With `whole`, the slope in w is made to vanish too. Otherwise the slopes are written
-    to the two rows of `out`: Ctrl-C becomes a SystemError while Numba returns an array in a tuple.
+    Args:
+        values: (entries,). This round's numbers.
+        theta: (dim,). It counts toward REST.
+        rival: (columns,). Another plausible unit for each variable, as a multiple of the one that `values` is in.
+        primal, dual: The solver's x and y. Those of f come first, and the others are not read.
+        slopes: (2, dim) zeros. Receives each part's slope in w, unless f is the whole objective. It is not returned,
+            because Ctrl-C becomes a SystemError while Numba returns an array in a tuple.
 
-    A residual counts as zero if it is rounding beside its own terms, or else beside the largest column's. That
-    comparison depends on the units, so it must also hold when each variable is measured in its `rival` unit.
+    Returns:
+        The constant of REST, which is -inf if the repair fails; the constant of REGULARIZER; and the size of the
+        bound's terms, from which the caller makes an allowance for rounding.
     """
-    dim, rows = len(theta), len(pointers) - 1
-    count = own + dim if whole else own
-    x, y, metric, move = np.empty(own + dim), np.empty(rows), np.empty(rows), np.zeros((3, rows))
-    slopes = np.zeros((4, own + dim))
-    sizes, step, ordered = slopes[2], slopes[3], np.empty(count)
+    x, y = np.empty(len(pattern.place)), np.empty(len(pattern.row_starts) - 1)
     copy(primal, x)
     copy(dual, y)
-    # Only the x under P is part of the bound. The rest stays the solver's, as the scale of what is left over.
-    squared = np.zeros(own + dim)
-    for k in range(cuts[_P, 0], cuts[_P, 2]):
-        squared[index[0, k]] = 1.0
-    for attempt in range(40):
-        for j in range(own + dim):
-            slopes[0, j], slopes[1, j] = theta[j - own] if j >= own else 0.0, 0.0
-            sizes[j] = abs(slopes[0, j])
-        rest, rest_size = _tally(index, cuts[:, :2], values, x, y, slopes[0], sizes)
-        curve, curve_size = _tally(index, cuts[:, 1:], values, x, y, slopes[1], sizes)
-        top, rival_top, worst, charge, solved = 1e-300, 0.0, 0.0, 0.0, attempt > 0
-        for j in range(own + dim):
-            if j < count or top == 1e-300:
-                top, rival_top = max(top, sizes[j]), max(rival_top, sizes[j] * rival[j])
-        if not abs(rest + curve) + dot(sizes, sizes) < inf:
+    for passes in range(_MOST_PASSES):
+        g, sizes = np.zeros((2, len(x))), np.zeros(len(x))  # Each part's share of g, and the size of all its terms.
+        copy(theta, g[REST, len(x) - len(theta) :])
+        rest = _evaluate(pattern, pattern.parts[REST], values, x, y, g[REST], sizes)
+        regularizer = _evaluate(pattern, pattern.parts[REGULARIZER], values, x, y, g[REGULARIZER], sizes)
+        if not abs(rest.value + regularizer.value) + dot(sizes, sizes) < inf:
             break
-        for j in range(count):
-            step[j] = -slopes[0, j] - slopes[1, j]
-            worst, charge = max(worst, abs(step[j])), charge + abs(step[j] * x[j])
-            solved = solved and abs(step[j]) <= 4e-15 * sizes[j] + 1e-16 * min(top, max(rival_top / rival[j], 1e-300))
-        if solved:
-            for j in range(0 if whole else dim):
-                out[0, j], out[1, j] = slopes[0, own + j], slopes[1, own + j]
-                rest_size += sizes[own + j] * abs(x[own + j])
-            return rest - charge, curve, rest_size + curve_size
-        if attempt == 0:
-            # A multiplier on the boundary cannot move, so step inside by about the error to be repaired.
-            for cone in range(len(cones)):
-                kind, part = cones[cone, 0], y[cones[cone, 1] : cones[cone, 1] + cones[cone, 2]]
-                distance = 0.01 * worst + 1e-16 * top
-                push(kind, distance, part)
-                while distance < inf and not inside(kind, exponents[cone], part):
-                    push(kind, distance, part)
-                    distance *= 4
-            continue
-        reach = _REACH * worst + 1e-300
-        for cone in range(len(cones)):
-            start, stop = cones[cone, 1], cones[cone, 1] + cones[cone, 2]
-            room(cones[cone, 0], y[start:stop], reach, metric[start:stop])
-        normal = _normal_matrix(cones, exponents, renumbered, cuts, pointers, values, metric, 1 / top, count)
-        for j in range(count):
-            ordered[places[j]] = step[j]
-        _solve(*normal, ordered)
-        for j in range(count):
-            step[j] = ordered[places[j]]
-        fraction = 1.0
-        for cone in range(len(cones)):
-            kind, start, stop = cones[cone, 0], cones[cone, 1], cones[cone, 1] + cones[cone, 2]
-            for row in range(start, stop):
-                move[0, row] = 0.0
-                for k in range(pointers[row], pointers[row + 1]):
-                    move[0, row] += values[k] * step[index[1, k]] if index[1, k] < count else 0.0
-            stretch(kind, exponents[cone], metric[start:stop], move[0, start:stop], move[1, start:stop])
-            while fraction > 1e-6:
-                combine(y[start:stop], fraction / 0.9, move[1, start:stop], move[2, start:stop])
-                if inside(kind, exponents[cone], move[2, start:stop]):
-                    break
-                fraction = 0.85 if fraction == 1 else fraction / 2
-        if fraction <= 1e-6:
+        residual = _residual(g, sizes, rival, pattern.repaired)
+        if passes == 0:
+            _enter_cones(pattern.cones, residual, y)
+        elif _is_rounding(residual, rival):
+            return _conclude(rest, regularizer, g, residual, x, slopes)
+        elif not _repair_step(pattern, values, residual, x, y):
             break
-        add(fraction, move[1], y)
-        for j in range(count):
-            x[j] += fraction / top * step[j] * squared[j]
-        for cone in range(len(cones)):
-            if not inside(cones[cone, 0], exponents[cone], y[cones[cone, 1] : cones[cone, 1] + cones[cone, 2]]):
-                push(cones[cone, 0], 4e-16 * top, y[cones[cone, 1] : cones[cone, 1] + cones[cone, 2]])
     return -inf, 0.0, 0.0
+
+
+# The bound.
+
+
+@kernel
+def _evaluate(pattern: Pattern, part: Any, values: Array, x: Array, y: Array, slope: Array, sizes: Array) -> _Constant:
+    """Return one part's offset - b'y - x'Px/2, and add its A'y + c + Px to `slope`, of shape (columns,).
+
+    The absolute values of the slope's terms, with what it held at first, are added to `sizes`.
+    """
+    row, column = pattern.row, pattern.column
+    for j in range(len(slope)):
+        sizes[j] += abs(slope[j])
+    for k in range(part.A.start, part.A.stop):
+        _add_term(values[k] * y[row[k]], column[k], slope, sizes)
+    for k in range(part.c.start, part.c.stop):
+        _add_term(values[k], column[k], slope, sizes)
+    for k in range(part.P.start, part.P.stop):
+        _add_term(values[k] * x[row[k]], column[k], slope, sizes)
+
+    constant = size = 0.0
+    for k in range(part.b.start, part.b.stop):
+        term = values[k] * y[row[k]]
+        constant, size = constant - term, size + abs(term)
+    for k in range(part.offset.start, part.offset.stop):
+        constant, size = constant + values[k], size + abs(values[k])
+    for k in range(part.P.start, part.P.stop):
+        term = values[k] * x[row[k]] * (x[column[k]] / 2)
+        constant, size = constant - term, size + abs(term)
+    return _Constant(constant, size)
+
+
+@kernel
+def _add_term(term: float, column: int, slope: Array, sizes: Array) -> None:
+    slope[column] += term
+    sizes[column] += abs(term)
+
+
+@jit
+def _residual(g: Array, sizes: Array, rival: Array, repaired: int) -> _Residual:
+    """The sum of the two parts' g, of shape (2, columns), on the repaired columns, with what it is measured against."""
+    left, worst = np.empty(repaired), 0.0
+    for j in range(repaired):
+        left[j] = g[REST, j] + g[REGULARIZER, j]
+        worst = max(worst, abs(left[j]))
+    scale, rival_scale = _TINY, 0.0
+    for j in range(len(sizes)):
+        if j < repaired or scale == _TINY:  # If no repaired column has a term, the next that has one sets the scale.
+            scale = max(scale, sizes[j])
+            rival_scale = max(rival_scale, sizes[j] * rival[j])
+    return _Residual(left, worst, sizes, scale, rival_scale)
+
+
+@kernel
+def _is_rounding(residual: _Residual, rival: Array) -> bool:
+    """Whether each entry of the residual is rounding beside its own terms, or else beside the largest column's.
+
+    The comparison between columns depends on their units, so it must hold in the rival units too.
+    """
+    for j in range(len(residual.left)):
+        largest = min(residual.scale, max(residual.rival_scale / rival[j], _TINY))
+        if not abs(residual.left[j]) <= _SUM_ROUNDING * residual.sizes[j] + _LAST_PLACE * largest:
+            return False
+    return True
+
+
+@kernel
+def _conclude(
+    rest: _Constant, regularizer: _Constant, g: Array, residual: _Residual, x: Array, slopes: Array
+) -> tuple[float, float, float]:
+    """What `minorant` returns. The residual that remains costs the bound the sum of |g_j x_j|."""
+    repaired, charge, size = len(residual.left), 0.0, rest.size
+    for j in range(repaired):
+        charge += abs(residual.left[j] * x[j])
+    for j in range(repaired, len(x)):  # The columns of w, unless they were repaired too.
+        slopes[REST, j - repaired] = g[REST, j]
+        slopes[REGULARIZER, j - repaired] = g[REGULARIZER, j]
+        size += residual.sizes[j] * abs(x[j])
+    return rest.value - charge, regularizer.value, size + regularizer.size
+
+
+# The repair.
+
+
+@jit
+def _enter_cones(cones: Array, residual: _Residual, y: Array) -> None:
+    """Push y strictly inside K*. Even a y on the boundary is pushed, since H would give it no room to move."""
+    for cone in cones:
+        distance = _FIRST_PUSH * residual.worst + _LAST_PLACE * residual.scale
+        push_inward(cone, distance, y)
+        while distance < inf and not inside(cone, y):
+            push_inward(cone, distance, y)
+            distance *= _PUSH_GROWTH
+
+
+@jit
+def _repair_step(pattern: Pattern, values: Array, residual: _Residual, x: Array, y: Array) -> bool:
+    """Solve (A'HA + P/s) d = -residual, then y += t HAd and x += t d/s. Returns whether a step could be taken."""
+    point = np.empty(len(y))  # H is the metric at this point: y in units of how far it may have to move.
+    for cone in pattern.cones:
+        scaling_point(cone, y, _REACH * residual.worst + _TINY, point)
+
+    d = np.empty(pattern.repaired)  # In the order of `place`.
+    for j in range(pattern.repaired):
+        d[pattern.place[j]] = -residual.left[j]
+    cholesky_solve(_normal_matrix(pattern, values, point, 1 / residual.scale), d)
+
+    move = _dual_move(pattern, values, point, d)
+    t = _step_length(pattern.cones, y, move)
+    if t <= _SHORTEST_LENGTH:
+        return False
+    add(t, move, y)
+    for cone in pattern.cones:
+        if not inside(cone, y):
+            push_inward(cone, _NUDGE * residual.scale, y)
+
+    # Only the x under P is part of the bound. The rest stays the solver's, for `_conclude` to charge by.
+    under_P = np.zeros(len(x))
+    for part in pattern.parts:
+        for k in range(part.P.start, part.P.stop):
+            under_P[pattern.row[k]] = 1.0
+    for j in range(pattern.repaired):
+        x[j] += t / residual.scale * d[pattern.place[j]] * under_P[j]
+    return True
+
+
+@jit
+def _dual_move(pattern: Pattern, values: Array, point: Array, d: Array) -> Array:
+    """HAd, of shape (rows,)."""
+    Ad, move = np.zeros(len(point)), np.empty(len(point))
+    for k in range(pattern.row_starts[-1]):
+        if pattern.entry_place[k] < pattern.repaired:
+            Ad[pattern.row[k]] += values[k] * d[pattern.entry_place[k]]
+    for cone in pattern.cones:
+        apply_metric(cone, point, Ad, move)
+    return move
+
+
+@jit
+def _step_length(cones: Array, y: Array, move: Array) -> float:
+    """The first t of 1, 0.85 and its halves at which y + t move is well inside K*, by backtracking."""
+    t, trial = 1.0, np.empty(len(y))
+    for cone in cones:
+        rows = slice(cone.start, cone.stop)
+        while t > _SHORTEST_LENGTH:
+            combine(y[rows], t / _TO_BOUNDARY, move[rows], trial[rows])
+            if inside(cone, trial):
+                break
+            t = _SECOND_LENGTH if t == 1 else t / 2
+    return t
+
+
+@jit
+def _normal_matrix(pattern: Pattern, values: Array, point: Array, weight: float) -> Envelope:
+    """The lower triangle of A'HA + weight P, of shape (repaired, repaired) and in the order of `place`.
+
+    H has one block for each cone, so A'HA is a sum over the cones. Each adds a'HA for each of its columns a.
+    """
+    row, place, repaired = pattern.row, pattern.entry_place, pattern.repaired
+    matrix = zero_envelope(_first_nonzeros(pattern))
+    for part in pattern.parts:
+        for k in range(part.P.start, part.P.stop):
+            if place[k] <= pattern.place[row[k]] < repaired:
+                add_entry(matrix, pattern.place[row[k]], place[k], weight * values[k])
+
+    a, Ha = np.zeros(len(point)), np.zeros(len(point))
+    last_cone = np.full(repaired, -1)  # The first row of the last cone in which each column was done.
+    for cone in pattern.cones:
+        start, stop = pattern.row_starts[cone.start], pattern.row_starts[cone.stop]
+        for k in range(start, stop):
+            j = place[k]
+            if j >= repaired or last_cone[j] == cone.start:
+                continue
+            last_cone[j] = cone.start
+            for i in range(cone.start, cone.stop):
+                a[i] = 0.0
+            for other in range(k, stop):
+                if place[other] == j:
+                    a[row[other]] += values[other]
+            apply_metric(cone, point, a, Ha)
+            for other in range(start, stop):
+                if place[other] <= j:
+                    add_entry(matrix, j, place[other], values[other] * Ha[row[other]])
+    return matrix
+
+
+@jit
+def _first_nonzeros(pattern: Pattern) -> Array:
+    """For each row of the normal matrix, its first column that may be nonzero.
+
+    Two variables meet there if they share a cone or an entry of P.
+    """
+    place, repaired = pattern.entry_place, pattern.repaired
+    first = np.arange(repaired)
+    for cone in pattern.cones:
+        start, stop = pattern.row_starts[cone.start], pattern.row_starts[cone.stop]
+        earliest = repaired
+        for k in range(start, stop):
+            earliest = min(earliest, place[k])
+        for k in range(start, stop):
+            if place[k] < repaired:
+                first[place[k]] = min(first[place[k]], earliest)
+    for part in pattern.parts:
+        for k in range(part.P.start, part.P.stop):
+            i = pattern.place[pattern.row[k]]
+            if i < repaired:
+                first[i] = min(first[i], place[k])
+    return first

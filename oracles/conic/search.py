@@ -234,9 +234,9 @@ class Search:
         problem, bracket, earlier = self.problem, self.bracket, self.bracket.best
         if self.barrier and not self.simple:
             # The barrier alone keeps w positive. A solver's multiplier for that would lift a tiny weight by far.
-            raw.y[stack.signs(values)] = 0.0
+            raw.y[stack.implied_by_positivity(values)] = 0.0
         lower, rounding, recovered, mirror = self._bound(stack, units, raw)
-        self._latest = units.lengths * raw.x[stack.first : stack.first + stack.dim]
+        self._latest = units.lengths * raw.x[stack.w]
         for w in self._candidates(self._latest, units.lengths, recovered):
             value = problem.value(w)
             # The recovered point is exact where a solver's is only close, so it keeps a tie.
@@ -258,8 +258,8 @@ class Search:
     def _bound(self, stack: Stack, units: Units, raw: Raw) -> tuple[float, float, Array | None, Any]:
         """A dual answer's lower bound and its rounding, and the closed form's minimiser and mirror under it."""
         slopes, whole, bracket = np.zeros((2, stack.dim)), self.terms.whole, self.bracket
-        program = *stack.dual, *stack.elimination(whole), units.values, units.theta
-        offset, curve, size = minorant(*program, whole, units.rival, raw.x, raw.y, slopes)
+        pattern = stack.pattern(whole)
+        offset, curve, size = minorant(pattern, units.values, units.theta, units.rival, raw.x, raw.y, slopes)
         if offset == -inf:
             return -inf, 0.0, None, None
         offset, curve, size = units.cost * offset, units.cost * curve, units.cost * size

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from functools import lru_cache
 from importlib.util import find_spec
+from itertools import pairwise
 from math import isqrt
 from typing import Any, ClassVar, NamedTuple
 
@@ -13,15 +14,23 @@ import scs
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.internals import ecos_interrupted, with_values
-from regretlab.oracles.conic.blocks import EXP, NONNEG, POWER, PSD, SOC, ZERO
+from regretlab.convex.jit import jit
+from regretlab.oracles.conic.cones import EXP, NONNEG, POWER, PSD, SOC, ZERO
 from regretlab.oracles.conic.quiet import ONE_AT_A_TIME, Silence
 from regretlab.oracles.conic.stack import Stack
 
-_LARGE = 20_000  # Beyond this many entries, a factorisation may be dense enough for a supernodal method to pay.
+_ROW_ORDER = (ZERO, NONNEG, SOC, PSD, EXP, POWER)  # SCS and ECOS need their cones in this order.
+_LOOSEST_FEASIBILITY = 1e-2  # However large delta is. Beyond this an interior-point method's point is far outside.
 
 
 class Raw(NamedTuple):
-    """A solver's answer in the stack's order. `claim` is "infeasible", "unbounded", "stuck" or empty."""
+    """A solver's answer in the stack's order.
+
+    Attributes:
+        x, y: The primal answer, of shape (columns,), and the dual one, of shape (rows,).
+        claim: "infeasible", "unbounded", "stuck", or empty if the solver says that it succeeded.
+        state: What the solver needs to start from this answer.
+    """
 
     x: Array
     y: Array
@@ -31,73 +40,112 @@ class Raw(NamedTuple):
 
 
 class Program(ABC):
-    """A stack in one solver's layout."""
+    """A stack in one solver's layout: the least x'Px/2 + c'x with b - Ax in the cones, which are sorted by kind.
 
+    Attributes:
+        place: (rows,). The solver's row for each of the stack's.
+        A, P: The patterns of A and of P's upper triangle.
+    """
+
+    #: Whether the solver takes P. If not, squares are compiled to cones.
     quadratic: ClassVar[bool] = True
 
     def __init__(self, stack: Stack) -> None:
         self.stack = stack
-        order = np.argsort(stack.kinds, kind="stable")
-        self.kinds, self.sizes, self.exponents = stack.kinds[order], stack.sizes[order], stack.exponents[order]
-        #: The solver's row for each of the stack's.
-        self.place = np.argsort(np.argsort(stack.kinds.repeat(stack.sizes), kind="stable"))
-        self.reorder(np.cumsum(stack.sizes) - stack.sizes)
-        self.totals = np.bincount(self.kinds, minlength=6).tolist()
-        (row, column), spans = stack.index[:2], stack.spans
-        rows, columns = stack.rows, stack.columns
-        self.A, in_A = _pattern(self.place[row[spans["A"]]], column[spans["A"]], (rows, columns))
-        upper = row[spans["P"]] <= column[spans["P"]]
-        self.P, in_P = _pattern(row[spans["P"]][upper], column[spans["P"]][upper], (columns, columns))
-        # One scatter fills A, b, c and P. What no solver needs goes to a last, unused cell.
-        self.ends = np.cumsum([self.A.nnz, rows, columns, self.P.nnz]).tolist()
-        self.target = np.full(len(row), self.ends[3])
-        self.target[spans["A"]] = in_A
-        self.target[spans["b"]] = self.ends[0] + self.place[row[spans["b"]]]
-        self.target[spans["c"]] = self.ends[1] + column[spans["c"]]
-        self.target[spans["P"]][upper] = self.ends[2] + in_P
+        row_kinds = stack.cones.kinds.repeat(stack.cones.sizes)
+        self.place = np.argsort(np.concatenate([np.flatnonzero(row_kinds == kind) for kind in _ROW_ORDER]))
+        self.reorder()
+        row, column, spans = stack.row, stack.column, stack.spans
+        upper = row[spans.P] <= column[spans.P]
+        self.A, cells_of_A = _pattern(self.place[row[spans.A]], column[spans.A], (stack.rows, stack.columns))
+        self.P, cells_of_P = _pattern(row[spans.P][upper], column[spans.P][upper], (stack.columns, stack.columns))
 
-    def reorder(self, starts: Array) -> None:  # noqa: B027
+        # One scatter fills one array with A, b, c and P. What no solver needs goes to a last, unused cell.
+        ends = np.cumsum([0, self.A.nnz, stack.rows, stack.columns, self.P.nnz]).tolist()
+        self._A, self._b, self._c, self._P = (slice(start, stop) for start, stop in pairwise(ends))
+        self._unused = ends[-1]
+        self._target = np.full(len(row), self._unused)
+        self._target[spans.A] = self._A.start + cells_of_A
+        self._target[spans.b] = self._b.start + self.place[row[spans.b]]
+        self._target[spans.c] = self._c.start + column[spans.c]
+        self._target[spans.P][upper] = self._P.start + cells_of_P
+
+    def reorder(self) -> None:  # noqa: B027
         """Permute `place` within the cones whose convention differs from SCS's."""
 
     @property
     def supported(self) -> bool:
         return True
 
+    def sizes(self, kind: int) -> list[int]:
+        """The size of each cone of one kind."""
+        return self.stack.cones.sizes[self.stack.cones.kinds == kind].tolist()
+
+    def count(self, kind: int) -> int:
+        return int(np.count_nonzero(self.stack.cones.kinds == kind))
+
+    @property
+    def alphas(self) -> list[float]:
+        """The exponent of each power cone."""
+        return self.stack.cones.alphas[self.stack.cones.kinds == POWER].tolist()
+
     def solve(self, values: Array, theta: Array, tolerance: float, earlier: Raw | None, centre: Array | None) -> Raw:
         """Solve to an absolute tolerance. `earlier` is this round's last answer from the same program.
 
         With a `centre`, the solver's unknown is w less that, so an answer far from the origin keeps its digits.
         """
-        first, (a, b, c, p) = self.ends[1] + self.stack.first, self.ends
-        data = np.bincount(self.target, values, p + 1)
-        data[first : first + len(theta)] += theta
-        if centre is not None:
-            shift, upper = np.zeros(self.stack.columns), with_values(self.P, data[c:p])
-            shift[self.stack.first : self.stack.first + len(centre)] = centre
-            data[a:b] -= with_values(self.A, data[:a]) @ shift
-            data[b:c] += upper @ shift + upper.T @ shift - upper.diagonal() * shift
-        x, y, *report = self.call(data[:a], data[a:b], data[b:c], data[c:p], tolerance, earlier)
-        return Raw(x if centre is None else x + shift, y[self.place], *report)
+        data = _scatter(values, self._target, self._unused + 1, theta, self._c.start + self.stack.first)
+        A, b, c, P = data[self._A], data[self._b], data[self._c], data[self._P]
+        if centre is None:
+            return self.call(A, b, c, P, tolerance, earlier)
+        shift = np.zeros(self.stack.columns)
+        shift[self.stack.w] = centre
+        upper = with_values(self.P, P)
+        b -= with_values(self.A, A) @ shift
+        c += upper @ shift + upper.T @ shift - upper.diagonal() * shift
+        found = self.call(A, b, c, P, tolerance, earlier)
+        return found._replace(x=found.x + shift)
 
     @abstractmethod
-    def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> tuple[Any, ...]:
-        """The fields of `Raw`, in the solver's order of rows."""
+    def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> Raw:
+        """Run the solver. A and P are the values of their patterns' cells, and b is in the solver's order."""
 
 
 def _pattern(row: Array, column: Array, shape: tuple[int, int]) -> tuple[sp.csc_matrix, Array]:
+    """A matrix with a cell at each (row, column), and the cell of each. Repeats share one."""
     cells, place = np.unique(column * shape[0] + row, return_inverse=True)
-    pointers = np.searchsorted(cells, np.arange(shape[1] + 1) * shape[0])
-    return sp.csc_matrix((np.ones(len(cells)), cells % max(shape[0], 1), pointers), shape=shape), place
+    column_starts = np.searchsorted(cells, np.arange(shape[1] + 1) * shape[0])
+    return sp.csc_matrix((np.ones(len(cells)), cells % max(shape[0], 1), column_starts), shape=shape), place
 
 
-class _Lists(NamedTuple):
-    """What Clarabel reads of a sparse matrix."""
+@jit
+def _scatter(values: Array, target: Array, size: int, theta: Array, theta_start: int) -> Array:
+    """An array of this size, to which each value is added at its target, and theta from `theta_start` on."""
+    data = np.zeros(size)
+    for k in range(len(values)):
+        data[target[k]] += values[k]
+    for j in range(len(theta)):
+        data[theta_start + j] += theta[j]
+    return data
 
-    data: list[float]
-    shape: tuple[int, int]
-    indptr: list[int]
-    indices: list[int]
-    has_canonical_format: bool = True
+
+# Clarabel.
+
+_LARGE = 20_000  # Beyond this many entries, a factorisation may be dense enough for a supernodal method to pay.
+_KT_RATIO = 1e-6  # Clarabel's default for kappa / tau, which a tighter tolerance need not lower.
+_CAUTIOUS_STEP = 0.8  # After a failure, the share of the way to the boundary that a step goes. The default is 0.99.
+_CAUTIOUS_REGULARIZATION = 1e-11  # After a failure, what is added to the diagonal. The default is 1e-8.
+
+
+class _ListMatrix:
+    """What Clarabel reads of a sparse matrix. It reads lists much faster than arrays."""
+
+    __slots__ = ("data", "indices", "indptr", "shape")
+    has_canonical_format = True
+
+    def __init__(self, data: list[float], pattern: tuple[tuple[int, int], list[int], list[int]]) -> None:
+        self.data = data
+        self.shape, self.indptr, self.indices = pattern
 
 
 @lru_cache(maxsize=16)
@@ -107,12 +155,14 @@ def _clarabel_settings(tolerance: float, again: bool, cautious: bool, large: boo
     settings.direct_solve_method = "auto" if large else "qdldl"
     settings.max_threads = int(large)  # One thread gives sums one order. The small method has no others.
     settings.input_sparse_dropzeros = large  # A parameter has a cell for each entry, even of a one-hot row.
-    settings.tol_gap_abs, settings.tol_gap_rel, settings.tol_feas = tolerance, 0.0, min(tolerance, 1e-2)
-    settings.tol_ktratio = max(1e-6, min(tolerance, 1e-2))
-    # Refinement is a third of the time, and only a second try needs it.
-    settings.iterative_refinement_enable = again
+    settings.tol_gap_abs = tolerance
+    settings.tol_gap_rel = 0.0
+    settings.tol_feas = min(tolerance, _LOOSEST_FEASIBILITY)
+    settings.tol_ktratio = max(_KT_RATIO, settings.tol_feas)
+    settings.iterative_refinement_enable = again  # It is a third of the time, and only a second try needs it.
     if cautious:
-        settings.max_step_fraction, settings.static_regularization_constant = 0.8, 1e-11
+        settings.max_step_fraction = _CAUTIOUS_STEP
+        settings.static_regularization_constant = _CAUTIOUS_REGULARIZATION
     return settings
 
 
@@ -121,94 +171,118 @@ class Clarabel(Program):
 
     def __init__(self, stack: Stack) -> None:
         super().__init__(stack)
-        self.cones = [clarabel.ZeroConeT(self.totals[ZERO]), clarabel.NonnegativeConeT(self.totals[NONNEG])]
-        for kind, size, alpha in zip(
-            *(k[self.kinds > NONNEG].tolist() for k in (self.kinds, self.sizes, self.exponents)), strict=True
-        ):
-            self.cones.append(
-                clarabel.SecondOrderConeT(size) if kind == SOC
-                else clarabel.PSDTriangleConeT(isqrt(2 * size)) if kind == PSD
-                else clarabel.ExponentialConeT() if kind == EXP
-                else clarabel.PowerConeT(alpha)
-            )  # fmt: skip
-        # Clarabel reads lists much faster than arrays.
-        self.patterns = [(M.shape, M.indptr.tolist(), M.indices.tolist()) for M in (self.P, self.A)]
+        linear = {clarabel.ZeroConeT: self.count(ZERO), clarabel.NonnegativeConeT: self.count(NONNEG)}
+        self.cones = [
+            *(cone(rows) for cone, rows in linear.items() if rows),
+            *(clarabel.SecondOrderConeT(size) for size in self.sizes(SOC)),
+            *(clarabel.PSDTriangleConeT(isqrt(2 * size)) for size in self.sizes(PSD)),
+            *(clarabel.ExponentialConeT() for _ in range(self.count(EXP))),
+            *(clarabel.PowerConeT(alpha) for alpha in self.alphas),
+        ]
+        self._A_lists = self.A.shape, self.A.indptr.tolist(), self.A.indices.tolist()
+        self._P_lists = self.P.shape, self.P.indptr.tolist(), self.P.indices.tolist()
 
-    def reorder(self, starts: Array) -> None:
-        for start, size in zip(*(k[self.stack.kinds == PSD] for k in (starts, self.stack.sizes)), strict=True):
+    def reorder(self) -> None:
+        """Clarabel packs a matrix's upper triangle by columns, where SCS packs its lower one."""
+        cones = self.stack.cones
+        for start, size in zip(cones.starts[cones.kinds == PSD], self.sizes(PSD), strict=True):
             row, column = np.triu_indices(isqrt(2 * size))
             self.place[start : start + size] = self.place[start] + column * (column + 1) // 2 + row
 
-    def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> tuple[Any, ...]:
-        settings = _clarabel_settings(tolerance, earlier is not None, bool(earlier and earlier.claim), len(A) > _LARGE)
-        square, rows = _Lists(P.tolist(), *self.patterns[0]), _Lists(A.tolist(), *self.patterns[1])
+    def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> Raw:
+        again = earlier is not None
+        cautious = earlier is not None and earlier.claim != ""
+        settings = _clarabel_settings(tolerance, again, cautious, len(A) > _LARGE)
+        square, rows = _ListMatrix(P.tolist(), self._P_lists), _ListMatrix(A.tolist(), self._A_lists)
         found = clarabel.DefaultSolver(square, c.tolist(), rows, b.tolist(), self.cones, settings).solve()
-        return np.array(found.x), np.array(found.z), found.iterations, self.claims.get(str(found.status), "stuck"), None
+        claim = self.claims.get(str(found.status), "stuck")
+        return Raw(np.array(found.x), np.array(found.z)[self.place], found.iterations, claim)
+
+
+# SCS.
+
+_SCS_WORK = 20_000_000  # Iterations times entries of A. An SCS that needs more has stalled, and hands over.
+_SCS_FEWEST, _SCS_MOST = 500, 5000  # The limits on the iterations that this allows.
 
 
 class Scs(Program):
+    claims: ClassVar = {scs.SOLVED: "", scs.INFEASIBLE: "infeasible", scs.UNBOUNDED: "unbounded"}
+
     def __init__(self, stack: Stack) -> None:
         super().__init__(stack)
         self.cones = {
-            "z": self.totals[ZERO],
-            "l": self.totals[NONNEG],
-            "q": self.sizes[self.kinds == SOC].tolist(),
-            "s": [isqrt(2 * size) for size in self.sizes[self.kinds == PSD]],
-            "ep": self.totals[EXP],
-            "p": self.exponents[self.kinds == POWER].tolist(),
+            "z": self.count(ZERO),
+            "l": self.count(NONNEG),
+            "q": self.sizes(SOC),
+            "s": [isqrt(2 * size) for size in self.sizes(PSD)],
+            "ep": self.count(EXP),
+            "p": self.alphas,
         }
         self.A.has_sorted_indices = self.P.has_sorted_indices = True
+        limit = min(max(_SCS_WORK // (self.A.nnz + 1), _SCS_FEWEST), _SCS_MOST)
+        self.options = {"eps_rel": 0.0, "max_iters": limit, "linear_solver": "qdldl", "verbose": False}
 
-    def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> tuple[Any, ...]:
+    def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> Raw:
         data = {"A": with_values(self.A, A), "b": b, "c": c, "P": with_values(self.P, P) if len(P) else None}
-        limit = min(max(20_000_000 // (len(A) + 1), 500), 5000)
-        options = {"eps_abs": tolerance, "eps_rel": 0.0, "max_iters": limit, "linear_solver": "qdldl", "verbose": False}
-        start = {} if earlier is None or earlier.claim else {name: earlier.state[name] for name in "xys"}
+        start = {} if earlier is None or earlier.claim else {name: earlier.state[name] for name in ("x", "y", "s")}
         try:
             with ONE_AT_A_TIME, Silence():
-                found = scs.SCS(data, self.cones, **options).solve(warm_start=bool(start), **start)
+                solver = scs.SCS(data, self.cones, eps_abs=tolerance, **self.options)
+                found = solver.solve(warm_start=bool(start), **start)
         except ValueError:  # Its factorisation failed, as on numbers near overflow.
-            return np.full(len(c), np.nan), np.zeros(len(b)), 0, "stuck"
-        if found["info"]["status_val"] == scs.SIGINT:
+            return Raw(np.full(len(c), np.nan), np.zeros(len(b)), 0, "stuck")
+        status = found["info"]["status_val"]
+        if status == scs.SIGINT:
             raise KeyboardInterrupt
-        claim = {scs.SOLVED: "", scs.INFEASIBLE: "infeasible", scs.UNBOUNDED: "unbounded"}.get(
-            found["info"]["status_val"], "stuck"
-        )
-        return found["x"], found["y"], found["info"]["iter"], claim, found
+        return Raw(found["x"], found["y"][self.place], found["info"]["iter"], self.claims.get(status, "stuck"), found)
+
+
+# ECOS.
+
+_ECOS_INTERRUPTED = -4  # Its exit flag after Ctrl-C.
+_ECOS_RELATIVE = 1e-15  # In effect no relative tolerance. ECOS refuses 0.
 
 
 class Ecos(Program):
+    """ECOS takes the equalities, E, apart from the other rows, G."""
+
     quadratic = False
+    claims: ClassVar = {0: "", 1: "infeasible", 2: "unbounded"}
 
     def __init__(self, stack: Stack) -> None:
         super().__init__(stack)
-        self.cones = {"l": self.totals[NONNEG], "q": self.sizes[self.kinds == SOC].tolist(), "e": self.totals[EXP]}
-        equalities = self.totals[ZERO]
-        self.equal = self.A.indices < equalities
-        self.G, self.E = self.A[equalities:], self.A[:equalities]
+        self.cones = {"l": self.count(NONNEG), "q": self.sizes(SOC), "e": self.count(EXP)}
+        self.equalities = self.count(ZERO)
+        self.E, self.G = self.A[: self.equalities], self.A[self.equalities :]
+        self.in_E = self.A.indices < self.equalities
+        self.in_G = ~self.in_E
+        self._supported = not (self.count(PSD) or self.count(POWER)) and self.G.nnz > 0
 
-    def reorder(self, starts: Array) -> None:
-        starts = starts[self.stack.kinds == EXP]
+    def reorder(self) -> None:
+        """ECOS swaps the last two rows of an exponential cone."""
+        starts = self.stack.cones.starts[self.stack.cones.kinds == EXP]
         self.place[starts + 1] += 1
         self.place[starts + 2] -= 1
 
     @property
     def supported(self) -> bool:
-        return not (self.totals[PSD] or self.totals[POWER]) and self.G.nnz > 0
+        return self._supported
 
-    def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> tuple[Any, ...]:
+    def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> Raw:
         import ecos
 
-        split = self.totals[ZERO]
-        equalities = (with_values(self.E, A[self.equal]), b[:split]) if split else ()
-        options = {"abstol": tolerance, "reltol": 1e-15, "feastol": min(tolerance, 1e-2), "verbose": False}
+        split = self.equalities
+        equalities = (with_values(self.E, A[self.in_E]), b[:split]) if split else ()
+        feasibility = min(tolerance, _LOOSEST_FEASIBILITY)
+        options = {"abstol": tolerance, "reltol": _ECOS_RELATIVE, "feastol": feasibility, "verbose": False}
         with ONE_AT_A_TIME:
-            found = ecos.solve(c, with_values(self.G, A[~self.equal]), b[split:], self.cones, *equalities, **options)
+            found = ecos.solve(c, with_values(self.G, A[self.in_G]), b[split:], self.cones, *equalities, **options)
+            status = found["info"]["exitFlag"]
             # ECOS takes Ctrl-C for itself, and does not report one that comes in its last iteration.
-            if found["info"]["exitFlag"] == -4 or ecos_interrupted()():
+            if status == _ECOS_INTERRUPTED or ecos_interrupted()():
                 raise KeyboardInterrupt
-        claim = {0: "", 1: "infeasible", 2: "unbounded"}.get(found["info"]["exitFlag"], "stuck")
-        return found["x"], np.concatenate([found["y"], found["z"]]), found["info"]["iter"], claim
+        y = np.concatenate([found["y"], found["z"]])
+        return Raw(found["x"], y[self.place], found["info"]["iter"], self.claims.get(status, "stuck"))
 
 
 #: The installed solvers, in the order in which they take over from each other.

@@ -1,49 +1,88 @@
-"""Compiled blocks stacked into one cone program. A round only fills in its numbers."""
+"""Compiled blocks stacked into one cone program. A round only fills in its numbers.
 
+The program is the least x'Px/2 + c'x + offset with b - Ax in the cones. It is kept as one list of entries: all those
+of A, sorted by row, and then those of b, c, the offset and P. Each entry has a row and a column, which never change,
+and a value, which is a coefficient times one parameter times one weight.
+"""
+
+from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.expressions.template import Instances
 from regretlab.convex.jit import jit
-from regretlab.oracles.conic.blocks import NONNEG, Block
-from regretlab.oracles.conic.ordering import narrowest_order
+from regretlab.oracles.conic.blocks import Block
+from regretlab.oracles.conic.certificate import Pattern
+from regretlab.oracles.conic.cones import NONNEG, Cones
+from regretlab.oracles.conic.envelope import narrowest_order
 
-_FIELDS = ("A", "b", "c", "offset", "P")
 _FEW_COLUMNS = 300  # So few are factorised in any order sooner than a better one is found.
+_ONE = np.ones(1)  # The first of a round's numbers. It is the factor of an entry with no parameter or no weight.
 
 
-class Dual(NamedTuple):
-    """The pattern of the leading blocks, whose dual answer the certificate uses.
+class Spans(NamedTuple):
+    """Which entries belong to each array of the program."""
 
-    `cells` has a row and a column for each of the stack's entries. `cuts[k]` holds, for the k-th kind of
-    entry, where it starts, where the regularizer's entries start, and where the leading blocks end.
-    """
-
-    cones: Array
-    exponents: Array
-    cells: Array
-    cuts: Array
-    pointers: Array
-    own: int
+    A: slice
+    b: slice
+    c: slice
+    offset: slice
+    P: slice
 
 
-class Sides(NamedTuple):
-    """The pattern of all the blocks, as scaling needs it.
+_SPANS_RECORD = np.dtype([(name, [("start", np.int64), ("stop", np.int64)]) for name in Spans._fields])
+
+
+def _records(*spans: Spans) -> Array:
+    """The form that kernels read, as in `record.A.start`."""
+    return np.array([tuple((span.start, span.stop) for span in each) for each in spans], _SPANS_RECORD)
+
+
+class Layout(NamedTuple):
+    """The whole stack, as scaling reads it.
 
     Attributes:
-        entries: For each entry its row, its column, its side as 3 * cone + U, V or X, and its group.
-        ends: Where the entries of A, b, c, the offset and P end, and then the numbers of columns and of groups.
+        spans: (1,). The record of the stack's `Spans`.
+        cones: (cones,) records, in which a rotated second-order cone has the alpha 1/2.
+        row, column, group: (entries,).
+        cone, side: For each entry of A and b, its cone, and its side of that: U, V or X.
         first: The column where w starts.
-        cones: Each cone's kind, alpha and size.
+        columns, groups: How many there are.
     """
 
-    entries: Array
-    ends: Array
-    first: int
+    spans: Array
     cones: Array
+    row: Array
+    column: Array
+    group: Array
+    cone: Array
+    side: Array
+    first: int
+    columns: int
+    groups: int
+
+
+class _Group(NamedTuple):
+    """Copies of one block, and where they start among the stack's rows, its columns and a round's numbers."""
+
+    block: Block
+    copies: int
+    row: int
+    column: int
+    number: int
+
+
+class _Placed(NamedTuple):
+    """Entries of the stack. The value of each is coefficient * numbers[parameter] * numbers[weight]."""
+
+    row: Array
+    column: Array
+    coefficient: Array
+    parameter: Array
+    weight: Array
 
 
 class Stack:
@@ -53,109 +92,155 @@ class Stack:
         groups: Each block with its number of copies.
         dim: The size of w.
         regularizer: The first group that belongs to R.
-        leading: How many groups the certificate dualises.
+        leading: How many groups the certificate bounds. The others are minimised in closed form.
+
+    Attributes:
+        rows, columns: The shape of A.
+        first, w: The first column of w, and all its columns.
+        row, column: (entries,). An entry of b or the offset has no real column, nor one of c or the offset a row.
     """
 
     def __init__(self, groups: tuple[tuple[Block, int], ...], dim: int, regularizer: int, leading: int) -> None:
-        self._groups, self._eliminations = groups, dict[bool, tuple[Array, Array]]()
-        self.dim, self._marks = dim, [0, regularizer, leading]
+        self.dim, self._regularizer, self._leading = dim, regularizer, leading
+        self.rows = sum(block.rows * copies for block, copies in groups)
+        self.columns = sum(block.own * copies for block, copies in groups) + dim
         self.first = sum(block.own * copies for block, copies in groups[:leading])
-        pieces: dict[str, list[Array]] = {name: [] for name in _FIELDS}
-        coefficients: dict[str, list[Array]] = {name: [] for name in _FIELDS}
-        # An entry's two factors are read from one array: 1, then each group's parameters and its weights.
-        rows, own, sources = 0, 0, 1
-        for number, (block, copies) in enumerate(groups):
-            copy = np.arange(copies)[:, None]
-            base = own + (dim if number >= leading else 0) + copy * block.own
-            weights = sources + copies * block.parameters
-            for name in _FIELDS:
-                row, column, source, coefficient = getattr(block, name)
-                columns = [np.where(k < block.own, base + k, self.first + k - block.own) for k in (row, column)]
-                index = (
-                    columns[0] if name == "P" else rows + copy * block.rows + row,
-                    columns[1],
-                    (source < block.parameters) * (sources + copy * block.parameters + source),
-                    (name not in "Ab") * (weights + copy),
-                )
-                pieces[name].append(np.reshape(np.broadcast_arrays(*index), (4, -1)))
-                coefficients[name].append(np.tile(coefficient, copies))
-            rows, own, sources = rows + copies * block.rows, own + copies * block.own, weights + copies
-        self.rows, self.columns = rows, own + dim
-        self.ones = np.ones(self.columns)
-        self.index = np.concatenate([piece for name in _FIELDS for piece in pieces[name]], axis=1)
-        self.coefficient = np.concatenate([piece for name in _FIELDS for piece in coefficients[name]])
-        ends = np.cumsum([0] + [len(piece) for name in _FIELDS for piece in coefficients[name]])
-        self._owners = np.tile(np.arange(len(groups)), len(_FIELDS)).repeat(np.diff(ends))
-        self._cuts = np.array([[ends[k * len(groups) + mark] for mark in self._marks] for k in range(5)])
-        self.spans = {name: slice(ends[k * len(groups)], ends[(k + 1) * len(groups)]) for k, name in enumerate(_FIELDS)}
-        cones = np.concatenate([np.tile(block.cones, (copies, 1)) for block, copies in groups])
-        self.kinds, self.sizes, self.exponents = cones[:, 0].astype(np.int64), cones[:, 1].astype(np.int64), cones[:, 2]
-        self._leading_cones = sum(len(block.cones) * copies for block, copies in groups[:leading])
-
-    def fill(self, instances: list[Instances]) -> Array:
-        """The value of every entry."""
-        sources = np.concatenate([1.0, *(numbers for found in instances for numbers in found[1:])], axis=None)
-        return _products(self.coefficient, self.index, sources)
-
-    def signs(self, values: Array) -> Array:
-        """Which rows are inequalities that w >= 0 already implies."""
-        (row, column), A, b = self.index[:2], self.spans["A"], self.spans["b"]
-        implied = (self.kinds == NONNEG).repeat(self.sizes) & (np.bincount(row[b], values[b], self.rows) >= 0)
-        own = (column[A] < self.first) | (column[A] >= self.first + self.dim)
-        implied[row[A][own | (values[A] > 0)]] = False
-        return implied
-
-    def _cones_of(self, entries: slice) -> Array:
-        """The cone in whose rows each of these entries lies."""
-        return np.arange(len(self.sizes)).repeat(self.sizes)[self.index[0, entries]]
-
-    @cached_property
-    def sides(self) -> Sides:
-        of_A = [np.tile(block.sides[0][: len(block.A.row)], copies) for block, copies in self._groups]
-        of_b = [np.tile(block.sides[0][len(block.A.row) :], copies) for block, copies in self._groups]
-        side = np.zeros(len(self._owners), np.int64)
-        rows = slice(self.spans["b"].stop)
-        side[rows] = 3 * self._cones_of(rows) + np.concatenate(of_A + of_b)
-        alphas = np.concatenate([np.tile(block.sides[1], copies) for block, copies in self._groups])
-        ends = np.array([*(span.stop for span in self.spans.values()), self.columns, len(self._groups)])
-        return Sides(
-            np.vstack([self.index[:2], side, self._owners]), ends, self.first, np.c_[self.kinds, alphas, self.sizes]
+        self.w = slice(self.first, self.first + dim)
+        self.ones, self.w_ones = np.ones(self.columns), np.ones(dim)  # The units of a program that is not scaled.
+        self._groups = _lay_out(groups, dim, leading)
+        self.cones = Cones(
+            kinds=self._tiled(block.cones.kinds for block, _ in groups),
+            sizes=self._tiled(block.cones.sizes for block, _ in groups),
+            alphas=self._tiled(block.cones.alphas for block, _ in groups),
         )
 
-    def elimination(self, whole: bool) -> tuple[Array, Array]:
-        """Each dualised column's place in the certificate's factorisation, and `index` so renumbered.
+        pieces = [_place(group, name, self.first) for name in Spans._fields for group in self._groups]
+        self._entries = _Placed._make(np.concatenate(field, axis=None) for field in zip(*pieces, strict=True))
+        self.row, self.column = self._entries.row, self._entries.column
+        #: (5, groups): how many entries each group has in each array of `Spans`.
+        self._counts = np.reshape([piece.row.size for piece in pieces], (len(Spans._fields), -1))
+        self.spans = self._spans_of(0, len(groups))
+        self._patterns: dict[bool, Pattern] = {}
 
-        With `whole`, those of w are among them.
-        """
-        if whole not in self._eliminations:
-            self._eliminations[whole] = self._eliminate(self.first + whole * self.dim)
-        return self._eliminations[whole]
+    def fill(self, instances: list[Instances]) -> Array:
+        """The value of every entry, given each group's parameters and weights."""
+        numbers: list[Any] = [_ONE]
+        for group in instances:
+            if group.values.size:  # Most have no parameters, and even an empty array takes time to join.
+                numbers.append(group.values)
+            numbers.append(group.weights)
+        entries = self._entries
+        return _products(entries.coefficient, entries.parameter, entries.weight, np.concatenate(numbers, axis=None))
 
-    def _eliminate(self, count: int) -> tuple[Array, Array]:
-        places = np.arange(self.columns)
-        if count <= _FEW_COLUMNS:
-            return places, self.index
-        # Columns meet in the factorisation if they share a cone, or an entry of P.
-        A, P = slice(self._cuts[0, 0], self._cuts[0, 2]), slice(self._cuts[4, 0], self._cuts[4, 2])
-        pairs = len(self.sizes) + np.arange(P.stop - P.start)
-        groups = np.r_[self._cones_of(A), pairs, pairs]
-        columns = np.r_[self.index[1, A], self.index[1, P], self.index[0, P]]
-        places[:count] = narrowest_order(groups[columns < count], columns[columns < count], count)
-        index = self.index.copy()
-        index[1], index[0, P] = places[np.maximum(index[1], 0)], places[index[0, P]]
-        return places, index
+    def implied_by_positivity(self, values: Array) -> Array:
+        """Which rows are inequalities that w >= 0 already implies: b >= 0, and only terms in w, with A <= 0."""
+        A, b = self.spans.A, self.spans.b
+        linear = (self.cones.kinds == NONNEG).repeat(self.cones.sizes)
+        implied = linear & (np.bincount(self.row[b], values[b], self.rows) >= 0)
+        auxiliary = (self.column[A] < self.w.start) | (self.column[A] >= self.w.stop)
+        implied[self.row[A][auxiliary | (values[A] > 0)]] = False
+        return implied
 
     @cached_property
-    def dual(self) -> Dual:
-        kinds, sizes = self.kinds[: self._leading_cones], self.sizes[: self._leading_cones]
-        cones = np.column_stack([kinds, np.cumsum(sizes) - sizes, sizes])
-        pointers = np.searchsorted(self.index[0, self.spans["A"]], np.arange(sizes.sum() + 1))
-        return Dual(cones, self.exponents.copy(), self.index, self._cuts, pointers, self.first)
+    def layout(self) -> tuple[Any, ...]:
+        """A `Layout` as a plain tuple, which Numba takes from Python half a microsecond sooner."""
+        sides = [group.block.sides for group in self._groups]
+        groups = len(self._groups)
+        layout = Layout(
+            spans=_records(self.spans),
+            cones=self.cones._replace(alphas=self._tiled(found.alphas for found in sides)).records(),
+            row=self.row,
+            column=self.column,
+            group=np.tile(np.arange(groups), len(Spans._fields)).repeat(self._counts.ravel()),
+            cone=self.cones.of_rows[self.row[: self.spans.b.stop]],
+            side=np.concatenate([self._tiled(s.of_A for s in sides), self._tiled(s.of_b for s in sides)]),
+            first=self.first,
+            columns=self.columns,
+            groups=groups,
+        )
+        return tuple(layout)
+
+    def pattern(self, whole: bool) -> Pattern:
+        """The leading groups, as the certificate reads them. With `whole`, it repairs the columns of w too."""
+        if whole not in self._patterns:
+            self._patterns[whole] = self._pattern(self.w.stop if whole else self.w.start)
+        return self._patterns[whole]
+
+    def _pattern(self, repaired: int) -> Pattern:
+        cones = sum(len(group.block.cones.kinds) * group.copies for group in self._groups[: self._leading])
+        rows = self.cones.sizes[:cones].sum()
+        place, entry_place = np.arange(self.columns), self.column
+        if repaired > _FEW_COLUMNS:
+            place[:repaired] = self._elimination_order(repaired)
+            entry_place = place[self.column]
+        return Pattern(
+            cones=self.cones.records()[:cones],
+            parts=_records(self._spans_of(0, self._regularizer), self._spans_of(self._regularizer, self._leading)),
+            row=self.row,
+            column=self.column,
+            row_starts=np.searchsorted(self.row[self.spans.A], np.arange(rows + 1)),
+            repaired=repaired,
+            place=place[: self.w.stop],
+            entry_place=entry_place,
+        )
+
+    def _elimination_order(self, repaired: int) -> Array:
+        """Each repaired column's place in the certificate's factorisation."""
+        leading = self._spans_of(0, self._leading)
+        A, P = leading.A, leading.P
+        # Columns meet there if they share a cone or an entry of P. Those entries are numbered on from the cones.
+        pairs = len(self.cones.kinds) + np.arange(P.stop - P.start)
+        meetings = np.r_[self.cones.of_rows[self.row[A]], pairs, pairs]
+        columns = np.r_[self.column[A], self.column[P], self.row[P]]
+        return narrowest_order(meetings[columns < repaired], columns[columns < repaired], repaired)
+
+    def _spans_of(self, start: int, stop: int) -> Spans:
+        """The entries of the groups from `start` to `stop`."""
+        spans, before = [], 0
+        for counts in self._counts.tolist():
+            spans.append(slice(before + sum(counts[:start]), before + sum(counts[:stop])))
+            before += sum(counts)
+        return Spans._make(spans)
+
+    def _tiled(self, arrays: Iterable[Array]) -> Array:
+        """One array for each group, repeated for each of its copies, end to end."""
+        return np.concatenate([np.tile(array, group.copies) for array, group in zip(arrays, self._groups, strict=True)])
+
+
+def _lay_out(groups: tuple[tuple[Block, int], ...], dim: int, leading: int) -> list[_Group]:
+    """Give each group its place. A round's numbers run: 1, then each group's parameters and its weights."""
+    placed, row, column, number = [], 0, 0, len(_ONE)
+    for index, (block, copies) in enumerate(groups):
+        if index == leading:
+            column += dim
+        placed.append(_Group(block, copies, row, column, number))
+        row += copies * block.rows
+        column += copies * block.own
+        number += copies * (block.parameters + 1)
+    return placed
+
+
+def _place(group: _Group, name: str, first: int) -> _Placed:
+    """A group's entries of the array with this name, each field of shape (copies, the block's entries)."""
+    block, copy = group.block, np.arange(group.copies)[:, None]
+    entries = getattr(block, name)
+
+    def stack_columns(columns: Array) -> Array:
+        return np.where(columns < block.own, group.column + copy * block.own + columns, first + columns - block.own)
+
+    row = stack_columns(entries.row) if name == "P" else group.row + copy * block.rows + entries.row
+    parameter = np.where(entries.source < block.parameters, group.number + copy * block.parameters + entries.source, 0)
+    weight = np.zeros(row.shape, np.int64)
+    if name not in ("A", "b"):  # A weight multiplies the objective, and leaves the constraints alone.
+        weight += group.number + group.copies * block.parameters + copy
+    coefficient = entries.coefficient[None].repeat(group.copies, axis=0)
+    return _Placed(row, stack_columns(entries.column), coefficient, parameter, weight)
 
 
 @jit
-def _products(coefficient: Array, index: Array, sources: Array) -> Array:
+def _products(coefficient: Array, parameter: Array, weight: Array, numbers: Array) -> Array:
+    """coefficient * numbers[parameter] * numbers[weight], of shape (entries,)."""
     values = np.empty(len(coefficient))
     for k in range(len(values)):
-        values[k] = coefficient[k] * sources[index[2, k]] * sources[index[3, k]]
+        values[k] = coefficient[k] * numbers[parameter[k]] * numbers[weight[k]]
     return values

@@ -10,25 +10,24 @@ all X.
 For max(0, 1 - 1e6 w) near w = 1e-6, the program is t >= 1 - 1e6 w and t >= 0. The first row's terms are about 1, so t
 gets the magnitude 1, and with w = 1e-6 v the solver sees t >= 1 - v. Magnitudes are powers of four, so nothing is
 rounded, except the X side of a power cone.
+
+In the kernels, `values` has shape (entries,), `magnitudes` (columns,), and `sizes`, the size of each cone's sides,
+(cones, 3). `theta`, `reference`, `ceiling` and `lengths` have w's shape.
 """
 
 from math import frexp, inf, ldexp, sqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import jit, kernel
 from regretlab.convex.vectors import copy
-from regretlab.oracles.conic.blocks import EXP, U, V, X
-from regretlab.oracles.conic.stack import Stack
+from regretlab.oracles.conic.blocks import U, V, X
+from regretlab.oracles.conic.cones import EXP
+from regretlab.oracles.conic.stack import Layout, Stack
 
-# The rows of `Sides.entries`, the entries of `Sides.ends`, and the columns of `Sides.cones`.
-_ROW, _COLUMN, _SIDE, _GROUP = range(4)
-_A, _B, _C, _OFFSET, _P, _COLUMNS, _GROUPS = range(7)
-_KIND, _ALPHA, _SIZE = range(3)
-
-_UNKNOWN = -1.0
+_UNKNOWN = -1.0  # The magnitude of a variable that has not been given one.
 _NEAR = 64.0  # Magnitudes within this factor of each other are left to the solver's own equilibration.
 _LEAST = 1e-100  # No unit is smaller, so that their ratios cannot overflow.
 _DEEPEST = 64  # More nested atoms than this are given no magnitude.
@@ -76,85 +75,277 @@ def units_near(stack: Stack, values: Array, theta: Array, reference: Array, ceil
 
     No coordinate of w is given a magnitude above its `ceiling`. A program that is near enough is left as it is.
     """
-    sizes = np.empty(stack.columns + 3 * len(stack.kinds))
-    near, cost, linear, quadratic = _survey(*stack.sides, values, theta, reference, ceiling, sizes)
+    magnitudes, sizes = np.empty(stack.columns), np.empty((len(stack.cones.kinds), 3))
+    near, cost, linear, quadratic = _survey(stack.layout, values, theta, reference, ceiling, magnitudes, sizes)
     if near:
-        return Units(values, theta, stack.ones, stack.ones[: stack.dim], stack.ones, 1.0, linear, quadratic, False)
-    magnitudes, sides, (row, column, side, _) = sizes[: stack.columns], sizes[stack.columns :], stack.sides.entries
-    A, b, c, offset, P = stack.spans.values()
-    factors = [
-        magnitudes[column[A]] / sides[side[A]],
-        1 / sides[side[b]],
-        magnitudes[column[c]] / cost,
-        np.full(offset.stop - offset.start, 1 / cost),
-        magnitudes[row[P]] * magnitudes[column[P]] / cost,
-    ]
-    lengths, scaled = magnitudes[stack.first : stack.first + stack.dim], values * np.concatenate(factors)
-    return Units(scaled, theta * lengths / cost, magnitudes, lengths, 1 / magnitudes, cost, linear, quadratic, True)
+        return Units(values, theta, stack.ones, stack.w_ones, stack.ones, 1.0, linear, quadratic, False)
+    lengths = magnitudes[stack.w]
+    return Units(
+        values=_scaled_values(stack.layout, values, magnitudes, sizes, cost),
+        theta=theta * lengths / cost,
+        magnitudes=magnitudes,
+        lengths=lengths,
+        rival=1 / magnitudes,
+        cost=cost,
+        linear=linear,
+        quadratic=quadratic,
+        scaled=True,
+    )
 
 
 def as_posed(stack: Stack, values: Array, theta: Array, fitted: Units) -> Units:
     """The program as it is, though `fitted` seemed to suit it better."""
-    return Units(values, theta, stack.ones, stack.ones[: stack.dim], fitted.magnitudes, 1.0, 0.0, 0.0, False)
+    return Units(
+        values=values,
+        theta=theta,
+        magnitudes=stack.ones,
+        lengths=stack.w_ones,
+        rival=fitted.magnitudes,
+        cost=1.0,
+        linear=0.0,
+        quadratic=0.0,
+        scaled=False,
+    )
 
 
 def kink_size(stack: Stack, values: Array, w: Array) -> float:
     """The size at w of the terms under the objective's kinks. Their rounding is felt at the full slope."""
-    return _kink_size(*stack.sides, values, w)
+    return _kink_size(stack.layout, values, w)
 
 
 @jit
-def _lengths(
-    entries: Array, ends: Array, first: int, cones: Array, values: Array, reference: Array, out: Array
-) -> None:
-    """For each coordinate of w, the largest move that leaves every group's rows about as large as at `reference`.
+def _survey(
+    fields: tuple, values: Array, theta: Array, reference: Array, ceiling: Array, magnitudes: Array, sizes: Array
+) -> tuple[bool, float, float, float]:
+    """Fill in `magnitudes` and `sizes`. Returns whether all are near 1, and then what `_cost` does."""
+    layout = Layout(*fields)
+    for j in range(len(magnitudes)):
+        magnitudes[j] = _UNKNOWN
+    lengths = magnitudes[layout.first : layout.first + len(theta)]
+    _find_lengths(layout, values, reference, lengths)
+    for j in range(len(lengths)):
+        lengths[j] = min(lengths[j], ceiling[j] if ceiling[j] > 0 else inf)
+    _propagate(layout, values, magnitudes, 1.0)
+    cost, linear, quadratic = _cost(layout, values, theta, magnitudes)
+    if not linear + quadratic < inf:
+        return True, 1.0, 0.0, 0.0
+    if _size_by_cost(layout, values, cost, magnitudes):
+        _propagate(layout, values, magnitudes, 1.0)
 
-    A row with a constant has a size of its own. Among the rest, each coordinate may count as much as the largest.
-    """
-    dim, squares, anchored = len(reference), np.zeros(len(cones)), np.zeros(len(cones))
-    for k in range(ends[_B]):
-        j, cone = entries[_COLUMN, k] - first, entries[_SIDE, k] // 3
-        if k < ends[_A]:
-            squares[cone] += (values[k] * reference[j]) ** 2 if 0 <= j < dim else 0.0
-        elif values[k] != 0 and (entries[_SIDE, k] % 3 == X or cones[cone, _KIND] == EXP):
-            squares[cone], anchored[cone] = squares[cone] + values[k] ** 2, 1.0
-    # For each group and coordinate: the sizes of its anchored rows, its coefficients there, and its other coefficients.
-    cells = ends[_GROUPS] * dim
-    rows, tied, free = np.zeros(cells), np.zeros(cells), np.zeros(cells)
-    for k in range(len(values)):
-        j, cone = entries[_COLUMN, k] - first, entries[_SIDE, k] // 3
-        if not 0 <= j < dim or values[k] == 0:
-            continue
-        cell = entries[_GROUP, k] * dim + j
-        if k < ends[_A] and anchored[cone]:
-            rows[cell] += sqrt(squares[cone] / cones[cone, _SIZE])
-            tied[cell] += abs(values[k])
-        elif k < ends[_A] or (k >= ends[_OFFSET] and entries[_ROW, k] == entries[_COLUMN, k]):
-            free[cell] += abs(values[k]) if k < ends[_A] else sqrt(abs(values[k]))
-    for j in range(dim):
-        out[j] = inf
-    for start in range(0, cells, dim):
-        largest = 0.0
-        for j in range(dim):
-            largest = max(largest, free[start + j] * reference[j])
-        for j in range(dim):
-            if tied[start + j] > 0:
-                out[j] = min(out[j], rows[start + j] / tied[start + j])
-            elif free[start + j] > 0 and largest > 0:
-                out[j] = min(out[j], largest / free[start + j])
-    usual = 0.0
-    for j in range(dim):
-        usual = max(usual, out[j] if out[j] < inf else reference[j])
-    for j in range(dim):
-        out[j] = max(out[j], reference[j]) if out[j] < inf else usual if usual > 0 else 1.0
+    near = 1 / _NEAR**2 <= cost <= _NEAR**2
+    for j in range(len(magnitudes)):
+        magnitudes[j] = _power_of_four(magnitudes[j])
+        near = near and _near_one(magnitudes[j])
+    _measure_sides(layout, values, magnitudes, sizes, np.zeros(len(sizes)))
+    for index in range(len(sizes)):
+        _round_sides(layout.cones[index], sizes[index])
+        near = near and _near_one(sizes[index, U]) and _near_one(sizes[index, V])
+    return near, cost, linear, quadratic
+
+
+@jit
+def _scaled_values(fields: tuple, values: Array, magnitudes: Array, sizes: Array, cost: float) -> Array:
+    """The entries, with each column times its magnitude, each row over its side's size, and the cost over its unit."""
+    layout = Layout(*fields)
+    spans, row, column = layout.spans[0], layout.row, layout.column
+    scaled = np.empty(len(values))
+    for k in range(spans.A.start, spans.A.stop):
+        scaled[k] = values[k] * (magnitudes[column[k]] / sizes[layout.cone[k], layout.side[k]])
+    for k in range(spans.b.start, spans.b.stop):
+        scaled[k] = values[k] * (1 / sizes[layout.cone[k], layout.side[k]])
+    for k in range(spans.c.start, spans.c.stop):
+        scaled[k] = values[k] * (magnitudes[column[k]] / cost)
+    for k in range(spans.offset.start, spans.offset.stop):
+        scaled[k] = values[k] * (1 / cost)
+    for k in range(spans.P.start, spans.P.stop):
+        scaled[k] = values[k] * (magnitudes[row[k]] * magnitudes[column[k]] / cost)
+    return scaled
+
+
+@jit
+def _kink_size(fields: tuple, values: Array, w: Array) -> float:
+    """The sum of |c_j| times the magnitude of x_j, where w has its own size and smooth cones pass none on."""
+    layout = Layout(*fields)
+    magnitudes = np.empty(layout.columns)
+    for j in range(layout.columns):
+        magnitudes[j] = abs(w[j - layout.first]) if 0 <= j - layout.first < len(w) else _UNKNOWN
+    _propagate(layout, values, magnitudes, 0.0)
+    c, size = layout.spans[0].c, 0.0
+    for k in range(c.start, c.stop):
+        size += abs(values[k]) * max(magnitudes[layout.column[k]], 0.0)
+    return size
 
 
 @kernel
-def _complete(kind: float, alpha: float, sizes: Array) -> None:
-    """Give each of a cone's three sides a size, from those that have one."""
-    u, v, x = sizes[U], sizes[V], sizes[X]
-    if not 0 < alpha < 1:
-        u = v = x = v if kind == EXP and v > 0 else max(u, v, x)
+def _near_one(size: float) -> bool:
+    return 1 / _NEAR <= size <= _NEAR
+
+
+@kernel
+def _power_of_four(size: float) -> float:
+    """A power of four near the size. Scaling by it, or by its root, rounds nothing."""
+    return ldexp(1.0, 2 * (frexp(max(size, _LEAST))[1] // 2)) if 0 < size < inf else 1.0
+
+
+# The magnitudes of w.
+
+
+class _Coefficients(NamedTuple):
+    """How each coordinate of w enters each group. All have shape (groups, dim).
+
+    A cone is anchored if it has a constant, which gives it a size of its own.
+
+    Attributes:
+        anchored: The sum of the coordinate's |coefficients| in anchored cones.
+        row_sizes: The sum, over those same entries, of the size of the cone's rows.
+        free: The sum of its |coefficients| in other cones, and of the roots of those on P's diagonal.
+    """
+
+    anchored: Array
+    row_sizes: Array
+    free: Array
+
+
+@jit
+def _find_lengths(layout: Layout, values: Array, reference: Array, lengths: Array) -> None:
+    """For each coordinate of w, the largest move that leaves every group's rows about as large as at `reference`.
+
+    In anchored cones that is the rows' size over the coefficient. In the others each coordinate may count as much as
+    the largest does. One that nothing limits gets the largest length of all.
+    """
+    anchored, row_sizes, free = _coefficients(layout, values, reference)
+    dim = len(lengths)
+    for j in range(dim):
+        lengths[j] = inf
+    for group in range(layout.groups):
+        largest = 0.0
+        for j in range(dim):
+            largest = max(largest, free[group, j] * reference[j])
+        for j in range(dim):
+            if anchored[group, j] > 0:
+                lengths[j] = min(lengths[j], row_sizes[group, j] / anchored[group, j])
+            elif free[group, j] > 0 and largest > 0:
+                lengths[j] = min(lengths[j], largest / free[group, j])
+    longest = 0.0
+    for j in range(dim):
+        longest = max(longest, lengths[j] if lengths[j] < inf else reference[j])
+    for j in range(dim):
+        if lengths[j] < inf:
+            lengths[j] = max(lengths[j], reference[j])
+        else:
+            lengths[j] = longest if longest > 0 else 1.0
+
+
+@jit
+def _coefficients(layout: Layout, values: Array, reference: Array) -> _Coefficients:
+    spans, dim = layout.spans[0], len(reference)
+    squares = np.zeros(len(layout.cones))  # The sum of the squares of each cone's terms at `reference`.
+    constants = np.zeros(len(layout.cones))  # How many constants anchor it.
+    for k in range(spans.A.start, spans.A.stop):
+        j = layout.column[k] - layout.first
+        if 0 <= j < dim:
+            squares[layout.cone[k]] += (values[k] * reference[j]) ** 2
+    for k in range(spans.b.start, spans.b.stop):
+        index = layout.cone[k]
+        # A constant on U or V, such as the 1 in t * 1 >= x^2, says nothing of the size of X.
+        if values[k] != 0 and (layout.side[k] == X or layout.cones[index].kind == EXP):
+            squares[index] += values[k] ** 2
+            constants[index] += 1
+
+    shape = layout.groups, dim
+    found = _Coefficients(np.zeros(shape), np.zeros(shape), np.zeros(shape))
+    for k in range(spans.A.start, spans.A.stop):
+        j, group, index = layout.column[k] - layout.first, layout.group[k], layout.cone[k]
+        if not 0 <= j < dim or values[k] == 0:
+            continue
+        if constants[index]:
+            cone = layout.cones[index]
+            found.row_sizes[group, j] += sqrt(squares[index] / (cone.stop - cone.start))
+            found.anchored[group, j] += abs(values[k])
+        else:
+            found.free[group, j] += abs(values[k])
+    for k in range(spans.P.start, spans.P.stop):
+        j = layout.column[k] - layout.first
+        if 0 <= j < dim and layout.row[k] == layout.column[k]:
+            found.free[layout.group[k], j] += sqrt(abs(values[k]))
+    return found
+
+
+# The magnitudes of the other variables, and the sizes of the cones.
+
+
+@jit
+def _propagate(layout: Layout, values: Array, magnitudes: Array, smooth: float) -> None:
+    """Fill in the unknown magnitudes: each is what would balance the known terms of a cone that it is in.
+
+    Each pass goes one cone further from w. A magnitude that a power, rotated or exponential cone gives is multiplied
+    by `smooth`.
+    """
+    A = layout.spans[0].A
+    sizes, known = np.empty((len(layout.cones), 3)), np.zeros(len(layout.cones))
+    found = np.empty(len(magnitudes))
+    copy(magnitudes, found)
+    stalls = 0
+    for _ in range(_DEEPEST):
+        _measure_sides(layout, values, magnitudes, sizes, known)
+        waiting = progress = False
+        for k in range(A.start, A.stop):
+            j, index = layout.column[k], layout.cone[k]
+            if magnitudes[j] != _UNKNOWN or values[k] == 0:
+                continue
+            waiting = True
+            cone, sides = layout.cones[index], sizes[index]
+            if _ready(cone, sides, known[index] > 0, stalls):
+                _complete_sides(cone, sides)
+                weight = smooth if cone.alpha > 0 or cone.kind == EXP else 1.0
+                found[j] = max(found[j], weight * sides[layout.side[k]] / abs(values[k]))
+                progress = True
+        if not waiting:
+            break
+        stalls = 0 if progress else stalls + 1
+        copy(found, magnitudes)
+
+
+@kernel
+def _ready(cone: Any, sides: Array, reached: bool, stalls: int) -> bool:
+    """Whether a cone may give its variables magnitudes, after `stalls` passes in which none could.
+
+    At first it must be reached from w, with at most one side unknown. Then it need only be reached, and then not that.
+    """
+    if stalls == 0:
+        return reached and (cone.alpha == 0 or (sides[U] > 0) + (sides[V] > 0) + (sides[X] > 0) > 1)
+    return reached or stalls > 1
+
+
+@kernel
+def _measure_sides(layout: Layout, values: Array, magnitudes: Array, sizes: Array, known: Array) -> None:
+    """sizes = the root of the sum of the squares of each side's known terms.
+
+    `known`, of shape (cones,), becomes positive for each cone that has a variable of known magnitude.
+    """
+    spans = layout.spans[0]
+    for index in range(len(sizes)):
+        for side in range(3):
+            sizes[index, side] = 0.0
+    for k in range(spans.A.start, spans.A.stop):
+        magnitude = magnitudes[layout.column[k]]
+        if magnitude != _UNKNOWN and values[k] != 0:
+            sizes[layout.cone[k], layout.side[k]] += (values[k] * magnitude) ** 2
+            known[layout.cone[k]] = 1.0
+    for k in range(spans.b.start, spans.b.stop):
+        sizes[layout.cone[k], layout.side[k]] += values[k] ** 2
+    for index in range(len(sizes)):
+        for side in range(3):
+            sizes[index, side] = sqrt(sizes[index, side])
+
+
+@kernel
+def _complete_sides(cone: Any, sides: Array) -> None:
+    """Give each of a cone's three sides a size, from those that have one, so that U^alpha V^(1 - alpha) >= X."""
+    u, v, x = sides[U], sides[V], sides[X]
+    alpha = cone.alpha
+    if not 0 < alpha < 1:  # Its rows can only be scaled together.
+        u = v = x = v if cone.kind == EXP and v > 0 else max(u, v, x)
     elif x == 0:
         u, v = u if u > 0 else v, v if v > 0 else u
         x = u**alpha * v ** (1 - alpha)
@@ -163,140 +354,56 @@ def _complete(kind: float, alpha: float, sizes: Array) -> None:
         u, v = growth * u, growth * v
     elif u > 0:
         v = (x / u**alpha) ** (1 / (1 - alpha))
+    elif v > 0:
+        u = (x / v ** (1 - alpha)) ** (1 / alpha)
     else:
-        u, v = ((x / v ** (1 - alpha)) ** (1 / alpha), v) if v > 0 else (x, x)
-    sizes[U], sizes[V], sizes[X] = u, v, x
+        u = v = x
+    sides[U], sides[V], sides[X] = u, v, x
 
 
 @kernel
-def _measure(entries: Array, ends: Array, values: Array, magnitudes: Array, sizes: Array, reached: Array) -> None:
-    """The root of the sum of the squares of each side's known terms. Marks each cone that has a known variable."""
-    for side in range(len(sizes)):
-        sizes[side] = 0.0
-    for k in range(ends[_B]):
-        magnitude = magnitudes[entries[_COLUMN, k]] if k < ends[_A] else 1.0
-        if magnitude != _UNKNOWN and values[k] != 0:
-            sizes[entries[_SIDE, k]] += (values[k] * magnitude) ** 2
-            reached[entries[_SIDE, k] // 3] += k < ends[_A]
-    for side in range(len(sizes)):
-        sizes[side] = sqrt(sizes[side])
+def _round_sides(cone: Any, sides: Array) -> None:
+    """Make U and V powers of four, and X the size with which the scaled cone is the same cone."""
+    _complete_sides(cone, sides)
+    sides[U] = _power_of_four(sides[U])
+    sides[V] = _power_of_four(sides[V])
+    sides[X] = sides[U] ** cone.alpha * sides[V] ** (1 - cone.alpha) if cone.alpha > 0 else sides[V]
 
 
-@jit
-def _spread(entries: Array, ends: Array, cones: Array, values: Array, magnitudes: Array, smooth: float) -> None:
-    """Fill in the unknown magnitudes: each is what would balance the known terms of a cone that it is in.
-
-    One that a power, rotated or exponential cone defines is multiplied by `smooth`.
-    """
-    sizes, reached, found = np.zeros(3 * len(cones)), np.zeros(len(cones)), np.zeros(len(magnitudes))
-    copy(magnitudes, found)
-    guessing = 0  # At 1 a cone may have two unknown sides, and at 2 it need not be reached from w.
-    for _ in range(_DEEPEST):
-        _measure(entries, ends, values, magnitudes, sizes, reached)
-        waiting = progress = False
-        for k in range(ends[_A]):
-            j, cone = entries[_COLUMN, k], entries[_SIDE, k] // 3
-            if magnitudes[j] != _UNKNOWN or values[k] == 0:
-                continue
-            waiting, kind, alpha = True, cones[cone, _KIND], cones[cone, _ALPHA]
-            own = sizes[3 * cone : 3 * cone + 3]
-            determined = alpha == 0 or (own[U] > 0) + (own[V] > 0) + (own[X] > 0) > 1
-            if (reached[cone] > 0 and (determined or guessing > 0)) or guessing > 1:
-                _complete(kind, alpha, own)
-                weight = smooth if alpha > 0 or kind == EXP else 1.0
-                found[j], progress = max(found[j], weight * sizes[entries[_SIDE, k]] / abs(values[k])), True
-        if not waiting:
-            break
-        guessing = 0 if progress else guessing + 1
-        copy(found, magnitudes)
-
-
-@jit
-def _kink_size(entries: Array, ends: Array, first: int, cones: Array, values: Array, w: Array) -> float:
-    magnitudes, size = np.zeros(ends[_COLUMNS]), 0.0
-    for j in range(len(magnitudes)):
-        magnitudes[j] = abs(w[j - first]) if 0 <= j - first < len(w) else _UNKNOWN
-    _spread(entries, ends, cones, values, magnitudes, 0.0)
-    for k in range(ends[_B], ends[_C]):
-        size += abs(values[k]) * max(magnitudes[entries[_COLUMN, k]], 0.0)
-    return size
+# The objective.
 
 
 @kernel
-def _power_of_four(size: float) -> float:
-    """Scaling by this, or by its root, rounds nothing."""
-    return ldexp(1.0, 2 * (frexp(max(size, _LEAST))[1] // 2)) if 0 < size < inf else 1.0
-
-
-@kernel
-def _cost(
-    entries: Array, ends: Array, first: int, values: Array, theta: Array, magnitudes: Array
-) -> tuple[float, float, float]:
+def _cost(layout: Layout, values: Array, theta: Array, magnitudes: Array) -> tuple[float, float, float]:
     """The objective's unit, and the sums of the sizes of its linear and of its quadratic terms."""
-    linear = quadratic = steepest = curvature = 0.0
+    spans, row, column = layout.spans[0], layout.row, layout.column
+    linear = steepest = 0.0
     for j in range(len(theta)):
-        term = abs(theta[j]) * magnitudes[first + j]
+        term = abs(theta[j]) * magnitudes[layout.first + j]
         linear, steepest = linear + term, max(steepest, term)
-    for k in range(ends[_B], ends[_C]):
-        term = abs(values[k]) * max(magnitudes[entries[_COLUMN, k]], 0.0)
+    for k in range(spans.c.start, spans.c.stop):
+        term = abs(values[k]) * max(magnitudes[column[k]], 0.0)
         linear, steepest = linear + term, max(steepest, term)
-    for k in range(ends[_OFFSET], ends[_P]):
-        term = abs(values[k]) * max(magnitudes[entries[_ROW, k]], 0.0) * max(magnitudes[entries[_COLUMN, k]], 0.0)
+    quadratic = curvature = 0.0
+    for k in range(spans.P.start, spans.P.stop):
+        term = abs(values[k]) * max(magnitudes[row[k]], 0.0) * max(magnitudes[column[k]], 0.0)
         quadratic, curvature = quadratic + term, max(curvature, term)
-    return _power_of_four(max(curvature, steepest / _STEEPEST) if curvature > 0 else steepest), linear, quadratic
+    unit = max(curvature, steepest / _STEEPEST) if curvature > 0 else steepest
+    return _power_of_four(unit), linear, quadratic
 
 
 @kernel
-def _size_by_cost(entries: Array, ends: Array, values: Array, cost: float, magnitudes: Array) -> bool:
+def _size_by_cost(layout: Layout, values: Array, cost: float, magnitudes: Array) -> bool:
     """Give a variable that no term sizes, as under a row of zeros, the size of its cost. Returns whether any was."""
-    found = False
-    for k in range(ends[_B], ends[_P]):
-        j = entries[_COLUMN, k]
-        if values[k] != 0 and not ends[_C] <= k < ends[_OFFSET] and magnitudes[j] <= 0:
-            magnitudes[j], found = cost / abs(values[k]) if k < ends[_C] else sqrt(cost / abs(values[k])), True
+    spans, column, found = layout.spans[0], layout.column, False
+    for k in range(spans.c.start, spans.c.stop):
+        if values[k] != 0 and magnitudes[column[k]] <= 0:
+            magnitudes[column[k]] = cost / abs(values[k])
+            found = True
+    for k in range(spans.P.start, spans.P.stop):
+        if values[k] != 0 and magnitudes[column[k]] <= 0:
+            magnitudes[column[k]] = sqrt(cost / abs(values[k]))
+            found = True
     for j in range(len(magnitudes)):
         magnitudes[j] = magnitudes[j] if magnitudes[j] > 0 else _UNKNOWN
     return found
-
-
-@jit
-def _survey(
-    entries: Array,
-    ends: Array,
-    first: int,
-    cones: Array,
-    values: Array,
-    theta: Array,
-    reference: Array,
-    ceiling: Array,
-    out: Array,
-) -> tuple[bool, float, float, float]:
-    """Write each column's magnitude, and then the size of each cone's sides, to `out`.
-
-    Returns whether all are near 1, and what `_cost` does.
-    """
-    magnitudes, sizes = out[: ends[_COLUMNS]], out[ends[_COLUMNS] :]
-    for j in range(len(magnitudes)):
-        magnitudes[j] = _UNKNOWN
-    _lengths(entries, ends, first, cones, values, reference, magnitudes[first : first + len(theta)])
-    for j in range(len(theta)):
-        magnitudes[first + j] = min(magnitudes[first + j], ceiling[j] if ceiling[j] > 0 else inf)
-    _spread(entries, ends, cones, values, magnitudes, 1.0)
-    cost, linear, quadratic = _cost(entries, ends, first, values, theta, magnitudes)
-    if not linear + quadratic < inf:
-        return True, 1.0, 0.0, 0.0
-    if _size_by_cost(entries, ends, values, cost, magnitudes):
-        _spread(entries, ends, cones, values, magnitudes, 1.0)
-
-    near = 1 / _NEAR**2 <= cost <= _NEAR**2
-    for j in range(len(magnitudes)):
-        magnitudes[j] = _power_of_four(magnitudes[j])
-        near = near and 1 / _NEAR <= magnitudes[j] <= _NEAR
-    _measure(entries, ends, values, magnitudes, sizes, np.zeros(len(cones)))
-    for cone in range(len(cones)):
-        own, alpha = sizes[3 * cone : 3 * cone + 3], cones[cone, _ALPHA]
-        _complete(cones[cone, _KIND], alpha, own)
-        own[U], own[V] = _power_of_four(own[U]), _power_of_four(own[V])
-        own[X] = own[U] ** alpha * own[V] ** (1 - alpha) if alpha > 0 else own[V]
-        near = near and 1 / _NEAR <= own[U] <= _NEAR and 1 / _NEAR <= own[V] <= _NEAR
-    return near, cost, linear, quadratic
