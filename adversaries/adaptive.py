@@ -12,15 +12,16 @@ from regretlab.convex.arrays import Array, positive
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Linear
 from regretlab.convex.norms import L2_NORM, Norm
+from regretlab.convex.parts import behaves_as
 from regretlab.convex.sets import Set, SimpleSet, Simplex
 
 _AT_CENTRE = 1e-12  # A point this near the centre is there but for rounding, and gives no direction.
 
 
 def _centre(domain: Set) -> Array | None:
-    if isinstance(domain, Simplex):
+    if behaves_as(domain, Simplex):
         return np.full(domain.dim, 1 / domain.dim)
-    return np.mean(domain.limits(), axis=0) if isinstance(domain, SimpleSet) and domain.bounded else None
+    return np.mean(domain.limits(), axis=0) if behaves_as(domain, SimpleSet) and domain.bounded else None
 
 
 @dataclass(frozen=True, kw_only=True)

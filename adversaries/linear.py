@@ -149,7 +149,7 @@ class Stalling(_OnFirstAxis):
 
     def _slopes(self, arena: Arena) -> Array:
         rate = arena.rate() if self.eta is None else Schedule(self.eta, "eta")
-        if rate is None:
+        if not rate:
             raise UnknownConstantError("Stalling needs a rate, and this learner has none; pass Stalling(eta=...)")
         delta = arena.delta if self.delta is None else Schedule(self.delta, "delta", or_zero=True)
         rates = rate.over(1, arena.rounds + 1)

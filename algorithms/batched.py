@@ -2,10 +2,12 @@
 
 import copy
 from collections.abc import Callable
+from dataclasses import replace
 from math import isqrt
 from typing import Self
 
-from regretlab.algorithms.learner import Learner, Round, known
+from regretlab.algorithms.learner import Learner, known
+from regretlab.algorithms.round import Feedback, Round
 from regretlab.convex.arrays import Array, count
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Averaged
@@ -39,11 +41,20 @@ class Batched(Learner):
     def recorded_rate(self, t: int) -> float:
         return self.learner.recorded_rate(max(t // self.size, 1))
 
+    def played_rates(self, etas: Array) -> dict[int, Array]:
+        return self.learner.played_rates(etas[min(self.size, len(etas)) - 1 :: self.size])
+
+    def with_inner(self, change: Callable[[Learner], Learner]) -> Self:
+        batched = copy.copy(self)
+        batched.learner = change(self.learner)
+        return batched
+
     def pose(self, round: Round) -> Subproblem | Array | None:
         if round.t % self.size:
             return None
         means = Averaged(round.history, self.size)
-        return self.learner.pose(Round(len(means), round.point, round.mirror, means[-1], round.state, lambda: means))
+        feedback = Feedback(self.learner.feedback, means[-1], round.point.copy(), lambda: means)
+        return self.learner.pose(replace(round, t=len(means), feedback=feedback))
 
     def __repr__(self) -> str:
         return f"Batched({self.learner!r}, size={self.size or None})"

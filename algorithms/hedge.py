@@ -5,7 +5,8 @@ from math import log
 
 import numpy as np
 
-from regretlab.algorithms.learner import Learner, Round, tuned_eta
+from regretlab.algorithms.learner import Learner, tuned_eta
+from regretlab.algorithms.round import Round
 from regretlab.convex.arrays import Array, count
 from regretlab.convex.errors import InputError
 from regretlab.convex.schedules import Schedule, ScheduleLike

@@ -1,61 +1,42 @@
-"""What a learner is, and what it sees after a round."""
+"""What a learner is."""
 
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
 from math import inf, nan, sqrt
-from typing import Any, Self
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from regretlab.algorithms.round import Round, Shown
+from regretlab.algorithms.start import default_start
 from regretlab.convex.arrays import Array, finite, typed
-from regretlab.convex.errors import InputError, NoSubgradientError, UnboundedError, UnknownConstantError
-from regretlab.convex.losses import Losses
+from regretlab.convex.errors import InputError, UnknownConstantError
+from regretlab.convex.parts import behaves_as
 from regretlab.convex.penalties import NO_PENALTY, BasePenalty
 from regretlab.convex.regularizers import Barrier, BaseRegularizer, Euclidean, Mahalanobis
 from regretlab.convex.schedules import Schedule, ScheduleLike
 from regretlab.convex.sets import FiniteSet, Set
-from regretlab.oracles.bounding import bounding_set, central_point
-from regretlab.oracles.oracle import minimise
+from regretlab.oracles.bounding import bounding_set
 from regretlab.oracles.projection import nearest_point
 from regretlab.oracles.subproblem import Subproblem
 
+_CLOSE = 1e-9  # A start that is outside its set by this share is projected, as its last digits were probably cut.
+_BOX_MARGIN = 1e-7  # A bounding box reaches beyond its set by less than this share of the set's size.
 
-@dataclass(eq=False)
-class Round:
-    """Round t, just played.
 
-    Attributes:
-        t: The round, from 1.
-        point: w_t.
-        mirror: The gradient of the learner's regularizer at w_t, right even where a weight underflows.
-        loss: This round's loss.
-        state: The learner's memory: arrays by name. It is saved with the player, and a refused round
-            leaves it untouched.
-    """
+class NoRate:
+    """The rate of a learner that was given none. It is false, and to read it is an error."""
 
-    t: int
-    point: Array
-    mirror: Array
-    loss: Losses
-    state: dict[str, Any]
-    recall: Callable[[], Losses]
+    def __init__(self, learner: "Learner") -> None:
+        self.owner, self.name = type(learner).__name__, learner.rate_name
 
-    @cached_property
-    def gradient(self) -> Array:
-        """A subgradient g_t of the loss at w_t."""
-        gradient = self.loss.subgradient(self.point)
-        if not np.isfinite(gradient).all():
-            raise NoSubgradientError("the loss has no subgradient at the point played")
-        return gradient
+    def __bool__(self) -> bool:
+        return False
 
-    @property
-    def history(self) -> Losses:
-        """The losses of rounds 1 to t."""
-        return self.recall()
+    def __call__(self, t: Any) -> NoReturn:
+        raise InputError(f"{self.owner} has no rate for self.rate(t) to read; pass {self.name}")
 
 
 class Learner(ABC):
@@ -70,6 +51,10 @@ class Learner(ABC):
     """
 
     rate_name = "eta"
+    #: How much of each loss the game shows this learner: the "loss", its "gradient", or only its "value".
+    feedback: Shown = "loss"
+    #: The methods that say what the update is. A theorem about a learner does not cover a subclass that overrides one.
+    defined_by: ClassVar[tuple[str, ...]] = ("pose", "recorded_rate")
 
     def __init__(
         self,
@@ -84,11 +69,15 @@ class Learner(ABC):
         regularizer = Euclidean() if regularizer is None else regularizer
         self.regularizer = typed(regularizer, BaseRegularizer, "regularizer", "like rl.Entropy()")
         self.penalty = typed(NO_PENALTY if penalty is None else penalty, BasePenalty, "penalty", "like rl.L1(0.1)")
-        self.rate: Any = None if eta is None else Schedule(eta, self.rate_name, or_zero=self.rate_name == "beta")
+        for part in (self.domain, self.regularizer, self.penalty):
+            part.require_one_definition()
+        self.rate: Any = NoRate(self)
+        if eta is not None:
+            self.rate = Schedule(eta, self.rate_name, or_zero=self.rate_name == "beta")
         self.start: Any = None if start is None else self._inside(finite(np.atleast_1d(start), "start", 1))
         if isinstance(regularizer, Mahalanobis) and len(regularizer.Q) != domain.dim:
             raise InputError(f"Q has size {len(regularizer.Q)}, but the set has dimension {domain.dim}")
-        if isinstance(regularizer, Barrier) and _has_negative_points(domain):
+        if behaves_as(regularizer, Barrier) and _has_negative_points(domain):
             raise InputError(f"{regularizer!r} needs a set with no negative coordinate, such as a Simplex")
 
     @abstractmethod
@@ -99,8 +88,7 @@ class Learner(ABC):
         """A copy with every default filled in, for a game of this length against losses with this L."""
         learner = copy.copy(self)
         learner.start = self.first_point() if self.start is None else self.start
-        if self.rate is None:
-            learner.rate = learner.default_rate(rounds, lipschitz)
+        learner.rate = self.rate or learner.default_rate(rounds, lipschitz) or self.rate
         return learner
 
     def default_rate(self, rounds: int | None, lipschitz: Callable[[], float]) -> Schedule | None:
@@ -109,49 +97,31 @@ class Learner(ABC):
 
     def recorded_rate(self, t: int) -> float:
         """What `game.etas` shows for round t."""
-        return nan if self.rate is None else self.rate(t)
+        return self.rate(t) if self.rate else nan
+
+    def played_rates(self, etas: Array) -> dict[int, Array]:
+        """The values that each of this learner's schedules gave in a game with these `etas`, by the schedule's id."""
+        recorded = not self.rate or type(self).recorded_rate is Learner.recorded_rate
+        return {id(self.rate): etas if recorded else self.rate.over(1, len(etas) + 1)}
+
+    def with_inner(self, change: Callable[["Learner"], "Learner"]) -> Self:
+        """This learner, with each learner that it wraps changed. A sweep reseeds them so."""
+        return self
 
     def first_point(self) -> Array:
-        """The start that the theorems need."""
-        anywhere = central_point(self.domain)
-
-        def least(a: float, b: float) -> Array:
-            return minimise(Subproblem(self.domain, None, a, self.regularizer, b, self.penalty), 0.0, anywhere).point
-
-        try:
-            if not self.penalty:
-                return least(1.0, 0.0)
-            return self._tie_break(least)
-        except UnboundedError:
-            raise UnboundedError("the penalty or the regularizer has no minimum on the set; pass start") from None
-
-    def _tie_break(self, least: Callable[[float, float], Array]) -> Array:
-        """The minimiser of r at which R is least. `least(a, b)` minimises a R + b r."""
-        R, r, best = self.regularizer, self.penalty, least(0.0, 1.0)
-        try:
-            centre = least(1.0, 0.0)
-        except UnboundedError:
-            centre = least(1.0, 1.0)
-        loss, slopes = r.value(centre) - r.value(best), np.nan_to_num(r.subgradient(centre), posinf=0, neginf=0)
-        tie = 1e-12 * (abs(r.value(best)) + abs(slopes) @ abs(centre))
-        if loss <= tie:
-            return centre
-        tie += 1e-12 * loss  # A smooth r is only approached.
-        # Where a weighted sum of the two minimises r, it is the tie-break. At this weight they count alike.
-        even = float((R.value(best) - R.value(centre)) / loss)
-        sums = (least(1.0, factor * (even if 0 < even < inf else 1.0)) for factor in (1.0, 1e3, 1e6, 1e8))
-        return next((w for w in sums if r.value(w) - r.value(best) <= tie), best)
+        """w_1, if no start was given."""
+        return default_start(self.domain, self.regularizer, self.penalty)
 
     def _inside(self, start: Array) -> Array:
         if len(start) != self.domain.dim:
             raise InputError(f"start has size {len(start)}, but the set has dimension {self.domain.dim}")
         if self.domain.contains(start):
             return start
-        close = self.domain.contains(start, 1e-9) and not isinstance(self.domain, FiniteSet)
-        repaired = nearest_point(self.domain, start) if close else None
-        if repaired is None:
+        close = self.domain.contains(start, _CLOSE) and not isinstance(self.domain, FiniteSet)
+        projected = nearest_point(self.domain, start) if close else None
+        if projected is None:
             raise InputError(f"start is outside the set, by {self.domain.violation(start):.3g}")
-        return repaired
+        return projected
 
     def _options(self) -> dict[str, object]:
         return {}
@@ -164,9 +134,8 @@ class Learner(ABC):
 
 
 def _has_negative_points(domain: Set) -> bool:
-    """A bounding box reaches a little beyond its set, by a share of the set's size."""
     lower, upper = bounding_set(domain).limits()
-    return bool(lower.min() < -1e-7 * (abs(upper[upper < inf]).max(initial=0) or 1))
+    return bool(lower.min() < -_BOX_MARGIN * (abs(upper[upper < inf]).max(initial=0) or 1))
 
 
 def known(value: float | None, what: str, rate: str) -> float:

@@ -5,14 +5,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regretlab.algorithms.learner import Round
+from regretlab.algorithms.round import Round
 from regretlab.algorithms.rule import Coefficients, Rule
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import UnboundedError
+from regretlab.convex.parts import behaves_as
 from regretlab.convex.regularizers import BaseRegularizer, Entropy, Euclidean
 from regretlab.convex.schedules import ScheduleLike
 from regretlab.convex.sets import Set
 from regretlab.oracles.subproblem import Subproblem
+
+_UNDERFLOWED = -706  # The entropy's gradient is below this at a weight that shows as zero.
 
 
 class IOL(Rule):
@@ -73,12 +76,12 @@ class _PostRule(Rule):
 
     @property
     def compiled(self) -> bool:
-        always_exists = isinstance(self.regularizer, Euclidean | Entropy)
-        return type(self).pose is _PostRule.pose and (not self.two_step or always_exists)
+        always_exists = behaves_as(self.regularizer, Euclidean) or behaves_as(self.regularizer, Entropy)
+        return self._poses_as(_PostRule) and (not self.two_step or always_exists)
 
     def pose(self, round: Round) -> Subproblem:
         problem = super().pose(round)
-        if self.two_step and np.isnan(self.regularizer.inverse_gradient(-problem.theta / problem.a)).any():
+        if self.two_step and np.isnan(problem.regularizer.inverse_gradient(-problem.theta / problem.a)).any():
             raise UnboundedError(
                 f"the intermediate point does not exist: with {self.regularizer!r} the unconstrained step is "
                 "unbounded below; use a smaller eta, non-negative losses or two_step=False"
@@ -94,7 +97,7 @@ class _PostRule(Rule):
             free = -(now.q[t - 1] * gradients[t - 1] + now.s[t - 1] * mirrors[t - 1]) / now.a[t - 1]
             heaviest = np.argmax(points[t])
             mirrors[t] = np.where(
-                points[t] > 0, mirrors[t], np.minimum(free + mirrors[t, heaviest] - free[heaviest], -706)
+                points[t] > 0, mirrors[t], np.minimum(free + mirrors[t, heaviest] - free[heaviest], _UNDERFLOWED)
             )
         return self.regularizer.inverse_gradient(-(now.q * gradients + now.s * mirrors) / now.a)
 

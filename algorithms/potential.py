@@ -12,6 +12,7 @@ from regretlab.algorithms.mirror import MirrorDescent, MixedBregmanFTRL
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError, NoSubgradientError, UnboundedError
 from regretlab.convex.losses.chain import playable
+from regretlab.convex.parts import behaves_as
 from regretlab.convex.regularizers import Barrier, BaseRegularizer, Mahalanobis
 from regretlab.convex.sets import Simplex
 
@@ -50,7 +51,8 @@ def potential_form(learner: MirrorDescent | MixedBregmanFTRL, losses: Any) -> Po
     >>> form.thetas[1], form.lambdas.round(9), form.iterates[1]
     (array([-0.5,  0. ]), array([0.5 , 0.75]), array([0.25, 0.75]))
     """
-    if not isinstance(learner, MirrorDescent | MixedBregmanFTRL) or not isinstance(learner.domain, Simplex):
+    from_the_post = behaves_as(learner, MirrorDescent) or behaves_as(learner, MixedBregmanFTRL)
+    if not from_the_post or not behaves_as(learner.domain, Simplex):
         raise InputError(f"a potential form needs MirrorDescent or MixedBregmanFTRL on a Simplex, not {learner!r}")
     simplex, F, sequence = learner.domain, learner.regularizer, playable(losses, learner.domain.dim)
     T = len(sequence)
@@ -76,16 +78,16 @@ def potential_form(learner: MirrorDescent | MixedBregmanFTRL, losses: Any) -> Po
 
 def _psi(F: BaseRegularizer, theta: Array) -> Array:
     """The maximiser of theta.x - F(x) over x >= 0."""
-    if isinstance(F, Mahalanobis):
+    if behaves_as(F, Mahalanobis):
         return nnls(F.factor, np.linalg.solve(F.factor.T, theta))[0]
-    return F.inverse_gradient(theta if isinstance(F, Barrier) else np.maximum(theta, 0))
+    return F.inverse_gradient(theta if behaves_as(F, Barrier) else np.maximum(theta, 0))
 
 
 def _normalise(F: BaseRegularizer, theta: Array) -> tuple[float, Array]:
     """The lambda at which psi(theta + lambda) sums to 1, and that point."""
     top, dim = theta.max(), len(theta)
     # With theta's largest entry moved to 0, the sum is at most 1/2 at `low` and at least 2 at `high`.
-    if isinstance(F, Mahalanobis):
+    if behaves_as(F, Mahalanobis):
         low, high = 0.0, 2 * F.Q.max()
     else:
         low, high = F.gradient(np.full(dim, 0.5 / dim))[0], F.gradient(2 * np.eye(1, dim)[0])[0]

@@ -6,10 +6,12 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from regretlab.algorithms.learner import Learner, Round, tuned_eta
+from regretlab.algorithms.learner import Learner, tuned_eta
+from regretlab.algorithms.round import Round
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
 from regretlab.convex.jit import kernel
+from regretlab.convex.regularizers import BaseRegularizer
 from regretlab.convex.schedules import Schedule
 from regretlab.convex.sets import FiniteSet
 from regretlab.oracles.bounding import bounding_set
@@ -34,7 +36,7 @@ class Coefficients(NamedTuple):
 
 @kernel
 def advance(p: float, q: float, s: float, theta: Array, gradient: Array, mirror: Array, out: Array) -> None:
-    """theta's recursion."""
+    """out = p theta + q gradient + s mirror: theta's recursion. Each array has shape (d,)."""
     for i in range(len(out)):
         out[i] = p * theta[i] + q * gradient[i] + s * mirror[i]
 
@@ -45,10 +47,15 @@ class Rule(Learner):
     memory: Literal["none", "last", "all"] = "none"
     #: Whether the update is centred on w_t, so that s is not zero.
     centred = False
+    defined_by = (*Learner.defined_by, "coefficients", "memory", "metric", "table")
 
     @abstractmethod
     def coefficients(self, t: Any, rate: Any) -> Coefficients:
         """For a round or an array of consecutive rounds, given the rate there."""
+
+    def metric(self, round: Round) -> BaseRegularizer:
+        """This round's R. Override it for a metric that changes, as AdaGrad's does."""
+        return self.regularizer
 
     @property
     def linearized(self) -> bool:
@@ -58,7 +65,10 @@ class Rule(Learner):
     @property
     def compiled(self) -> bool:
         """Whether the coefficients are the whole update, so that the compiled loop may run it."""
-        return type(self).pose is Rule.pose
+        return self._poses_as(Rule)
+
+    def _poses_as(self, family: type) -> bool:
+        return all(getattr(type(self), name) is getattr(family, name) for name in ("pose", "metric", "table"))
 
     def table(self, first: int, stop: int) -> Coefficients:
         """The coefficients of rounds first, ..., stop - 1, as arrays."""
@@ -67,17 +77,21 @@ class Rule(Learner):
 
     def pose(self, round: Round) -> Subproblem:
         now = self.coefficients(round.t, self.recorded_rate(round.t))
+        R = self.metric(round)
+        mirror = round.mirror if R is self.regularizer else R.mirror(round.point)
         theta = round.state.setdefault("theta", np.zeros(len(round.point)))
-        gradient = round.gradient if self.linearized else theta
-        advance(float(now.p), float(now.q), float(now.s), theta, gradient, round.mirror, theta)
-        losses, weights = None, 1.0
+        # A loss that stays whole need have no subgradient, so none is asked for unless it is used.
+        gradient = round.gradient if self.linearized or now.q else np.zeros(len(theta))
+        advance(float(now.p), float(now.q), float(now.s), theta, gradient, mirror, theta)
+        problem = Subproblem(self.domain, theta, float(now.a), R, float(now.b), self.penalty)
         if self.memory == "last":
-            losses, weights = round.loss, np.array([now.scale * now.weight])  # type: ignore[assignment]
+            problem.losses, problem.weights = round.loss, np.array([now.scale * now.weight], dtype=float)
         elif self.memory == "all":
-            losses, weights = round.history, now.scale * self.table(1, round.t + 1).weight
-        return Subproblem(
-            self.domain, theta, float(now.a), self.regularizer, float(now.b), self.penalty, losses, weights
-        )
+            problem.losses, problem.weights = (
+                round.history,
+                np.multiply(now.scale, self.table(1, round.t + 1).weight, dtype=float),
+            )
+        return problem
 
     def default_rate(self, rounds: int | None, lipschitz: Callable[[], float]) -> Schedule | None:
         return tuned_eta(self.regularizer.farthest(bounding_set(self.domain), self.start), rounds, lipschitz)

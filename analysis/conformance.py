@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from regretlab.algorithms.learner import Learner, Round
+from regretlab.algorithms.learner import Learner
+from regretlab.algorithms.round import Round
 from regretlab.convex.arrays import Array, count, positive
 from regretlab.convex.errors import InputError, NoSubgradientError, NotConvexError, RegretlabError, locate
 from regretlab.convex.losses import Losses, Quadratic
@@ -21,7 +22,7 @@ from regretlab.convex.regularizers import BaseRegularizer, Euclidean
 from regretlab.convex.sets import FiniteSet, Set
 from regretlab.games.player import Player, checked
 from regretlab.oracles.bounding import bounding_set, central_point
-from regretlab.oracles.oracle import minimise
+from regretlab.oracles.solvers import minimise
 from regretlab.oracles.subproblem import Subproblem
 
 _SEGMENTS = 6
@@ -262,12 +263,20 @@ class _Watched(Learner):
         inner = prepare()
         super().__init__(inner.domain, regularizer=inner.regularizer, penalty=inner.penalty, start=inner.start)
         self.inner, self.prepare = inner, prepare
+        self.feedback = inner.feedback
         self.moves: list[int] = []  # Shared with the player's copy of this learner.
 
     def pose(self, round: Round) -> Subproblem | Array | None:
-        twin = replace(round, point=round.point.copy(), mirror=round.mirror.copy(), state=copy.deepcopy(round.state))
-        with suppress(NoSubgradientError):
-            twin.gradient = round.gradient.copy()
+        twin = replace(
+            round,
+            point=round.point.copy(),
+            mirror=round.mirror.copy(),
+            state=copy.deepcopy(round.state),
+            feedback=copy.copy(round.feedback),
+        )
+        if self.feedback != "value":  # Both get the same subgradient, which a black box need not give twice.
+            with suppress(NoSubgradientError):
+                twin.feedback.taken = round.gradient.copy()
         posed = _posed(self.inner, round)
         if not _equal([_fingerprint(posed), round.state], [_fingerprint(_posed(self.prepare(), twin)), twin.state]):
             raise InputError(
@@ -280,30 +289,37 @@ class _Watched(Learner):
 
 
 def _posed(learner: Learner, round: Round) -> Any:
-    point = round.point.copy()
-
-    def inputs() -> dict[str, Any]:
-        arrays = {name: np.copy(vars(round).get(name, 0)) for name in ("point", "mirror", "gradient")}
-        return arrays | {"loss": round.loss.value(point)}
-
-    before = inputs()
+    """What the learner poses, once it is known to have left the round as it was, and its state fit to save."""
+    before = _shown(round)
     try:
         posed = learner.pose(round)
     except RegretlabError:
         raise
     except Exception as error:
-        hint = "; self.rate is None, since no eta was given" if learner.rate is None and "None" in str(error) else ""
-        raise InputError(f"pose raised {error!r}{hint}") from error
-    for name, value in inputs().items():
+        raise InputError(f"pose raised {error!r}") from error
+    for name, value in _shown(round).items():
         if not _equal(value, before[name]):
             raise InputError(f"pose changed round.{name} in place; work on a copy")
-    for name, value in round.state.items():
+    _check_state(round.state, "round.state")
+    return posed
+
+
+def _shown(round: Round) -> dict[str, Any]:
+    gradient = np.array(round.feedback.taken)
+    return {"point": round.point.copy(), "mirror": round.mirror.copy(), "gradient": gradient}
+
+
+def _check_state(state: dict[str, Any], where: str) -> None:
+    for name, value in state.items():
+        place = f"{where}[{name!r}]"
+        if isinstance(name, str) and type(value) is dict:
+            _check_state(value, place)
+            continue
         numeric = isinstance(value, np.ndarray | np.generic | int | float) and np.asarray(value).dtype.kind in "biuf"
         if not isinstance(name, str) or not numeric or np.isnan(value).any():
             raise InputError(
-                f"round.state[{name!r}] must be a number or an array of numbers, with no NaN, under a string"
+                f"{place} must be a number, an array of numbers or a dict of them, with no NaN, under a string"
             )
-    return posed
 
 
 def _fingerprint(posed: Any) -> Any:

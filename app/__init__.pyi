@@ -6,12 +6,12 @@ from .algorithms.leaders import FTL as FTL
 from .algorithms.leaders import FTRL as FTRL
 from .algorithms.leaders import RDA as RDA
 from .algorithms.learner import Learner as Learner
-from .algorithms.learner import Round as Round
 from .algorithms.mirror import IOL as IOL
 from .algorithms.mirror import COMiD as COMiD
 from .algorithms.mirror import MirrorDescent as MirrorDescent
 from .algorithms.mirror import MixedBregmanFTRL as MixedBregmanFTRL
 from .algorithms.potential import potential_form as potential_form
+from .algorithms.round import Round as Round
 from .analysis.bounds import Bound as Bound
 from .analysis.bounds import Check as Check
 from .analysis.bounds import Report as Report
@@ -24,8 +24,6 @@ from .analysis.sweeps import sweep as sweep
 from .analysis.worst import AnySet as AnySet
 from .analysis.worst import search as search
 from .analysis.worst import worst_case as worst_case
-from .convex.constrained import ConvexSet as ConvexSet
-from .convex.constrained import Polytope as Polytope
 from .convex.errors import AccuracyWarning as AccuracyWarning
 from .convex.errors import EmptySetError as EmptySetError
 from .convex.errors import InputError as InputError
@@ -49,8 +47,10 @@ from .convex.regularizers import mixed_bregman as mixed_bregman
 from .convex.schedules import Power as Power
 from .convex.sets import Ball as Ball
 from .convex.sets import Box as Box
+from .convex.sets import ConvexSet as ConvexSet
 from .convex.sets import FiniteSet as FiniteSet
 from .convex.sets import L1Ball as L1Ball
+from .convex.sets import Polytope as Polytope
 from .convex.sets import Simplex as Simplex
 from .convex.sets import Space as Space
 from .estimators import OnlineClassifier as OnlineClassifier

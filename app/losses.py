@@ -1,4 +1,4 @@
 """Sequences of losses, one a round: `rl.losses`."""
 
 from regretlab.convex.losses import *  # noqa: F403
-from regretlab.convex.losses import __all__ as __all__
+from regretlab.convex.losses import __all__ as __all__  # type: ignore[attr-defined]

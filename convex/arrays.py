@@ -31,6 +31,16 @@ def floats(values: ArrayLike, name: str) -> Array:
         raise InputError(f"{name} must be an array of real numbers: {error}") from None
 
 
+def frozen(value: Any) -> Any:
+    """The same value, made read-only if it is a dense or sparse array."""
+    if isinstance(value, np.ndarray):
+        value.setflags(False)  # type: ignore[call-arg]  # By keyword it takes twice as long.
+    elif isinstance(value, sp.csr_array):
+        for array in (value.data, value.indices, value.indptr):
+            array.setflags(write=False)
+    return value
+
+
 def require_present(values: Any, name: str) -> None:
     """Refuse a masked cell, None and pandas' NA, naming the first. NumPy would drop a mask and use what it hides."""
     index = _first_missing(values)

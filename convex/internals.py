@@ -18,9 +18,12 @@ import numpy as np
 import scipy.sparse as sp
 from cvxpy import settings
 from cvxpy.utilities.canonical import Canonical
+from numba.core import cgutils
 from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
 from numba.core.serialize import dumps
+from numba.core.types import containers
+from numba.extending import intrinsic
 
 from regretlab.convex.arrays import Array
 
@@ -153,3 +156,47 @@ def cached_on_disk(compiled: Any) -> Any:
     with suppress(RuntimeError):  # How Numba says that no folder is writable.
         compiled._cache = _KernelCache(getattr(compiled, "py_func", compiled))
     return compiled
+
+
+def tuple_type(fields: list[Any], named: type | None) -> Any:
+    """Numba's type for a tuple of these types, or for a named tuple of this class."""
+    return containers.BaseTuple.from_types(fields, named)
+
+
+def machine_address(compiled: Any, signature: Any) -> int:
+    """Where a function's code for this signature is. The function keeps that code alive."""
+    compiled.compile(signature)
+    code = compiled.overloads[signature.args]
+    if code.signature.return_type != signature.return_type:
+        raise TypeError(f"{compiled.__name__} must return {signature.return_type}, not {code.signature.return_type}")
+    return code.library.get_pointer_to_function(code.fndesc.llvm_func_name)
+
+
+def caller_by_address(signature: Any) -> Any:
+    """What a kernel calls as `caller(address, *arguments)` to run the code at a `machine_address`.
+
+    Numba's own first-class functions are experimental, and take microseconds each to hand to a kernel.
+    """
+
+    def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        convention, result = context.call_conv, signature.return_type
+        callee = builder.inttoptr(values[0], convention.get_function_type(result, signature.args).as_pointer())
+        arguments = cgutils.unpack_tuple(builder, values[1])
+        status, value = convention.call_function(builder, callee, result, signature.args, arguments)
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+        return value
+
+    @intrinsic
+    def call(context: Any, address: Any, *arguments: Any) -> Any:
+        return signature.return_type(numba.int64, containers.StarArgTuple.from_types(signature.args)), build
+
+    return call
+
+
+def entry_point(compiled: Any, *arguments: Any) -> Callable[..., Any]:
+    """A function's code for the types of these arguments. It skips Numba's test of the types, so they must not change.
+
+    With named tuples that test costs several times as much as a round.
+    """
+    return compiled.compile(tuple(map(numba.typeof, arguments)))

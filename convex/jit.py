@@ -1,21 +1,35 @@
-"""How kernels are compiled.
+"""How kernels are compiled, and how one kernel calls another that it has never seen.
 
 Numba optimises a kernel again inside each caller, and which copy runs depends on what was loaded first.
 With fast-math the copies would round differently. So only single loops that add things up may reorder.
 """
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from functools import cache
+from typing import Annotated, Any, TypeAlias, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import numba
+from numba.extending import register_jitable
 
-from regretlab.convex.internals import cached_on_disk, numba_options
+from regretlab.convex.arrays import Array
+from regretlab.convex.internals import cached_on_disk, caller_by_address, machine_address, numba_options, tuple_type
 
 F = TypeVar("F", bound=Callable[..., object])
 
+# Contiguous arrays of floats, as a `prototype` declares them. A frozen one is read-only.
+Vector: TypeAlias = Annotated[Array, numba.float64[::1]]
+Matrix: TypeAlias = Annotated[Array, numba.float64[:, ::1]]
+FrozenVector: TypeAlias = Annotated[Array, numba.float64[::1].copy(readonly=True)]
+FrozenMatrix: TypeAlias = Annotated[Array, numba.float64[:, ::1].copy(readonly=True)]
 
-def _compiled(function: F, *, allocates: bool, fastmath: bool | set[str] = False) -> F:
-    return cast(F, cached_on_disk(numba.njit(fastmath=fastmath, **numba_options(allocates))(function)))
+#: Where a compiled kernel is in this process. It means nothing in another, so it must never be pickled.
+Address: TypeAlias = int
+
+_SCALARS = {float: numba.float64, int: numba.int64, bool: numba.boolean, type(None): numba.none}
+
+
+def _compiled(function: F, *, allocates: bool, **options: Any) -> F:
+    return cast(F, cached_on_disk(numba.njit(**options, **numba_options(allocates))(function)))
 
 
 def jit(function: F) -> F:
@@ -28,6 +42,46 @@ def kernel(function: F) -> F:
     return _compiled(function, allocates=False)
 
 
+def inline(function: F) -> F:
+    """Compile a kernel into each of its callers, since to pass its named tuples would cost more than its work."""
+    return _compiled(function, allocates=False, forceinline=True)
+
+
 def summing(function: F) -> F:
     """Compile one loop of sums, which may be added in any order so that it vectorises."""
     return _compiled(function, allocates=False, fastmath={"reassoc", "contract"})
+
+
+def shared(function: F) -> F:
+    """Leave a function as it is for Python, and compile it into any kernel that calls it."""
+    return register_jitable(forceinline=True, **numba_options(allocates=False))(function)
+
+
+def prototype(declaration: F) -> F:
+    """Declare, by its annotations, a kind of kernel that is called by its address.
+
+    The first argument is the address, from `address_of`, and the kernel there takes the others. So a caller is
+    compiled once for every part, and a new part is compiled alone.
+    """
+    hints = {name: _numba_type(hint) for name, hint in get_type_hints(declaration, include_extras=True).items()}
+    result = hints.pop("return")
+    _, *arguments = hints.values()
+    caller = caller_by_address(result(*arguments))
+    caller.declared = result(*arguments)
+    return caller
+
+
+@cache
+def address_of(function: Callable[..., Any], kind: Any) -> Address:
+    """Compile a kernel to fit a `prototype`, and say where it is."""
+    return machine_address(function, kind.declared)
+
+
+def _numba_type(hint: Any) -> Any:
+    if hint in _SCALARS:
+        return _SCALARS[hint]
+    if get_origin(hint) is Annotated:
+        return get_args(hint)[1]
+    if get_origin(hint) is tuple:
+        return tuple_type(list(map(_numba_type, get_args(hint))), None)
+    return tuple_type(list(map(_numba_type, get_type_hints(hint, include_extras=True).values())), hint)

@@ -3,16 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
-from typing import Any
+from typing import Any, ClassVar
 
 import cvxpy as cp
 import numpy as np
 
 from regretlab.convex.arrays import Array, positive
+from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.formula import Formula
 from regretlab.convex.expressions.lipschitz import lipschitz
 from regretlab.convex.expressions.tracing import Traces, trace
 from regretlab.convex.norms import L2_NORM, Norm
+from regretlab.convex.parts import overridden
 from regretlab.convex.sets import SimpleSet
 
 Function = Callable[[cp.Variable], cp.Expression]
@@ -27,7 +29,8 @@ class BasePenalty:
     functions: tuple[Function, ...] = ()
     declared_lipschitz: float = 0.0
     declared_curvature: float = 0.0
-    _traces: tuple[Traces, ...] = ()  # One for each function.
+    _traces: tuple[Traces, ...] = ()  # One for each function. A sum shares them with its terms.
+    defined_by: ClassVar[tuple[str, ...]] = ("formulas", "value", "subgradient")
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "_traces", self._traces or tuple(Traces() for _ in self.functions))
@@ -35,8 +38,15 @@ class BasePenalty:
     def __add__(self, other: "BasePenalty") -> "BasePenalty":
         if not isinstance(other, BasePenalty):
             return NotImplemented
+        self.require_one_definition()
+        other.require_one_definition()
         return BasePenalty(
-            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
+            l1=self.l1 + other.l1,
+            l2=self.l2 + other.l2,
+            functions=self.functions + other.functions,
+            declared_lipschitz=self.declared_lipschitz + other.declared_lipschitz,
+            declared_curvature=self.declared_curvature + other.declared_curvature,
+            _traces=self._traces + other._traces,
         )
 
     def __radd__(self, other: int) -> "BasePenalty":
@@ -44,6 +54,11 @@ class BasePenalty:
 
     def __bool__(self) -> bool:
         return bool(self.l1 or self.l2 or self.functions)
+
+    def require_one_definition(self) -> None:
+        """Refuse a subclass whose values differ from the weights and functions that the solvers read."""
+        if changed := overridden(type(self)):
+            raise InputError(f"{type(self).__name__} overrides {changed[0]}, which no solver reads; use rl.Penalty")
 
     def formulas(self, dim: int) -> list[Formula]:
         """The traced forms of the users' functions."""

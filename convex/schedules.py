@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regretlab.convex.arrays import Array, floats, positive, require_present
+from regretlab.convex.arrays import Array, floats, frozen, positive, require_present
 from regretlab.convex.errors import InputError
 
 ScheduleLike: TypeAlias = ArrayLike | Callable[[int], float]
@@ -44,7 +44,7 @@ class Schedule:
         if isinstance(self.rule, Real | str):
             self.rule = positive(self.rule, name, or_zero=or_zero)
             return
-        self.rule = floats(self.rule, name)
+        self.rule = frozen(floats(self.rule, name))
         if self.rule.ndim == 0:
             self.rule = positive(float(self.rule), name, or_zero=or_zero)
         elif self.rule.ndim == 1:
@@ -100,7 +100,9 @@ class Schedule:
             values = rule[first - 1 : stop - 1]
         if values.ndim != 1:
             raise InputError(f"{self.name} must give one number a round")
-        for bad in np.flatnonzero(~((values > 0) & (values < inf) | (values == 0) & self.or_zero))[:1]:
+        usable = (values < inf) & (values >= 0 if self.or_zero else values > 0)
+        if not usable.all():
+            bad = np.argmin(usable)
             positive(float(values[bad]), f"{self.name} at round {first + bad}", or_zero=self.or_zero)
         return values
 

@@ -11,8 +11,13 @@ from numba.extending import intrinsic
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import kernel, summing
 
-_TAYLOR = tuple(1 / factorial(k) for k in range(13, -1, -1))
-_MAGNITUDE = 0x7FFFFFFFFFFFFFFF
+_MAGNITUDE = 0x7FFFFFFFFFFFFFFF  # Every bit of a float but its sign.
+
+_TAYLOR = tuple(1 / factorial(k) for k in range(13, -1, -1))  # exp's series, enough for |r| <= log(2) / 2.
+_ROUNDER = 1.5 * 2.0**52  # Adding this rounds a float to a whole number, and leaves that in the low bits.
+_LOG2_E = 1.4426950408889634
+_LOG_2_HIGH, _LOG_2_LOW = 0.693147180369123816490, 1.90821492927058770002e-10  # k times the first is exact.
+_LEAST_EXPONENT = -708.0  # Below this, exp is subnormal.
 
 
 @kernel
@@ -39,6 +44,12 @@ def add(factor: float, v: Array, out: Array) -> None:
     """out += factor * v. `combine` does not vectorise where its arrays overlap."""
     for i in range(len(out)):
         out[i] += factor * v[i]
+
+
+@kernel
+def soft_threshold(z: float, threshold: float) -> float:
+    """z moved toward 0 by `threshold`, and no farther."""
+    return z - min(max(z, -threshold), threshold)
 
 
 @summing
@@ -116,16 +127,16 @@ def _fused(context: Any, a: Any, b: Any, c: Any) -> Any:
 def exponentiate(exponents: Array, out: Array) -> None:
     """out = exp(exponents) for exponents <= 0, to two units in the last place. Subnormals become 0.
 
-    With libm's, which does not vectorise, this would be most of an entropic step.
+    It writes x = k log 2 + r, and multiplies exp(r)'s series by 2^k. With libm's exp, which does not vectorise,
+    this would be most of an entropic step.
     """
     for i in range(len(out)):
-        x = max(exponents[i], -709.0)
-        # Adding 1.5 * 2^52 rounds x / log 2 to a whole number, and leaves that in the low bits.
-        shifted = _fused(x, 1.4426950408889634, 6755399441055744.0)
-        k = shifted - 6755399441055744.0
-        r = _fused(k, -1.90821492927058770002e-10, _fused(k, -0.693147180369123816490, x))
+        x = max(exponents[i], _LEAST_EXPONENT - 1)
+        shifted = _fused(x, _LOG2_E, _ROUNDER)
+        k = shifted - _ROUNDER
+        r = _fused(k, -_LOG_2_LOW, _fused(k, -_LOG_2_HIGH, x))
         series = 0.0
         for coefficient in _TAYLOR:
             series = _fused(series, r, coefficient)
         power = np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
-        out[i] = series * power if x > -708 else 0.0
+        out[i] = series * power if x > _LEAST_EXPONENT else 0.0

@@ -1,6 +1,6 @@
-"""The record of a game, and the quantities of the paper that follow from it."""
+"""A game that was played, and the quantities of the paper that follow from its record."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,34 +9,27 @@ import numpy as np
 
 from regretlab.algorithms.learner import Learner
 from regretlab.convex.arrays import Array, count
-from regretlab.convex.errors import (
-    InputError,
-    NoSubgradientError,
-    RegretlabError,
-    SolverError,
-    UnboundedError,
-    locate,
-    warn_of_accuracy,
-)
+from regretlab.convex.errors import InputError, NoSubgradientError, SolverError, UnboundedError
 from regretlab.convex.losses import Losses
-from regretlab.convex.losses.builtin import Rows
+from regretlab.convex.losses.rows import Rows
 from regretlab.convex.norms import Norm
+from regretlab.convex.parts import behaves_as
 from regretlab.convex.sets import SimpleSet
-from regretlab.games import record as ledger
-from regretlab.oracles.accuracy import PROMISED
-from regretlab.oracles.oracle import Oracle, minimise
-from regretlab.oracles.subproblem import Solution, Subproblem
+from regretlab.games.comparator import Comparator, find_comparator, require_the_same_losses
+from regretlab.games.record import COLUMNS, NO_SOLVER, NOT_POSED, SOLVER_NAMES, Record, first_rounds
+from regretlab.oracles.kernels.newton import WIDEST
+from regretlab.oracles.oracle import Oracle
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-_LARGE = 20_000  # Cells of data beyond which a second solver is too slow to be asked for the comparator's last digits.
-_DOUBTFUL = 1e-3  # The share of the regret above which the comparator's gap earns a warning.
+# How many prefixes to take by default, where a comparator comes from Newton's method, a cone solver or a black box.
+_QUICK_PREFIXES, _SLOW_PREFIXES, _OPAQUE_PREFIXES = 200, 20, 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Game:
+class Game(Record):
     """What happened in T rounds. Entry t - 1 of each array belongs to round t and to the update after it.
 
     Attributes:
@@ -57,35 +50,12 @@ class Game:
     learner: Learner
     oracle: Oracle
     sequence: Losses
-    losses: Array
-    forward_losses: Array
-    linear_losses: Array  # g_t.w_{t+1} + r(w_{t+1}), or NaN where the learner took no subgradient.
-    steps: Array
-    used_norms: Array  # The dual norm of g_t, or NaN likewise.
-    etas: Array
-    deltas: Array
-    gaps: Array
-    residuals: Array
-    iterations: Array
-    solver_codes: Array
-    uncertified: Array
     kept_iterates: Array | None
-    kept_gradients: dict[int, Array]
-    gradient_sum: Array
+    kept_gradients: dict[int, Array]  # Those of black boxes, by round from 0.
+    gradient_sum: Array  # NaN if some round took no subgradient.
     last_point: Array
-    hint: Array | None = field(default=None)  # Where the search for the comparator starts.
-
-    @classmethod
-    def recorded(cls, player: Any, sequence: Losses, record: Array, iterates: Array) -> "Game":
-        """The game in a player's arrays. They are shared, and read-only here."""
-        record.flags.writeable = iterates.flags.writeable = False
-        counts = (
-            record[ledger.ITERATIONS].astype(int),
-            record[ledger.SOLVER].astype(np.int8),
-            record[ledger.UNCERTIFIED] > 0,
-        )
-        kept = iterates if len(iterates) else None, dict(player._gradients), player._state[ledger.GRADIENT_SUM].copy()
-        return cls(player.learner, player.oracle, sequence, *record[: ledger.ITERATIONS], *counts, *kept, player.point)  # type: ignore[call-arg]
+    solver_names: tuple[str, ...] = SOLVER_NAMES
+    hint: Array | None = None  # Where the search for the comparator starts.
 
     @property
     def rounds(self) -> int:
@@ -107,12 +77,12 @@ class Game:
     @cached_property
     def solvers(self) -> Array:
         """Who answered each update: "kernel", a solver's name, or "none" where nothing was solved."""
-        return np.array(ledger.SOLVER_NAMES)[self.solver_codes]
+        return np.array(self.solver_names)[self.solver_codes]
 
     @property
     def posed(self) -> Array:
         """For each update, whether it was a subproblem. If the learner chose the point itself, its gap says nothing."""
-        return self.solver_codes != ledger.SOLVER_NAMES.index("none")
+        return self.solver_codes != self.solver_names.index(NO_SOLVER)
 
     @property
     def largest_gap(self) -> float:
@@ -143,57 +113,28 @@ class Game:
         return self.learner.intermediates(self.iterates[:-1], gradients)  # type: ignore[attr-defined]
 
     @cached_property
-    def _best(self) -> tuple[Array, float, float]:
+    def _best(self) -> Comparator:
         if self.sequence.opaque and self.kept_iterates is not None:
-            self._require_the_same_losses()
-        domain = self.learner.domain
-        problem = Subproblem(domain, b=float(self.rounds), penalty=self.learner.penalty, losses=self.sequence)
-        try:
-            start = np.array(self.last_point if self.hint is None else self.hint)
-            found = minimise(problem.simplified(), 0.0, start, share=PROMISED * (self.rounds * domain.dim > _LARGE))
-        except RegretlabError as error:
-            locate(error, f"the best fixed point for rounds 1 to {self.rounds}")
-            raise
-        least = problem.value(found.point)
-        if self.hint is None:  # The many `prefixes`, which have a hint, leave the warning to the whole game.
-            self._warn_if_doubtful(found, least)
-        return found.point, least, found.gap
-
-    def _warn_if_doubtful(self, found: Solution, least: float) -> None:
-        sizes = abs(self.losses)
-        doubtful = _DOUBTFUL * max(abs(self.losses.sum() - least), min(sizes.mean(), 1))
-        negligible = PROMISED * max(sizes.sum(), 1 if found.exact else 0)
-        if found.gap > max(doubtful, negligible):
-            warn_of_accuracy(
-                f"the best fixed point for rounds 1 to {self.rounds} is certified only to {found.gap:.3g}, so the "
-                "true regret may be that much higher; see `comparator_gap`",
-                stacklevel=3,
-            )
-
-    def _require_the_same_losses(self) -> None:
-        """A black box is called again for the comparator, and its closure may have moved on since its round."""
-        played = self.iterates[:-1]
-        now = self.sequence.values(played) + self.learner.penalty.value(played)
-        for t in np.flatnonzero(abs(now - self.losses) > 1e-5 * abs(self.losses).max())[:1]:
-            raise InputError(
-                f"round {t + 1}: the loss was {self.losses[t]:.6g} when played, but is now {now[t]:.6g} at the same "
-                "point; a black box must not change, so bind a loop's variables, as in `lambda w, t, x=x: ...`"
-            )
+            require_the_same_losses(self.learner, self.sequence, self.iterates[:-1], self.losses)
+        if self.hint is None:
+            return find_comparator(self.learner, self.sequence, self.last_point, self.losses)
+        # The many `prefixes`, which have a hint, leave any warning to the whole game.
+        return find_comparator(self.learner, self.sequence, self.hint, None)
 
     @property
     def comparator(self) -> Array:
         """The best fixed point in hindsight, w*."""
-        return self._best[0]
+        return self._best.point
 
     @property
     def comparator_loss(self) -> float:
         """The total loss of `comparator`, penalty included."""
-        return self._best[1]
+        return self._best.loss
 
     @property
     def comparator_gap(self) -> float:
         """No point's total loss is lower than `comparator_loss` by more than this."""
-        return self._best[2]
+        return self._best.gap
 
     @cached_property
     def regret(self) -> float:
@@ -230,10 +171,10 @@ class Game:
         if t == self.rounds:
             return self
         kept = self.kept_iterates
-        arrays = {item.name: getattr(self, item.name)[:t] for item in fields(self)[2:15]}
         prefix = replace(
             self,
-            **arrays,
+            **first_rounds(self, t),  # type: ignore[arg-type]
+            sequence=self.sequence[:t],
             kept_iterates=None if kept is None else kept[: t + 1],
             gradient_sum=np.full_like(self.gradient_sum, np.nan),
             last_point=self.last_point if kept is None else kept[t],
@@ -248,9 +189,7 @@ class Game:
         The default is 200, or fewer where each comparator takes a slow solve. Each comparator's search
         starts from the last one.
         """
-        if points is None:
-            fast = isinstance(self.sequence, Rows) and not self.sequence.sparse and self.sequence.dim <= 200
-            points = 200 if fast and isinstance(self.learner.domain, SimpleSet) else 5 if self.sequence.opaque else 20
+        points = self._affordable_prefixes() if points is None else points
         known = vars(self).setdefault("_prefixes", {})
         if points not in known:
             games, hint = [], None
@@ -266,6 +205,13 @@ class Game:
             known[points] = games
         return [*known[points], self]
 
+    def _affordable_prefixes(self) -> int:
+        losses = self.sequence
+        dense = isinstance(losses, Rows) and not losses.sparse and losses.dim <= WIDEST
+        if dense and behaves_as(self.learner.domain, SimpleSet):
+            return _QUICK_PREFIXES
+        return _OPAQUE_PREFIXES if losses.opaque else _SLOW_PREFIXES
+
     def curve(self, points: int | None = None) -> "pd.DataFrame":
         """Regret, forward regret and stability at the rounds of `prefixes`, indexed by t."""
         import pandas as pd
@@ -279,17 +225,8 @@ class Game:
         """One row a round, indexed by t."""
         import pandas as pd
 
-        columns = {
-            "loss": self.losses,
-            "forward_loss": self.forward_losses,
-            "step": self.steps,
-            "eta": self.etas,
-            "delta": self.deltas,
-            "gap": self.gaps,
-            "residual": self.residuals,
-            "iterations": self.iterations,
-            "solver": pd.Categorical.from_codes(self.solver_codes, ledger.SOLVER_NAMES),
-        }
+        columns = {column.heading: getattr(self, column.name) for column in COLUMNS if column.heading}
+        columns["solver"] = pd.Categorical.from_codes(self.solver_codes, self.solver_names)
         return pd.DataFrame(columns, pd.RangeIndex(1, self.rounds + 1, name="t"))
 
     def plot(self) -> "Figure":
@@ -312,6 +249,6 @@ class Game:
     def __repr__(self) -> str:
         # The comparator can be slow or not exist, so the regret is shown only once it is known.
         figure = f"regret {self.regret:.6g}" if "_best" in vars(self) else f"total loss {self.losses.sum():.6g}"
-        gap = f"largest gap {self.gaps.max():.3g}" if self.posed.any() else ledger.NOT_POSED
+        gap = f"largest gap {self.gaps.max():.3g}" if self.posed.any() else NOT_POSED
         figures = f"{figure}, stability {self.stability:.6g}, {gap}"
         return f"<Game of {self.learner!r} on {self.sequence!r} with {self.oracle!r}: {figures}>"

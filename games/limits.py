@@ -10,9 +10,9 @@ from regretlab.adversaries.base import Adaptive
 from regretlab.algorithms.learner import Learner
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Linear, Losses, Quadratic
-from regretlab.convex.losses.builtin import Rows
+from regretlab.convex.losses.rows import Rows
 from regretlab.convex.regularizers import Euclidean
-from regretlab.oracles.kernels.route import kernel_geometry
+from regretlab.oracles.kernels.route import kernel_form
 from regretlab.oracles.oracle import Oracle
 
 MOST_ROUNDS, MOST_DIMENSIONS = 10**9, 10**8
@@ -61,7 +61,7 @@ def estimate(learner: Learner, rounds: int, oracle: Oracle, keep_iterates: bool,
 
     def has_kernel(regularizer: object) -> bool:
         plain = isinstance(losses, Rows) or not separate
-        return plain and kernel_geometry(learner.domain, regularizer, learner.penalty) is not None  # type: ignore[arg-type]
+        return plain and kernel_form(learner.domain, regularizer, 1.0, learner.penalty, 1.0) is not None  # type: ignore[arg-type]
 
     conic, program = oracle.solver != "auto" or not has_kernel(learner.regularizer), _CONIC_LOSS + _CONIC_CELL * dim
     needs = {

@@ -1,10 +1,110 @@
-"""The layout of a player's arrays, shared by the general and the compiled loop."""
+"""The record of a game: one table of columns, with one entry a round.
 
-# Rows of the record, which has one column a round.
-LOSS, FORWARD, LINEAR, STEP, GRADIENT_NORM, ETA, DELTA, GAP, RESIDUAL, ITERATIONS, SOLVER, UNCERTIFIED = range(12)
-RECORD_ROWS = 12
-SOLVER_NAMES = ("kernel", "clarabel", "scs", "ecos", "none")
-NOT_POSED = "no subproblem posed"  # How the solver "none" is shown.
+`Game`, its prefixes, `to_frame` and saved files all read `COLUMNS`, and both loops write through `write_round`.
+So a new column is one line in `Record` and one in `write_round`.
+"""
 
-# Rows of the state, which has one column a coordinate.
-POINT, MIRROR, GRADIENT_SUM = range(3)
+from collections import namedtuple
+from dataclasses import Field, dataclass, fields
+from typing import Annotated, Any, NamedTuple, get_args
+
+import numpy as np
+
+from regretlab.convex.arrays import Array, frozen
+from regretlab.convex.jit import shared
+from regretlab.oracles.accuracy import missed
+
+NO_SOLVER = "none"  # The solver of an update that was not a subproblem.
+NOT_POSED = "no subproblem posed"  # How that is shown.
+SOLVER_NAMES = ("kernel", "clarabel", "scs", "ecos", NO_SOLVER)  # A game adds the name of any other.
+
+
+class Kept(NamedTuple):
+    """A column's type; its name in a saved file, if that differs; and its heading, if `to_frame` shows it."""
+
+    dtype: type = float
+    saved: str | None = None
+    heading: str | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Record:
+    """Entry t - 1 of each column belongs to round t and to the update after it. `Game` says what they hold."""
+
+    losses: Annotated[Array, Kept(heading="loss")]
+    forward_losses: Annotated[Array, Kept(heading="forward_loss")]
+    # g_t.w_{t+1} + r(w_{t+1}), and the dual norm of g_t. Both are NaN where no subgradient was taken.
+    linear_losses: Annotated[Array, Kept(saved="linear_forward_losses")]
+    used_norms: Annotated[Array, Kept(saved="gradient_norms")]
+    steps: Annotated[Array, Kept(heading="step")]
+    etas: Annotated[Array, Kept(heading="eta")]
+    deltas: Annotated[Array, Kept(heading="delta")]
+    gaps: Annotated[Array, Kept(heading="gap")]
+    residuals: Annotated[Array, Kept(heading="residual")]
+    iterations: Annotated[Array, Kept(np.int64, heading="iterations")]
+    solver_codes: Annotated[Array, Kept(np.int8, saved="solvers", heading="solver")]  # Into `Game.solver_names`.
+    uncertified: Annotated[Array, Kept(bool)]
+
+
+class Column(NamedTuple):
+    """A field of `Record`, and how it is `Kept`."""
+
+    name: str
+    dtype: type
+    saved: str
+    heading: str | None
+
+
+def _column(item: Field[Array]) -> Column:
+    kept: Kept = get_args(item.type)[1]
+    return Column(item.name, kept.dtype, kept.saved or item.name, kept.heading)
+
+
+COLUMNS = tuple(map(_column, fields(Record)))
+#: The same columns as a named tuple, which compiled code can read.
+Columns = namedtuple("Columns", [column.name for column in COLUMNS])  # type: ignore[misc]
+
+
+@shared
+def write_round(
+    record: Any,
+    place: int,
+    loss: float,
+    penalty: float,
+    forward_loss: float,
+    forward_tangent: float,
+    forward_penalty: float,
+    step: float,
+    gradient_norm: float,
+    eta: float,
+    delta: float,
+    gap: float,
+    exact: bool,
+    residual: float,
+    iterations: int,
+    solver_code: int,
+) -> None:
+    """Write one round to `Columns`. The forward values are at w_{t+1}, and the tangent is g_t.w."""
+    record.losses[place] = loss + penalty
+    record.forward_losses[place] = forward_loss + forward_penalty
+    record.linear_losses[place] = forward_tangent + forward_penalty
+    record.steps[place] = step
+    record.used_norms[place] = gradient_norm
+    record.etas[place] = eta
+    record.deltas[place] = delta
+    record.gaps[place] = gap
+    record.residuals[place] = residual
+    record.iterations[place] = iterations
+    record.solver_codes[place] = solver_code
+    record.uncertified[place] = missed(gap, delta, exact)
+
+
+def empty_columns(rounds: int) -> Any:
+    """`Columns` with room for this many rounds. Their pages cost nothing until a round writes to them."""
+    block = np.zeros((len(COLUMNS), rounds))  # One large block gets large pages, which are much quicker to touch.
+    return Columns(*(row.view(column.dtype)[:rounds] for row, column in zip(block, COLUMNS, strict=True)))
+
+
+def first_rounds(record: Any, rounds: int) -> dict[str, Array]:
+    """Read-only views of the start of each column of a `Record` or of `Columns`, by name."""
+    return {column.name: frozen(getattr(record, column.name)[:rounds]) for column in COLUMNS}

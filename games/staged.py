@@ -9,8 +9,8 @@ import numpy as np
 from regretlab.convex.arrays import Array
 from regretlab.convex.losses import Losses
 from regretlab.oracles.accuracy import PROMISED
-from regretlab.oracles.oracle import Oracle
-from regretlab.oracles.subproblem import Solution, Subproblem
+from regretlab.oracles.oracle import Oracle, Solution
+from regretlab.oracles.subproblem import Subproblem
 
 
 @dataclass(frozen=True, eq=False, repr=False)

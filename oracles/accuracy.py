@@ -7,7 +7,7 @@ PROMISED * `unit`. At each of the three, a gap that is a small multiple of its o
 from math import inf
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import kernel
+from regretlab.convex.jit import kernel, shared
 from regretlab.convex.vectors import moments
 
 #: Eight units in the last place, charged on the size of the terms in a gap.
@@ -55,3 +55,15 @@ def finest(unit: float, strength: float, gain: float) -> float:
     A large objective may be a constant offset, so it loosens the aim only as far as the update gains on its start.
     """
     return min(unit, strength if strength > 0 else inf, max(gain, 1.0))
+
+
+@shared
+def accepted(gap: float, delta: float, enough: float) -> bool:
+    """Whether a kernel's answer stands, so that no other solver is tried."""
+    return gap <= max(delta, enough)
+
+
+@shared
+def missed(gap: float, delta: float, exact: bool) -> bool:
+    """Whether a game records an update as uncertified."""
+    return gap > delta if delta > 0 else not exact

@@ -1,68 +1,148 @@
-"""Splitting a subproblem into the part with a closed form and the parts that a dual answer must bound."""
+"""The closed-form part of every subproblem:
 
-from functools import lru_cache
+    minimise  <slope, w> + a R(w) + l1 ||w||_1 + l2 ||w||^2 / 2  over a simple set.
+
+Every route bounds the rest of the objective below by an affine function, a minorant, and adds its slope to this one.
+So this minimum is the lower bound behind every certificate. Vectors have shape (d,), and `work` has rows of that shape.
+"""
+
 from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.regularizers import Barrier, BaseRegularizer, Euclidean
+from regretlab.convex.jit import inline, kernel
+from regretlab.convex.regularizers import BaseRegularizer
+from regretlab.convex.regularizers import kernel as regularizers
+from regretlab.convex.regularizers.kernel import EUCLIDEAN, RegularizerKernel
 from regretlab.convex.sets import Set, SimpleSet, Space
-from regretlab.oracles.kernels.prox import geometry, prox, recentre, tangent_minimum
+from regretlab.convex.sets import kernel as sets
+from regretlab.convex.sets.kernel import SetKernel, keep_on_face
+from regretlab.convex.vectors import combine, copy, dot, least, moments
+from regretlab.oracles.accuracy import ROUNDING
 from regretlab.oracles.subproblem import Subproblem
 
-_EUCLIDEAN = Euclidean()
+
+class Minimum(NamedTuple):
+    """The least value, or -inf; the total size of its terms; the minimiser; and R's gradient there."""
+
+    value: float
+    size: float
+    point: Array
+    mirror: Array
 
 
 class ClosedForm(NamedTuple):
-    """The arguments of `prox`. A zero weight means that this term, if any, is left to the dual answer."""
+    """Everything in the objective above but the slope. Any R but the Euclidean one needs l2 = 0, or a = 0."""
 
-    geo: Array
+    region: SetKernel
+    regularizer: RegularizerKernel
     a: float
     l1: float
     l2: float
 
-    def minimum(self, slope: Array) -> tuple[float, float, Array, Array]:
-        """The minimum, the size of its terms, the minimiser and its mirror."""
+    def minimum(self, slope: Array) -> Minimum:
         w, mirror = np.empty(len(slope)), np.empty(len(slope))
-        return *prox(self.geo, slope, self.a, self.l1, self.l2, w, mirror), w, mirror
+        value, size = prox(self, slope, w, mirror)
+        return Minimum(value, size, w, mirror)
 
 
-def closed_part(problem: Subproblem, region: SimpleSet) -> ClosedForm:
-    """The closed-form terms of a subproblem, over a simple set that contains its domain."""
+def closed_form(domain: Set, regularizer: BaseRegularizer, a: float, l1: float, l2: float) -> ClosedForm | None:
+    """These terms for the kernels, or None if together they have no closed form."""
+    region = domain.kernel()
+    compiled = None if region is None else regularizer.kernel(region) if a else EUCLIDEAN
+    if region is None or compiled is None or (l2 and not compiled.euclidean):
+        return None
+    return ClosedForm(region, compiled, a, l1, l2)
+
+
+def closed_part(problem: Subproblem, around: SimpleSet) -> ClosedForm:
+    """As many of a subproblem's terms as have a closed form over a simple set around its domain.
+
+    The others have the weight 0 here, and are left to a dual answer.
+    """
+    region = around.kernel() or Space(around.dim).kernel()
     l1, l2 = problem.b * problem.penalty.l1, problem.b * problem.penalty.l2
-    geo = geometry(region, problem.regularizer) if problem.a else None
-    if geo is None:
-        return ClosedForm(geometry(region, _EUCLIDEAN), 0.0, l1, l2)  # type: ignore[arg-type]
-    return ClosedForm(geo, problem.a, l1, 0.0 if isinstance(problem.regularizer, Barrier) else l2)
+    compiled = problem.regularizer.kernel(region) if problem.a else None
+    if compiled is None:
+        return ClosedForm(region, EUCLIDEAN, 0.0, l1, l2)
+    return ClosedForm(region, compiled, problem.a, l1, l2 if compiled.euclidean else 0.0)
 
 
-@lru_cache(maxsize=64)
-def _anywhere(dim: int, regularizer: BaseRegularizer) -> Array | None:
-    return geometry(Space(dim), regularizer)
+@inline
+def is_quadratic(form: ClosedForm) -> bool:
+    """Whether a R is only a curvature, so that the set's own step solves the problem."""
+    return form.regularizer.euclidean or form.a == 0
 
 
-def mirror_at(regularizer: BaseRegularizer, w: Array, nearby: Array | None = None) -> Array:
-    """R's gradient at w. Entropic weights that underflow take their logarithm from `nearby`."""
-    geo = _anywhere(len(w), regularizer)
-    if geo is None:
-        return regularizer.gradient(w)
-    mirror = np.zeros(len(w)) if nearby is None else nearby.copy()
-    recentre(geo, w, mirror)
-    return mirror
+@inline
+def regularizer_value(form: ClosedForm, w: Array) -> tuple[float, float]:
+    """a R(w), and the total size of its terms."""
+    if is_quadratic(form):
+        value = size = dot(w, w) / 2
+    else:
+        value, size = regularizers.call_value(form.regularizer.value, form.regularizer.parameter, w)
+    return form.a * value, form.a * size
 
 
-def residual(
-    problem: Subproblem, part: ClosedForm, minorant: tuple[Array, float], w: Array, mirror: Array, value: float
+@inline
+def objective(form: ClosedForm, slope: Array, w: Array) -> tuple[float, float]:
+    """The objective at w, and the total size of its terms, on which rounding is charged."""
+    linear, linear_size, mass, squares = moments(slope, w)
+    if is_quadratic(form):
+        rest = form.l1 * mass + (form.l2 + form.a) * squares / 2
+        return linear + rest, linear_size + rest
+    value, size = regularizer_value(form, w)
+    return linear + form.l1 * mass + value, linear_size + form.l1 * mass + size
+
+
+@inline
+def prox(form: ClosedForm, slope: Array, w: Array, mirror: Array) -> tuple[float, float]:
+    """The proximal step. Writes the minimiser to w, and if a > 0, R's gradient there to `mirror`.
+
+    Returns the minimum, or -inf where there is none, and the total size of its terms.
+    """
+    region, R = form.region, form.regularizer
+    if is_quadratic(form):
+        sets.call_step(region.step, region, slope, form.a + form.l2, form.l1, w, mirror)
+        copy(w, mirror)
+        minimum, size = objective(form, slope, w)
+    else:
+        minimum, size = regularizers.call_step(R.step, R.parameter, region, slope, form.a, form.l1, w, mirror)
+    return (minimum, size) if size < inf else (-inf, 0.0)
+
+
+@inline
+def jacobian(form: ClosedForm, slope: Array, w: Array, diagonal: Array, normal: Array) -> None:
+    """Given the minimiser w, write its Jacobian in the slope as -(diag(diagonal) - normal normal')."""
+    region, R = form.region, form.regularizer
+    sets.call_jacobian(region.jacobian, region, slope, form.a + form.l2, form.l1, w, diagonal, normal)
+    if not is_quadratic(form):
+        regularizers.call_inverse_curvature(R.inverse_curvature, R.parameter, w, diagonal)
+        if region.is_simplex:
+            keep_on_face(w, diagonal, normal)
+
+
+@kernel
+def residual_bound(
+    form: ClosedForm, slope: Array, a: float, w: Array, mirror: Array, headroom: float, work: Array
 ) -> float:
-    """E of bound C at w, from a minorant of everything but a R and the closed-form penalty."""
-    slope, offset = minorant
-    least = tangent_minimum(part.geo, slope, problem.a, part.l1, part.l2, w, mirror, np.empty((3, len(w))))
-    bound = value - offset - least - problem.a * float(problem.regularizer.value(w))
+    """E of bound C: a number such that f(u) >= f(w) + a D_R(u, w) - E for every u in the set.
+
+    Let <slope, u> + offset be a minorant of all of f but a R and the form's penalty. Then f(u) - a D_R(u, w) is at
+    least the form's objective with R replaced by its tangent at w, whose minimum is one more proximal step.
+
+    Args:
+        a, mirror: R's weight, and its gradient at w. R itself need not have a closed form.
+        headroom: f(w) - a R(w) - offset.
+        work: Three rows.
+    """
+    if not form.regularizer.tangent_at_zero and least(w) <= 0:
+        return inf  # R has no tangent there, and `mirror` is only a stand-in.
+    tangent_slope = work[0]
+    combine(slope, a, mirror, tangent_slope)
+    without_R = ClosedForm(form.region, form.regularizer, 0.0, form.l1, form.l2)
+    minimum, size = prox(without_R, tangent_slope, work[1], work[2])
+    bound = headroom - (minimum - a * dot(mirror, w) - ROUNDING * size)
     return max(bound, 0.0) if bound == bound else inf
-
-
-def euclidean_geometry(domain: Set) -> Array | None:
-    """The packed set, if it has a closed-form projection."""
-    return geometry(domain, _EUCLIDEAN)

@@ -1,29 +1,45 @@
 """The oracle: it solves a subproblem to a certified gap, and never knows which algorithm asked."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from math import inf
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
-from regretlab.convex.arrays import Array, count, floats
-from regretlab.convex.errors import InputError, RegretlabError
+from regretlab.convex.arrays import Array, count, floats, one_of
+from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Losses
-from regretlab.convex.losses.builtin import Rows
 from regretlab.convex.schedules import Schedule, ScheduleLike
 from regretlab.convex.sets import FiniteSet
-from regretlab.oracles import cutting
 from regretlab.oracles.bounding import bounding_set, central_point
-from regretlab.oracles.closed_form import closed_part, mirror_at, residual
-from regretlab.oracles.conic import route as conic
-from regretlab.oracles.conic.solvers import SOLVERS
-from regretlab.oracles.kernels import route as kernels
+from regretlab.oracles.certify import moved, residual
+from regretlab.oracles.conic import solvers as cone
 from regretlab.oracles.projection import nearest_point
-from regretlab.oracles.spending import ADVERSARIAL, LAZY, MODES, gaussian, spender
-from regretlab.oracles.subproblem import Solution, Subproblem
+from regretlab.oracles.solver import Certificate
+from regretlab.oracles.solvers import SOLVERS, best_proposal, minimise
+from regretlab.oracles.spending import MODES, WORK_ROWS, Spending, spender
+from regretlab.oracles.subproblem import Subproblem
 
-_LARGEST_RETRY = 2_000_000  # Nonzeros of data above which a kernel's best answer is not retried through CVXPY.
+_BEFORE_SPENDING = 0.01  # The share of delta that a named solver may use, if the rest is to be spent on purpose.
+
+
+@dataclass(eq=False, slots=True)
+class Solution:
+    """A point of the set whose objective is at most `gap` above the minimum.
+
+    Attributes:
+        mirror: The gradient of R at the point, right even where an entropic weight underflows.
+        residual: E of bound C: f(u) >= f(point) + a D_R(u, point) - residual for every u in the set.
+        exact: Whether the gap is as small as delta = 0 promises, on this problem's own scale.
+    """
+
+    point: Array
+    mirror: Array
+    gap: float
+    residual: float
+    iterations: int
+    solver: str
+    exact: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,18 +59,17 @@ class Oracle:
     array([0.65, 0.35, 0.  ])
     """
 
-    solver: Literal["auto", "scs", "ecos", "clarabel"] = "auto"
+    solver: str = "auto"
     delta: ScheduleLike = 0.0
     spend: Literal["random", "lazy", "adversarial"] | None = None
     seed: int = 0
+    defined_by: ClassVar[tuple[str, ...]] = ("update",)
 
     def __post_init__(self) -> None:
         if isinstance(self.solver, str):
             object.__setattr__(self, "solver", self.solver.lower())
-        if self.solver not in ("auto", "scs", "ecos", "clarabel"):
-            raise InputError(f"solver must be 'auto', 'scs', 'ecos' or 'clarabel', not {self.solver!r}")
-        if self.spend not in MODES:
-            raise InputError(f"spend must be None, 'random', 'lazy' or 'adversarial', not {self.spend!r}")
+        one_of(self.solver, SOLVERS, "solver")
+        one_of(self.spend, (None, *MODES), "spend")  # type: ignore[arg-type]
         if count(self.seed, "seed", least=0) >= 2**53:
             raise InputError("seed must be below 2**53")
         object.__setattr__(self, "delta", self.deltas.rule)
@@ -63,9 +78,15 @@ class Oracle:
     def deltas(self) -> Schedule:
         return Schedule(self.delta, "delta", or_zero=True)
 
+    @cached_property
+    def spending(self) -> Spending | None:
+        if self.spend is None:
+            return None
+        return Spending(lazy=self.spend == "lazy", adversarial=self.spend == "adversarial", seed=int(self.seed))
+
     def _require_installed(self) -> None:
         """Refuse a solver that is missing. Making the oracle does not, so that any saved game opens."""
-        if self.solver != "auto" and self.solver not in SOLVERS:
+        if self.solver == "ecos" and self.solver not in cone.SOLVERS:
             raise InputError(
                 f"the solver {self.solver!r} is not installed, as it has no wheel for this Python or processor; "
                 f"name 'clarabel' or 'scs', or run `pip install {self.solver}`, which needs a C compiler"
@@ -79,68 +100,42 @@ class Oracle:
     def update(self, problem: Subproblem, t: int, delta: float, start: Array, ahead: Losses | None) -> Solution:
         """`solve` for a game. `ahead` is the next loss, where that is known."""
         self._require_installed()
-        problem, mode = problem.simplified(), MODES.index(self.spend)
-        if not (mode and delta) or type(problem.domain) is FiniteSet:
-            return minimise(problem, delta, start, self.solver)
-        found = minimise(problem, 0.0 if self.solver == "auto" else delta / 100, start, self.solver)
-        guide = start if mode == LAZY else np.zeros(len(start))
-        if mode == ADVERSARIAL:
-            guide = guide if ahead is None else ahead.subgradient(found.point)
-        elif mode != LAZY:
-            gaussian(self.seed, t, guide)
-        w = found.point.copy()
-        gap = _spend(problem, mode, delta, found.gap, w, guide, np.empty((4, len(w))))
-        return _moved(problem, replace(found, gap=gap), w)
+        problem, solver = problem.simplified(), SOLVERS[self.solver]
+        if self.spending is None or not delta or isinstance(problem.domain, FiniteSet):
+            proposal = best_proposal(solver, problem, delta, start)
+            found = proposal.proved
+        else:
+            proposal = best_proposal(solver, problem, 0.0 if self.solver == "auto" else _BEFORE_SPENDING * delta, start)
+            found = _spent(problem, self.spending, t, delta, proposal.proved, start, ahead)
+        return Solution(
+            point=found.point,
+            mirror=found.mirror,
+            gap=found.gap,
+            residual=residual(problem, found),
+            iterations=proposal.iterations,
+            solver=proposal.solver or self.solver,
+            exact=found.exact,
+        )
 
     def __repr__(self) -> str:
         spending = f", spend={self.spend!r}, seed={self.seed}" if self.spend else ""
         return f"Oracle({self.solver!r}, delta={self.deltas!r}{spending})"
 
 
-def minimise(problem: Subproblem, delta: float, start: Array, solver: str = "auto", *, share: float = 0.0) -> Solution:
-    """Solve a simplified subproblem by the route that `solver` and its structure call for.
-
-    With "auto", a gap that is within this `share` of the objective is not worth another solver's time.
-    """
-    if type(problem.domain) is FiniteSet:
-        best = min(problem.domain.points, key=problem.value)
-        return Solution(best, mirror_at(problem.regularizer, best), 0.0, inf, 0, "kernel")
-    if problem.losses is not None and problem.losses.opaque:
-        bound, w = cutting.solve(problem, delta, start, solver, minimise)
-        return _moved(problem, bound, w, again=True)
-    if solver != "auto":
-        return conic.solve(problem, bounding_set(problem.domain), solver, delta, start)
-    found = kernels.solve(problem, delta, start)
-    if found is not None and not _worth_retrying(problem, found, delta, share):
-        return found
-    try:
-        other = conic.solve(problem, bounding_set(problem.domain), "clarabel", delta, start, share)
-    except RegretlabError:
-        if found is None or found.gap == inf:
-            raise
-        return found
-    if found is None:
-        return other
-    better = min(found, other, key=lambda answer: answer.gap)
-    return replace(better, iterations=found.iterations + other.iterations, exact=other.exact)
-
-
-def _worth_retrying(problem: Subproblem, found: Solution, delta: float, share: float) -> bool:
-    if found.exact or found.gap <= delta or (share and found.gap <= share * abs(problem.value(found.point))):
-        return False
-    return not isinstance(problem.losses, Rows) or problem.losses.nonzeros <= _LARGEST_RETRY
-
-
-def _moved(problem: Subproblem, found: Solution, w: Array, again: bool = False) -> Solution:
-    """The solution at another point, with the mirror and the residual that belong there."""
-    same = np.array_equal(w, found.point)
-    if same and not again:
-        return found
-    mirror, bound = found.mirror if same else mirror_at(problem.regularizer, w, found.mirror), inf
-    if problem.a and found.minorant is not None:
-        part = closed_part(problem, bounding_set(problem.domain))
-        bound = residual(problem, part, found.minorant, w, mirror, problem.value(w))
-    return replace(found, point=w, mirror=mirror, residual=bound)
+def _spent(
+    problem: Subproblem,
+    spending: Spending,
+    t: int,
+    delta: float,
+    found: Certificate,
+    start: Array,
+    ahead: Losses | None,
+) -> Certificate:
+    w = found.point.copy()
+    uphill = ahead.subgradient(w) if spending.adversarial and ahead is not None else np.zeros(len(w))
+    work = np.empty((WORK_ROWS, len(w)))
+    gap, has_moved = _spend(problem, problem.a, spending, t, delta, found.gap, w, start, uphill, work)
+    return moved(problem, found, w, gap) if has_moved else found
 
 
 def _project(problem: Subproblem, point: Array, out: Array, spare: Array) -> None:

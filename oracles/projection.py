@@ -1,20 +1,21 @@
-"""Moving a solver's point into the set."""
+"""Projecting a solver's point on the set."""
 
 import numpy as np
 from scipy.optimize import nnls
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.constrained import ConstrainedSet
 from regretlab.convex.jit import kernel
 from regretlab.convex.regularizers import Barrier
+from regretlab.convex.regularizers.kernel import EUCLIDEAN
 from regretlab.convex.sets import Set
+from regretlab.convex.sets.description import Description
 from regretlab.convex.vectors import dot, largest
-from regretlab.oracles.closed_form import euclidean_geometry
-from regretlab.oracles.kernels.prox import prox
+from regretlab.oracles.closed_form import ClosedForm
 
-_SLACK = 2e-13  # The share of its unit by which a repaired point may violate a constraint.
+_SLACK = 2e-13  # The share of its unit by which a projected point may violate a constraint.
 _LAST_RESORT = 1e-12  # The share that is accepted where no step helps, as `Set.contains` accepts it.
 _NEARBY = 1e-9  # A move of this share of a point's length leaves a projection as good as it was.
+_IN_REACH = 1e4  # A plane that holds by this many times the worst violation cannot be met by the step.
 _ULP = 2.0**-53
 _MOST_STEPS = 60
 
@@ -24,20 +25,26 @@ def nearest_point(domain: Set, w: Array, barrier: Barrier | None = None) -> Arra
 
     With a barrier, a constrained set is approached in its metric, so that tiny weights keep their logarithms.
     """
-    if not isinstance(domain, ConstrainedSet):
-        point = np.empty(len(w))
-        prox(euclidean_geometry(domain), -w, 1.0, 0.0, 0.0, point, np.empty(len(w)))  # type: ignore[arg-type]
-        return point
-    # Each violated constraint adds its tangent plane. That needs no interior point, and converges fast.
-    described, first = domain.describe(), largest(w)
-    rows = len(described.b)
+    region = domain.kernel()
+    if region is not None:
+        return ClosedForm(region, EUCLIDEAN, 1.0, 0.0, 0.0).minimum(-w).point
+    return _by_tangent_planes(domain.describe(), w, barrier)
+
+
+def _by_tangent_planes(described: Description, w: Array, barrier: Barrier | None) -> Array | None:
+    """Project on the linear constraints and on a tangent to each violated one, again and again, keeping the tangents.
+
+    That needs no interior point, and converges fast.
+    """
+    first_length, rows = largest(w), len(described.b)
     tangents, offsets = np.empty((0, len(w))), np.empty(0)
     for _ in range(_MOST_STEPS):
         length = largest(w)
-        if 0 < length <= 64 * _ULP * first:  # At the apex of a cone nothing but rounding is left.
-            w, length, first = np.zeros(len(w)), 0.0, 0.0
+        if 0 < length <= 64 * _ULP * first_length:  # At the apex of a cone nothing but rounding is left.
+            w = np.zeros(len(w))
+            length = first_length = 0.0
         w = _onto_bounds(described.A, described.b, described.edges, w, _NEARBY * length)
-        planes = domain.planes(w, length)
+        planes = described.planes(w, length)
         if planes.hold(_SLACK):
             return w
         # Rounding can make the two sides of an equality contradict each other, so every plane gives a little.
@@ -55,7 +62,7 @@ def nearest_point(domain: Set, w: Array, barrier: Barrier | None = None) -> Arra
         if (moved == w).all():
             break
         w = moved
-    return w if domain.planes(w, largest(w)).hold(_LAST_RESORT) else None
+    return w if described.planes(w, largest(w)).hold(_LAST_RESORT) else None
 
 
 def _onto_bounds(A: Array, b: Array, edges: Array, w: Array, near: float) -> Array:
@@ -86,7 +93,7 @@ def _shortest_step(A: Array, room: Array) -> Array | None:
     scale = excess.max(initial=0)
     if not scale > 0:
         return None
-    near = excess > -1e4 * scale
+    near = excess > -_IN_REACH * scale
     system = np.vstack([-(A[near] / lengths[near, None]).T, excess[near] / scale])
     goal = np.eye(1, len(system), len(system) - 1)[0]
     miss = system @ nnls(system, goal, maxiter=30 * system.shape[1] + 100)[0] - goal

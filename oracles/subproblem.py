@@ -1,4 +1,4 @@
-"""The one form that every update takes, and an oracle's answer to it."""
+"""The one form that every update takes."""
 
 from dataclasses import dataclass, field, replace
 from math import inf
@@ -8,12 +8,13 @@ import numpy as np
 
 from regretlab.convex.arrays import Array, finite, positive, typed
 from regretlab.convex.errors import InputError
-from regretlab.convex.losses import Linear, Losses, Quadratic
+from regretlab.convex.losses import Losses
 from regretlab.convex.penalties import L2, NO_PENALTY, BasePenalty
 from regretlab.convex.regularizers import BaseRegularizer, Euclidean
 from regretlab.convex.sets import Set
 
 UNBOUNDED = "the objective is unbounded below on the set; use a bounded set, a regularizer or an L2 penalty"
+_EUCLIDEAN = Euclidean()
 
 
 @dataclass(eq=False, slots=True)
@@ -26,7 +27,7 @@ class Subproblem:
     domain: Set
     theta: Any = None
     a: float = 0.0
-    regularizer: BaseRegularizer = field(default_factory=Euclidean)
+    regularizer: BaseRegularizer = field(default_factory=lambda: _EUCLIDEAN)
     b: float = 0.0
     penalty: BasePenalty = NO_PENALTY
     losses: Losses | None = None
@@ -43,6 +44,9 @@ class Subproblem:
         typed(self.regularizer, BaseRegularizer, "regularizer", "like rl.Entropy()")
         typed(self.penalty, BasePenalty, "penalty", "like rl.L1(0.1)")
         typed(self.losses, Losses | None, "losses", "from rl.losses")
+        for part in (self.domain, self.regularizer, self.penalty, self.losses):
+            if part is not None:
+                part.require_one_definition()
         theta, weights = finite(self.theta, "theta", 1), self.weights
         if len(theta) != self.domain.dim:
             raise InputError(f"theta has size {len(theta)}, but the set has dimension {self.domain.dim}")
@@ -64,41 +68,21 @@ class Subproblem:
             total += self.losses.total(w, self.weights)
         return total if total > -inf else inf  # NaN and overflow count as outside the domain.
 
-    def stiffened(self, curvature: float, pull: Array) -> "Subproblem":
-        """The problem with curvature ||w||^2 / 2 - <pull, w> added."""
+    def stiffened(self, curvature: float, centre: Array | None = None) -> "Subproblem":
+        """The problem with curvature ||w - centre||^2 / 2 added, up to a constant. The default centre is the origin."""
         b = self.b or 1.0
         penalty = (self.penalty if self.b else NO_PENALTY) + L2(curvature / b)
-        return replace(self, theta=self.theta - pull, b=b, penalty=penalty)
+        theta = self.theta if centre is None else self.theta - curvature * centre
+        return replace(self, theta=theta, b=b, penalty=penalty)
 
     def simplified(self) -> "Subproblem":
         """The same problem up to a constant, with linear and quadratic losses summed into theta and r."""
         if self.losses is None:
             return self
         losses, weights = self.losses.unfold(self.weights)
-        if type(losses) is Linear:
-            return replace(self, theta=self.theta + weights @ losses.X, losses=None)
-        if type(losses) is Quadratic:
-            return replace(self, losses=None).stiffened(losses.knob * weights.sum(), losses.knob * (weights @ losses.X))
+        if (summed := losses.summed(weights)) is not None:
+            bare = replace(self, theta=self.theta + summed.slope, losses=None)
+            return bare.stiffened(summed.curvature) if summed.curvature else bare
         if not (weights[-1] or weights.any()):
             return replace(self, losses=None)
         return self if losses is self.losses else replace(self, losses=losses, weights=weights)
-
-
-@dataclass(eq=False, slots=True)
-class Solution:
-    """A point of the set whose objective is at most `gap` above the minimum.
-
-    `mirror` is the gradient of R at the point, right even where an entropic weight underflows.
-    `residual` is E of bound C: f(u) >= f(point) + a D_R(u, point) - residual for every u in the set.
-    """
-
-    point: Array
-    mirror: Array
-    gap: float
-    residual: float
-    iterations: int
-    solver: str
-    #: An affine minorant (slope, offset) of the objective without a R and the closed-form part of b r.
-    minorant: tuple[Array, float] | None = None
-    #: Whether the gap is as small as delta = 0 promises, on this problem's own scale.
-    exact: bool = True

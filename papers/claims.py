@@ -18,6 +18,7 @@ from regretlab.analysis.bounds.families.local import mixed_terms
 from regretlab.analysis.bounds.quantities import FORWARD_REGRET, REGRET
 from regretlab.convex.arrays import Array
 from regretlab.convex.losses import Linear
+from regretlab.convex.parts import behaves_as
 from regretlab.convex.regularizers import Euclidean
 from regretlab.convex.sets import Box, Simplex
 from regretlab.games.play import play
@@ -66,12 +67,12 @@ _printed = partial(Bound, source="printed")
 
 _CLOSED_FORM = {
     "linear losses on a box with the Euclidean R": lambda f: (
-        needs.linear_losses(f) and isinstance(f.domain, Box) and isinstance(f.R, Euclidean) and not f.r
+        needs.linear_losses(f) and behaves_as(f.domain, Box) and behaves_as(f.R, Euclidean) and not f.r
     )
 }
 _PLAIN = needs.EXACT | needs.CONSTANT_RATE | needs.STARTS_AT_R | needs.WHOLE_LOSSES
 _QUADRATIC = _PLAIN | {"a quadratic R": lambda f: f.quadratic}
-_SIMPLEX = {"the simplex, with no penalty": lambda f: isinstance(f.domain, Simplex) and not f.r}
+_SIMPLEX = {"the simplex, with no penalty": lambda f: behaves_as(f.domain, Simplex) and not f.r}
 _POST = _PLAIN | _SIMPLEX
 
 # fmt: off

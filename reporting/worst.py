@@ -41,7 +41,7 @@ def plot_worst(worst: WorstCase) -> Figure:
     colours = _colours([worst, *by_horizon, *by_delta])
 
     _draw(left, horizons, by_horizon, colours)
-    tuned = question.given.rate is None and question.learner.rate is not None
+    tuned = not question.given.rate and bool(question.learner.rate)
     left.set(
         xlabel="horizon T, with the default rate for each" if tuned else "horizon T",
         ylabel=question.quantity.name.replace("_", " "),

@@ -12,12 +12,10 @@ from regretlab.analysis.bounds.context import Context
 from regretlab.analysis.bounds.quantities import Quantity, QuantityLike, named
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
+from regretlab.convex.parts import behaves_as
 
 Formula: TypeAlias = Callable[[Context], Any]
 Source: TypeAlias = Literal["printed", "proved", "conjecture"]
-
-#: The methods that make up a learner's update.
-_UPDATE = ("pose", "coefficients", "table", "recorded_rate")
 
 
 class Bound:
@@ -98,7 +96,7 @@ class Bound:
 
     def concerns(self, learner: Learner) -> bool:
         """Whether the bound is about this learner."""
-        return not self.learners or any(_updates_as(learner, kind) for kind in self.learners)
+        return not self.learners or any(behaves_as(learner, kind) for kind in self.learners)
 
     def evaluate(self, f: Context) -> Array:
         """The bound at each horizon, infinite where it says nothing. Raises a RegretlabError that says why not."""
@@ -115,9 +113,3 @@ class Bound:
 
     def __repr__(self) -> str:
         return f"Bound({self.name!r}, {self.quantity.name!r}, statement={self.statement!r}, source={self.source!r})"
-
-
-def _updates_as(learner: Learner, kind: type[Learner]) -> bool:
-    """A subclass with an update of its own is another learner."""
-    own = type(learner)
-    return isinstance(learner, kind) and all(getattr(own, name, None) is getattr(kind, name, None) for name in _UPDATE)

@@ -15,8 +15,9 @@ from regretlab.analysis.bounds.observations import Observations
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import RegretlabError
 from regretlab.convex.losses import Averaged, Losses
-from regretlab.convex.losses.builtin import Rows
 from regretlab.convex.losses.chain import Chain
+from regretlab.convex.losses.rows import Rows
+from regretlab.convex.parts import is_built_in
 from regretlab.convex.regularizers import Regularizer
 from regretlab.convex.sets import FiniteSet
 from regretlab.oracles.bounding import bounding_set
@@ -36,7 +37,7 @@ def _built_in(losses: Losses) -> bool:
         return all(map(_built_in, losses.parts))
     if isinstance(losses, Averaged):
         return _built_in(losses.losses)
-    return isinstance(losses, Rows)
+    return isinstance(losses, Rows) and is_built_in(losses)
 
 
 class Constants:
@@ -50,7 +51,7 @@ class Constants:
         self._set = game.learner.domain
         self._r = game.learner.penalty
         self._R = game.learner.regularizer
-        self._own_regularizer = isinstance(self._R, Regularizer)
+        self._own_regularizer = isinstance(self._R, Regularizer) or not is_built_in(self._R)
         self.built_in_losses = _built_in(game.sequence)
 
     @cached

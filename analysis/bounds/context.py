@@ -11,6 +11,7 @@ from regretlab.analysis.bounds.constants import Constants, known
 from regretlab.analysis.bounds.observations import Comparators, Observations
 from regretlab.analysis.bounds.subgradients import SubgradientNorms
 from regretlab.convex.arrays import Array
+from regretlab.convex.parts import behaves_as
 from regretlab.convex.penalties import BasePenalty
 from regretlab.convex.regularizers import Barrier, BaseRegularizer, Entropy, Euclidean, Mahalanobis
 from regretlab.games.game import Game
@@ -196,15 +197,15 @@ class Context:
     @property
     def quadratic(self) -> bool:
         """Whether R is half the square of the game's norm, so that D_R(u, w) = ‖u - w‖²/2."""
-        return isinstance(self.R, Euclidean | Mahalanobis)
+        return behaves_as(self.R, Euclidean) or behaves_as(self.R, Mahalanobis)
 
     @cached
     def centres(self) -> Array:
         """The iterates, with underflowed entropic weights raised. That can only lower a divergence from them."""
         iterates = self.game.iterates
-        if isinstance(self.R, Entropy):
+        if behaves_as(self.R, Entropy):
             return np.maximum(iterates, TINY)
-        if isinstance(self.R, Barrier) and not iterates.all():
+        if behaves_as(self.R, Barrier) and not iterates.all():
             raise NotApplicable("an iterate has a zero weight, where R has no gradient")
         return iterates
 

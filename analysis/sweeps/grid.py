@@ -16,7 +16,6 @@ from uuid import uuid4
 import numpy as np
 
 from regretlab.adversaries.base import Adversary
-from regretlab.algorithms.batched import Batched
 from regretlab.algorithms.learner import Learner
 from regretlab.analysis.sweeps.entries import Entry
 from regretlab.analysis.sweeps.versions import library_digest
@@ -80,8 +79,8 @@ def _takes_horizon(delta: Any) -> bool:
 
 def _reseeded(thing: Any, seed: int) -> Any:
     """The thing with `seed` added to its own, if it has one."""
-    if isinstance(thing, Batched):
-        return Batched(_reseeded(thing.learner, seed), thing.size or None)
+    if isinstance(thing, Learner):
+        thing = thing.with_inner(lambda inner: _reseeded(inner, seed))
     if not seed or not isinstance(getattr(thing, "seed", None), int | np.integer):
         return thing
     if is_dataclass(thing) and not isinstance(thing, type):

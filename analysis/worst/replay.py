@@ -8,8 +8,8 @@ from regretlab.analysis.worst.model import Model
 from regretlab.analysis.worst.question import moved_to
 from regretlab.analysis.worst.solving import interior
 from regretlab.convex.arrays import Array
-from regretlab.convex.constrained import ConvexSet
 from regretlab.convex.losses import Custom, Linear, Losses
+from regretlab.convex.sets import ConvexSet
 from regretlab.games.game import Game
 from regretlab.games.play import play
 from regretlab.games.staged import Faces, Highest, Proposing

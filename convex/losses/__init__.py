@@ -1,25 +1,24 @@
 """Sequences of losses, one a round. They have a length, and index and slice like lists."""
 
-from regretlab.convex.losses.base import Averaged, Losses
-from regretlab.convex.losses.builtin import Absolute, Hinge, Huber, Linear, Logistic, LogWealth, Quadratic, Squared
-from regretlab.convex.losses.chain import as_losses
-from regretlab.convex.losses.custom import BlackBox, Custom
+from typing import TYPE_CHECKING
 
-#: The losses over rows of data. The command line and study files offer each of them.
-BUILT_IN = (Logistic, Hinge, Squared, Absolute, Huber, Linear, Quadratic, LogWealth)
+from regretlab.convex.losses.absolute import Absolute as Absolute
+from regretlab.convex.losses.base import Averaged as Averaged
+from regretlab.convex.losses.base import Losses as Losses
+from regretlab.convex.losses.chain import as_losses as as_losses
+from regretlab.convex.losses.custom import BlackBox as BlackBox
+from regretlab.convex.losses.custom import Custom as Custom
+from regretlab.convex.losses.hinge import Hinge as Hinge
+from regretlab.convex.losses.huber import Huber as Huber
+from regretlab.convex.losses.linear import Linear as Linear
+from regretlab.convex.losses.linear import Quadratic as Quadratic
+from regretlab.convex.losses.log_wealth import LogWealth as LogWealth
+from regretlab.convex.losses.logistic import Logistic as Logistic
+from regretlab.convex.losses.rows import Rows
+from regretlab.convex.losses.squared import Squared as Squared
 
-__all__ = [
-    "Absolute",
-    "Averaged",
-    "BlackBox",
-    "Custom",
-    "Hinge",
-    "Huber",
-    "Linear",
-    "LogWealth",
-    "Logistic",
-    "Losses",
-    "Quadratic",
-    "Squared",
-    "as_losses",
-]
+#: The losses over rows of data that are imported above. The command line, study files and saved games offer each.
+BUILT_IN: tuple[type[Rows], ...] = tuple(Rows.__subclasses__())
+
+if not TYPE_CHECKING:  # Type checkers read the imports.
+    __all__ = ["Averaged", "BlackBox", "Custom", "Losses", "as_losses", *(loss.__name__ for loss in BUILT_IN)]

@@ -3,15 +3,25 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from regretlab.convex.arrays import Array, floats
+from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.template import Instances
+from regretlab.convex.losses.link import Link
 from regretlab.convex.norms import L2_NORM, Norm
+from regretlab.convex.parts import overridden
 from regretlab.convex.sets import SimpleSet
+
+
+class Summed(NamedTuple):
+    """The function <slope, w> + curvature ||w||^2 / 2."""
+
+    slope: Array
+    curvature: float
 
 
 class Losses(ABC):
@@ -24,6 +34,7 @@ class Losses(ABC):
     dim: int | None = None
     #: Whether some loss has no CVXPY form.
     opaque = False
+    defined_by: ClassVar[tuple[str, ...]] = ("instances", "values", "value", "total", "subgradients", "subgradient")
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -39,17 +50,33 @@ class Losses(ABC):
     def subgradients(self, W: Array) -> Any:
         """A subgradient of each loss, as dense or sparse rows. A row is not finite where there is none."""
 
-    @abstractmethod
     def lipschitz(self, region: SimpleSet, norm: Norm = L2_NORM) -> Array:
         """For each loss, a bound on its subgradients over a set; infinity where none is known."""
+        return np.full(len(self), np.inf)
 
-    @abstractmethod
     def curvature(self, dim: int, norm: Norm = L2_NORM) -> Array:
         """For each loss, a modulus of strong convexity; 0 where none is known."""
+        return np.zeros(len(self))
 
     @abstractmethod
     def instances(self, dim: int, weights: Array) -> list[Instances]:
         """The weighted sum of the losses in CVXPY form."""
+
+    def kernel(self) -> Link | None:
+        """The losses for compiled code, if they are one function of each row of data."""
+        return None
+
+    def summed(self, weights: Array) -> Summed | None:
+        """The weighted sum of the losses up to a constant, if it has that form."""
+        return None
+
+    def require_one_definition(self) -> None:
+        """Refuse a subclass that changes one of a finished loss's forms, since each route reads another."""
+        if changed := overridden(type(self)):
+            raise InputError(
+                f"{type(self).__name__} overrides {changed[0]}, but the solvers would minimise its parent's loss; "
+                "write it as a CVXPY formula with rl.losses.Custom, or as a function with rl.losses.BlackBox"
+            )
 
     def cuts(self, w: Array) -> tuple[Array, Array, float]:
         """Each loss's value and dense subgradient at w, and their relative error if it is above a double's."""
@@ -91,6 +118,9 @@ class Averaged(Losses):
 
     losses: Losses
     size: int
+
+    def __post_init__(self) -> None:
+        self.losses.require_one_definition()
 
     def __len__(self) -> int:
         return len(self.losses) // self.size

@@ -10,10 +10,12 @@ from regretlab.convex.arrays import Array, count
 from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.template import Instances, merge
 from regretlab.convex.losses.base import Losses
-from regretlab.convex.losses.builtin import Rows
 from regretlab.convex.losses.custom import Custom, Selected
+from regretlab.convex.losses.rows import Rows
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets import SimpleSet
+
+_MOST_WAITING = 256
 
 
 class Chain(Losses):
@@ -68,31 +70,30 @@ class Chain(Losses):
 
 
 class History:
-    """The losses seen so far. Like losses are kept together, so that they reach the kernels as one array.
+    """The losses seen so far. Like losses are kept together in a run, so that they reach the kernels as one array.
 
     Each method changes the state in its last statements, with no call between, so Ctrl-C cannot tear it.
     """
 
     def __init__(self) -> None:
-        self._closed: list[Losses] = []
-        self._open: Any = None  # The last run of like losses. It may have spare rows at its end.
-        self._filled = 0
+        self._closed: list[Losses] = []  # Every run but the last.
+        self._run: Any = None
         self._waiting: list[Rows] = []  # Rows that continue the last run. They are copied many at a time.
+        self._room: tuple[Array, Array] | None = None  # An X and a y that begin with the run's, and have rows to spare.
 
     def append(self, losses: Losses) -> None:
-        run = self._open
+        run = self._run
         if isinstance(losses, Rows) and losses.resembles(run) and losses.sparse == run.sparse:
             self.continue_run(losses)
         elif isinstance(losses, Selected) and type(losses) is type(run) and losses.follows(run):
-            self._open, self._filled = run.over(range(run.rows.start, losses.rows.stop)), self._filled + len(losses)
+            self._run = run.over(range(run.rows.start, losses.rows.stop))
         else:
-            last, size = self._last(), len(losses)
-            self._closed += last
-            self._open, self._filled = losses, size
+            self._closed += self._last()
+            self._run, self._room = losses, None
 
     def continue_run(self, rows: Rows) -> None:
         """`append` for rows that are known to be like the last ones."""
-        if len(self._waiting) >= 256 and not rows.sparse:  # Sparse rows have no spare room, so they wait on.
+        if len(self._waiting) >= _MOST_WAITING and not rows.sparse:  # Sparse rows have no spare room, so they wait on.
             self._catch_up()
         self._waiting.append(rows)
 
@@ -102,15 +103,15 @@ class History:
 
     def keep(self, count: int) -> None:
         """Forget all but the first `count` losses."""
-        # A slice has no spare rows, so nothing is ever written over an array that others may hold.
         kept = self.losses()[:count]
-        *closed, last = [None] if not count else kept.parts if isinstance(kept, Chain) else [kept]
-        self._closed, self._open, self._filled = closed, last, len(last or ())  # type: ignore[assignment]
+        runs = [] if not count else kept.parts if isinstance(kept, Chain) else [kept]
+        # The room goes too, so that nothing is ever written over rows that others may hold.
+        self._closed, self._run, self._room = runs[:-1], runs[-1] if runs else None, None
 
     def rows(self) -> Rows | None:
-        """The built-in losses that begin with every loss so far, if there are such."""
+        """Every loss so far, if they are one run of rows."""
         self._catch_up()
-        return self._open if not self._closed and isinstance(self._open, Rows) else None
+        return self._run if not self._closed and isinstance(self._run, Rows) else None
 
     def losses(self) -> Losses:
         last = self._last()
@@ -118,27 +119,33 @@ class History:
 
     def _last(self) -> list[Losses]:
         self._catch_up()
-        return [self._open[: self._filled]] if self._filled else []
+        return [self._run] if self._run else []
 
     def _catch_up(self) -> None:
         if not self._waiting:
             return
-        run, filled = self._open, self._filled
-        X, y = [rows.X for rows in self._waiting], np.concatenate([rows.y for rows in self._waiting])
-        stop = filled + len(y)
+        run, room = self._run, self._room
+        new_X, new_y = [rows.X for rows in self._waiting], np.concatenate([rows.y for rows in self._waiting])
+        filled, stop = len(run), len(run) + len(new_y)
         if run.sparse:
-            run = run.over(sp.vstack([run.X, *X], format="csr"), np.r_[run.y, y])
+            run = run.over(sp.vstack([run.X, *new_X], format="csr"), np.r_[run.y, new_y])
         else:
-            if stop > len(run.y):
-                run = run.over(np.resize(run.X, (2 * stop, run.dim)), np.resize(run.y, 2 * stop))
-            np.concatenate(X, out=run.X[filled:stop])
-            run.y[filled:stop] = y
-        self._open, self._filled, self._waiting = run, stop, []
+            if room is None or stop > len(room[1]):
+                room = np.resize(run.X, (2 * stop, run.dim)), np.resize(run.y, 2 * stop)
+            X, y = room
+            np.concatenate(new_X, out=X[filled:stop])
+            y[filled:stop] = new_y
+            run = run.over(X[:stop], y[:stop])
+        self._run, self._room, self._waiting = run, room, []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_room": None}  # A copy's run is no longer a view of it.
 
 
 def as_losses(losses: Any) -> Losses:
     """Losses from a sequence of them, from one `lambda w: expr`, or from a list that mixes both."""
     if isinstance(losses, Losses):
+        losses.require_one_definition()
         return losses
     if callable(losses):
         return Custom(losses)

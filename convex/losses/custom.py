@@ -10,7 +10,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from regretlab.convex.arrays import Array, count, floats, positive, require_finite, require_present
+from regretlab.convex.arrays import Array, count, floats, frozen, positive, require_finite, require_present
 from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.formula import Formula
 from regretlab.convex.expressions.lipschitz import lipschitz
@@ -19,9 +19,11 @@ from regretlab.convex.expressions.template import Instances, merge
 from regretlab.convex.expressions.tracing import Traces, trace
 from regretlab.convex.losses.base import Losses
 from regretlab.convex.norms import L2_NORM, Norm
+from regretlab.convex.parts import Part
 from regretlab.convex.sets import SimpleSet
 
-_RUN = 64
+_RUN = 64  # How many rows are traced at once.
+# The relative error of each type of float that is coarser than a double.
 _ERRORS = {"float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}
 
 
@@ -132,7 +134,7 @@ class QuerySource(_Source):
         return self.query(row, w)[1]
 
 
-class Selected(Losses):
+class Selected(Losses, Part):
     """Some rows of one source."""
 
     source: Any
@@ -147,7 +149,7 @@ class Selected(Losses):
     def over(self, rows: range) -> Self:
         """Other rows of the same source."""
         other = object.__new__(type(self))
-        other.source, other.rows = self.source, rows
+        vars(other).update(vars(self), rows=rows)
         return other
 
     def follows(self, other: "Selected") -> bool:
@@ -230,13 +232,12 @@ def _column(values: Any, name: str) -> Any:
     if sp.issparse(values):
         column = sp.csr_array(values, dtype=float, copy=True)
     elif isinstance(values, list | tuple) and len({np.shape(value) for value in values}) > 1:
-        ragged = [floats(value, name) for value in values]
+        ragged = [frozen(floats(value, name)) for value in values]
         for row, cell in enumerate(ragged):
             require_finite(cell, f"{name}[{row}]")
         return ragged
     else:
-        column = np.array(values)
-        column.flags.writeable = False
+        column = frozen(np.array(values))
     if column.ndim == 0:
         raise InputError(f"{name} must have one entry a round; keep constants inside the function")
     if column.dtype.kind == "f":

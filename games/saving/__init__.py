@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from regretlab.algorithms.batched import Batched
-from regretlab.algorithms.learner import Learner
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError, RegretlabError, locate
 from regretlab.convex.losses.chain import Chain
@@ -21,8 +19,8 @@ _SAMPLED_ROUNDS = 32
 
 def save(saved: Game | Player, path: str | Path) -> None:
     """Write a game or a player. The file is replaced whole or not at all."""
-    game = state.game_of(saved) if isinstance(saved, Player) else saved
-    encode = Encoder({id(game.oracle.deltas): game.deltas} | _played_rates(game.learner, game.etas))
+    game = saved.state.game(saved.learner, saved.oracle) if isinstance(saved, Player) else saved
+    encode = Encoder({id(game.oracle.deltas): game.deltas} | game.learner.played_rates(game.etas))
     document = {
         "written_by": version("regretlab"),
         "kind": "player" if isinstance(saved, Player) else "game",
@@ -33,7 +31,7 @@ def save(saved: Game | Player, path: str | Path) -> None:
         "losses": encode(game.sequence),
         "shared": encode.shared,
         "record": {name: encode.array(array, name) for name, array in state.game_arrays(game).items()},
-        "state": encode(state.player_state(saved)) if isinstance(saved, Player) else None,
+        "state": encode(state.position_fields(saved)) if isinstance(saved, Player) else None,
         "checks": encode(_checks(game, encode.needs)),
     }
     archive.write(path, document, encode.arrays)
@@ -74,14 +72,6 @@ def load(path: str | Path, /, *, check: bool = True, **handed: Any) -> Any:
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         blamed = "is damaged, or does not fit what was handed back" if handed else "is damaged"
         raise InputError(f"{path} {blamed}: {error!r}") from error
-
-
-def _played_rates(learner: Learner, etas: Array) -> dict[int, Array]:
-    """The rate's values as they were played. Its function may answer otherwise by now."""
-    if isinstance(learner, Batched):
-        return _played_rates(learner.learner, etas[min(learner.size, len(etas)) - 1 :: learner.size])
-    recorded = learner.rate is None or type(learner).recorded_rate is Learner.recorded_rate
-    return {id(learner.rate): etas if recorded else learner.rate.over(1, len(etas) + 1)}
 
 
 def _evaluate(game: Game, keyword: str, points: Array, rounds: Array) -> Array:

@@ -5,6 +5,7 @@ from an object. The names belong to the format: they stay even if a class or an 
 """
 
 from collections.abc import Callable
+from inspect import signature
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -15,11 +16,12 @@ from regretlab.algorithms.hedge import RandomizedHedge
 from regretlab.algorithms.leaders import FTL, FTRL, RDA
 from regretlab.algorithms.mirror import IOL, COMiD, MirrorDescent, MixedBregmanFTRL
 from regretlab.convex import losses, regularizers, sets
-from regretlab.convex.constrained import ConvexSet, Polytope
 from regretlab.convex.losses.chain import Chain
 from regretlab.convex.losses.custom import ExpressionSource, QuerySource, Selected
+from regretlab.convex.losses.rows import Rows
 from regretlab.convex.penalties import L1, L2, BasePenalty, Penalty
 from regretlab.convex.schedules import Power
+from regretlab.convex.sets import ConvexSet, Polytope
 from regretlab.games.staged import Faces, Highest, Proposing
 from regretlab.oracles.oracle import Oracle
 
@@ -47,6 +49,12 @@ def _selected(kind: type[Selected]) -> Entry:
         return part
 
     return _entry(kind, "source", build=build, first="rows.start", stop="rows.stop", step="rows.step")
+
+
+def _rows(family: type[Rows]) -> Entry:
+    """A loss over rows is saved under its class's name, with the arguments that its constructor names."""
+    data, *others = signature(family).parameters
+    return _entry(family, **{data: "X"}, **{name: "y" if name == "y" else "parameter" for name in others})
 
 
 def _expressions(function: Any, columns: dict[str, Any], **declared: Any) -> ExpressionSource:
@@ -107,14 +115,7 @@ CATALOGUE: dict[str, Entry] = {
     "MixedBregmanFTRL": _entry(MixedBregmanFTRL, "domain", "regularizer", "two_step", eta="rate"),
     "Batched": _entry(Batched, "learner", "size"),
     "RandomizedHedge": _entry(RandomizedHedge, "domain", "seed", eta="rate"),
-    "Linear": _entry(losses.Linear, G="X"),
-    "Quadratic": _entry(losses.Quadratic, Z="X", alpha="knob"),
-    "Squared": _entry(losses.Squared, "X", "y"),
-    "Absolute": _entry(losses.Absolute, "X", "y"),
-    "Huber": _entry(losses.Huber, "X", "y", threshold="knob"),
-    "Hinge": _entry(losses.Hinge, "X", "y"),
-    "Logistic": _entry(losses.Logistic, "X", "y"),
-    "LogWealth": _entry(losses.LogWealth, P="X"),
+    **{family.__name__: _rows(family) for family in losses.BUILT_IN},
     "Chain": _entry(Chain, "parts"),
     "Averaged": _entry(losses.Averaged, "losses", "size"),
     "Custom": _selected(losses.Custom),

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from regretlab.algorithms.learner import Learner
-from regretlab.convex.arrays import Array
+from regretlab.algorithms.learner import Learner, NoRate
+from regretlab.convex.arrays import Array, frozen
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Losses
+from regretlab.convex.losses.rows import Rows
+from regretlab.convex.parts import Part
 from regretlab.convex.penalties import BasePenalty
 from regretlab.convex.regularizers import BaseRegularizer
 from regretlab.convex.schedules import Power, Schedule
@@ -57,6 +59,8 @@ class Encoder:
             return {"type": "tuple", "items": self(list(value), keyword)}
         if type(value) is dict and all(type(name) is str for name in value):
             return {"type": "dict", "items": {name: self(item, f"{keyword}_{name}") for name, item in value.items()}}
+        if isinstance(value, NoRate):
+            return None
         if isinstance(value, Schedule):
             return self._schedule(value, keyword)
         if type(value) in NAMES or isinstance(value, tuple(KEYWORDS)):
@@ -111,6 +115,9 @@ class Decoder:
         for keyword in handed.keys() & KEYWORDS.values():  # An object brings its own attributes along.
             if isinstance(handed[keyword], tuple(KEYWORDS)):
                 self.given = {f"{keyword}_{name}": item for name, item in vars(handed[keyword]).items()} | self.given
+        self.given.setdefault(
+            "domain__traces", None
+        )  # The first release asked for the cache of a `ConvexSet`'s subclass.
         wanted = self.needs | {keyword: ["a function of t"] for keyword in schedules if document["kind"] == "player"}
         missing = [f"{keyword}=<{_listed(names)}>" for keyword, names in wanted.items() if keyword not in self.given]
         if missing:
@@ -176,13 +183,22 @@ class Decoder:
         if not issubclass(kind, tuple(KEYWORDS)) or (self.check and kind.__name__ != name):
             raise InputError(f"{keyword}= must be the class {name} or an instance of it, not {given!r}")
         part: Any = object.__new__(kind)
-        vars(part).update(fields.pop("attributes") | fields)
+        attributes = fields.pop("attributes") | fields
+        if isinstance(part, Rows) and "knob" in attributes:  # The first release's name.
+            attributes["parameter"] = attributes.pop("knob")
+        vars(part).update(
+            {name: frozen(value) for name, value in attributes.items()} if isinstance(part, Part) else attributes
+        )
+        if isinstance(part, Learner):
+            part.rate = part.rate or NoRate(part)
         return part
 
 
 def require_same(keyword: str, found: Array, saved: Array, where: str, places: Any, scale: float = 1) -> None:
     """Refuse what was handed back unless it gives the saved values, up to rounding at their own size or `scale`."""
-    for bad in np.flatnonzero(~np.isclose(found, saved, rtol=1e-9, atol=1e-12 * scale, equal_nan=True))[:1]:
+    same = np.isclose(found, saved, rtol=1e-9, atol=1e-12 * scale, equal_nan=True)
+    if not same.all():
+        bad = np.argmin(same)
         raise InputError(
             f"{keyword}= is not what was saved: {where} {places[bad]} it gives {found[bad]:.12g}, "
             f"but the file has {saved[bad]:.12g}; pass check=False to use it all the same"

@@ -2,20 +2,31 @@
 
 from functools import cached_property
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.oracles.accuracy import EXACT, PROMISED, ROUNDING, enough, finest, strength, unit
-from regretlab.oracles.closed_form import mirror_at
-from regretlab.oracles.subproblem import Solution, Subproblem
+from regretlab.oracles.subproblem import Subproblem
 
 _NOISIEST = 64  # How much larger than the objective's terms those of its lower bound may reasonably be.
 _STALLED = 1e-12  # No other solver improves on a gap that is this share of the objective.
+_AIMED_NOISE, _PROMISED_NOISE = 8, 16  # A gap of this many times its own rounding meets the aim, or the promise.
+_CANCELLING = 1e-4  # The share of the terms under the kinks that counts toward the scale, even if they cancel.
+
+
+class Candidate(NamedTuple):
+    """A point of the set, R's gradient there, who found it, and its residual if that came with it."""
+
+    point: Array
+    mirror: Array
+    solver: str
+    residual: float | None = None
 
 
 class Bracket:
-    """Bounds on a subproblem's minimum. `judge` brings the verdicts up to date.
+    """Bounds on a subproblem's minimum. `update` brings the verdicts up to date.
 
     Args:
         share: A gap within this share of the objective is not worth another solver.
@@ -33,9 +44,11 @@ class Bracket:
     """
 
     def __init__(self, problem: Subproblem, delta: float, start: Array | None, share: float, evident: float) -> None:
-        self.problem, self.delta, self.start, self.share, self.evident = problem, delta, start, share, evident
-        self.best: Solution | None = None
-        self.value, self.lower, self.rounding, self.kinks, self.size = inf, -inf, 0.0, 0.0, 0.0
+        self.problem, self.delta, self.start = problem, delta, start
+        self.share, self.evident = share, evident
+        self.best: Candidate | None = None
+        self.value, self.lower = inf, -inf
+        self.rounding = self.kinks = self.size = 0.0
         self.excess, self.aim = inf, delta
         self.done = self.content = self.exact = False
 
@@ -48,13 +61,14 @@ class Bracket:
         """What is charged for rounding under the kinks, where it is felt at the full slope."""
         return ROUNDING / 4 * self.kinks
 
-    def keep(self, w: Array, value: float, solver: str, mirror: Array, residual: float = inf) -> None:
-        self.value, self.size, self.best = value, 0.0, Solution(w, mirror, inf, residual, 0, solver)
+    def keep(self, candidate: Candidate, value: float) -> None:
+        self.best, self.value = candidate, value
+        self.size = 0.0
 
     def offer(self, w: Array, value: float, solver: str, allowance: float = 0.0) -> None:
         """Keep a point of the set that was not found by this search, unless it is worse than the best."""
         if value <= self.value + allowance and value < inf:
-            self.keep(w, value, solver, mirror_at(self.problem.regularizer, w))
+            self.keep(Candidate(w, self.problem.regularizer.mirror(w), solver), value)
 
     def try_plain_points(self, solver: str) -> None:
         """Offer the start and the origin. A solver only comes close to them, and near 0 that is close in no unit."""
@@ -62,7 +76,7 @@ class Bracket:
             self.offer(self.start, self._at_start, solver)
         self.offer(np.zeros(self.problem.domain.dim), self._at_origin, solver, self._noise(self._size))
 
-    def judge(self) -> None:
+    def update(self) -> None:
         if self.best is None:
             return
         by_duality = max(self.value - self.lower, 0.0) + self.rounding
@@ -73,14 +87,14 @@ class Bracket:
         size = self._size
         noise = self._noise(size)
         if self.delta:
-            self.done = self.content = self.exact = excess <= 8 * noise
+            self.done = self.content = self.exact = excess <= _AIMED_NOISE * noise
             return
         scale, pull = self._scale(self.best, size)
         # The value at the start is needed only where it could loosen the aim, and the gap is above the usual one.
         gain = self._at_start - self.value if scale > 1 and excess > EXACT else 0.0
         self.aim = EXACT * finest(scale, pull, gain)
-        self.done = excess <= max(self.aim, 8 * noise)
-        self.exact = excess <= max(PROMISED * scale, 16 * noise)
+        self.done = excess <= max(self.aim, _AIMED_NOISE * noise)
+        self.exact = excess <= max(PROMISED * scale, _PROMISED_NOISE * noise)
         usual = max(enough(self._unit(size, inf), noise), _STALLED * abs(self.value)) if self.exact else 0.0
         self.content = self.done or excess <= max(usual, self.share * abs(self.value))
 
@@ -98,7 +112,7 @@ class Bracket:
         """The rounding that no solve can avoid. One in the wrong units has far more."""
         return min(self.rounding, _NOISIEST * ROUNDING * size)
 
-    def _scale(self, best: Solution, size: float) -> tuple[float, float]:
+    def _scale(self, best: Candidate, size: float) -> tuple[float, float]:
         """The problem's unit and R's strength at the best point."""
         problem, pull = self.problem, inf
         if problem.a:
@@ -111,7 +125,7 @@ class Bracket:
         problem = self.problem
         scale = unit(size, pull, problem.domain.dim + len(problem.losses or ()))
         # With no R the value holds no constant, so large terms that cancel in it loosen nothing.
-        return scale if problem.a else min(scale, max(1.0, abs(self.value), 1e-4 * self.kinks))
+        return scale if problem.a else min(scale, max(1.0, abs(self.value), _CANCELLING * self.kinks))
 
     @cached_property
     def _at_start(self) -> float:

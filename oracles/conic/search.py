@@ -1,11 +1,10 @@
-"""The certified loop: solve, repair the point, bound the minimum, and tighten until the two are within delta.
+"""The certified loop: solve, project the point, bound the minimum, and tighten until the two are within delta.
 
 From the outside in, it tries each solver, each arrangement of the terms, each choice of units, and each tolerance.
 Nearly every round ends with the first of all four.
 """
 
 from collections.abc import Iterator
-from functools import lru_cache
 from math import inf, isfinite
 from typing import Any
 
@@ -13,27 +12,33 @@ import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
+from regretlab.convex.parts import behaves_as, cached
 from regretlab.convex.regularizers import Barrier
 from regretlab.convex.sets import Set, SimpleSet
 from regretlab.oracles.accuracy import EXACT, ROUNDING
-from regretlab.oracles.closed_form import closed_part, mirror_at, residual
-from regretlab.oracles.conic.bracket import Bracket
+from regretlab.oracles.closed_form import closed_part
+from regretlab.oracles.conic.bracket import Bracket, Candidate
 from regretlab.oracles.conic.certificate import minorant
 from regretlab.oracles.conic.solvers import SOLVERS, Program, Raw
 from regretlab.oracles.conic.stack import Stack
 from regretlab.oracles.conic.terms import Terms, arrange
 from regretlab.oracles.conic.units import Units, as_posed, kink_size, units_near
 from regretlab.oracles.projection import nearest_point
-from regretlab.oracles.subproblem import Solution, Subproblem
+from regretlab.oracles.solver import Certificate, Minorant, Proposal
+from regretlab.oracles.subproblem import Subproblem
 
 _TIGHTEST = 1e-15  # The least tolerance that a solver is given.
 _LOOSE = 1e-7  # At a delta above this share of the cost's unit, the solver's own point is not improved on.
 _NEGLIGIBLE = 1e-20  # The share of the objective's natural size below which no size is told apart.
 _CLEARANCE = 1e-3  # A point that is inside its set by this share of its length does not feel it.
-_MOST_ZOOMS, _ZOOM_OUT = 5, 1e4
+_MOST_ZOOMS, _ZOOM_OUT = 5, 1e4  # How often the units may follow the answer, and how far after a claimed ray.
+_BELIEVED = 1e-6  # At a tolerance below this, a solver's claim of trouble counts as a failure.
+_SPARSE = 1e-7  # With an l1 penalty, a weight below this share of the largest is first tried as zero.
+_RETREATS = (1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1)  # Shares of the way back to the start, from outside a loss's domain.
+_SUSPICIOUS = 1e3  # A value that is this many roundings below the lower bound needs an explanation.
 
 
-@lru_cache(maxsize=64)
+@cached
 def _extents(region: SimpleSet) -> Array:
     return abs(np.array(region.limits())).max(axis=0)
 
@@ -62,24 +67,29 @@ class Search:
         share: float = 0.0,
         centre: Array | None = None,
     ) -> None:
-        self.problem, self.region, self.delta, self.start = problem, region, delta, start
-        self.closed_form, self.simple = closed_part(problem, region), region is problem.domain
-        self.barrier = problem.regularizer if self.closed_form.a and isinstance(problem.regularizer, Barrier) else None
-        # With no curvature in closed form, only a bounded set can absorb a slope in w, and it does so to first
-        # order. The other way is to make that slope vanish as well, which costs more.
-        self.ways = (
-            (False,) if self.closed_form.a or self.closed_form.l2 else (False, True) if region.bounded else (True,)
-        )
+        self.problem, self.region = problem, region
+        self.delta, self.start = delta, start
+        self.closed_form = form = closed_part(problem, region)
+        # Whether the closed form is over the set itself, and not a box around it.
+        self.simple = region is problem.domain and region.kernel() is not None
+        self.barrier = problem.regularizer if form.a and behaves_as(problem.regularizer, Barrier) else None
+        # The values of `Terms.whole` to try. With no curvature in closed form, only a bounded set can absorb a slope
+        # in w, and it does so to first order. The other way is to make that slope vanish as well, which costs more.
+        self.ways = (False,) if form.a or form.l2 else (False, True) if region.bounded else (True,)
         self.terms = self._arranged(self.ways[0], None)
         # Separable data has no dual interior, but a sum of non-negative terms has an evident bound.
-        evident = not np.count_nonzero(problem.theta) and all(
+        nonnegative = not np.count_nonzero(problem.theta) and all(
             term.template.nonnegative for term in self.terms.instances
         )
-        self.bracket = Bracket(problem, delta, start, share, 0.0 if evident else -inf)
-        self.iterations, self.claims, self.minorant = 0, list[str](), (problem.theta, -inf)
+        self.bracket = Bracket(problem, delta, start, share, evident=0.0 if nonnegative else -inf)
+        self.iterations = 0
+        self.claims: list[str] = []
+        self.scaled_down = False
+        self._slope, self._offset = problem.theta, -inf  # The minorant behind the lower bound.
         self._latest: Array | None = None  # The last point from a solver.
         self._bounding: tuple[float, Raw]  # The unit of cost and the answer behind the lower bound, once there is one.
-        self._stops_at_ray, self._centre, self.scaled_down = True, centre, False
+        self._stops_at_ray = True
+        self._centre = centre
 
     @property
     def may_be_unbounded(self) -> bool:
@@ -90,17 +100,15 @@ class Search:
         curved = (problem.a and problem.regularizer.modulus(self.region)) or problem.b * problem.penalty.l2
         return not (curved or self.region.bounded)
 
-    def solution(self) -> Solution | None:
-        bracket, found = self.bracket, self.bracket.best
-        if found is not None:
-            found.gap, found.exact = bracket.gap, bracket.exact
-            found.iterations, found.minorant = self.iterations, self.minorant
-            if self.problem.a and found.residual == inf:
-                found.residual = residual(
-                    self.problem, self.closed_form, self.minorant, found.point, found.mirror, bracket.value
-                )
-            found.residual += bracket.blur
-        return found
+    def proposal(self) -> Proposal | None:
+        """The best point so far, if there is one."""
+        bracket, best = self.bracket, self.bracket.best
+        if best is None:
+            return None
+        minorant = Minorant(self._slope, headroom=bracket.value - self._offset + bracket.blur)
+        residual = None if best.residual is None else best.residual + bracket.blur
+        certificate = Certificate(best.point, best.mirror, bracket.gap, bracket.exact, minorant, residual)
+        return Proposal(best.point, self.iterations, best.solver, certificate)
 
     def run(self, solver: str, *, others: bool = True, stops_at_ray: bool = True) -> None:
         """Search with one solver, and where it fails or stalls with the others."""
@@ -120,7 +128,7 @@ class Search:
     def _met_ray(self) -> bool:
         return self._stops_at_ray and self.claims[-1:] == ["unbounded"] and self.may_be_unbounded
 
-    def _arranged(self, whole: bool, best: Solution | None) -> Terms:
+    def _arranged(self, whole: bool, best: Candidate | None) -> Terms:
         # The bound needs nothing from a set that the answer is well inside, and its cone may tie all of w together.
         inside = best is not None and well_inside(self.region, best.point)
         return arrange(
@@ -177,8 +185,8 @@ class Search:
         if best is not None and self.bracket.value and self._latest is not None:
             return np.maximum(guess, abs(self._latest))  # The answer may be too near the origin to beat it yet.
         if problem.losses is None and self.closed_form.a + self.closed_form.l2:
-            least, _, w, _ = self.closed_form.minimum(problem.theta)
-            return np.maximum(guess, abs(w)) if least > -inf else guess
+            found = self.closed_form.minimum(problem.theta)
+            return np.maximum(guess, abs(found.point)) if found.value > -inf else guess
         return guess
 
     def _refit(self, stack: Stack, values: Array, solver: str) -> Units | None:
@@ -197,7 +205,7 @@ class Search:
             bracket.size = abs(bracket.value) or fitted.depth
         # An answer that is itself rounding, beside the problem's constants, has no scale to be accurate in.
         bracket.size = max(bracket.size, _NEGLIGIBLE * self._units_near(stack, values, np.zeros(stack.dim)).size)
-        bracket.judge()
+        bracket.update()
         return fitted
 
     # The tolerance.
@@ -222,7 +230,7 @@ class Search:
                 return
             if bracket.content and (raw.claim == "stuck" or bracket.excess > before / 2):
                 return
-            if raw.claim and (tolerance < 1e-6 or raw.claim == "stuck"):
+            if raw.claim and (tolerance < _BELIEVED or raw.claim == "stuck"):
                 failures += 1 if solver == "clarabel" else 2
             # Ask for a quarter of what is missing, but for between a tenth and a thousandth of the last tolerance.
             tolerance = max(tolerance * min(max(bracket.aim / bracket.excess / 4, 1e-3), 0.1), _TIGHTEST)
@@ -242,18 +250,19 @@ class Search:
             # The recovered point is exact where a solver's is only close, so it keeps a tie.
             if w is recovered and self.terms.closed.a:
                 if value < bracket.value:
-                    bracket.keep(w, value, solver, mirror, max(value - lower, 0.0) + rounding)
+                    residual = max(value - lower, 0.0) + rounding
+                    bracket.keep(Candidate(w, mirror, solver, residual if residual < inf else None), value)
             elif value < bracket.value - (bracket.rounding if bracket.best else 0):
                 nearby = mirror if self.terms.closed.a else None
-                bracket.keep(w, value, solver, mirror_at(problem.regularizer, w, nearby))
+                bracket.keep(Candidate(w, problem.regularizer.mirror(w, nearby), solver), value)
             close = self.delta > _LOOSE * units.cost or bracket.value - bracket.lower <= self.delta / 2
             if self.delta and bracket.value < inf and close:
                 break
         if bracket.best is not None and bracket.best is not earlier:
             bracket.kinks = kink_size(stack, values, bracket.best.point)
-        if bracket.lower - bracket.value > 1e3 * (bracket.rounding + bracket.blur):
+        if bracket.lower - bracket.value > _SUSPICIOUS * (bracket.rounding + bracket.blur):
             _require_one_function(bracket.lower - bracket.value, *self._bounding)
-        bracket.judge()
+        bracket.update()
 
     def _bound(self, stack: Stack, units: Units, raw: Raw) -> tuple[float, float, Array | None, Any]:
         """A dual answer's lower bound and its rounding, and the closed form's minimiser and mirror under it."""
@@ -270,7 +279,7 @@ class Search:
         if lower - rounding > bracket.lower - bracket.rounding:
             bracket.lower, bracket.rounding, self._bounding = lower, rounding, (units.cost, raw)
             if not whole:
-                self.minorant = slopes[0], offset - ROUNDING * size
+                self._slope, self._offset = slopes[0], offset - ROUNDING * size
         return lower, rounding, recovered, mirror
 
     def _candidates(self, primal: Array, lengths: Array, recovered: Array | None) -> Iterator[Array]:
@@ -283,14 +292,14 @@ class Search:
             points = [recovered] if self.barrier else [*points, recovered] if self.delta else [recovered, *points]
         elif self.problem.b * self.problem.penalty.l1:
             sizes = abs(primal) / lengths
-            points = [np.where(sizes <= cut * sizes.max(initial=1), 0.0, primal) for cut in (1e-7, 0)]
+            points = [np.where(sizes <= cut * sizes.max(initial=1), 0.0, primal) for cut in (_SPARSE, 0)]
         for point in points:
             w = point if point is recovered and self.simple else nearest_point(domain, point, self.barrier)
             if w is not None or (w := nearest_point(domain, primal)) is not None:
                 yield w
         # Rounding can leave a point just outside a function's domain.
         if self.bracket.value == inf and self.start is not None and (w := nearest_point(domain, primal)) is not None:
-            for share in (1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1):
+            for share in _RETREATS:
                 yield w + share * (self.start - w)
 
 

@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from regretlab.convex.expressions.template import Instances, Template, merge, variable
-from regretlab.convex.regularizers import formula
+from regretlab.convex.parts import cached
 from regretlab.convex.sets import Set
 from regretlab.oracles.closed_form import ClosedForm
 from regretlab.oracles.conic.blocks import compile_block
@@ -43,8 +43,9 @@ class Terms(NamedTuple):
 
 
 def arrange(problem: Subproblem, closed_form: ClosedForm, *, whole: bool, dualise_set: bool) -> Terms:
-    """The terms of a subproblem, whose closed-form part is `native` unless `whole`."""
-    part, dim = ClosedForm(closed_form.geo, 0.0, 0.0, 0.0) if whole else closed_form, problem.domain.dim
+    """The terms of a subproblem, whose closed-form part is `closed_form` unless `whole`."""
+    dim = problem.domain.dim
+    part = closed_form._replace(a=0.0, l1=0.0, l2=0.0) if whole else closed_form
     dual = [] if problem.losses is None else list(map(_padded, problem.losses.instances(dim, problem.weights)))
     closed: list[Instances] = []
     (dual if dualise_set else closed).append(_constraints(problem.domain))
@@ -56,15 +57,15 @@ def arrange(problem: Subproblem, closed_form: ClosedForm, *, whole: bool, dualis
         dual += merge(term.instances(problem.b) for term in problem.penalty.formulas(dim))
     before = len(dual)
     if problem.a:
-        (closed if part.a else dual).append(formula(problem.regularizer, dim).instances(problem.a))
+        (closed if part.a else dual).append(problem.regularizer.formula(dim).instances(problem.a))
     long = problem.losses is not None and len(problem.losses) > _FEW_LOSSES
     return Terms(dual + closed, part, whole, before, len(dual), long)
 
 
-@lru_cache(maxsize=64)
+@cached
 def _constraints(domain: Set) -> Instances:
     # SCS refuses a program with no constraint.
-    constraints = domain.constraints(variable(domain.dim)) or [cp.Variable() == 0]
+    constraints = domain.cone_constraints() or [cp.Variable() == 0]
     return Instances(Template(domain.dim, constraints=tuple(constraints)), _NOTHING, np.ones(1))
 
 

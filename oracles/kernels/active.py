@@ -1,9 +1,9 @@
 """The inner step of Newton's method on a box with no regularizer, by an active-set method:
 
-    minimise <slope, v> + (v - w)'H(v - w)/2 + l1 ||v||_1 + l2 ||v||^2 / 2 over the box.
+    minimise over v  <slope, v> + (v - w)'H(v - w) / 2 + l1 ||v||_1 + l2 ||v||^2 / 2  over the box.
 
 Coordinate descent decides which coordinates are free, and a Cholesky solve finishes on those. Neither depends on
-the units of a coordinate, and columns may be dependent, as one-hot ones are.
+the units of a coordinate, and columns may be dependent, as one-hot ones are. Vectors are (d,), and matrices (d, d).
 """
 
 from math import copysign, inf
@@ -11,10 +11,36 @@ from math import copysign, inf
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import kernel
 from regretlab.convex.vectors import add, copy
-from regretlab.oracles.kernels.quadratic import cholesky, cholesky_solve
+from regretlab.oracles.closed_form import ClosedForm
+from regretlab.oracles.kernels.cholesky import cholesky, cholesky_solve
 
 _SWEEPS = 5  # Passes of coordinate descent before each solve.
 _SETTLED = 1e-10  # The share of the whole decrease below which a pass ends the search.
+
+
+@kernel
+def box_minimum(form: ClosedForm, slope: Array, H: Array, w: Array, v: Array, factor: Array, work: Array) -> None:
+    """Write the minimiser to v. H is an upper triangle, definite where the slope is not 0, and is overwritten."""
+    lower, upper = form.region.lower, form.region.upper
+    gradient = work[0]  # Of the smooth terms, at v.
+    copy(w, v)
+    for k in range(len(w)):
+        gradient[k] = slope[k] + form.l2 * w[k]
+        H[k, k] += form.l2
+        for i in range(k):
+            H[k, i] = H[i, k]
+    total, solved = 0.0, False
+    for _ in range(2 * len(w) + 10):
+        decrease = 0.0
+        for _ in range(_SWEEPS):
+            decrease += _sweep(H, lower, upper, form.l1, v, gradient)
+        total += decrease
+        if solved and decrease <= _SETTLED * total:
+            return
+        for _ in range(len(w) + 1):
+            solved = _solve_free(H, lower, upper, form.l1, v, gradient, factor, work[1:])
+            if solved:
+                break
 
 
 @kernel
@@ -30,30 +56,35 @@ def _sweep(H: Array, lower: Array, upper: Array, l1: float, v: Array, gradient: 
         new = min(max(new, lower[i]), upper[i])
         if new != v[i]:
             add(new - v[i], H[i], gradient)
-            decrease, v[i] = decrease + H[i, i] * (new - v[i]) ** 2 / 2, new
+            decrease += H[i, i] * (new - v[i]) ** 2 / 2
+            v[i] = new
     return decrease
 
 
 @kernel
 def _solve_free(
-    H: Array, lower: Array, upper: Array, l1: float, v: Array, gradient: Array, U: Array, work: Array
+    H: Array, lower: Array, upper: Array, l1: float, v: Array, gradient: Array, factor: Array, work: Array
 ) -> bool:
     """Move the free coordinates toward their minimum, until one meets a side or zero. Returns whether none did."""
-    free, step, count = work[0], work[1], 0
+    free, step = work[0], work[1]
+    count = 0
     for i in range(len(v)):
         if lower[i] < v[i] < upper[i] and (v[i] != 0 or l1 == 0):
-            free[count], step[count], count = i, -gradient[i] - copysign(l1, v[i]), count + 1
+            free[count] = i
+            step[count] = -gradient[i] - copysign(l1, v[i])
+            count += 1
     for k in range(count):
         for j in range(k, count):
-            U[k, j] = H[int(free[k]), int(free[j])]
-    cholesky(U, count)
-    cholesky_solve(U, step[:count])
+            factor[k, j] = H[int(free[k]), int(free[j])]
+    cholesky(factor, count)
+    cholesky_solve(factor, step[:count])
 
     length, blocked, wall = 1.0, -1, 0.0
     for k in range(count):
         i = int(free[k])
         stop = upper[i] if step[k] > 0 else lower[i]
-        stop = 0.0 if l1 > 0 and v[i] * step[k] < 0 and v[i] * stop <= 0 else stop
+        if l1 > 0 and v[i] * step[k] < 0 and v[i] * stop <= 0:
+            stop = 0.0
         if step[k] != 0 and abs(stop) < inf and (stop - v[i]) / step[k] < length:
             length, blocked, wall = (stop - v[i]) / step[k], i, stop
     for k in range(count):
@@ -62,28 +93,3 @@ def _solve_free(
         add(new - v[i], H[i], gradient)
         v[i] = new
     return blocked < 0
-
-
-@kernel
-def box_minimum(
-    geo: Array, slope: Array, l1: float, l2: float, w: Array, v: Array, squares: Array, work: Array
-) -> None:
-    """Write the minimiser to v. H is the upper triangle of squares[0], and is definite where the slope is not 0."""
-    H, lower, upper, gradient = squares[0], geo[1], geo[2], work[2]
-    copy(w, v)
-    for k in range(len(w)):
-        H[k, k], gradient[k] = H[k, k] + l2, slope[k] + l2 * w[k]
-        for i in range(k):
-            H[k, i] = H[i, k]
-    total, solved = 0.0, False
-    for _ in range(2 * len(w) + 10):
-        decrease = 0.0
-        for _ in range(_SWEEPS):
-            decrease += _sweep(H, lower, upper, l1, v, gradient)
-        total += decrease
-        if solved and decrease <= _SETTLED * total:
-            return
-        for _ in range(len(w) + 1):
-            solved = _solve_free(H, lower, upper, l1, v, gradient, squares[1], work)
-            if solved:
-                break

@@ -1,92 +1,117 @@
-"""A subproblem with one loss, solved over that loss's slope: IOL's one-dimensional dual."""
+"""A subproblem with one loss, as IOL poses: a safeguarded Newton method on its dual, which is the loss's slope s.
 
-from math import inf, sqrt
+Let w(s) be the proximal step with the slope theta + weight s x, and z(s) = x.w(s), which falls as s rises. The answer
+is w(s) at the s with s = phi'(z(s)). At any s, the gap of w(s) is what Fenchel's inequality leaves:
+
+    weight * (phi(z) + phi*(s) - s z)
+"""
+
+from math import inf
+from typing import NamedTuple
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import kernel
-from regretlab.convex.losses.links import ABSOLUTE, LOG_WEALTH, LOGISTIC, conjugate, link, slopes
+from regretlab.convex.jit import inline, kernel
+from regretlab.convex.losses.link import conjugate, derivatives, implicit_slope, slopes
 from regretlab.convex.vectors import combine, dot, moments
 from regretlab.oracles.accuracy import ROUNDING, enough, strength, unit
-from regretlab.oracles.kernels.prox import prox, sensitivity
+from regretlab.oracles.closed_form import ClosedForm, jacobian, prox
+from regretlab.oracles.kernels.packed import Answer, Outcome, Packed, Workspace
+
+_MOST_STEPS = 200
+_SETTLED = 1e-13  # The share of s by which phi'(z) may differ from it, once the step counts as exact.
+_UNMOVED = 4e-16  # A change of this share of s is two units in its last place.
+_PATIENCE = 8  # Newton's steps must halve the bracket this often, or a bisection does.
+
+
+class _Bracket(NamedTuple):
+    """An interval that holds the best slope. An end that has not been tried may itself be the answer."""
+
+    low: float
+    high: float
+    tried_low: bool
+    tried_high: bool
 
 
 @kernel
-def _newton_slope(kind: int, knob: float, y: float, s: float, z: float, fall: float) -> float:
-    """The s' with s' = phi'(z - fall * (s' - s)), where z falls at the rate `fall` as the slope rises."""
-    if kind == LOGISTIC:
-        _, slope, bend = link(kind, knob, y, z)
-        return s + (slope - s) / (1 + fall * bend)
-    reach = z + fall * s
-    if kind == LOG_WEALTH:
-        root = sqrt(reach * reach + 4 * fall)
-        return -2 / (reach + root) if reach > 0 else (reach - root) / (2 * fall)
-    low, high = slopes(kind, knob, y)
-    return min(max((reach - y) / (fall + (0.0 if kind >= ABSOLUTE else 1.0)), low), high)
+def implicit(problem: Packed, delta: float, start: Array, answer: Answer, workspace: Workspace) -> Outcome:
+    """Without curvature w(s) is not continuous, so this declines such a problem."""
+    form, link = problem.form, problem.link
+    if not form.a + form.l2 > 0:
+        return Outcome(inf, 0.0, -inf, False, 0)
+    x, y, weight = problem.X[0], problem.y[0], problem.scale * problem.weights[0]
+    w = answer.point
+    low, high = slopes(link, y)
+    bracket, width = _Bracket(low, high, False, False), inf
+    s = derivatives(link, y, dot(x, start))[1]
+    if not abs(s) < inf:
+        s = min(max(-1.0, low), high)
 
-
-@kernel
-def implicit(
-    geo: Array,
-    theta: Array,
-    a: float,
-    l1: float,
-    l2: float,
-    kind: int,
-    knob: float,
-    x: Array,
-    y: float,
-    weight: float,
-    delta: float,
-    start: Array,
-    out: Array,
-    work: Array,
-) -> tuple[float, float, int]:
-    """Write the point, its mirror and the minorant's slope to `out`.
-
-    Returns the gap, the gap that would count as exact, and the iterations.
-    """
-    w, mirror, total = out[0], out[1], out[2]
-    low, high = slopes(kind, knob, y)
-    s = link(kind, knob, y, dot(x, start))[1]
-    s = s if s > -inf else -1.0
-    tried_low, tried_high, gap, width = False, False, inf, inf
-    for iteration in range(1, 201):
-        combine(theta, weight * s, x, total)
-        size = prox(geo, total, a, l1, l2, w, mirror)[1]
-        z, terms = moments(x, w)[:2]
-        value, slope, _ = link(kind, knob, y, z)
-        dual = conjugate(kind, y, s)
+    for iteration in range(1, _MOST_STEPS + 1):
+        combine(problem.theta, weight * s, x, answer.slope)
+        minimum, size = prox(form, answer.slope, w, answer.mirror)
+        z, z_size, _, _ = moments(x, w)
+        value, slope_at_z, _ = derivatives(link, y, z)
+        dual = conjugate(link, y, s)
         excess = weight * max(value + dual - s * z, 0.0)
         rounding = ROUNDING * (size + weight * (abs(value) + abs(dual) + abs(s * z)))
         # At a kink s may be tiny, while the rounding of x.w is felt at the full slope.
-        blur = ROUNDING / 8 * terms if kind >= ABSOLUTE else 0.0
+        blur = ROUNDING / 8 * z_size if link.kinked else 0.0
         gap = excess + rounding + weight * blur if value < inf else inf
+
         # A smooth loss's gap is the square of its error, so an exact step goes on until the slope settles.
-        settled = kind >= ABSOLUTE or abs(slope - s) <= 1e-13 * abs(s)
+        settled = link.kinked or abs(slope_at_z - s) <= _SETTLED * abs(s)
         if gap < inf and ((excess <= rounding and settled) or abs(z - y) < blur):
-            return gap, gap, iteration
+            return Outcome(gap, gap, minimum, True, iteration)
         if gap <= delta:
-            return gap, 0.0, iteration
-        if slope > s:
-            low, tried_low = s, True
-        else:
-            high, tried_high = s, True
-        sensitivity(geo, total, a, l1, l2, w, work[0], work[1])
-        for i in range(len(x)):
-            work[0, i] *= x[i]
-        fall = dot(work[0], x) - dot(work[1], x) ** 2
-        guess = _newton_slope(kind, knob, y, s, z, weight * max(fall, 0.0))
-        if abs(guess - s) <= 4e-16 * abs(s):
+            return Outcome(gap, 0.0, minimum, True, iteration)
+
+        rising = slope_at_z > s
+        bracket = _narrowed(bracket, s, rising)
+        guess = implicit_slope(link, y, s, z, weight * _fall(form, x, answer, workspace.vectors))
+        if abs(guess - s) <= _UNMOVED * abs(s):
             break
-        inside = (low < guess or (low == guess > -inf and not tried_low)) and (
-            guess < high or (guess == high < inf and not tried_high)
-        )
-        if iteration % 8 == 0:
-            inside, width = inside and high - low <= width / 2, high - low
-        if not inside:
-            guess = (low + high) / 2 if high - low < inf else s + (1 + 4 * abs(s)) * (1 if slope > s else -1)
-            if not low < guess < high:
+        trusted = _holds(bracket, guess)
+        if iteration % _PATIENCE == 0:
+            trusted = trusted and bracket.high - bracket.low <= width / 2
+            width = bracket.high - bracket.low
+        if not trusted:
+            guess = _bisected(bracket, s, rising)
+            if not bracket.low < guess < bracket.high:
                 break
         s = guess
-    scale = unit(rounding / ROUNDING, strength(a + l2, mirror, w, theta, start), len(w) + 1)
-    return gap, enough(min(scale, 1.0), rounding + weight * blur) if gap < inf else 0.0, iteration
+
+    pull = strength(form.a + form.l2, answer.mirror, w, problem.theta, start)
+    scale = min(unit(rounding / ROUNDING, pull, len(w) + 1), 1.0)
+    return Outcome(gap, enough(scale, rounding + weight * blur) if gap < inf else 0.0, minimum, True, iteration)
+
+
+@inline
+def _fall(form: ClosedForm, x: Array, answer: Answer, work: Array) -> float:
+    """How fast x.w falls as the closed form's slope moves along x."""
+    diagonal, normal = work[0], work[1]
+    jacobian(form, answer.slope, answer.point, diagonal, normal)
+    for i in range(len(x)):
+        diagonal[i] *= x[i]
+    return max(dot(diagonal, x) - dot(normal, x) ** 2, 0.0)
+
+
+@inline
+def _narrowed(bracket: _Bracket, s: float, rising: bool) -> _Bracket:
+    if rising:
+        return _Bracket(s, bracket.high, True, bracket.tried_high)
+    return _Bracket(bracket.low, s, bracket.tried_low, True)
+
+
+@inline
+def _holds(bracket: _Bracket, s: float) -> bool:
+    above = bracket.low < s or (bracket.low == s > -inf and not bracket.tried_low)
+    below = s < bracket.high or (s == bracket.high < inf and not bracket.tried_high)
+    return above and below
+
+
+@inline
+def _bisected(bracket: _Bracket, s: float, rising: bool) -> float:
+    """The bracket's middle; or, while it is open on one side, a slope about five times as far out."""
+    if bracket.high - bracket.low < inf:
+        return (bracket.low + bracket.high) / 2
+    return s + (1 + 4 * abs(s)) * (1 if rising else -1)

@@ -1,122 +1,141 @@
-"""The closed-form objective plus a quadratic model of the losses: the inner step of Newton's method."""
+"""The inner step of Newton's method on any simple set, by a semismooth Newton method on its dual:
+
+    minimise over v  the closed-form objective  +  ||U (v - w)||^2 / 2,  where U'U is the Hessian H.
+
+For a multiplier u, the best v is the proximal step with U'u added to the slope. The dual's gradient is U (v - w) - u,
+so the dual is smooth and strongly concave whatever the set. Vectors have shape (d,), and matrices (d, d).
+"""
 
 from math import sqrt
+from typing import NamedTuple
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import kernel
+from regretlab.convex.jit import inline, kernel
 from regretlab.convex.vectors import add, combine, copy, dot
-from regretlab.oracles.kernels.prox import EUCLIDEAN, REGULARIZER, SET, SIMPLEX, prox, sensitivity
+from regretlab.oracles.closed_form import ClosedForm, is_quadratic, jacobian, prox
+from regretlab.oracles.kernels.cholesky import cholesky, cholesky_solve
+
+_MOST_PULLS, _MOST_STEPS, _MOST_TRIES = 12, 50, 40  # Of the outer loop, of Newton's method, and of its line search.
+_FIRST_PULL, _WEAKENING = 1e-3, 0.05  # The proximal term starts at this share of H's trace, and shrinks by this factor.
+# These three are ratios of squared lengths.
+_SOLVED = 1e-8  # The dual's gradient, beside the multiplier.
+_UNMOVED = 1e-28  # A step, beside the multiplier.
+_SETTLED = 1e-5  # The last move of v, beside its whole way from w.
+
+
+class _Dual(NamedTuple):
+    """The dual problem, and where its solution stands."""
+
+    form: ClosedForm
+    base: Array  # The slope at u = 0.
+    U: Array
+    w: Array
+    u: Array
+    # At u:
+    slope: Array
+    v: Array
+    gradient: Array
 
 
 @kernel
-def cholesky(matrix: Array, size: int) -> None:
-    """Overwrite the leading block's upper triangle with U, where U'U is that block. A dependent row becomes zero."""
-    for k in range(size):
-        row, original = matrix[k], matrix[k, k]
-        for j in range(k):
-            factor, above = matrix[j, k], matrix[j]
-            for i in range(k, size):
-                row[i] -= factor * above[i]
-        scale = 1 / sqrt(row[k]) if row[k] > 1e-15 * original else 0.0
-        for i in range(size):
-            row[i] = row[i] * scale if i >= k else 0.0
+def model_minimum(form: ClosedForm, slope: Array, H: Array, w: Array, v: Array, system: Array, work: Array) -> None:
+    """Write the minimiser to v. H is an upper triangle, and is overwritten. `system` and 10 rows of `work` are scratch.
 
-
-@kernel
-def cholesky_solve(U: Array, b: Array) -> None:
-    """Overwrite b with the solution of U'U x = b."""
-    for k in range(len(b)):
-        b[k] = b[k] / U[k, k] if U[k, k] > 0 else 0.0
-        for i in range(k + 1, len(b)):
-            b[i] -= U[k, i] * b[k]
-    for k in range(len(b) - 1, -1, -1):
-        b[k] = (b[k] - dot(U[k, k + 1 : len(b)], b[k + 1 :])) / U[k, k] if U[k, k] > 0 else 0.0
-
-
-@kernel
-def _ascent(geo: Array, a: float, l1: float, l2: float, U: Array, w: Array, v: Array, u: Array, work: Array) -> None:
-    """The primal point v of the multiplier u, and the dual's gradient U (v - w) - u."""
-    base, slope, gradient, spare = work[0], work[1], work[2], work[3]
-    copy(base, slope)
-    for k in range(len(w)):
-        add(u[k], U[k], slope)
-    prox(geo, slope, a, l1, l2, v, spare)
-    combine(v, -1.0, w, spare)
-    for k in range(len(w)):
-        gradient[k] = dot(U[k], spare) - u[k]
-
-
-@kernel
-def _maximise(
-    geo: Array, a: float, l1: float, l2: float, U: Array, w: Array, v: Array, u: Array, system: Array, work: Array
-) -> None:
-    """Semismooth Newton on the dual, which is smooth and strongly concave whatever the set."""
-    slope, gradient, spare, diagonal, normal, step = work[1], work[2], work[3], work[4], work[5], work[6]
-    _ascent(geo, a, l1, l2, U, w, v, u, work)
-    for _ in range(50):
-        before = dot(gradient, gradient)
-        if before <= 1e-8 * dot(u, u):
-            return
-        sensitivity(geo, slope, a, l1, l2, v, diagonal, normal)
-        for k in range(len(w)):
-            step[k] = dot(U[k], normal)
-        for k in range(len(w)):
-            for i in range(len(w)):
-                spare[i] = U[k, i] * diagonal[i]
-            for j in range(k, len(w)):
-                system[k, j] = dot(spare, U[j]) - step[k] * step[j]
-            system[k, k] += 1
-        cholesky(system, len(w))
-        copy(gradient, step)
-        cholesky_solve(system, step)
-        rise = dot(gradient, step)
-        low, high, length, moved = 0.0, 1.0, 1.0, 0.0
-        for _ in range(40):
-            add(length - moved, step, u)
-            moved = length
-            _ascent(geo, a, l1, l2, U, w, v, u, work)
-            left = dot(gradient, step)
-            if left >= -0.1 * rise and (length == 1 or left <= 0.5 * rise):
-                break
-            low, high = (length, high) if left > 0 else (low, length)
-            length = (low + high) / 2 if low > 0 else max(high * rise / (rise - left), high / 16)
-        else:
-            return
-        if moved * moved * dot(step, step) <= 1e-28 * dot(u, u):
-            return
-
-
-@kernel
-def model_minimum(
-    geo: Array, slope: Array, a: float, l1: float, l2: float, w: Array, v: Array, squares: Array, work: Array
-) -> None:
-    """Write to v the minimiser with (v - w)'H(v - w)/2 added, where H is the upper triangle of squares[0].
-
-    Where the closed-form part has little curvature of its own, a shrinking proximal term supplies it.
+    Where the closed form has little curvature of its own, the proximal point method supplies it: a term
+    pull ||v - centre||^2 / 2, which is recentred and weakened until v stays.
     """
-    U, u, centre, spare = squares[0], work[7], work[8], work[3]
+    base, u, centre, move = work[0], work[1], work[2], work[3]
+    curvature = form.a + form.l2
     # On the simplex a common shift of the slope changes nothing, but would swamp the digits that matter.
-    shift, size = dot(slope, w) if geo[0, SET] == SIMPLEX else 0.0, l1
+    shift = dot(slope, w) if form.region.is_simplex else 0.0
+    steepest, trace = form.l1, 0.0
     for k in range(len(w)):
-        size = max(size, abs(slope[k] - shift) if w[k] != 0 else 0.0)
-    trace, reach = 0.0, 1 + sqrt(dot(w, w))
-    for k in range(len(w)):
-        trace, u[k] = trace + U[k, k], 0.0
-    cholesky(U, len(w))
+        steepest = max(steepest, abs(slope[k] - shift) if w[k] != 0 else 0.0)
+        trace += H[k, k]
+        u[k] = 0.0
+    reach = 1 + sqrt(dot(w, w))
+    pull = _FIRST_PULL * trace
+    if not curvature > 0:
+        pull = max(pull, (sqrt(dot(slope, slope)) + form.l1) / reach, 1e-300)
+    cholesky(H, len(w))
     copy(w, centre)
-    rho = 1e-3 * trace if a + l2 > 0 else max(1e-3 * trace, (sqrt(dot(slope, slope)) + l1) / reach, 1e-300)
-    for _ in range(12):
-        if rho < a + l2 or (a > 0 and geo[0, REGULARIZER] != EUCLIDEAN):
-            rho = 0.0
+    for _ in range(_MOST_PULLS):
+        if pull < curvature or not is_quadratic(form):
+            pull = 0.0
         for k in range(len(w)):
-            work[0, k] = (slope[k] - shift) - rho * centre[k]
-        _maximise(geo, a, l1, l2 + rho, U, w, v, u, squares[1], work)
-        combine(v, -1.0, centre, spare)
-        last = dot(spare, spare)
-        combine(v, -1.0, w, spare)
-        whole = dot(spare, spare)
-        noise = 1e-15 * reach + 1e-14 * size / (rho + a + l2)
-        if rho == 0 or last <= 1e-5 * whole or whole > 100 * reach * reach or last <= noise * noise:
+            base[k] = (slope[k] - shift) - pull * centre[k]
+        stiffened = ClosedForm(form.region, form.regularizer, form.a, form.l1, form.l2 + pull)
+        _maximise(_Dual(stiffened, base, H, w, u, work[4], v, work[5]), system, work[6:])
+        combine(v, -1.0, centre, move)
+        last = dot(move, move)
+        combine(v, -1.0, w, move)
+        whole = dot(move, move)
+        rounding = 1e-15 * reach + 1e-14 * steepest / (pull + form.a + form.l2)
+        far_enough = whole > 100 * reach * reach  # The model may have no minimum.
+        if pull == 0 or last <= _SETTLED * whole or far_enough or last <= rounding * rounding:
             return
         copy(v, centre)
-        rho *= 0.05
+        pull *= _WEAKENING
+
+
+@kernel
+def _evaluate(dual: _Dual, spare: Array) -> None:
+    """Bring the slope, v and the gradient up to date with u."""
+    copy(dual.base, dual.slope)
+    for k in range(len(dual.w)):
+        add(dual.u[k], dual.U[k], dual.slope)
+    prox(dual.form, dual.slope, dual.v, spare)
+    combine(dual.v, -1.0, dual.w, spare)
+    for k in range(len(dual.w)):
+        dual.gradient[k] = dot(dual.U[k], spare) - dual.u[k]
+
+
+@inline
+def _maximise(dual: _Dual, system: Array, work: Array) -> None:
+    step, spare = work[0], work[1]
+    _evaluate(dual, spare)
+    for _ in range(_MOST_STEPS):
+        if dot(dual.gradient, dual.gradient) <= _SOLVED * dot(dual.u, dual.u):
+            return
+        _newton_step(dual, system, step, work[1:])
+        length = _line_search(dual, step, spare)
+        if length * length * dot(step, step) <= _UNMOVED * dot(dual.u, dual.u):
+            return
+
+
+@inline
+def _newton_step(dual: _Dual, system: Array, step: Array, work: Array) -> None:
+    """Solve (I + U J U') step = gradient, where -J is the Jacobian of v in the slope."""
+    U, dim = dual.U, len(step)
+    row, diagonal, normal = work[0], work[1], work[2]
+    jacobian(dual.form, dual.slope, dual.v, diagonal, normal)
+    U_normal = step
+    for k in range(dim):
+        U_normal[k] = dot(U[k], normal)
+    for k in range(dim):
+        for i in range(dim):
+            row[i] = U[k, i] * diagonal[i]
+        for j in range(k, dim):
+            system[k, j] = dot(row, U[j]) - U_normal[k] * U_normal[j]
+        system[k, k] += 1
+    cholesky(system, dim)
+    copy(dual.gradient, step)
+    cholesky_solve(system, step)
+
+
+@inline
+def _line_search(dual: _Dual, step: Array, spare: Array) -> float:
+    """Move u along the step to where the dual has nearly stopped rising. Returns the length, or 0 on failure."""
+    first_rate = dot(dual.gradient, step)
+    low, high = 0.0, 1.0
+    length, moved = 1.0, 0.0
+    for _ in range(_MOST_TRIES):
+        add(length - moved, step, dual.u)
+        moved = length
+        _evaluate(dual, spare)
+        rate = dot(dual.gradient, step)
+        if rate >= -0.1 * first_rate and (length == 1 or rate <= 0.5 * first_rate):
+            return length
+        low, high = (length, high) if rate > 0 else (low, length)
+        length = (low + high) / 2 if low > 0 else max(high * first_rate / (first_rate - rate), high / 16)
+    return 0.0

@@ -1,69 +1,103 @@
-"""Which kernel, if any, solves a subproblem."""
+"""Which method, if any, solves a subproblem. The compiled loop chooses by the same two functions."""
 
+from collections.abc import Callable
 from math import inf
 
 import numpy as np
 
-from regretlab.convex.arrays import Array
+from regretlab.convex.arrays import Array, frozen
 from regretlab.convex.errors import InputError, UnboundedError
-from regretlab.convex.losses.builtin import Rows
-from regretlab.convex.penalties import NO_PENALTY, BasePenalty
-from regretlab.convex.regularizers import BaseRegularizer, Euclidean
+from regretlab.convex.losses.link import Link
+from regretlab.convex.losses.rows import Rows
+from regretlab.convex.penalties import BasePenalty
+from regretlab.convex.regularizers import BaseRegularizer
 from regretlab.convex.sets import Set
-from regretlab.oracles.accuracy import ROUNDING
-from regretlab.oracles.closed_form import ClosedForm, residual
+from regretlab.oracles.closed_form import ClosedForm, closed_form
 from regretlab.oracles.kernels.descent import descend
+from regretlab.oracles.kernels.explicit import explicit
 from regretlab.oracles.kernels.implicit import implicit
-from regretlab.oracles.kernels.newton import WIDEST, Packed
-from regretlab.oracles.kernels.prox import EUCLIDEAN, REGULARIZER, geometry, prox
+from regretlab.oracles.kernels.newton import WIDEST, newton
+from regretlab.oracles.kernels.packed import (
+    NO_LINK,
+    NO_MATRIX,
+    NO_ROWS,
+    NO_TARGETS,
+    NO_VECTOR,
+    Answer,
+    Outcome,
+    Packed,
+    small_workspace,
+)
 from regretlab.oracles.kernels.screening import screened_newton
-from regretlab.oracles.subproblem import UNBOUNDED, Solution, Subproblem
+from regretlab.oracles.solver import Certificate, Minorant, Proposal
+from regretlab.oracles.subproblem import UNBOUNDED, Subproblem
 
-WORK_ROWS = 14
-NO_GRAM = np.zeros((0, 0))
+NAME = "kernel"  # Of every method here, in `Game.solvers`.
 _DENSE_CELLS = 2**20  # Sparse rows this small are cheaper dense.
 
 
-def kernel_geometry(domain: Set, regularizer: BaseRegularizer, penalty: BasePenalty) -> Array | None:
-    """The packed geometry, if these three together have a closed form."""
-    if penalty.functions or (penalty.l2 and not isinstance(regularizer, Euclidean)):
+def kernel_form(
+    domain: Set, regularizer: BaseRegularizer, a: float, penalty: BasePenalty, b: float
+) -> ClosedForm | None:
+    """a R + b r over the set, if the kernels can take all of it."""
+    if b and penalty.functions:
         return None
-    return geometry(domain, regularizer)
+    return closed_form(domain, regularizer, a, b * penalty.l1, b * penalty.l2)
 
 
-def solve(problem: Subproblem, delta: float, start: Array) -> Solution | None:
-    """A kernel's answer, or None if no kernel applies.
+def choose_method(link: Link, *, one_loss: bool, curved: bool, dense: bool, dim: int) -> Callable[..., Outcome]:
+    """The method for losses with this link. `curved` says whether the closed form is strongly convex."""
+    if link.linear:
+        return explicit
+    if one_loss and curved:
+        return implicit
+    return newton if dense and dim <= WIDEST else descend
 
-    A closed form cannot stop early, so it is used only at delta = 0.
-    """
-    losses, theta, a, dim = problem.losses, problem.theta, problem.a, len(start)
-    penalty = problem.penalty if problem.b else NO_PENALTY
-    geo = kernel_geometry(problem.domain, problem.regularizer if a else Euclidean(), penalty)
-    if geo is None or not (isinstance(losses, Rows) or (losses is None and not delta)):
+
+def solve(problem: Subproblem, delta: float, start: Array) -> Proposal | None:
+    """A kernel's answer to a simplified subproblem; or None if none applies, or the one that does has no bound."""
+    packed, dim = _pack(problem), len(start)
+    if packed is None:
         return None
-    part = ClosedForm(geo, a, problem.b * penalty.l1, problem.b * penalty.l2)
-    out, work, recovered = np.zeros((3, dim)), np.empty((WORK_ROWS, dim)), True
-    if losses is None:
-        least, size = prox(geo, theta, *part[1:], out[0], out[1])
-        if least == -inf:
-            if a + part.l2 > 0 and geo[0, REGULARIZER] == EUCLIDEAN:
-                raise InputError("the update overflows floating point; use a smaller rate, or scale the data")
-            raise UnboundedError(UNBOUNDED)
-        gap, exact, iterations, out[2] = ROUNDING * size, ROUNDING * size, 0, theta
+    form = packed.form
+    method = choose_method(
+        packed.link,
+        one_loss=len(packed.y) == 1,
+        curved=form.a + form.l2 > 0,
+        dense=isinstance(packed.X, np.ndarray),
+        dim=dim,
+    )
+    answer = Answer(np.zeros(dim), np.zeros(dim), np.zeros(dim))
+    if method is newton:
+        outcome = screened_newton(packed, delta, start, answer)
     else:
-        X = losses.X.toarray() if losses.sparse and len(losses) * dim <= max(dim, _DENSE_CELLS) else losses.X
-        packed = Packed(geo, theta, *part[1:], losses.kind, losses.knob, X, losses.y, problem.weights, 1.0, NO_GRAM)
-        recovered = len(losses) == 1 and a + part.l2 > 0
-        if recovered:
-            row = X[0], losses.y[0], problem.weights[0]
-            gap, exact, iterations = implicit(*packed[:7], *row, delta, start, out, work)
-        elif isinstance(X, np.ndarray) and dim <= WIDEST:
-            gap, exact, iterations = screened_newton(packed, delta, start, out, work)
-        else:
-            gap, exact, iterations = descend(packed, delta, start, out)
-        if gap == inf:
+        outcome = method(packed, delta, start, answer, small_workspace(dim))
+    if outcome.gap == inf:
+        if method is not explicit or delta:
             return None
-    value = problem.value(out[0]) if a else inf
-    minorant = out[2], value - gap - part.minimum(out[2])[0]
-    bound = gap if recovered else residual(problem, part, minorant, out[0], out[1], value) if a else inf
-    return Solution(out[0], out[1], gap, bound, iterations, "kernel", minorant, gap <= exact)
+        if form.a + form.l2 > 0 and form.regularizer.euclidean:
+            raise InputError("the update overflows floating point; use a smaller rate, or scale the data")
+        raise UnboundedError(UNBOUNDED)
+    certificate = Certificate(
+        point=answer.point,
+        mirror=answer.mirror,
+        gap=outcome.gap,
+        exact=outcome.gap <= outcome.enough,
+        minorant=Minorant(answer.slope, headroom=outcome.gap + outcome.minimum),
+        residual=outcome.gap if outcome.attained else None,
+    )
+    return Proposal(answer.point, outcome.iterations, NAME, certificate)
+
+
+def _pack(problem: Subproblem) -> Packed | None:
+    losses = problem.losses
+    if losses is not None and not isinstance(losses, Rows):
+        return None
+    form = kernel_form(problem.domain, problem.regularizer, problem.a, problem.penalty, problem.b)
+    if form is None:
+        return None
+    if losses is None:
+        return Packed(form, problem.theta, NO_LINK, NO_ROWS, NO_TARGETS, NO_VECTOR, 1.0, NO_MATRIX)
+    small = len(losses) == 1 or len(losses) * losses.dim <= _DENSE_CELLS
+    X = frozen(losses.X.toarray()) if losses.sparse and small else losses.X
+    return Packed(form, problem.theta, losses.kernel(), X, losses.y, problem.weights, 1.0, NO_MATRIX)

@@ -1,4 +1,4 @@
-"""Many kinked losses: only those near their kink are solved for, and the rest count as linear.
+"""Many kinked losses, by a working set: only those near their kink are solved for, and the rest count as linear.
 
 A loss is never below its linear piece, so the smaller problem's lower bound holds for the whole.
 """
@@ -7,30 +7,40 @@ from math import sqrt
 
 import numpy as np
 
-from regretlab.convex.arrays import Array
-from regretlab.convex.losses.links import ABSOLUTE, links
-from regretlab.oracles.kernels.newton import Packed, newton, workspace
+from regretlab.convex.arrays import Array, frozen
+from regretlab.convex.losses.link import values_and_slopes
+from regretlab.oracles.accuracy import accepted
+from regretlab.oracles.kernels.newton import newton
+from regretlab.oracles.kernels.packed import Answer, Outcome, Packed, newton_workspace
+
+_WORTHWHILE = 6  # A working set must be this many times smaller than the whole.
+_GROWTH = 3  # If a loss outside it crosses its kink, the next one is this many times larger.
 
 
-def screened_newton(problem: Packed, delta: float, start: Array, out: Array, work: Array) -> tuple[float, float, int]:
+def screened_newton(problem: Packed, delta: float, start: Array, answer: Answer) -> Outcome:
     """`newton`, on as few rows as will do."""
     X, y, weights = problem.X, problem.y, problem.weights
-    (rows, dim), spent = X.shape, 0
-    size = int(2 * sqrt(rows * dim))
-    if problem.kind >= ABSOLUTE and 6 * size < rows:
-        z = X @ start
-        distances, slopes = abs(z - y), links(problem.kind, problem.knob, y, z)[1] * weights
-        while 6 * size < rows:
+    rows, dim = X.shape
+    size, iterations = int(2 * sqrt(rows * dim)), 0
+    if problem.link.kinked and _WORTHWHILE * size < rows:
+        distances, slopes = abs(X @ start - y), _weighted_slopes(problem, start)
+        while _WORTHWHILE * size < rows:
             near = np.argpartition(distances, size)[:size]
-            frozen = slopes.copy()
-            frozen[near] = 0
-            part = problem._replace(theta=problem.theta + frozen @ X, X=X[near], y=y[near], weights=weights[near])
-            gap, exact, iterations = newton(part, delta, False, start, out, work, workspace(dim, size))
-            spent += iterations
-            crossed = links(problem.kind, problem.knob, y, X @ out[0])[1] * weights != slopes
+            fixed = slopes.copy()
+            fixed[near] = 0
+            part = problem._replace(
+                theta=problem.theta + fixed @ X, X=frozen(X[near]), y=frozen(y[near]), weights=weights[near]
+            )
+            outcome = newton(part, delta, start, answer, newton_workspace(dim, size))
+            iterations += outcome.iterations
+            crossed = _weighted_slopes(problem, answer.point) != slopes
             crossed[near] = False
-            if gap <= max(delta, exact) and not crossed.any():
-                return gap, exact, spent
-            size *= 3
-    gap, exact, iterations = newton(problem, delta, False, start, out, work, workspace(dim, rows))
-    return gap, exact, spent + iterations
+            if accepted(outcome.gap, delta, outcome.enough) and not crossed.any():
+                return outcome._replace(iterations=iterations)
+            size *= _GROWTH
+    outcome = newton(problem, delta, start, answer, newton_workspace(dim, rows))
+    return outcome._replace(iterations=iterations + outcome.iterations)
+
+
+def _weighted_slopes(problem: Packed, w: Array) -> Array:
+    return values_and_slopes(problem.link, problem.y, problem.X @ w)[1] * problem.weights

@@ -13,6 +13,7 @@ from regretlab.analysis.bounds.arithmetic import close, previous, running_max
 from regretlab.analysis.bounds.bound import Bound
 from regretlab.analysis.bounds.context import Context
 from regretlab.convex.arrays import Array
+from regretlab.convex.parts import behaves_as
 from regretlab.convex.regularizers import Euclidean
 from regretlab.papers import errata
 from regretlab.papers.printed.leaders import FTRL_SETTING
@@ -70,7 +71,7 @@ _ftrl = partial(Bound, source="printed", learners=(FTRL,))
 _iol = partial(Bound, source="printed", learners=(IOL,))
 
 _TUNED_FTRL = FTRL_SETTING | needs.ROOT_RATE | {"δ = 1/T": lambda f: close(f.delta, 1 / f.rounds)}
-_EUCLIDEAN = needs.CONVEX | {"the Euclidean R": lambda f: isinstance(f.R, Euclidean)}
+_EUCLIDEAN = needs.CONVEX | {"the Euclidean R": lambda f: behaves_as(f.R, Euclidean)}
 _STEADY_IOL = _EUCLIDEAN | needs.CONSTANT_RATE
 
 # fmt: off

@@ -23,6 +23,7 @@ from regretlab.analysis.bounds.families.local import (
     mixed_terms,
 )
 from regretlab.convex.arrays import Array
+from regretlab.convex.parts import behaves_as
 from regretlab.convex.sets import Simplex
 from regretlab.papers import errata
 
@@ -42,7 +43,7 @@ _post = partial(Bound, source="printed", origin="The post", hindsight=True)
 _omd = partial(_post, learners=(MirrorDescent,))
 _mixed = partial(_post, learners=(MixedBregmanFTRL,))
 
-_SETTING = needs.CONVEX | {"the simplex": lambda f: isinstance(f.domain, Simplex)} | needs.EXACT
+_SETTING = needs.CONVEX | {"the simplex": lambda f: behaves_as(f.domain, Simplex)} | needs.EXACT
 # A learner takes η_0 = η_1. From such a start its second point is also that of η_0 = η_T.
 _FTRL = _SETTING | needs.STARTS_AT_R
 _FTRL |= {"a constant η or an interior x_1": lambda f: f.constant_rate or f.start.min() > _INTERIOR}

@@ -12,6 +12,7 @@ from pytest import approx
 import regretlab as rl
 from regretlab.analysis.bounds import all_bounds
 from regretlab.analysis.bounds.hypotheses import EXACT
+from regretlab.games.comparator import Comparator
 from regretlab.papers.catalogue import catalogue
 from regretlab.papers.claims import CLAIMS
 from regretlab.papers.errata import THEOREM_7
@@ -191,7 +192,7 @@ def test_an_exact_theorem_allows_for_solves_that_fell_short():
 
 def test_a_poor_comparator_leaves_a_bound_inconclusive():
     game = rl.play(rl.IOL(LINE, eta=0.1), SLOPES)
-    vars(game)["_best"] = game.comparator, game.comparator_loss, 100.0
+    vars(game)["_best"] = Comparator(game.comparator, game.comparator_loss, 100.0)
     report = rl.verify(game)
     assert (report["C-regret"].status, report["path-regret"].status) == ("inconclusive", "holds")
 

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from pytest import approx
 
 import regretlab as rl
+from regretlab.games.comparator import Comparator
 
 rng = np.random.default_rng(1)
 X, y = rng.normal(size=(8, 2)), rng.choice([-1.0, 1.0], 8)
@@ -130,7 +131,7 @@ def test_a_bend_that_shows_only_from_the_next_point_violates_nothing():
         return (w[0], np.ones(1)) if w[0] > -0.1 else (0.5, np.zeros(1))
 
     game = rl.play(rl.COMiD(rl.Box(1), eta=0.5), rl.losses.BlackBox(valley, 1))
-    vars(game)["_best"] = np.array([-0.05]), -0.05, 0.0
+    vars(game)["_best"] = Comparator(np.array([-0.05]), -0.05, 0.0)
     report = rl.verify(game)
     assert report.ok and "below its own tangent" in report["C-regret"].reason
 

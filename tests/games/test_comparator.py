@@ -10,7 +10,7 @@ from reference import minimum
 from sklearn.datasets import load_svmlight_file
 
 import regretlab as rl
-from regretlab.games import game as games
+from regretlab.games import comparator as games
 
 pytestmark = pytest.mark.filterwarnings("error::regretlab.AccuracyWarning")
 

@@ -202,7 +202,7 @@ def test_a_known_comparator_is_not_solved_again(path, monkeypatch):
     game = rl.play(rl.IOL(BALL, eta=0.3), SQUARED).upto(4)
     regret = game.regret
     game.save(path)
-    monkeypatch.setattr("regretlab.games.game.minimise", None)
+    monkeypatch.setattr("regretlab.games.comparator.minimise", None)
     loaded = rl.load(path)
     assert (loaded.rounds, loaded.regret, loaded.comparator_gap) == (4, regret, game.comparator_gap)
 

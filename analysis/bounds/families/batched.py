@@ -6,7 +6,7 @@ costs at most k_t D, where k_t is the size of a subgradient at the point played 
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from typing import cast
 
@@ -24,6 +24,7 @@ from regretlab.analysis.bounds.quantities import REGRET, STABILITY
 from regretlab.convex.arrays import Array
 from regretlab.convex.losses import Averaged
 from regretlab.games.game import Game
+from regretlab.games.record import COLUMNS
 
 _TAIL = "D Σ k_t over the last T mod B rounds"
 
@@ -102,7 +103,7 @@ def inner_game(game: Game) -> Game:
         losses = means.values(iterates[:-1]) + learner.penalty.value(iterates[:-1])
         forward_losses = means.values(iterates[1:]) + learner.penalty.value(iterates[1:])
     # The inner learner updates in each batch's last round. Only the columns that read the losses are its own.
-    last_rounds = {name: getattr(game, name)[B - 1 :: B] for name in _per_round_columns(game)}
+    last_rounds = {column.name: getattr(game, column.name)[B - 1 :: B] for column in COLUMNS}
     return replace(
         replace(game, **last_rounds),
         learner=learner.learner,
@@ -115,9 +116,3 @@ def inner_game(game: Game) -> Game:
         kept_gradients={},
         gradient_sum=np.full_like(game.gradient_sum, np.nan),
     )
-
-
-def _per_round_columns(game: Game) -> list[str]:
-    points = ("gradient_sum", "last_point", "hint")  # Their length is the dimension, which may equal T.
-    values = {item.name: getattr(game, item.name) for item in fields(game) if item.name not in points}
-    return [name for name, value in values.items() if isinstance(value, np.ndarray) and value.shape == (game.rounds,)]

@@ -1,0 +1,106 @@
+"""What a learner is shown after a round."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, TypeAlias
+
+import numpy as np
+
+from regretlab.convex.arrays import Array
+from regretlab.convex.errors import InputError, NoSubgradientError
+from regretlab.convex.losses import Losses
+from regretlab.oracles.oracle import Solution
+from regretlab.oracles.subproblem import Subproblem
+
+#: How much of a loss is shown: all of it, its value and subgradient at the point played, or that value alone.
+Shown: TypeAlias = Literal["loss", "gradient", "value"]
+
+
+class Feedback:
+    """One loss, as far as the game shows it. It has its own point, so it can be handed over in any later round.
+
+    Attributes:
+        taken: The subgradient, once someone has asked for it.
+    """
+
+    def __init__(self, shown: Shown, loss: Losses, point: Array, history: Callable[[], Losses]) -> None:
+        self._shown, self._loss = shown, loss
+        self._point, self._history = point, history
+        self.taken: Array | None = None
+
+    def value(self) -> float:
+        return self._loss.total(self._point)
+
+    def gradient(self) -> Array:
+        if self.taken is None:
+            self._require("gradient", "loss", "gradient")
+            gradient = self._loss.subgradient(self._point)
+            if not np.isfinite(gradient).all():
+                raise NoSubgradientError("the loss has no subgradient at the point played")
+            self.taken = gradient
+        return self.taken
+
+    def loss(self) -> Losses:
+        self._require("loss", "loss")
+        return self._loss
+
+    def history(self) -> Losses:
+        self._require("history", "loss")
+        return self._history()
+
+    def _require(self, asked: str, *allowed: Shown) -> None:
+        if self._shown not in allowed:
+            raise InputError(f"round.{asked} is hidden from a learner whose feedback is {self._shown!r}")
+
+
+class Solve(Protocol):
+    def __call__(self, problem: Subproblem, start: Array | None = None) -> Solution:
+        """Solve a subproblem with the game's oracle, to this round's delta. The default start is w_t."""
+
+
+@dataclass(eq=False)
+class Round:
+    """Round t, just played. A wrapper shows its inner learner `dataclasses.replace(round, ...)`.
+
+    Attributes:
+        t: The round, from 1.
+        point: w_t.
+        mirror: The gradient of the learner's regularizer at w_t, right even where a weight underflows.
+        state: The learner's memory: numbers, arrays and dicts of them, by name. It is saved with the player, and a
+            refused round leaves it untouched.
+        feedback: What the game shows of the loss. The properties below read it.
+        solve: `solve(subproblem)` has the game's oracle solve one more subproblem, and returns its `point`, `gap` and
+            so on. The record keeps the round's largest gap and all of its iterations.
+    """
+
+    t: int
+    point: Array
+    mirror: Array
+    state: dict[str, Any]
+    feedback: Feedback
+    solve: Solve
+
+    @property
+    def value(self) -> float:
+        """The loss at w_t."""
+        return self.feedback.value()
+
+    @property
+    def gradient(self) -> Array:
+        """A subgradient g_t of the loss at w_t."""
+        return self.feedback.gradient()
+
+    @property
+    def loss(self) -> Losses:
+        """This round's loss."""
+        return self.feedback.loss()
+
+    @property
+    def history(self) -> Losses:
+        """The losses of rounds 1 to t."""
+        return self.feedback.history()
+
+
+def copy_state(state: dict[str, Any]) -> dict[str, Any]:
+    """A copy of a learner's memory that shares no array with it."""
+    return {name: copy_state(value) if type(value) is dict else np.array(value) for name, value in state.items()}

@@ -1,0 +1,81 @@
+"""The two losses whose sums have a closed form: the linear one, and the squared distance to a point."""
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+
+from regretlab.convex.arrays import Array, positive
+from regretlab.convex.errors import InputError
+from regretlab.convex.jit import kernel
+from regretlab.convex.losses.link import Link, Smooth
+from regretlab.convex.losses.rows import Row, Rows
+from regretlab.convex.norms import L2_NORM, Norm
+from regretlab.convex.sets import SimpleSet
+
+
+@kernel
+def _slopes(slope: float, y: float) -> tuple[float, float]:
+    return slope, slope
+
+
+@kernel
+def _derivatives(slope: float, y: float, z: float) -> tuple[float, float, float]:
+    return slope * z, slope, 0.0
+
+
+@kernel
+def _conjugate(unused: float, y: float, slope: float) -> float:
+    return 0.0
+
+
+_LINE = Smooth(_slopes, _derivatives, _conjugate, degree=1)
+
+
+class Linear(Rows):
+    """g.w for each row g of G."""
+
+    def __init__(self, G: ArrayLike) -> None:
+        self._store(G, None, "G")
+
+    @staticmethod
+    def form(row: Row, unused: float) -> cp.Expression:
+        return row.prediction
+
+    @staticmethod
+    def link(unused: float) -> Link:
+        return _LINE(1.0)
+
+    def lipschitz(self, region: SimpleSet, norm: Norm = L2_NORM) -> Array:
+        return norm.dual(self.X)
+
+
+class Quadratic(Rows):
+    """alpha * ||w - z||^2 / 2 for each row z of Z."""
+
+    def __init__(self, Z: ArrayLike, alpha: float = 1.0) -> None:
+        if sp.issparse(Z):
+            raise InputError("Z must be dense, as every gradient of a Quadratic loss is")
+        self._store(Z, None, "Z")
+        self.parameter = positive(alpha, "alpha")
+
+    @staticmethod
+    def form(row: Row, alpha: float) -> cp.Expression:
+        return alpha / 2 * cp.sum_squares(row.w - row.x)
+
+    @staticmethod
+    def link(alpha: float) -> Link:
+        return _LINE(-alpha)._replace(spring=alpha)
+
+    def values(self, W: Array) -> Array:
+        offsets = W - self.X
+        return self.parameter / 2 * np.vecdot(offsets, offsets)
+
+    def subgradients(self, W: Array) -> Array:
+        return self.parameter * (W - self.X)
+
+    def lipschitz(self, region: SimpleSet, norm: Norm = L2_NORM) -> Array:
+        return self.parameter * norm.dual_stretch(self.dim) * region.reach(self.X)
+
+    def curvature(self, dim: int, norm: Norm = L2_NORM) -> Array:
+        return np.full(len(self), self.parameter / norm.stretch(dim) ** 2)

@@ -1,0 +1,153 @@
+"""A loss of one row as compiled code sees it: a convex function phi(z; y) of the prediction z = x.w.
+
+A loss describes its phi as `Kinked` or `Smooth`. Each of its kernels takes the loss's one `parameter`, such as
+Huber's threshold, and the target y. The solvers read the result, a `Link`, through the functions at the end.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regretlab.convex.arrays import Array
+from regretlab.convex.jit import Address, address_of, inline, jit, prototype
+from regretlab.convex.vectors import distances, dot
+
+
+class Link(NamedTuple):
+    """A loss's kernels, and what the solvers may assume of it.
+
+    Attributes:
+        slopes, derivatives, conjugate, implicit_slope: Kernels that fit the prototypes below. A kinked link has
+            only the first.
+        parameter: Their first argument.
+        kinked: Whether phi is linear on either side of z = y, where it is 0.
+        linear, parabola: Whether phi is a polynomial of degree 1, or of degree 2. Sums of those can be kept whole.
+        spring: If not 0, the loss is spring ||w - x||^2 / 2, and phi is only its part that is linear in w.
+    """
+
+    slopes: Address
+    derivatives: Address = 0
+    conjugate: Address = 0
+    implicit_slope: Address = 0
+    parameter: float = 0.0
+    kinked: bool = False
+    linear: bool = False
+    parabola: bool = False
+    spring: float = 0.0
+
+
+@prototype
+def call_slopes(address: Address, parameter: float, y: float) -> tuple[float, float]:
+    """The least and the largest slope of phi. Either may be infinite."""
+    raise NotImplementedError
+
+
+@prototype
+def call_derivatives(address: Address, parameter: float, y: float, z: float) -> tuple[float, float, float]:
+    """phi(z), phi'(z) and phi''(z). Outside its domain phi is infinite."""
+    raise NotImplementedError
+
+
+@prototype
+def call_conjugate(address: Address, parameter: float, y: float, slope: float) -> float:
+    """phi*(slope), the largest value of slope z - phi(z), for one of phi's slopes."""
+    raise NotImplementedError
+
+
+@prototype
+def call_implicit_slope(address: Address, parameter: float, y: float, z: float, fall: float) -> float:
+    """The s that solves s = phi'(z - fall s), for fall >= 0: the slope at which an implicit step from z ends."""
+    raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Kinked:
+    """phi(z) = max(low (z - y), high (z - y)), where the kernel `slopes` gives low <= 0 <= high."""
+
+    slopes: Callable[..., Any]
+
+    def __call__(self, parameter: float) -> Link:
+        return Link(address_of(self.slopes, call_slopes), parameter=parameter, kinked=True)
+
+
+@dataclass(frozen=True)
+class Smooth:
+    """A differentiable phi, by kernels that fit the prototypes of the same names.
+
+    Without `implicit_slope`, Newton's method finds it. `degree` is given where phi is a polynomial.
+    """
+
+    slopes: Callable[..., Any]
+    derivatives: Callable[..., Any]
+    conjugate: Callable[..., Any]
+    implicit_slope: Callable[..., Any] | None = None
+    degree: int | None = None
+
+    def __call__(self, parameter: float) -> Link:
+        return Link(
+            slopes=address_of(self.slopes, call_slopes),
+            derivatives=address_of(self.derivatives, call_derivatives),
+            conjugate=address_of(self.conjugate, call_conjugate),
+            implicit_slope=0 if self.implicit_slope is None else address_of(self.implicit_slope, call_implicit_slope),
+            parameter=parameter,
+            linear=self.degree == 1,
+            parabola=self.degree == 2,
+        )
+
+
+@inline
+def slopes(link: Link, y: float) -> tuple[float, float]:
+    """The interval in which phi's slopes lie."""
+    return call_slopes(link.slopes, link.parameter, y)
+
+
+@inline
+def derivatives(link: Link, y: float, z: float) -> tuple[float, float, float]:
+    """phi and its first two derivatives. At a kink the slope is 0."""
+    if not link.kinked:
+        return call_derivatives(link.derivatives, link.parameter, y, z)
+    low, high = slopes(link, y)
+    slope = high if z > y else low if z < y else 0.0
+    return slope * (z - y), slope, 0.0
+
+
+@inline
+def conjugate(link: Link, y: float, slope: float) -> float:
+    """phi* at one of phi's slopes, so that phi(z) >= slope z - phi*(slope) for every z."""
+    return slope * y if link.kinked else call_conjugate(link.conjugate, link.parameter, y, slope)
+
+
+@inline
+def implicit_slope(link: Link, y: float, slope: float, z: float, fall: float) -> float:
+    """The s that solves s = phi'(z - fall (s - slope)); or, with no closed form, a Newton step from `slope` to it."""
+    if link.kinked:
+        low, high = slopes(link, y)
+        return min(max((z + fall * slope - y) / fall, low), high)
+    if link.implicit_slope:
+        return call_implicit_slope(link.implicit_slope, link.parameter, y, z + fall * slope, fall)
+    _, first, second = derivatives(link, y, z)
+    return slope + (first - slope) / (1 + fall * second)
+
+
+@inline
+def loss_at(link: Link, x: Array, y: float, w: Array, gradient: Array) -> float:
+    """One row's loss at w. Writes its subgradient there, unless `gradient` is empty. The arrays have shape (d,)."""
+    if link.spring:
+        for i in range(len(gradient)):
+            gradient[i] = link.spring * (w[i] - x[i])
+        return link.spring / 2 * distances(w, x)[1]
+    value, slope, _ = derivatives(link, y, dot(x, w))
+    for i in range(len(gradient)):
+        gradient[i] = slope * x[i]
+    return value
+
+
+@jit
+def values_and_slopes(link: Link, y: Array, z: Array) -> tuple[Array, Array]:
+    """phi and phi' for each of n targets and predictions."""
+    values, first = np.empty(len(z)), np.empty(len(z))
+    for row in range(len(z)):
+        values[row], first[row], _ = derivatives(link, y[row], z[row])
+    return values, first

@@ -1,0 +1,219 @@
+"""What the losses over rows of data share. Each takes one row a round, dense or sparse, or one row as a flat array."""
+
+from abc import abstractmethod
+from functools import lru_cache
+from typing import Any, ClassVar, NamedTuple, Self
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+
+from regretlab.convex.arrays import Array, floats, frozen, require_finite, row_dot
+from regretlab.convex.errors import InputError
+from regretlab.convex.expressions.template import Instances, Template, variable
+from regretlab.convex.jit import jit, summing
+from regretlab.convex.losses.base import Losses, Summed
+from regretlab.convex.losses.link import Link, loss_at, values_and_slopes
+from regretlab.convex.norms import L2_NORM, Norm
+from regretlab.convex.parts import Part
+from regretlab.convex.sets import SimpleSet
+from regretlab.convex.vectors import dot
+
+_MANY_CELLS = 10**5  # Beyond this, sparse rows cost more as parameters than a compile of their own does.
+_NEAR_KINK = 1e-6  # Within this share of a kink, the order in which x.w is summed might pick the slope.
+_NO_GRADIENT = np.empty(0)
+
+
+class Row(NamedTuple):
+    """What a loss's CVXPY form is built from: one row as parameters, or all the rows as constants.
+
+    DPP forbids a product of two parameters with w, so write y x.w as `margin`.
+    """
+
+    w: cp.Variable
+    x: Any
+    y: Any
+    prediction: cp.Expression  # x.w
+    margin: cp.Expression  # y x.w
+
+
+class Rows(Losses, Part):
+    """Losses phi(x.w; y) over the rows of X. A subclass gives phi twice: as its `form` and as its `link`.
+
+    Its constructor takes the rows, then y if it has targets, and then at most one number, which it keeps as
+    `parameter`. The command line and saved files read that signature.
+    """
+
+    defined_by = (*Losses.defined_by, "form", "link")
+    #: phi for compiled code, given the parameter: a `Kinked` or a `Smooth`.
+    link: ClassVar[Any]
+    #: Whether y must be -1 or +1.
+    signs: ClassVar[bool] = False
+    parameter = 0.0
+    dim: int
+    X: Any
+    y: Array
+
+    def __init__(self, X: ArrayLike, y: ArrayLike) -> None:
+        self._store(X, y, "X")
+
+    @staticmethod
+    @abstractmethod
+    def form(row: Row, parameter: float) -> cp.Expression:
+        """The loss in CVXPY."""
+
+    def _identity(self) -> None:
+        """Losses are not compared by their data, which may be large."""
+
+    def kernel(self) -> Link:
+        return _compiled(type(self), self.parameter)
+
+    def _store(self, given: Any, targets: ArrayLike | None, name: str) -> None:
+        """Keep read-only copies of the rows, which the constructor calls `name`, and of their targets."""
+        if isinstance(given, np.ndarray) or not sp.issparse(given):
+            X = frozen(floats(given, name))
+            X = cells = X[None] if X.ndim == 1 else X
+        else:
+            X = sp.csr_array(given.reshape(1, -1) if given.ndim == 1 else given, dtype=float, copy=True)
+            X.sum_duplicates()
+            cells = frozen(X).data[None]
+        if X.ndim != 2 or 0 in X.shape:
+            raise InputError(f"{name} must have one row a round, but has shape {np.shape(given)}")
+        rounds, dim = X.shape
+        if targets is None:
+            y = np.zeros(rounds)
+        else:
+            y = np.array([targets]) if isinstance(targets, float) else floats(targets, "y").ravel()
+        if len(y) != rounds:
+            raise InputError(f"{name} has {rounds} rows, but y has shape {np.shape(targets)}")  # type: ignore[arg-type]
+        if not _clean(cells, frozen(y), self.signs):
+            require_finite(X, name)
+            require_finite(y, "y")
+            bad = np.argmax(abs(y) != 1)
+            raise InputError(f"labels must be -1 or +1, but y[{bad}] is {y[bad]:g}; for 0/1 labels pass 2 * y - 1")
+        attributes = self.__dict__  # In a stream, `Part`'s checks would cost a third of the round.
+        attributes["X"], attributes["y"], attributes["dim"] = X, y, dim
+
+    def over(self, X: Any, y: Array) -> Self:
+        """The same kind of loss over other rows, which are frozen, but neither checked nor copied."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), X=frozen(X), y=frozen(y))
+        return other
+
+    def resembles(self, other: Any) -> bool:
+        """Whether two losses differ only in their rows."""
+        return type(self) is type(other) and self.parameter == other.parameter and self.dim == other.dim
+
+    @property
+    def sparse(self) -> bool:
+        return not isinstance(self.X, np.ndarray)
+
+    @property
+    def nonzeros(self) -> int:
+        return self.X.nnz if self.sparse else int(np.count_nonzero(self.X))
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def _slice(self, part: slice) -> Self:
+        if part.step is None:
+            return self.over(self.X[part], self.y[part])
+        return self.over(self.X[part].copy(), self.y[part].copy())  # The kernels need contiguous arrays.
+
+    def _predictions(self, W: Array) -> Array:
+        return self.X @ W if W.ndim == 1 else row_dot(self.X, W)
+
+    def values(self, W: Array) -> Array:
+        return values_and_slopes(self.kernel(), self.y, self._predictions(W))[0]
+
+    def subgradients(self, W: Array) -> Any:
+        link, z = self.kernel(), self._predictions(W)
+        if link.kinked and (W.ndim == 2 or len(z) == 1):
+            # At a kink rounding picks the slope, so there x.w is summed exactly as in play.
+            near = (abs(z - self.y) <= _NEAR_KINK * (1 + abs(z))).nonzero()[0]
+            if len(near):
+                z[near] = _dots(self.X[near].toarray() if self.sparse else self.X[near], np.atleast_2d(W)[near])
+        slopes = values_and_slopes(link, self.y, z)[1][:, None]
+        with np.errstate(invalid="ignore"):
+            return self.X.multiply(slopes).tocsr() if self.sparse else self.X * slopes
+
+    def total(self, w: Array, weights: Array | None = None) -> float:
+        if len(self.y) != 1 or self.sparse:
+            return super().total(w, weights)
+        value = self._only_loss(w, _NO_GRADIENT)
+        return value if weights is None else value * float(weights[0])
+
+    def subgradient(self, w: ArrayLike) -> Array:
+        if len(self.y) != 1:
+            return super().subgradient(w)
+        gradient = np.empty(self.dim)
+        self._only_loss(floats(w, "w"), gradient)
+        return gradient
+
+    def _only_loss(self, w: Array, gradient: Array) -> float:
+        """`loss_at` for a single row, which is quicker than NumPy and rounds as the compiled loop does."""
+        if w.shape != (self.dim,):
+            raise InputError(f"w must have shape ({self.dim},), not {w.shape}")
+        x = frozen(self.X.toarray()[0]) if self.sparse else self.X[0]
+        return loss_at(self.kernel(), x, self.y[0], w, gradient)
+
+    def summed(self, weights: Array) -> Summed | None:
+        link = self.kernel()
+        if not link.linear:
+            return None
+        slopes = values_and_slopes(link, self.y, np.zeros(len(self.y)))[1]
+        return Summed(slope=(weights * slopes) @ self.X, curvature=link.spring * float(weights.sum()))
+
+    def lipschitz(self, region: SimpleSet, norm: Norm = L2_NORM) -> Array:
+        # phi is convex, so it is steepest at an end of z's range.
+        ends = [-region.support(-self.X), region.support(self.X)]
+        steepest = np.max([abs(values_and_slopes(self.kernel(), self.y, z)[1]) for z in ends], axis=0)
+        lengths = norm.dual(self.X)
+        return np.where(lengths > 0, steepest, 0) * lengths
+
+    def instances(self, dim: int, weights: Array) -> list[Instances]:
+        cells = len(self) * dim
+        if cells > _MANY_CELLS and not self.kernel().spring and 4 * self.nonzeros < cells:
+            # A parameter would have a cell for each zero, so these rows are compiled as one constant.
+            X, w = sp.csr_array(self.X), variable(dim)
+            rows = Row(w, X, self.y, prediction=X @ w, margin=(X * self.y[:, None]) @ w)
+            return [Instances(Template(dim, weights @ self.form(rows, self.parameter)), np.zeros((1, 0)), (1.0,))]
+        template = _template(type(self), self.parameter, dim)
+        X, y = self.X.toarray() if self.sparse else self.X, self.y[:, None]
+        names = [parameter.name() for parameter in template.parameters]
+        columns = [X if name == "x" else y if name == "y" else y * X for name in names]
+        return [Instances(template, np.concatenate(columns, axis=1), weights)]
+
+
+@lru_cache(maxsize=128)
+def _compiled(family: type[Rows], parameter: float) -> Link:
+    return family.link(parameter)
+
+
+@lru_cache(maxsize=128)
+def _template(family: type[Rows], parameter: float, dim: int) -> Template:
+    """One row's loss, with a CVXPY parameter for each of x, y and y x that it uses."""
+    w, x, y, yx = variable(dim), cp.Parameter(dim, "x"), cp.Parameter((), "y"), cp.Parameter(dim, "yx")
+    loss = family.form(Row(w, x, y, prediction=x @ w, margin=yx @ w), parameter)
+    return Template(dim, loss, parameters=tuple(loss.parameters()))
+
+
+@summing
+def _clean(X: Array, y: Array, signs: bool) -> bool:
+    """Whether every number is finite, and if `signs`, every y is -1 or +1. NumPy would take longer than a round."""
+    poison = 0.0
+    for row in range(X.shape[0]):
+        for column in range(X.shape[1]):
+            poison += X[row, column] * 0
+    for target in y:
+        poison += abs(abs(target) - 1) if signs else target * 0
+    return poison == 0
+
+
+@jit
+def _dots(X: Array, W: Array) -> Array:
+    z = np.empty(len(X))
+    for row in range(len(X)):
+        z[row] = dot(X[row], W[row])
+    return z

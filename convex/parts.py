@@ -1,0 +1,134 @@
+"""What sets, regularizers and losses share: each is a frozen value, and a subclass may redefine it."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import FrozenInstanceError
+from functools import lru_cache, wraps
+from inspect import isabstract
+from numbers import Real
+from typing import Any, ClassVar, Self, TypeGuard, TypeVar, cast
+
+import numpy as np
+
+from regretlab.convex.arrays import frozen
+
+Kind = TypeVar("Kind")
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+_MOST_SHARED_CELLS = 10_000  # A larger part keeps its cache to itself, so that the cache dies with it.
+
+
+def overridden(cls: type, kind: type = object) -> tuple[str, ...]:
+    """The names in `cls.defined_by` that it overrides in a finished class of this kind.
+
+    To fill in an abstract class is to define a part. To override a finished one is to redefine it, and then
+    nothing that was derived from the old definition can be trusted.
+    """
+    return _overridden(cls, kind)
+
+
+@lru_cache(maxsize=1024)
+def _overridden(cls: Any, kind: Any) -> tuple[str, ...]:
+    finished = [base for base in cls.__mro__[1:] if issubclass(base, kind) and not isabstract(base)]
+    return tuple(
+        name
+        for name in getattr(cls, "defined_by", ())
+        if any(
+            name in getattr(base, "defined_by", ()) and getattr(base, name) is not getattr(cls, name)
+            for base in finished
+        )
+    )
+
+
+def behaves_as(thing: object, kind: type[Kind] | Callable[..., Kind]) -> TypeGuard[Kind]:
+    """Whether a closed form, a kernel or a theorem about `kind` holds for the thing. `isinstance` cannot tell."""
+    return isinstance(thing, kind) and not _overridden(type(thing), kind)  # type: ignore[arg-type]
+
+
+def is_built_in(part: object) -> bool:
+    """Whether the part's class is ours, and not a user's own or their subclass of ours."""
+    return type(part).__module__.startswith("regretlab.")
+
+
+class Part:
+    """A value that never changes: each attribute is set once, and its arrays are read-only.
+
+    So whatever is computed from a part can be kept with it: see `cached`.
+    """
+
+    __slots__ = ("_cache",)  # Outside `vars`, which is what gets compared, pickled and saved.
+    #: The methods that say what a part of this kind is. The first is its CVXPY form.
+    defined_by: ClassVar[tuple[str, ...]] = ()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self):
+            raise FrozenInstanceError(f"cannot change {name}: a {type(self).__name__} is frozen, so make a new one")
+        if isinstance(value, np.ndarray) and value.flags.writeable:
+            value = frozen(value.copy())
+        object.__setattr__(self, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        raise FrozenInstanceError(f"cannot delete {name}: a {type(self).__name__} is frozen")
+
+    @property
+    def cache(self: Any) -> dict[Hashable, Any]:
+        """What was computed from this part. Small parts that are equal share it, and no pickle holds it."""
+        try:
+            return self._cache
+        except AttributeError:
+            cells = sum(value.size for value in vars(self).values() if isinstance(value, np.ndarray))
+            identity = self._identity() if cells <= _MOST_SHARED_CELLS else None
+            object.__setattr__(self, "_cache", {} if identity is None else _shared_cache(identity))
+            return self._cache
+
+    def _identity(self) -> tuple[Any, ...] | None:
+        """The class and the numbers that settle this part; None if it has a user's code, which may read anything."""
+        values = vars(self).values()
+        if not is_built_in(self) or not all(isinstance(value, Real | np.ndarray) for value in values):
+            return None
+        return type(self), *((one.shape, one.tobytes()) if isinstance(one, np.ndarray) else one for one in values)
+
+    def __eq__(self, other: object) -> bool:
+        if self is other or type(self) is not type(other):
+            return self is other
+        identity = self._identity()
+        return identity is not None and identity == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity() or id(self))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update({name: frozen(value) for name, value in attributes.items()})
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+
+@lru_cache(maxsize=64)
+def _shared_cache(identity: Hashable) -> dict[Hashable, Any]:
+    return {}
+
+
+def cached(function: Method) -> Method:
+    """Keep the results of `function(part, *arguments)` on the part."""
+
+    @wraps(function)
+    def remembering(part: Part, *arguments: Hashable) -> Any:
+        cache, key = part.cache, (function, arguments)
+        if key not in cache:
+            cache[key] = function(part, *arguments)
+        return cache[key]
+
+    return cast(Method, remembering)
+
+
+def drop_closed_forms(cls: type, general: type[Part], names: tuple[str, ...]) -> None:
+    """Give a class that redefines its parent the `general` class's method for each name that it only inherits."""
+    parent = next(base for base in cls.__mro__[1:] if issubclass(base, general))
+    definition = general.defined_by[0]
+    if definition in overridden(cls, parent):
+        for name in names:
+            if getattr(cls, name) is getattr(parent, name):
+                setattr(cls, name, vars(general)[name])

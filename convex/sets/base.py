@@ -1,0 +1,124 @@
+"""What every set can do, and what a simple one can do in closed form."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from numpy.typing import ArrayLike
+
+from regretlab.convex.arrays import Array, count, floats, positive
+from regretlab.convex.errors import EmptySetError, InputError
+from regretlab.convex.expressions.template import variable
+from regretlab.convex.norms import L2_NORM, Norm
+from regretlab.convex.parts import Part, cached, drop_closed_forms, overridden
+from regretlab.convex.sets.description import Description, Reading, read_constraints
+from regretlab.convex.sets.kernel import SetKernel
+
+
+class Set(Part, ABC):
+    """Where the learner plays. `constraints` defines it, and the rest follows from them unless a subclass knows better.
+
+    A subclass that overrides the `constraints` of a finished set loses that set's closed forms and its kernel.
+    """
+
+    dim: int
+    #: D in the game's norm, if the user gave it.
+    declared_diameter: float | None = None
+    defined_by = ("constraints", "violation", "contains")
+
+    def __init_subclass__(cls) -> None:
+        drop_closed_forms(cls, Set, ("violation", "_within", "describe", "kernel"))
+
+    @abstractmethod
+    def constraints(self, w: cp.Variable) -> list[cp.Constraint]:
+        """The set in CVXPY."""
+
+    def violation(self, w: Array) -> float:
+        """How far the worst constraint is from holding at w; at most 0 inside."""
+        return self.describe().violation(w)
+
+    def contains(self, w: ArrayLike, tolerance: float = 1e-12) -> bool:
+        """Whether w is in the set, to a tolerance that is relative to the size of w and of the set."""
+        point = floats(w, "w")
+        return point.shape == (self.dim,) and self._within(point, tolerance)
+
+    def _within(self, w: Array, tolerance: float) -> bool:
+        return self.describe().holds(w, tolerance)
+
+    def describe(self) -> Description:
+        """The constraints as functions that can be evaluated."""
+        return self._read_constraints().description
+
+    def kernel(self) -> SetKernel | None:
+        """The set for compiled code, if its Euclidean step has a closed form."""
+        return None
+
+    def cone_constraints(self) -> list[cp.Constraint]:
+        """The constraints on `variable(dim)` that a cone solver gets. A user's are read as `describe` reads them."""
+        return self._read_constraints().constraints if overridden(type(self)) else self.constraints(variable(self.dim))
+
+    @cached
+    def _read_constraints(self) -> Reading:
+        return read_constraints(self.constraints, self.dim)
+
+    def require_one_definition(self) -> None:
+        """Refuse a subclass whose test of a point differs from the constraints that the solvers read."""
+        changed = overridden(type(self))
+        if changed and "constraints" not in changed:
+            raise InputError(
+                f"{type(self).__name__} overrides {changed[0]} but not constraints, which is what the solvers read; "
+                "override constraints, or use rl.ConvexSet"
+            )
+
+
+class SimpleSet(Set):
+    """A set with closed-form constants. Each is exact for the l1 and l2 norms or an upper bound."""
+
+    @abstractmethod
+    def violation(self, w: Array) -> float:
+        """How far the worst constraint is from holding at w; at most 0 inside."""
+
+    @abstractmethod
+    def support(self, G: Any) -> Any:
+        """The largest g.w on the set, for a vector or for each dense or sparse row."""
+
+    @abstractmethod
+    def limits(self) -> tuple[Array, Array]:
+        """The least and the largest value of each coordinate."""
+
+    @abstractmethod
+    def reach(self, Z: Array, norm: Norm = L2_NORM) -> Any:
+        """A bound on the distance from z to any point of the set, for a vector or for each row."""
+
+    def diameter(self, norm: Norm = L2_NORM) -> float:
+        """A bound on the distance between two points of the set."""
+        return 2 * float(self.reach(np.zeros(self.dim), norm))
+
+    def _within(self, w: Array, tolerance: float) -> bool:
+        sides = abs(np.concatenate(self.limits()))
+        extent = sides[sides < inf].max(initial=0)
+        return self.violation(w) <= tolerance * max(abs(w).max(), min(extent, 1) or 1)
+
+    @property
+    def bounded(self) -> bool:
+        return bool(np.isfinite(self.limits()).all())
+
+
+@dataclass(frozen=True, eq=False)
+class NormBall(SimpleSet):
+    """The points of at most this radius in some norm."""
+
+    dim: int
+    radius: float = 1.0
+
+    def __post_init__(self) -> None:
+        count(self.dim, "dim")
+        if isinstance(self.radius, int | float) and self.radius < 0:
+            raise EmptySetError(f"radius is {self.radius}, so the set is empty")
+        positive(self.radius, "radius", or_zero=True)
+
+    def limits(self) -> tuple[Array, Array]:
+        return np.full(self.dim, -float(self.radius)), np.full(self.dim, float(self.radius))

@@ -1,0 +1,72 @@
+"""Sets given by constraints. Their constants need solves, which the oracles do."""
+
+from collections.abc import Callable, Iterable
+
+import cvxpy as cp
+import numpy as np
+from numpy.typing import ArrayLike
+
+from regretlab.convex.arrays import count, finite, frozen, positive
+from regretlab.convex.errors import InputError
+from regretlab.convex.expressions.template import variable
+from regretlab.convex.parts import cached
+from regretlab.convex.sets.base import Set
+from regretlab.convex.sets.description import Description, Reading, read_constraints
+
+
+class Polytope(Set):
+    """The points with A w <= b."""
+
+    def __init__(self, A: ArrayLike, b: ArrayLike) -> None:
+        self.A, self.b = finite(A, "A", 2), finite(b, "b", 1)
+        if len(self.A) != len(self.b):
+            raise InputError(f"A has {len(self.A)} rows, but b has {len(self.b)} entries")
+        self.dim = self.A.shape[1]
+
+    def constraints(self, w: cp.Variable) -> list[cp.Constraint]:
+        return [self.A @ w <= self.b]
+
+    @cached
+    def describe(self) -> Description:
+        return Description(self.A, self.b, [], frozen(np.zeros(len(self.b), bool)))
+
+    def __repr__(self) -> str:
+        return f"Polytope({len(self.A)} rows in dimension {self.dim})"
+
+
+class ConvexSet(Set):
+    """The points that satisfy `function(w)`, a list of CVXPY constraints on w alone.
+
+    Args:
+        dim: The size of w.
+        function: May use <=, >=, ==, >> and `cp.SOC`. The set needs no interior. It is called once, here.
+        diameter: D in the game's norm, if known. Otherwise a bounding box gives an upper bound.
+
+    >>> disc = ConvexSet(3, lambda w: [cp.norm(w) <= 1, cp.sum(w) == 0])
+    >>> disc.contains([0.5, -0.5, 0])
+    True
+    """
+
+    def __init__(
+        self,
+        dim: int,
+        function: Callable[[cp.Variable], Iterable[cp.Constraint]],
+        *,
+        diameter: float | None = None,
+    ) -> None:
+        self.dim, self.function = count(dim, "dim"), function
+        self.declared_diameter = None if diameter is None else positive(diameter, "diameter")
+        self._read_function()
+
+    def constraints(self, w: cp.Variable) -> list[cp.Constraint]:
+        return [constraint.tree_copy({id(variable(self.dim)): w}) for constraint in self._read_function().constraints]
+
+    def describe(self) -> Description:
+        return self._read_function().description
+
+    @cached
+    def _read_function(self) -> Reading:
+        return read_constraints(self.function, self.dim)
+
+    def __repr__(self) -> str:
+        return f"ConvexSet(dim={self.dim})"

@@ -1,0 +1,77 @@
+"""A set as compiled code sees it. All that a kernel asks of a set is the Euclidean step
+
+    w(slope) = argmin over the set of  <slope, w> + curvature ||w||^2 / 2 + l1 ||w||_1
+
+and how it changes with the slope. Every array has shape (d,).
+"""
+
+from collections.abc import Callable
+from math import copysign, sqrt
+from typing import NamedTuple
+
+from regretlab.convex.arrays import Array, frozen
+from regretlab.convex.jit import Address, FrozenVector, Vector, address_of, kernel, prototype
+from regretlab.convex.vectors import lengths
+
+
+class SetKernel(NamedTuple):
+    """A set's two kernels, and the numbers that they read.
+
+    Attributes:
+        step, jacobian: Kernels that fit `call_step` and `call_jacobian`.
+        lower, upper: The least and the largest value of each coordinate.
+        radius: The size of a ball.
+        is_box, is_simplex: On these two sets a barrier has a closed form too.
+    """
+
+    step: Address
+    jacobian: Address
+    lower: FrozenVector
+    upper: FrozenVector
+    radius: float
+    is_box: bool
+    is_simplex: bool
+
+
+@prototype
+def call_step(
+    address: Address, region: SetKernel, slope: Vector, curvature: float, l1: float, w: Vector, spare: Vector
+) -> None:
+    """Write w(slope) to w. The curvature may be 0; where there is then no minimum, w is not finite."""
+
+
+@prototype
+def call_jacobian(
+    address: Address,
+    region: SetKernel,
+    slope: Vector,
+    curvature: float,
+    l1: float,
+    w: Vector,
+    diagonal: Vector,
+    normal: Vector,
+) -> None:
+    """Given w = w(slope), write its Jacobian in the slope as -(diag(diagonal) - normal normal')."""
+
+
+def set_kernel(
+    step: Callable[..., None],
+    jacobian: Callable[..., None],
+    limits: tuple[Array, Array],
+    *,
+    radius: float = 0.0,
+    is_box: bool = False,
+    is_simplex: bool = False,
+) -> SetKernel:
+    """Compile a set's kernels."""
+    lower, upper = map(frozen, limits)
+    addresses = address_of(step, call_step), address_of(jacobian, call_jacobian)
+    return SetKernel(*addresses, lower, upper, float(radius), is_box, is_simplex)
+
+
+@kernel
+def keep_on_face(w: Array, diagonal: Array, normal: Array) -> None:
+    """Write the `normal` of a Jacobian whose point stays on a face where ||w||_1 is constant."""
+    total = lengths(diagonal)[0]
+    for i in range(len(w)):
+        normal[i] = copysign(diagonal[i], w[i]) / sqrt(total) if total > 0 else 0.0

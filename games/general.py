@@ -1,0 +1,131 @@
+"""One round in Python, for any learner, loss, set and solver. compiled/rounds.py is the same round in kernels."""
+
+from math import inf, nan
+from typing import Any
+
+from regretlab.algorithms.learner import Learner
+from regretlab.algorithms.round import Feedback, Round, copy_state
+from regretlab.algorithms.rule import Rule
+from regretlab.convex.arrays import Array, finite
+from regretlab.convex.errors import InputError, RegretlabError, locate
+from regretlab.convex.losses import Losses
+from regretlab.games.record import NO_SOLVER, write_round
+from regretlab.games.state import State
+from regretlab.oracles.bounding import central_point
+from regretlab.oracles.kernels import route as kernels
+from regretlab.oracles.oracle import Oracle, Solution
+from regretlab.oracles.subproblem import Subproblem
+
+
+def play_round(learner: Learner, oracle: Oracle, state: State, loss: Losses, ahead: Losses | None) -> None:
+    """Suffer the loss, update and record. The state changes only once all of that has succeeded.
+
+    `ahead` is the next loss, if the oracle may see it.
+    """
+    position, t = state.position, state.rounds + 1
+    w = position.point.copy()
+    eta, solves = learner.recorded_rate(t), _Solves(oracle, learner, t, w, ahead)
+    feedback = Feedback(learner.feedback, loss, w, lambda: state.losses(t))
+    memory = copy_state(position.memory)
+    try:
+        value = loss.total(w)
+        if not abs(value) < inf:
+            advice = "pass a start inside it" if t == 1 else "try a smaller set or rate"
+            raise InputError(f"the loss is {value} at the point played: outside its domain, or an overflow; {advice}")
+        posed = learner.pose(Round(t, w.copy(), position.mirror.copy(), memory, feedback, solves.solve))
+        update = solves.update(posed, position.mirror)
+        forward_value = loss.total(update.point)
+    except RegretlabError as error:
+        locate(error, f"round {t}")
+        raise
+
+    new, norm, penalty = update.point, learner.regularizer.norm, learner.penalty
+    gradient = feedback.taken
+    if gradient is None and update.solver == kernels.NAME and loss.kernel() is not None:
+        gradient = loss.subgradient(w)  # It is cheap, and the compiled loop records it too.
+    write_round(
+        state.columns,
+        t - 1 - state.forgotten,
+        loss=value,
+        penalty=penalty.value(w) if penalty else 0.0,
+        forward_loss=forward_value,
+        forward_tangent=nan if gradient is None else float(gradient @ new),
+        forward_penalty=penalty.value(new) if penalty else 0.0,
+        step=norm(new - w),
+        gradient_norm=nan if gradient is None else norm.dual(gradient),
+        eta=eta,
+        delta=solves.delta,
+        gap=update.gap,
+        exact=update.exact,
+        residual=update.residual,
+        iterations=update.iterations,
+        solver_code=state.solver_code(update.solver),
+    )
+    if len(state.iterates):
+        state.iterates[t] = new
+        if gradient is not None and loss.opaque:
+            state.queried_gradients[t - 1] = gradient
+    # No call comes between these, so Ctrl-C cannot part them.
+    position.gradient_sum += nan if gradient is None else gradient
+    position.point[:], position.mirror[:], position.memory = new, update.mirror, memory
+    state.played[0] = t
+
+
+class _Solves:
+    """The subproblems of one round: any that the learner has solved through `round.solve`, and the one it poses."""
+
+    def __init__(self, oracle: Oracle, learner: Learner, t: int, w: Array, ahead: Losses | None) -> None:
+        self.oracle, self.learner = oracle, learner
+        self.t, self.delta = t, oracle.deltas(t)
+        self.w, self.ahead = w, ahead
+        self.done: list[Solution] = []
+
+    def solve(self, problem: Subproblem, start: Array | None = None) -> Solution:
+        """`Round.solve`."""
+        if not isinstance(problem, Subproblem):
+            raise InputError(f"round.solve takes an rl.Subproblem, not a {type(problem).__name__}")
+        if start is not None and not problem.domain.contains(start := finite(start, "start", 1)):
+            raise InputError("start must be a point of the subproblem's set")
+        found = self._solve(problem.checked(), start)
+        self.done.append(found)
+        return found
+
+    def _solve(self, problem: Subproblem, start: Array | None) -> Solution:
+        if start is None:  # Every route starts from a point of the set that it is given.
+            inside = problem.domain is self.learner.domain or problem.domain.contains(self.w)
+            start = self.w if inside else central_point(problem.domain)
+        return self.oracle.update(problem, self.t, self.delta, start, self.ahead)
+
+    def update(self, posed: Any, mirror: Array) -> Solution:
+        """The next point, from what `pose` returned, with the largest gap and all the iterations of the round."""
+        if posed is None:
+            update = Solution(self.w, mirror, gap=0.0, residual=0.0, iterations=0, solver=NO_SOLVER)
+        elif isinstance(posed, Subproblem):
+            update = self._answer(posed)
+        else:
+            update = self._chosen(posed)
+        for found in self.done:
+            update.gap = max(update.gap, found.gap)
+            update.exact = update.exact and found.exact
+            update.iterations += found.iterations
+            update.solver = found.solver if update.solver == NO_SOLVER else update.solver
+        return update
+
+    def _answer(self, problem: Subproblem) -> Solution:
+        learner = self.learner
+        trusted = isinstance(learner, Rule) and learner.compiled
+        found = self._solve(problem if trusted else problem.checked(), None)
+        if problem.domain is not learner.domain and not learner.domain.contains(found.point):
+            raise InputError("the learner posed a subproblem whose answer is outside its set")
+        if problem.regularizer is not learner.regularizer or not problem.a:
+            found.mirror = learner.regularizer.mirror(found.point)
+        return found
+
+    def _chosen(self, given: Any) -> Solution:
+        point = finite(given, "the learner's point", 1)
+        if len(point) != len(self.w):
+            raise InputError(f"the learner chose a point of size {len(point)} in a set of dimension {len(self.w)}")
+        if not self.learner.domain.contains(point):
+            raise InputError("the learner chose a point outside the set")
+        mirror = self.learner.regularizer.mirror(point)
+        return Solution(point, mirror, gap=0.0, residual=inf, iterations=0, solver=NO_SOLVER)

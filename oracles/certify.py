@@ -1,0 +1,41 @@
+"""From any point of the set to its gap and its residual, given a certificate for some other point."""
+
+from math import inf
+
+import numpy as np
+
+from regretlab.convex.arrays import Array
+from regretlab.oracles.accuracy import ROUNDING
+from regretlab.oracles.bounding import bounding_set
+from regretlab.oracles.closed_form import closed_part, residual_bound
+from regretlab.oracles.solver import Certificate, Minorant
+from regretlab.oracles.subproblem import Subproblem
+
+
+def certify(problem: Subproblem, point: Array, known: Certificate) -> Certificate:
+    """The certificate of a point, by the lower bound of a known one. It costs two values of the objective."""
+    value, known_value = problem.value(point), problem.value(known.point)
+    rise, rounding = value - known_value, ROUNDING * abs(known_value)
+    found = moved(problem, known, point, gap=max(known.gap + rise, 0.0) + rounding + ROUNDING * abs(value))
+    return found._replace(exact=known.exact and rise <= known.gap + rounding)
+
+
+def moved(problem: Subproblem, known: Certificate, point: Array, gap: float) -> Certificate:
+    """The certificate of another point, whose gap by the same lower bound is already measured."""
+    minorant = known.minorant
+    if minorant is not None:
+        minorant = Minorant(minorant.slope, minorant.headroom + (gap - known.gap))
+    return Certificate(point, problem.regularizer.mirror(point, known.mirror), gap, known.exact, minorant)
+
+
+def residual(problem: Subproblem, found: Certificate) -> float:
+    """E of bound C: f(u) >= f(w) + a D_R(u, w) - E for every u in the set. It is infinite where there is no R."""
+    if not problem.a:
+        return inf
+    if found.residual is not None:
+        return found.residual
+    if found.minorant is None:
+        return inf
+    w, form = found.point, closed_part(problem, bounding_set(problem.domain))
+    headroom = found.minorant.headroom - problem.a * float(problem.regularizer.value(w))
+    return residual_bound(form, found.minorant.slope, problem.a, w, found.mirror, headroom, np.empty((3, len(w))))

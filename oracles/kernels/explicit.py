@@ -1,0 +1,21 @@
+"""A subproblem with no loss left in it, as mirror descent, COMiD and RDA pose: one proximal step."""
+
+from math import inf
+
+from regretlab.convex.arrays import Array
+from regretlab.convex.jit import kernel
+from regretlab.convex.vectors import copy
+from regretlab.oracles.accuracy import ROUNDING
+from regretlab.oracles.closed_form import prox
+from regretlab.oracles.kernels.packed import Answer, Outcome, Packed, Workspace
+
+
+@kernel
+def explicit(problem: Packed, delta: float, start: Array, answer: Answer, workspace: Workspace) -> Outcome:
+    """The gap is only rounding. A closed form cannot stop early, so this declines any delta but 0."""
+    if delta > 0:
+        return Outcome(inf, 0.0, -inf, False, 0)
+    minimum, size = prox(problem.form, problem.theta, answer.point, answer.mirror)
+    copy(problem.theta, answer.slope)
+    rounding = ROUNDING * size
+    return Outcome(rounding if minimum > -inf else inf, rounding, minimum, True, 0)

@@ -1,0 +1,99 @@
+"""What the methods for many losses share: the slopes that they give the losses, and the gap that those prove.
+
+With the losses replaced by their minorant, the gap of a point w has two parts:
+
+    slack       = how far the losses are above their minorant at w
+    stationarity = how far w is from minimising the closed-form objective with the minorant's slope
+
+Vectors have shape (d,), except where they have one entry a loss.
+"""
+
+from math import inf
+from typing import NamedTuple
+
+from regretlab.convex.arrays import Array
+from regretlab.convex.jit import inline, kernel
+from regretlab.convex.losses.link import Link, derivatives, slopes
+from regretlab.convex.sets.kernel import SetKernel
+from regretlab.oracles.accuracy import ROUNDING
+from regretlab.oracles.closed_form import ClosedForm, objective, prox
+
+_NEGLIGIBLE_SLOPE = 1e-13  # A sum that is this share of its terms is zero, but for rounding.
+
+
+class Smoothed(NamedTuple):
+    """A loss's value and two derivatives once its kink is rounded off, and the slack of the minorant of that slope."""
+
+    value: float
+    slope: float
+    bend: float
+    slack: float
+
+
+@inline
+def smoothed(link: Link, y: float, z: float, centre: float, softness: float) -> Smoothed:
+    """A smooth loss as it is. For a kinked one, the augmented Lagrangian about the slope `centre`:
+
+    the largest value of  s (z - y) - softness (s - centre)^2 / 2  over the loss's slopes s.
+    """
+    if not link.kinked:
+        value, slope, bend = derivatives(link, y, z)
+        return Smoothed(value, slope, bend, 0.0)
+    low, high = slopes(link, y)
+    free = centre + (z - y) / softness
+    slope = min(max(free, low), high)
+    loss, minorant = (high if z > y else low) * (z - y), slope * (z - y)
+    bend = 1 / softness if slope == free else 0.0
+    return Smoothed(minorant - softness / 2 * (slope - centre) ** 2, slope, bend, loss - minorant)
+
+
+class Stationarity(NamedTuple):
+    """How far a point's value is above the closed form's `minimum`, and the rounding in that `excess`."""
+
+    excess: float
+    rounding: float
+    minimum: float
+
+
+@kernel
+def stationarity(form: ClosedForm, slope: Array, sizes: Array, w: Array, work: Array) -> Stationarity:
+    """`sizes` has, for each entry of the slope, the total size of the terms that were added up to it."""
+    minimiser, spare, cleaned = work[0], work[1], work[2]
+    minimum, size = prox(form, slope, minimiser, spare)
+    charge = 0.0
+    if minimum == -inf:
+        # Along an open direction only a zero slope gives a bound, and a sum is zero only to rounding.
+        for i in range(len(w)):
+            doubt = _NEGLIGIBLE_SLOPE * sizes[i]
+            cleaned[i] = slope[i] - min(max(slope[i], -doubt), doubt)
+            charge += doubt * abs(w[i])
+        minimum, size = prox(form, cleaned, minimiser, spare)
+    if minimum > -inf:
+        for i in range(len(w)):  # The slope's own rounding is felt over the way from w to the minimiser.
+            size += sizes[i] * abs(w[i] - minimiser[i]) / 4
+    value, size_at_w = objective(form, slope, w)
+    return Stationarity(max(value - minimum, 0.0), charge + ROUNDING * max(size, size_at_w), minimum)
+
+
+@kernel
+def affordable_share(region: SetKernel, slope: Array, l1: float) -> float:
+    """The largest share of a slope that l1 outweighs along every open direction, so that the minimum is finite.
+
+    If the losses are bounded below, that share of their minorant and the rest of their floor is a minorant too.
+    """
+    steepest = 0.0
+    for i in range(len(slope)):
+        downward = slope[i] if region.lower[i] == -inf else 0.0
+        upward = -slope[i] if region.upper[i] == inf else 0.0
+        steepest = max(steepest, downward, upward)
+    return (1 - 2 * ROUNDING) * l1 / steepest if steepest > l1 else 1.0
+
+
+@kernel
+def resting_size(link: Link, y: Array, weights: Array) -> float:
+    """The losses' size at w = 0, which gives a perfect fit a scale. One that is infinite there counts as 1."""
+    size = 0.0
+    for row in range(len(y)):
+        value = abs(derivatives(link, y[row], 0.0)[0])
+        size += weights[row] * (value if value < inf else 1.0)
+    return size

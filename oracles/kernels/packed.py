@@ -1,0 +1,118 @@
+"""What every method in this folder takes and gives. With n losses in d dimensions, the problem is
+
+    minimise  the closed form with slope theta  +  scale * (w' gram w / 2 + sum of weights[i] phi(X[i].w; y[i]))
+
+A method chooses a slope s[i] for each loss. By Fenchel's inequality phi(z) >= s z - phi*(s), so the losses have an
+affine minorant, and with it in their place the problem has a closed form. That minimum is the method's lower bound.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from regretlab.convex.arrays import Array, frozen
+from regretlab.convex.jit import Address, FrozenMatrix, FrozenVector, Matrix, Vector, kernel, prototype
+from regretlab.convex.losses.link import Link, derivatives
+from regretlab.convex.vectors import dot
+from regretlab.oracles import closed_form
+from regretlab.oracles.closed_form import ClosedForm
+
+CHUNK = 128  # How many rows Newton's method adds to its Hessian at once.
+_VECTORS = 14  # The most rows of scratch space that a method needs.
+
+NO_LINK, NO_ROWS, NO_TARGETS = Link(slopes=0, linear=True), frozen(np.zeros((0, 0))), frozen(np.zeros(0))
+NO_VECTOR, NO_MATRIX = np.zeros(0), np.zeros((0, 0))
+
+
+class Packed(NamedTuple):
+    """The problem above."""
+
+    form: ClosedForm
+    theta: Vector  # (d,)
+    link: Link  # phi
+    X: FrozenMatrix  # (n, d), or more rows than are used
+    y: FrozenVector  # (n,)
+    weights: Vector  # (n,), or longer
+    scale: float
+    gram: Matrix  # (d, d), or empty
+
+
+class Answer(NamedTuple):
+    """Where a method writes its point, R's gradient there, and theta plus the slope of its minorant. Each is (d,)."""
+
+    point: Vector
+    mirror: Vector
+    slope: Vector
+
+
+class Outcome(NamedTuple):
+    """What a method proved of its answer.
+
+    Attributes:
+        gap: The objective at the point is at most this far above the minimum. It is infinite if the method failed.
+        enough: The gap at which delta = 0 is met.
+        minimum: The least value of the closed-form objective with the answer's slope.
+        attained: Whether the point attains that minimum. Then the gap is also the residual of bound C.
+    """
+
+    gap: float
+    enough: float
+    minimum: float
+    attained: bool
+    iterations: int
+
+
+class Workspace(NamedTuple):
+    """Scratch space, so that no method allocates. A method names the rows that it takes, and hands on the rest."""
+
+    vectors: Matrix  # (14, d)
+    # Newton's method alone uses the others.
+    hessian: Matrix = NO_MATRIX  # (d, d)
+    factor: Matrix = NO_MATRIX  # (d, d)
+    chunk: Matrix = NO_MATRIX  # (d, CHUNK)
+    per_loss: Matrix = NO_MATRIX  # (4, n)
+    multipliers: Vector = NO_VECTOR  # (n,): each loss's slope, from which the method starts and with which it ends
+    warm: bool = False  # Whether they come from nearly the same problem.
+
+
+def small_workspace(dim: int) -> Workspace:
+    """Room for any method but Newton's."""
+    return Workspace(np.empty((_VECTORS, dim)))
+
+
+def newton_workspace(dim: int, losses: int, warm: bool = False) -> Workspace:
+    """Room for up to this many losses."""
+    return Workspace(
+        vectors=np.empty((_VECTORS, dim)),
+        hessian=np.zeros((dim, dim)),
+        factor=np.zeros((dim, dim)),
+        chunk=np.zeros((dim, CHUNK)),
+        per_loss=np.zeros((4, losses)),
+        multipliers=np.zeros(losses),
+        warm=warm,
+    )
+
+
+@prototype
+def call_method(
+    address: Address, problem: Packed, delta: float, start: Vector, answer: Answer, workspace: Workspace
+) -> Outcome:
+    """Solve to within delta, or as exactly as rounding allows if that is 0. `start` is a point of the set."""
+    raise NotImplementedError
+
+
+@kernel
+def without_rows(problem: Packed, w: Array) -> float:
+    """The objective at w, less the sum over the rows."""
+    total = closed_form.objective(problem.form, problem.theta, w)[0]
+    for i in range(len(problem.gram)):
+        total += problem.scale / 2 * w[i] * dot(problem.gram[i], w)
+    return total
+
+
+@kernel
+def objective(problem: Packed, w: Array) -> float:
+    total = 0.0
+    for row in range(len(problem.y)):
+        total += problem.weights[row] * derivatives(problem.link, problem.y[row], dot(problem.X[row], w))[0]
+    return without_rows(problem, w) + problem.scale * total

@@ -1,0 +1,110 @@
+"""The solvers that an oracle can name, and how the best of a solver's proposals is picked."""
+
+from collections.abc import Iterator
+from functools import partial
+from math import inf
+
+from regretlab.convex.arrays import Array, finite
+from regretlab.convex.errors import InputError, RegretlabError, SolverError
+from regretlab.convex.losses.rows import Rows
+from regretlab.convex.parts import behaves_as
+from regretlab.convex.sets import FiniteSet
+from regretlab.oracles import cutting
+from regretlab.oracles.bounding import bounding_set
+from regretlab.oracles.certify import certify
+from regretlab.oracles.conic import route as conic
+from regretlab.oracles.kernels import route as kernels
+from regretlab.oracles.solver import Certificate, Proposal, Solver
+from regretlab.oracles.subproblem import Subproblem
+
+_LARGEST_RETRY = 2_000_000  # Nonzeros of data above which a kernel's best answer is not retried through CVXPY.
+
+
+def automatic(problem: Subproblem, delta: float, start: Array, share: float = 0.0) -> Iterator[Proposal]:
+    """A kernel if one applies, and a cone solver if none does or it falls short.
+
+    A gap that is within this `share` of the objective is not worth another solver's time.
+    """
+    if behaves_as(problem.domain, FiniteSet):
+        yield _best_point(problem, problem.domain)
+        return
+    if problem.losses is not None and problem.losses.opaque:
+        yield _by_cutting_planes(problem, delta, start, automatic)
+        return
+    found = kernels.solve(problem, delta, start)
+    if found is not None:
+        yield found
+        if not _worth_retrying(problem, found, share):
+            return
+    try:
+        yield conic.solve(problem, bounding_set(problem.domain), "clarabel", delta, start, share)
+    except RegretlabError:
+        if found is None:
+            raise
+
+
+def cone_solver(name: str, problem: Subproblem, delta: float, start: Array) -> Iterator[Proposal]:
+    """The parameterized CVXPY problem, with the solver of this name."""
+    if behaves_as(problem.domain, FiniteSet):
+        yield _best_point(problem, problem.domain)
+    elif problem.losses is not None and problem.losses.opaque:
+        yield _by_cutting_planes(problem, delta, start, partial(cone_solver, name))
+    else:
+        yield conic.solve(problem, bounding_set(problem.domain), name, delta, start)
+
+
+SOLVERS: dict[str, Solver] = {
+    "auto": automatic,
+    "scs": partial(cone_solver, "scs"),
+    "ecos": partial(cone_solver, "ecos"),
+    "clarabel": partial(cone_solver, "clarabel"),
+}
+
+
+def best_proposal(solver: Solver, problem: Subproblem, delta: float, start: Array) -> Proposal:
+    """The solver's first proposal that is within delta, or else its best; certified, and with all the iterations."""
+    best: Certificate | None = None
+    reference: Certificate | None = None
+    name, iterations = None, 0
+    for proposal in solver(problem, delta, start):
+        found = proposal.certificate
+        if found is None:
+            reference = reference or minimise(problem, 0.0, start)
+            found = certify(problem, _in_the_set(problem, proposal.point), reference)
+        iterations += proposal.iterations
+        if best is None or found.gap < best.gap:
+            best, name = found, proposal.solver
+        if found.gap <= delta or found.exact:
+            best = best if best is found else best._replace(exact=found.exact)
+            break
+    if best is None:
+        raise SolverError("the solver proposed no point")
+    return Proposal(best.point, iterations, name, best)
+
+
+def minimise(problem: Subproblem, delta: float, start: Array, *, share: float = 0.0) -> Certificate:
+    """Solve a simplified subproblem by the fastest route."""
+    return best_proposal(partial(automatic, share=share), problem, delta, start).proved
+
+
+def _in_the_set(problem: Subproblem, proposed: Array) -> Array:
+    point = finite(proposed, "the solver's point", 1)
+    if not problem.domain.contains(point):
+        raise InputError("the solver proposed a point outside the set")
+    return point
+
+
+def _best_point(problem: Subproblem, domain: FiniteSet) -> Proposal:
+    best = min(domain.points, key=problem.value).copy()
+    certificate = Certificate(best, problem.regularizer.mirror(best), gap=0.0, exact=True, residual=inf)
+    return Proposal(best, 0, kernels.NAME, certificate)
+
+
+def _by_cutting_planes(problem: Subproblem, delta: float, start: Array, inner: Solver) -> Proposal:
+    return cutting.solve(problem, delta, start, partial(best_proposal, inner), minimise)
+
+
+def _worth_retrying(problem: Subproblem, found: Proposal, share: float) -> bool:
+    if share and found.proved.gap <= share * abs(problem.value(found.point)):
+        return False
+    return not isinstance(problem.losses, Rows) or problem.losses.nonzeros <= _LARGEST_RETRY
