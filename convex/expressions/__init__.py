@@ -1,1 +1,6 @@
-"""Reading users' CVXPY expressions: their values, subgradients, constants and cone forms."""
+"""Reading users' CVXPY expressions: their values, subgradients, constants and cone forms.
+
+`tracing` walks an expression, through `rewrites`, into a `formula`: a structure and its own numbers. A structure gives
+a `tape`, which evaluates and differentiates it by the rules in `atoms` and `affine`, and a `template`, which CVXPY
+compiles. `agreement` checks each new structure against CVXPY, and `lipschitz` bounds a formula's subgradients.
+"""

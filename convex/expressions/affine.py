@@ -44,6 +44,7 @@ Entries = tuple[Any, Any, Any]
 
 
 def _selection(node: Any, args: list[Any], place: int) -> Entries:
+    """Apply the atom to the entries' own numbers, counted from 1, and see where each lands."""
     marked = [_labels(arg.shape) + 1.0 if k == place else np.zeros(arg.shape) for k, arg in enumerate(node.args)]
     taken = np.reshape(node.numeric(marked), -1).astype(int)
     rows = np.flatnonzero(taken)
@@ -51,6 +52,7 @@ def _selection(node: Any, args: list[Any], place: int) -> Entries:
 
 
 def _entrywise(node: Any, place: int, factor: Any) -> Entries:
+    """Each entry is the factor times the argument's entry that broadcasts to it."""
     return _labels(node.shape), _labels(node.args[place].shape), factor
 
 
@@ -68,9 +70,15 @@ def _cumsum(node: Any, args: list[Any], place: int) -> Entries:
     return labels[..., :, None], labels[..., None, :], np.tri(labels.shape[-1])
 
 
+def _factors(node: Any, args: list[Any], place: int) -> list[Any]:
+    """A product's two factors: the labels of the one at `place`, and the value of the other."""
+    return [_labels(arg.shape) if k == place else args[k] for k, arg in enumerate(node.args)]
+
+
 def _matmul(node: Any, args: list[Any], place: int) -> Entries:
-    left, right = (_labels(arg.shape) if k == place else args[k] for k, arg in enumerate(node.args))
-    left, right = left[None] if left.ndim == 1 else left, right[:, None] if right.ndim == 1 else right
+    left, right = _factors(node, args, place)
+    left = left[None] if left.ndim == 1 else left
+    right = right[:, None] if right.ndim == 1 else right
     rows = _labels((*np.broadcast_shapes(left.shape[:-2], right.shape[:-2]), left.shape[-2], right.shape[-1]))
     if sp.issparse(left):
         cells = sp.coo_array(left)
@@ -80,7 +88,8 @@ def _matmul(node: Any, args: list[Any], place: int) -> Entries:
         return rows[..., cells.col], left[..., cells.row], cells.data
     # The last three axes are the row, the index that is summed, and the column.
     left, right = left[..., None], right[..., None, :, :]
-    return rows[..., None, :], *((left, right) if place == 0 else (right, left))
+    columns, values = (left, right) if place == 0 else (right, left)
+    return rows[..., None, :], columns, values
 
 
 def _convolve(node: Any, args: list[Any], place: int) -> Entries:
@@ -89,7 +98,7 @@ def _convolve(node: Any, args: list[Any], place: int) -> Entries:
 
 
 def _kron(node: Any, args: list[Any], place: int) -> Entries:
-    left, right = (_labels(arg.shape) if k == place else args[k] for k, arg in enumerate(node.args))
+    left, right = _factors(node, args, place)
     spread = np.kron(left, np.ones(right.shape, int)), np.kron(np.ones(left.shape, int), right)
     return _labels(node.shape), spread[place], spread[1 - place]
 

@@ -1,4 +1,4 @@
-"""Holding a formula against the expression that it was read from, so that a misreading is refused and not played."""
+"""Checking a formula against the expression that it was read from, so that a misreading is refused and not played."""
 
 from contextlib import suppress
 from functools import partial
@@ -12,10 +12,12 @@ import scipy.sparse as sp
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.formula import Formula
-from regretlab.convex.expressions.rewrites import EXACT, frozen
+from regretlab.convex.expressions.rewrites import EXACT, frozen_copy
 
-_POINTS = 3
+_POINTS = 3  # At how many points of its domain a formula is compared.
 _STEP = 1e-3  # How far from a point, as a share of each coordinate, its tangent is tested.
+_FAR = 1e3  # The factor by which some guesses are larger or smaller than the rest.
+_DECADES = 6  # How widely the coordinates of one guess differ in size.
 _TOLERANCE = 1e-7  # As a share of the terms. A misreading is gross, and rounding is far below this.
 
 
@@ -27,25 +29,28 @@ def require_agreement(formula: Formula, expression: cp.Expression) -> None:
     rng = np.random.default_rng(0)
     compared = (w for w in _candidates(rng, formula.structure.dim) if _test(formula, expression, w, rng))
     if not list(islice(compared, _POINTS)):
-        formula.structure.pending = partial(_test_when_possible, formula, frozen(expression), rng)
+        formula.structure.pending_check = partial(_test_when_possible, formula, frozen_copy(expression), rng)
 
 
 def _test_when_possible(formula: Formula, expression: cp.Expression, rng: np.random.Generator, w: Array) -> None:
-    structure, compared = formula.structure, False
-    pending, structure.pending = structure.pending, None  # The test asks for values itself.
+    structure = formula.structure
+    pending = structure.pending_check
+    structure.pending_check = None  # The test asks for values itself.
+    compared = False
     try:
         compared = _test(formula, expression, w, rng)
     except InputError as error:
         raise InputError(f"a function {error}") from None
     finally:
-        structure.pending = None if compared else pending
+        structure.pending_check = None if compared else pending
 
 
 def _candidates(rng: np.random.Generator, dim: int) -> list[Array]:
     """Points of several sizes and signs, since the domain is not known."""
-    normal, positive = rng.normal(size=dim), rng.uniform(0.5, 1, dim)
-    uneven = normal * 10 ** rng.uniform(-6, 0, dim)
-    return [normal, uneven, positive / dim, positive, -positive, normal / 1e3, positive * 1e3, -positive * 1e3]
+    normal = rng.normal(size=dim)
+    positive = rng.uniform(0.5, 1, dim)
+    uneven = normal * 10 ** rng.uniform(-_DECADES, 0, dim)
+    return [normal, uneven, positive / dim, positive, -positive, normal / _FAR, positive * _FAR, -positive * _FAR]
 
 
 @np.errstate(all="ignore")
@@ -58,11 +63,11 @@ def _test(formula: Formula, expression: cp.Expression, w: Array, rng: np.random.
     slope = formula.subgradient(w, np.ones(expression.shape)[()])
     if not (np.isfinite(theirs).all() and np.isfinite(slope).all()):
         return False
-    room = _TOLERANCE * (np.sum(abs(theirs)) + abs(slope) @ abs(w) + _largest_term(formula, w))
-    if np.max(abs(ours - np.reshape(theirs, expression.shape))) > room:
+    allowance = _TOLERANCE * (np.sum(abs(theirs)) + abs(slope) @ abs(w) + _largest_term(formula, w))
+    if np.max(abs(ours - np.reshape(theirs, expression.shape))) > allowance:
         raise InputError(_misread(f"its value there is {np.sum(theirs):.9g}, but was read as {np.sum(ours):.9g}", w))
     step = _STEP * w * rng.normal(size=len(w))
-    if any(np.sum(formula.value(w + move) - ours) < slope @ move - room for move in (step, -step)):
+    if any(np.sum(formula.value(w + move) - ours) < slope @ move - allowance for move in (step, -step)):
         raise InputError(_misread("the subgradient that was read lies above the function", w))
     return True
 

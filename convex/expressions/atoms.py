@@ -17,7 +17,8 @@ from regretlab.convex.arrays import Array
 from regretlab.convex.expressions.affine import AFFINE, jacobian
 from regretlab.convex.internals import geo_mean_weights
 
-#: (seed, the arguments' values, place) -> the seed's share for the argument at that place.
+#: A vector-Jacobian product. From an atom's adjoint `seed`, its arguments' values and a place among them, it gives
+#: the adjoint of the argument at that place.
 Pullback = Callable[[Any, list[Any], int], Any]
 
 _ASYMMETRY = 1e-9  # The share of a matrix's largest entry by which it may differ from its transpose.
@@ -56,11 +57,13 @@ SLOPES: dict[str, Callable[[Any, Any], Any]] = {
 # Atoms that reduce some axes. Each rule gets the entries that are reduced together along its first axis.
 
 
-def _peak(scores: Array) -> Array:
+def _one_hot_argmax(scores: Array) -> Array:
+    """True at the first largest entry along the first axis."""
     return np.equal.outer(np.arange(len(scores)), scores.argmax(axis=0))
 
 
 def _pnorm(node: Any, x: Array) -> Array:
+    """sign(x) (|x| / |x|_p)^(p - 1)."""
     p = float(node.p)
     length = np.linalg.norm(x, p, axis=0)
     if p < 1:
@@ -69,10 +72,12 @@ def _pnorm(node: Any, x: Array) -> Array:
 
 
 def _sum_largest(node: Any, x: Array) -> Array:
+    """1 on the k largest entries. A fractional k gives the next one its fraction."""
     return np.clip(node.k - np.argsort(np.argsort(-x, axis=0), axis=0), 0, 1)
 
 
 def _geo_mean(node: Any, x: Array) -> Array:
+    """The weights times the mean, over x."""
     weights = geo_mean_weights(node)
     return times(weights, np.prod(x.T**weights, axis=-1, keepdims=True) / x.T).T
 
@@ -80,9 +85,9 @@ def _geo_mean(node: Any, x: Array) -> Array:
 _REDUCTIONS: dict[str, Callable[[Any, Array], Any]] = {
     "Pnorm": _pnorm,
     "norm1": lambda node, x: np.sign(x),
-    "norm_inf": lambda node, x: np.sign(x) * _peak(abs(x)),
-    "max": lambda node, x: _peak(x),
-    "min": lambda node, x: _peak(-x),
+    "norm_inf": lambda node, x: np.sign(x) * _one_hot_argmax(abs(x)),
+    "max": lambda node, x: _one_hot_argmax(x),
+    "min": lambda node, x: _one_hot_argmax(-x),
     "log_sum_exp": lambda node, x: softmax(x, axis=0),
     "sum_largest": _sum_largest,
     "GeoMean": _geo_mean,
@@ -100,28 +105,30 @@ def _reduction(node: Any, seed: Any, args: list[Any], place: int) -> Any:
     if x.ndim == 1:
         return times(seed, slope(node, x))
     moved, axes = _reduced_first(node, x)
-    shares = times(np.ravel(seed, "F"), slope(node, moved.reshape(-1, node.size, order="F")))
-    return np.moveaxis(shares.reshape(moved.shape, order="F"), range(len(axes)), axes)
+    adjoints = times(np.ravel(seed, "F"), slope(node, moved.reshape(-1, node.size, order="F")))
+    return np.moveaxis(adjoints.reshape(moved.shape, order="F"), range(len(axes)), axes)
 
 
 # Functions of a matrix's spectrum. Each rule gives the derivatives in the eigenvalues, which are in rising order.
 
 _EIGENVALUE_SLOPES: dict[str, Callable[[Any, Array], Any]] = {
-    "lambda_max": lambda node, levels: np.arange(levels.shape[-1])[::-1] == 0,
-    "lambda_sum_largest": lambda node, levels: np.clip(node.k - np.arange(levels.shape[-1])[::-1], 0, 1),
-    "log_det": lambda node, levels: 1 / np.maximum(levels, 0),
-    "tr_inv": lambda node, levels: -1 / np.maximum(levels, 0) ** 2,
-    "von_neumann_entr": lambda node, levels: -1 - np.log(np.maximum(levels, 0)),
+    "lambda_max": lambda node, eigenvalues: np.arange(eigenvalues.shape[-1])[::-1] == 0,
+    "lambda_sum_largest": lambda node, eigenvalues: np.clip(node.k - np.arange(eigenvalues.shape[-1])[::-1], 0, 1),
+    "log_det": lambda node, eigenvalues: 1 / np.maximum(eigenvalues, 0),
+    "tr_inv": lambda node, eigenvalues: -1 / np.maximum(eigenvalues, 0) ** 2,
+    "von_neumann_entr": lambda node, eigenvalues: -1 - np.log(np.maximum(eigenvalues, 0)),
 }
 
 
 def _spectral(node: Any, seed: Any, args: list[Any], place: int) -> Any:
-    levels, axes = np.linalg.eigh(_symmetric_part(args[0]))
-    slopes = _EIGENVALUE_SLOPES[kind_of(node)](node, levels)
-    return times(np.asarray(seed)[..., None, None], (axes * slopes[..., None, :]) @ axes.mT)
+    """Q diag(slopes) Q', where the columns of Q are the eigenvectors."""
+    eigenvalues, vectors = np.linalg.eigh(_symmetric_part(args[0]))
+    slopes = _EIGENVALUE_SLOPES[kind_of(node)](node, eigenvalues)
+    return times(np.asarray(seed)[..., None, None], (vectors * slopes[..., None, :]) @ vectors.mT)
 
 
 def _singular(node: Any, seed: Any, args: list[Any], place: int) -> Any:
+    """U V', over the first pair of singular vectors for the spectral norm and over all for the nuclear norm."""
     left, _, right = np.linalg.svd(args[0], full_matrices=False)
     rank = 1 if kind_of(node) == "sigma_max" else len(right)
     return times(seed, left[:, :rank] @ right[:rank])
@@ -135,35 +142,41 @@ def _symmetric_part(matrix: Array) -> Array:
 
 
 def _quad_over_lin(node: Any, seed: Any, args: list[Any], place: int) -> Any:
+    """|x|^2 / y has the slopes 2 x / y and -|x / y|^2."""
     x, y = args[0], np.asarray(args[1]).item()
     seeds = np.expand_dims(seed, () if node.axis is None or node.keepdims else node.axis)[()]
     return times(seeds, 2 * x / y) if place == 0 else -np.sum(times(seeds, np.square(x / y)))
 
 
 def _matrix_frac(node: Any, seed: Any, args: list[Any], place: int) -> Any:
+    """tr(X' P^-1 X) has the slopes 2 S and -S S', where S = P^-1 X."""
     solved = np.linalg.solve(args[1], args[0])
     columns = solved.reshape(len(solved), -1)
     return times(seed, 2 * solved if place == 0 else -columns @ columns.T)
 
 
 def _huber_perspective(node: Any, seed: Any, args: list[Any], place: int) -> Any:
+    """t huber(x / t) has the slopes 2 r and -r^2, where r is x / t clipped to the threshold."""
     inner = np.clip(np.divide(*args), -node.M.value, node.M.value)
     return times(seed, 2 * inner if place == 0 else -inner * inner)
 
 
 def _divergence(node: Any, seed: Any, args: list[Any], place: int) -> Any:
     """The rule for x log(x / y) + mass (y - x), which is smooth in y where x is 0."""
-    (x, y), mass = args, float(kind_of(node) == "kl_div")
+    x, y = args
+    mass = 1.0 if kind_of(node) == "kl_div" else 0.0
     return times(seed, np.log(np.divide(x, y)) + 1 - mass if place == 0 else mass - times(x, np.divide(1, y)))
 
 
 def _dotsort(node: Any, seed: Any, args: list[Any], place: int) -> Any:
+    """Each entry's slope is the weight of the same rank, once the weights are padded with zeros."""
     x, weights = np.ravel(args[0]), np.ravel(args[1])
     ordered = np.sort(np.r_[weights, np.zeros(len(x) - len(weights))])
     return times(seed, ordered[np.argsort(np.argsort(x))].reshape(np.shape(args[0])))
 
 
 def _cummax(node: Any, seed: Any, args: list[Any], place: int) -> Any:
+    """Each entry's seed goes to the place that holds the maximum so far."""
     x, axis = (np.ravel(args[0]), 0) if node.axis is None else (args[0], node.axis)
     places = np.arange(x.size).reshape(x.shape)
     leaders = np.maximum.accumulate(np.where(x == np.maximum.accumulate(x, axis), places, 0), axis)
@@ -176,7 +189,9 @@ def _matmul(node: Any, seed: Any, args: list[Any], place: int) -> Any:
         return (np.ravel(seed) @ jacobian(node, args, place)).reshape(args[place].shape)
     if place == 0:
         return times(np.asarray(seed)[..., None], right) if right.ndim == 1 else seed @ right.T
-    return times(seed, left[:, None] if np.ndim(seed) else left) if left.ndim == 1 else left.T @ seed
+    if left.ndim == 1:
+        return times(seed, left[:, None] if np.ndim(seed) else left)
+    return left.T @ seed
 
 
 def _cumsum(node: Any, seed: Any, args: list[Any], place: int) -> Any:
@@ -212,7 +227,12 @@ def pullback(node: Any) -> Pullback:
     if kind in _PULLBACKS:
         return partial(_PULLBACKS[kind], node)
     if kind in ("maximum", "minimum"):
-        return _winner(np.argmax if kind == "maximum" else np.argmin, [arg.is_constant() for arg in node.args])
+        return _extremum(np.argmax if kind == "maximum" else np.argmin, [arg.is_constant() for arg in node.args])
+    return _linear(node)
+
+
+def _linear(node: Any) -> Pullback:
+    """The rule for an affine atom whose Jacobian is fixed: its transpose times the seed."""
     transposes = {place: jacobian(node, [], place).T for place, arg in enumerate(node.args) if not arg.is_constant()}
     shapes = [arg.shape for arg in node.args]
     return lambda seed, args, place: _apply(transposes[place], np.ravel(seed)).reshape(shapes[place])
@@ -223,7 +243,7 @@ def _apply(matrix: Any, seeds: Array) -> Array:
     return times(matrix, seeds).sum(axis=1) if isinstance(matrix, np.ndarray) else matrix @ seeds
 
 
-def _winner(pick: Callable[..., Any], constant: list[bool]) -> Pullback:
+def _extremum(pick: Callable[..., Any], constant: list[bool]) -> Pullback:
     """The rule for maximum and minimum. A tie goes to a constant, so a hinge has slope 0 at its kink."""
     order = sorted(range(len(constant)), key=lambda place: not constant[place])
 
@@ -243,7 +263,7 @@ def _huber(args: list[Any]) -> Any:
     return inner * (2 * size - inner)
 
 
-def _levels(matrix: Array) -> Array:
+def _eigenvalues(matrix: Array) -> Array:
     """The eigenvalues of a matrix that is semidefinite up to rounding."""
     return np.maximum(np.linalg.eigvalsh(_symmetric_part(matrix)), 0)
 
@@ -261,8 +281,8 @@ _VALUES: dict[str, Callable[[list[Any]], Any]] = {
     "log": lambda args: np.log(args[0]),
     "logistic": lambda args: np.logaddexp(0, args[0]),
     "HuberAtom": _huber,  # Reading has made every threshold 1.
-    "tr_inv": lambda args: np.sum(1 / _levels(args[0])),
-    "von_neumann_entr": lambda args: entr(_levels(args[0])).sum(),
+    "tr_inv": lambda args: np.sum(1 / _eigenvalues(args[0])),
+    "von_neumann_entr": lambda args: entr(_eigenvalues(args[0])).sum(),
 }
 
 
@@ -290,10 +310,11 @@ def _semidefinite(matrix: Array) -> bool:
     if not (np.isfinite(matrix).all() and diagonal.min() >= 0):
         return False
     units = np.sqrt(np.where(diagonal > 0, diagonal, diagonal.max() or 1.0))
-    levels = np.linalg.eigvalsh(_symmetric_part(matrix) / np.outer(units, units))
-    return levels[0] >= -_EIGENVALUE_ERROR * levels[-1]
+    eigenvalues = np.linalg.eigvalsh(_symmetric_part(matrix) / np.outer(units, units))
+    return eigenvalues[0] >= -_EIGENVALUE_ERROR * eigenvalues[-1]
 
 
+# For each atom, the place of each argument that it restricts, with the test.
 _DOMAINS: dict[str, list[tuple[int, Test]]] = {
     **{kind: [(0, _nonnegative)] for kind in ("log", "entr", "xexp")},
     **{kind: [(0, _nonnegative), (1, _nonnegative)] for kind in ("rel_entr", "kl_div")},
@@ -318,5 +339,10 @@ def domain(node: Any) -> list[tuple[int, Test]]:
         return [(0, _nonnegative)]
     if kind == "GeoMean":  # An entry of weight zero may have any sign.
         weighted = geo_mean_weights(node) > 0
-        return [(0, lambda x: _nonnegative(_reduced_first(node, x)[0].reshape(-1, node.size, order="F")[weighted]))]
+        return [(0, partial(_weighted_nonnegative, node, weighted))]
     return _DOMAINS.get(kind, [])
+
+
+def _weighted_nonnegative(node: Any, weighted: Array, x: Array) -> bool:
+    moved, _ = _reduced_first(node, x)
+    return _nonnegative(moved.reshape(-1, node.size, order="F")[weighted])

@@ -25,15 +25,15 @@ class Structure:
         self.steps: list[Step] = []
         for step in steps:
             node = step.node
-            if step.lifted:
+            if step.is_parameter:
                 node = cp.Parameter(node.shape, nonneg=step.sign > 0, nonpos=step.sign < 0)
             elif step.args:
                 node = rebuilt(node, [self.steps[slot].node for slot in step.args])
             self.steps.append(step._replace(node=node))
         self.convex = bool(self.steps[-1].node.is_convex())
-        self.affine = all(kind_of(step.node) in AFFINE and not step.limit for step in self.steps if step.args)
-        #: A test that still needs a point of the domain. It is given each point that a value is asked for.
-        self.pending: Callable[[Array], None] | None = None
+        self.affine = all(kind_of(step.node) in AFFINE and not step.is_constraint for step in self.steps if step.args)
+        #: A check that still needs a point of the domain. It is given each point that a value is asked for.
+        self.pending_check: Callable[[Array], None] | None = None
 
     @cached_property
     def tape(self) -> Tape:
@@ -41,21 +41,27 @@ class Structure:
 
     @cached_property
     def template(self) -> Template:
+        """The same function, written so that it follows CVXPY's DPP rules."""
         nodes: list[cp.Expression] = []
         constraints = []
         for step in self.steps:
-            node, args, kind = step.node, [nodes[slot] for slot in step.args], type(step.node).__name__
-            product = kind in PRODUCTS and all(arg.parameters() for arg in args)
-            if product or (kind == "quad_over_lin" and args[1].parameters()):
-                # DPP forbids products and quotients of parameters, so that factor gets its own variable.
-                side = int(not product or args[0].is_constant())
-                args[side], link = _stand_in(args[side])
+            args = [nodes[slot] for slot in step.args]
+            if (place := _breaks_dpp(step.node, args)) is not None:
+                args[place], link = _auxiliary(args[place])
                 constraints.append(link)
-            nodes.append(rebuilt(node, args) if args else node)
-            if step.limit:
+            nodes.append(rebuilt(step.node, args) if args else step.node)
+            if step.is_constraint:
                 constraints.append(nodes[-1] <= 0)
-        parameters = tuple(step.node for step in self.steps if step.lifted)
+        parameters = tuple(step.node for step in self.steps if step.is_parameter)
         return Template(self.dim, nodes[-1], tuple(constraints), parameters)
+
+
+def _breaks_dpp(node: Any, args: list[cp.Expression]) -> int | None:
+    """The place of an argument that needs its own variable, as DPP forbids products and quotients of parameters."""
+    kind = type(node).__name__
+    if kind in PRODUCTS and all(arg.parameters() for arg in args):
+        return 1 if args[0].is_constant() else 0
+    return 1 if kind == "quad_over_lin" and args[1].parameters() else None
 
 
 def _square_of_affine(node: Any) -> bool:
@@ -67,31 +73,36 @@ def _square_of_affine(node: Any) -> bool:
     return (kind == "HuberAtom" or (kind == "Power" and node.p.value == 2)) and node.args[0].is_affine()
 
 
-def _stand_in(factor: cp.Expression) -> tuple[cp.Expression, cp.Constraint]:
+def _auxiliary(factor: cp.Expression) -> tuple[cp.Expression, cp.Constraint]:
     """An expression with no parameter that takes the factor's place, and the constraint that ties the two."""
     if _square_of_affine(factor):  # Only what is squared is replaced, so that the objective stays quadratic.
-        inner, link = _stand_in(factor.args[0])
+        inner, link = _auxiliary(factor.args[0])
         return factor.copy([inner, *factor.args[1:]]), link
     if factor.is_affine():
-        proxy = cp.Variable(factor.shape)
-        return proxy, proxy == factor
-    proxy = cp.Variable(factor.shape, nonneg=factor.is_nonneg(), nonpos=factor.is_nonpos())
-    return proxy, proxy >= factor if factor.is_convex() else proxy <= factor
+        variable = cp.Variable(factor.shape)
+        return variable, variable == factor
+    variable = cp.Variable(factor.shape, nonneg=factor.is_nonneg(), nonpos=factor.is_nonpos())
+    return variable, variable >= factor if factor.is_convex() else variable <= factor
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Formula:
-    """A convex expression of w: `scale` times a structure at these `numbers`."""
+    """A convex expression of w: `scale` times a structure at these `numbers`.
+
+    Attributes:
+        numbers: The value of each of the structure's parameters.
+        parameters: The same numbers as one row, each flattened by column, as `Instances` takes them.
+    """
 
     structure: Structure
     numbers: list[Any]
     scale: float
-    parameters: Array  # The numbers as one row of the template's parameter values.
+    parameters: Array
 
     def value(self, w: Array) -> Any:
         """The value at w, or infinity outside the domain."""
-        if self.structure.pending is not None:
-            self.structure.pending(w)
+        if self.structure.pending_check is not None:
+            self.structure.pending_check(w)
         return self.scale * self.structure.tape.value(w, self.numbers)
 
     def subgradient(self, w: Array, seed: Any = 1.0) -> Array:

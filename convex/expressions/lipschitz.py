@@ -1,4 +1,8 @@
-"""A sound Lipschitz constant of a traced expression on a set, built up atom by atom."""
+"""A sound Lipschitz constant of a traced expression on a set, built up atom by atom.
+
+The method is interval arithmetic with the chain rule. Each step gets the range of its values over the set, and a
+constant: that of its argument, times the atom's largest slope over that argument's range.
+"""
 
 from functools import reduce
 from math import inf
@@ -15,9 +19,10 @@ from regretlab.convex.expressions.formula import PRODUCTS, Formula
 from regretlab.convex.norms import Norm
 from regretlab.convex.sets import SimpleSet
 
+# Each entry of these is a sum of entries of the arguments, so its constant is the same sum of theirs.
 _SUMS = SELECTIONS | {"AddExpression", "Sum", "Trace", "cumsum", "sum_largest"}
-_RISING = _SUMS | {"maximum", "minimum", "max", "min", "exp", "logistic"}
-_PICKS = {"max", "min", "log_sum_exp", "norm_inf"}  # The sizes of their slopes sum to at most 1.
+_INCREASING = _SUMS | {"maximum", "minimum", "max", "min", "exp", "logistic"}
+_AVERAGES = {"max", "min", "log_sum_exp", "norm_inf"}  # The sizes of their slopes sum to at most 1.
 
 _LARGEST_SVD = 200  # Beyond this many rows and columns, all the singular values cost too much.
 _LANCZOS_ERROR = 1e-9  # Far above the relative error of the largest one, where that is found alone.
@@ -26,18 +31,27 @@ _LANCZOS_ERROR = 1e-9  # Far above the relative error of the largest one, where 
 class _Bound(NamedTuple):
     """For each entry of a step, a Lipschitz constant and the range of its values."""
 
-    constant: Any
+    lipschitz: Any
     low: Any
     high: Any
+
+
+class _EuclideanBound(NamedTuple):
+    """For all of a step's entries together, in the Euclidean norm, a Lipschitz constant and the greatest length."""
+
+    lipschitz: Any
+    length: Any
 
 
 class _Bounds:
     """The bounds of a formula's steps, each found once."""
 
     def __init__(self, formula: Formula, region: SimpleSet, norm: Norm) -> None:
-        self.steps, self.tape, self.region, self.norm = formula.structure.steps, formula.structure.tape, region, norm
+        self.steps = formula.structure.steps
+        self.tape = formula.structure.tape
+        self.region, self.norm = region, norm
         self.origin = np.zeros(region.dim)
-        self.slots = self.tape.run(self.origin, formula.numbers)
+        self.at_origin = self.tape.run(self.origin, formula.numbers)
         self.known: dict[int, _Bound] = {}
         #: The matrix in w of each affine step.
         self.matrices = {0: identity(region.dim)}
@@ -47,7 +61,9 @@ class _Bounds:
                 self.matrices[slot] = reduce(add, (self._chained(slot, place, k) for place, k in moving))
 
     def _chained(self, slot: int, place: int, argument: int) -> Any:
-        node, values = self.steps[slot].node, [self.slots[k] for k in self.steps[slot].args]
+        """The matrix in w of the part of an affine step that comes through one argument."""
+        node = self.steps[slot].node
+        values = [self.at_origin[k] for k in self.steps[slot].args]
         return jacobian(node, values, place) if argument == 0 else chained(node, values, place, self.matrices[argument])
 
     def of(self, slot: int) -> _Bound:
@@ -56,56 +72,67 @@ class _Bounds:
         return self.known[slot]
 
     def _find(self, slot: int) -> _Bound:
-        step, value, shape = self.steps[slot], self.slots[slot], self.tape.shapes[slot]
+        value, shape = self.at_origin[slot], self.tape.shapes[slot]
         if self.tape.constant[slot]:
             return _Bound(np.zeros(() if sp.issparse(value) else shape), value, value)
-        if slot in self.matrices:
+        if slot in self.matrices:  # An affine step's bounds are exact.
             rows = self.matrices[slot]
-            below, above = self.region.support(-rows).reshape(shape), self.region.support(rows).reshape(shape)
-            return _Bound(self.norm.dual(rows).reshape(shape), value - below, value + above)
-        parts, blank = [self.of(k) for k in step.args], np.zeros(shape)
-        low, high = -inf, inf
-        if kind_of(step.node) == "abs":
-            low, high = 0, np.maximum(abs(parts[0].low), abs(parts[0].high))
-        elif kind_of(step.node) in _RISING:
-            evaluate = self.tape.evaluators[slot]
-            low, high = evaluate([part.low for part in parts]), evaluate([part.high for part in parts])
-        return _Bound(self._constant(slot, parts) + blank, low + blank, high + blank)
+            low = value - self.region.support(-rows).reshape(shape)
+            high = value + self.region.support(rows).reshape(shape)
+            return _Bound(self.norm.dual(rows).reshape(shape), low, high)
+        parts = [self.of(k) for k in self.steps[slot].args]
+        low, high = self._range(slot, parts)
+        zeros = np.zeros(shape)
+        return _Bound(self._lipschitz(slot, parts) + zeros, low + zeros, high + zeros)
 
-    def _constant(self, slot: int, parts: list[_Bound]) -> Any:
-        node, args, evaluate = self.steps[slot].node, self.steps[slot].args, self.tape.evaluators[slot]
-        kind, (constant, low, high) = kind_of(node), parts[0]
+    def _range(self, slot: int, parts: list[_Bound]) -> tuple[Any, Any]:
+        """The least and the greatest values of an atom, from the bounds of its arguments."""
+        kind, evaluate = kind_of(self.steps[slot].node), self.tape.evaluators[slot]
+        if kind == "abs":
+            return 0, np.maximum(abs(parts[0].low), abs(parts[0].high))
+        if kind in _INCREASING:
+            return evaluate([part.low for part in parts]), evaluate([part.high for part in parts])
+        return -inf, inf
+
+    def _lipschitz(self, slot: int, parts: list[_Bound]) -> Any:
+        """The Lipschitz constant of each entry of an atom, from the bounds of its arguments."""
+        node, args = self.steps[slot].node, self.steps[slot].args
+        kind, evaluate = kind_of(node), self.tape.evaluators[slot]
+        first = parts[0]
         if not all(test(parts[place].low) for place, test in domain(node)):
             return inf
         if kind == "NegExpression":
-            return constant
+            return first.lipschitz
         if kind in PRODUCTS:
-            return evaluate([abs(self.slots[k]) if self.tape.constant[k] else self.of(k).constant for k in args])
+            return evaluate([abs(self.at_origin[k]) if self.tape.constant[k] else self.of(k).lipschitz for k in args])
         if kind in _SUMS or kind == "norm1":
-            return evaluate([part.constant for part in parts])
+            return evaluate([part.lipschitz for part in parts])
         if kind in ("maximum", "minimum"):
-            return reduce(np.maximum, [part.constant for part in parts])
-        if kind in _PICKS:
-            return np.max(constant)
-        if kind in SLOPES:
-            return times(constant, np.maximum(abs(SLOPES[kind](node, low)), abs(SLOPES[kind](node, high))))
+            return reduce(np.maximum, [part.lipschitz for part in parts])
+        if kind in _AVERAGES:
+            return np.max(first.lipschitz)
+        if kind in SLOPES:  # A convex or concave function is steepest at an end of the range.
+            steepest = np.maximum(abs(SLOPES[kind](node, first.low)), abs(SLOPES[kind](node, first.high)))
+            return times(first.lipschitz, steepest)
         if kind == "quad_over_lin" and self.tape.constant[args[1]]:  # Reading has made the divisor 1.
-            stretch, length = self._euclidean(args[0])
-            return times(stretch, 2 * length)
+            argument = self._euclidean(args[0])
+            return times(argument.lipschitz, 2 * argument.length)
+        if kind == "Pnorm" and node.p == 2:
+            return self._euclidean(args[0]).lipschitz
         if kind == "Pnorm" and node.p > 1:
-            return self._euclidean(args[0])[0] if node.p == 2 else np.linalg.norm(np.ravel(constant), float(node.p))
+            return np.linalg.norm(np.ravel(first.lipschitz), float(node.p))
         return inf
 
-    def _euclidean(self, slot: int) -> tuple[Any, Any]:
-        """Bounds on a step's Lipschitz constant and on its length, both in the Euclidean norm of all its entries."""
-        constant, low, high = self.of(slot)
-        stretch = float(np.linalg.norm(np.ravel(constant)))
-        length = float(np.linalg.norm(np.ravel(np.maximum(abs(low), abs(high)))))
+    def _euclidean(self, slot: int) -> _EuclideanBound:
+        bound = self.of(slot)
+        lipschitz = float(np.linalg.norm(np.ravel(bound.lipschitz)))
+        length = float(np.linalg.norm(np.ravel(np.maximum(abs(bound.low), abs(bound.high)))))
         if slot in self.matrices:
             spectral = _spectral_norm(self.matrices[slot])
-            stretch = min(stretch, spectral * self.norm.dual_stretch(self.region.dim))
-            length = min(length, np.linalg.norm(np.ravel(self.slots[slot])) + spectral * self.region.reach(self.origin))
-        return stretch, length
+            lipschitz = min(lipschitz, spectral * self.norm.dual_stretch(self.region.dim))
+            at_origin = np.linalg.norm(np.ravel(self.at_origin[slot]))
+            length = min(length, at_origin + spectral * self.region.reach(self.origin))
+        return _EuclideanBound(lipschitz, length)
 
 
 def _spectral_norm(matrix: Any) -> float:
@@ -123,7 +150,7 @@ def _spectral_norm(matrix: Any) -> float:
 def lipschitz(formula: Formula, region: SimpleSet, norm: Norm) -> float:
     """A bound on the dual norm of the formula's subgradients over the set. Infinite for atoms with no rule."""
     bounds, steps = _Bounds(formula, region, norm), formula.structure.steps
-    if any(step.limit and not np.max(bounds.of(slot).high) <= 0 for slot, step in enumerate(steps)):
+    if any(step.is_constraint and not np.max(bounds.of(slot).high) <= 0 for slot, step in enumerate(steps)):
         return inf
-    bound = formula.scale * float(bounds.of(len(steps) - 1).constant)
+    bound = formula.scale * float(bounds.of(len(steps) - 1).lipschitz)
     return bound if bound < inf else inf

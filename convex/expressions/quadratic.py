@@ -10,12 +10,8 @@ from regretlab.convex.arrays import Array
 
 _NEGATIVE = 1e-10  # An eigenvalue this far below zero, beside a unit diagonal, is put down to rounding, as in CVXPY.
 _NOISE = 1e-14  # The share of the largest entry below which a whole row may be rounding.
-_SHIFTS = (
-    0.0,
-    1e-15,
-    1e-14,
-    1e-13,
-)  # What is added to a unit diagonal to keep a singular matrix's pivots positive.
+# What is added to a unit diagonal, in turn, to keep a singular matrix's pivots positive.
+_SHIFTS = (0.0, 1e-15, 1e-14, 1e-13)
 
 
 def square_root(P: Any) -> Any | None:
@@ -40,13 +36,15 @@ def _root(P: Any) -> Any | None:
     units = np.sqrt(diagonal)
     inverse = 1 / np.where(units > 0, units, 1)
     scaled = P * inverse[:, None] * inverse
+    # A row of zeros is given a pivot of 1, which its unit of 0 removes again.
     root = _sparse_root(scaled + sp.diags_array(1.0 * (units == 0))) if sp.issparse(P) else _dense_root(scaled)
     return None if root is None else root * units
 
 
 def _dense_root(P: Array) -> Array | None:
-    levels, axes = np.linalg.eigh(P)
-    return (axes * np.sqrt(np.maximum(levels, 0))).T if levels[0] >= -_NEGATIVE * levels[-1] else None
+    eigenvalues, eigenvectors = np.linalg.eigh(P)
+    semidefinite = eigenvalues[0] >= -_NEGATIVE * eigenvalues[-1]
+    return (eigenvectors * np.sqrt(np.maximum(eigenvalues, 0))).T if semidefinite else None
 
 
 def _sparse_root(P: Any) -> Any | None:

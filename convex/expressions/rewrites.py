@@ -25,8 +25,9 @@ _ROUNDED = 1e-15  # An exponent that CVXPY's fraction misses by more than this i
 def number(node: cp.Expression) -> Any:
     """A constant's value, copied. A scalar is not left as an array, which is far slower."""
     value = -number(node.args[0]) if type(node).__name__ == "NegExpression" else node.value
-    value = np.array(value.toarray() if not isinstance(value, np.ndarray | float) and sp.issparse(value) else value)
-    return _real(value)[()]
+    if not isinstance(value, np.ndarray | float) and sp.issparse(value):  # `issparse` alone is slow.
+        value = value.toarray()
+    return _real(np.array(value))[()]
 
 
 def matrix(node: cp.Expression) -> Any:
@@ -53,7 +54,7 @@ def _real(values: Any) -> Any:
 
 
 def _power(node: Any) -> cp.Expression | None:
-    p, (base,) = node.p.value, node.args
+    p, base = node.p.value, node.args[0]
     if p == 0:
         return 0 * base + 1
     # CVXPY reads x**6 as infinite for negative x, though its own value there is finite.
@@ -69,6 +70,7 @@ def _pnorm(node: Any) -> cp.Expression | None:
 
 
 def _quad_form(node: Any) -> cp.Expression | None:
+    """x'Px = |Fx|^2 with F'F = P, or minus that for a concave form."""
     x, P = node.args
     if not P.is_constant():
         return None
@@ -87,23 +89,25 @@ EXACT: dict[str, Rewrite] = {"Power": _power, "PowerApprox": _power, "PnormAppro
 
 
 def _quotient(node: Any) -> cp.Expression | None:
-    top, bottom = node.args
-    if not bottom.is_constant():
+    numerator, denominator = node.args
+    if not denominator.is_constant():
         return None
-    divisor = number(bottom)
+    divisor = number(denominator)
     if not divisor.all():
         raise InputError("divides by zero")
-    return cp.multiply(1 / divisor, top)
+    return cp.multiply(1 / divisor, numerator)
 
 
 def _quad_over_lin(node: Any) -> cp.Expression | None:
-    top, bottom = node.args
-    if not bottom.is_constant() or bottom.value == 1:
+    """quad_over_lin(x, k) = quad_over_lin(x, 1) / k, for a constant k."""
+    numerator, denominator = node.args
+    if not denominator.is_constant() or denominator.value == 1:
         return None
-    return node.copy([top, cp.Constant(1.0)]) / number(bottom).item()
+    return node.copy([numerator, cp.Constant(1.0)]) / number(denominator).item()
 
 
 def _huber(node: Any) -> cp.Expression | None:
+    """huber(x, M) = M^2 huber(x / M, 1)."""
     threshold = float(number(node.M))
     if threshold == 1 and type(node.M) is cp.Constant:
         return None
@@ -146,7 +150,7 @@ def rebuilt(node: Any, args: list[Any]) -> Any:
     return args[0][deepcopy(node.key)] if kind == "special_index" else node.copy(args)
 
 
-def frozen(node: Any, rewritten: Collection[str] = ()) -> Any:
+def frozen_copy(node: Any, rewritten: Collection[str] = ()) -> Any:
     """A copy of an expression or a constraint with its numbers as they are now, and these kinds of atom rewritten."""
     if isinstance(node, cp.Constant | cp.Parameter):
         if node.value is None:
@@ -154,13 +158,13 @@ def frozen(node: Any, rewritten: Collection[str] = ()) -> Any:
         return cp.Constant(node.value.copy() if hasattr(node.value, "copy") else node.value)
     kind = type(node).__name__
     if kind in rewritten and not node.is_constant() and (plainer := REWRITES[kind](node)) is not None:
-        return frozen(plainer, rewritten)
-    return rebuilt(node, [frozen(arg, rewritten) for arg in node.args]) if node.args else node
+        return frozen_copy(plainer, rewritten)
+    return rebuilt(node, [frozen_copy(arg, rewritten) for arg in node.args]) if node.args else node
 
 
 def snapshot(node: Any) -> Any:
-    """A `frozen` copy that CVXPY compiles to exactly the function that is read."""
-    return frozen(node, {*EXACT, "HuberAtom", "HuberPerspectiveAtom", "real", "conj", "imag"})
+    """A `frozen_copy` that CVXPY compiles to exactly the function that is read."""
+    return frozen_copy(node, {*EXACT, "HuberAtom", "HuberPerspectiveAtom", "real", "conj", "imag"})
 
 
 def excesses(constraint: cp.Constraint) -> list[cp.Expression]:

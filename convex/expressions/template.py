@@ -22,6 +22,9 @@ class Template:
     """A DPP function of `variable(dim)`: the least `objective` under `constraints`.
 
     A template is compiled once; functions of the same structure differ only in the parameters' values.
+
+    Attributes:
+        compiled: Where the oracle keeps the template's cone data, with and without a quadratic objective.
     """
 
     dim: int
@@ -36,7 +39,12 @@ class Template:
 
 
 class Instances(NamedTuple):
-    """The weighted sum of a template over rows of parameter values (each flattened by column)."""
+    """The weighted sum of copies of a template.
+
+    Attributes:
+        values: (copies, numbers). A row holds one copy's parameters in turn, each flattened by column.
+        weights: (copies,).
+    """
 
     template: Template
     values: Array
@@ -48,9 +56,10 @@ def merge(instances: Iterable[Instances]) -> list[Instances]:
     groups: dict[Template, list[Instances]] = {}
     for found in instances:
         groups.setdefault(found.template, []).append(found)
-    return [
-        group[0]
-        if len(group) == 1
-        else Instances(template, np.concatenate([g.values for g in group]), np.concatenate([g.weights for g in group]))
-        for template, group in groups.items()
-    ]
+    return [group[0] if len(group) == 1 else _joined(group) for group in groups.values()]
+
+
+def _joined(group: list[Instances]) -> Instances:
+    values = np.concatenate([found.values for found in group])
+    weights = np.concatenate([found.weights for found in group])
+    return Instances(group[0].template, values, weights)

@@ -1,13 +1,14 @@
 """Reading a user's CVXPY expression as a structure plus the numbers in it.
 
-The user's function sees plain NumPy data, so it need not follow the DPP rules. The numbers are lifted
-out afterwards, and all expressions of one structure share a template and an evaluator.
+The user's function sees plain NumPy data, so it need not follow the DPP rules. The numbers are made
+parameters afterwards, and all expressions of one structure share a template and an evaluator.
 """
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import cvxpy as cp
@@ -26,7 +27,7 @@ from regretlab.convex.expressions.template import variable
 from regretlab.convex.internals import atom_settings
 
 # Atoms whose constant arguments may become parameters. Any other constant is part of the structure.
-_LIFTING = PRODUCTS | {"AddExpression", "Hstack", "Vstack", "maximum", "minimum", "kl_div", "rel_entr"}
+_TAKE_PARAMETERS = PRODUCTS | {"AddExpression", "Hstack", "Vstack", "maximum", "minimum", "kl_div", "rel_entr"}
 _NOT_CONVEX = (
     "is not convex by CVXPY's DCP rules; rewrite it with convex atoms, or give its value and subgradient to BlackBox"
 )
@@ -36,12 +37,14 @@ class _Reader:
     """Walks one expression, recording each node that depends on w.
 
     Attributes:
-        key: One entry for each step after w. Expressions that differ only in lifted numbers have the same.
+        key: One entry for each step after w. Expressions that differ only in their parameters have the same.
+        numbers: The value of each parameter.
         curved: The slots of the steps that are not affine.
     """
 
     def __init__(self, w: cp.Variable) -> None:
-        self.w, self.steps = w, [Step(w)]
+        self.w = w
+        self.steps = [Step(w)]
         self.key: list[Hashable] = []
         self.numbers: list[Array] = []
         self.curved: set[int] = set()
@@ -62,6 +65,7 @@ class _Reader:
         return known[1]
 
     def _record(self, node: cp.Expression) -> int | None:
+        """Add the steps of an atom's arguments, and then its own."""
         slots = [self.visit(arg) for arg in node.args]
         if slots.count(None) == len(slots):
             return None
@@ -69,39 +73,37 @@ class _Reader:
         if kind in REWRITES and (plainer := REWRITES[kind](node)) is not None:
             return self.visit(plainer)
         if kind_of(node) not in KNOWN:
-            if node.is_convex() or node.is_concave():
-                raise InputError(f"uses {kind}, which cannot be evaluated exactly; give it to BlackBox")
-            raise NotConvexError(_NOT_CONVEX)
+            raise _refusal(node)
         affine = kind in AFFINE and self.curved.isdisjoint(slots)
         if kind in PRODUCTS:
             if None not in slots:
                 raise NotConvexError("multiplies two functions of w, so it is not DCP-convex")
             fixed = slots.index(None)
             if not affine and not abs(matrix(node.args[fixed])).max():
-                return self._vanish(node, node.args[1 - fixed])
+                return self._zero_product(node, node.args[1 - fixed])
         for place, slot in enumerate(slots):
             if slot is None:
                 slots[place] = self._constant(node.args[place], kind, signed=not affine)
         args: Any = tuple(slots)
         return self._add(Step(node, args), (kind, args, _hashable(atom_settings(node) or None)), affine)
 
-    def _vanish(self, product: cp.Expression, factor: cp.Expression) -> int | None:
+    def _zero_product(self, product: cp.Expression, factor: cp.Expression) -> int | None:
         """Zero times a curved factor has no sign to keep it convex. All that is left of it is the factor's domain."""
-        for limit in filter(lambda limit: limit.is_dcp(), snapshot(factor).domain):
-            for excess in excesses(limit):
-                if (slot := self.visit(excess)) is not None:
-                    self.steps[slot] = self.steps[slot]._replace(limit=True)
-                    self.key[slot - 1] = "limit", self.key[slot - 1]
-        return self.visit(_flat(np.zeros(product.shape), self.w))
+        constraints = [constraint for constraint in snapshot(factor).domain if constraint.is_dcp()]
+        for excess in chain.from_iterable(map(excesses, constraints)):
+            if (slot := self.visit(excess)) is not None:
+                self.steps[slot] = self.steps[slot]._replace(is_constraint=True)
+                self.key[slot - 1] = "constraint", self.key[slot - 1]
+        return self.visit(_constant_function(np.zeros(product.shape), self.w))
 
     def _constant(self, node: cp.Expression, parent: str, signed: bool) -> int:
+        """Add a constant argument of an atom of kind `parent`, as a parameter where it can be one."""
         value = matrix(node) if parent == "MulExpression" else number(node)
-        if parent not in _LIFTING or isinstance(value, sp.csr_array):
-            return self._add(Step(cp.Constant(value)), _hashable(value), True)
-        # A sign matters to the DCP rules only beside a curved expression.
-        sign = 0 if not signed else 1 if value.min() >= 0 else -1 if value.max() <= 0 else 0
+        if parent not in _TAKE_PARAMETERS or isinstance(value, sp.csr_array):
+            return self._add(Step(cp.Constant(value)), _hashable(value), affine=True)
+        sign = _sign(value) if signed else 0  # It matters to the DCP rules only beside a curved expression.
         self.numbers.append(value)
-        return self._add(Step(node, lifted=True, sign=sign), (value.shape, sign), True)
+        return self._add(Step(node, is_parameter=True, sign=sign), (value.shape, sign), affine=True)
 
     def _add(self, step: Step, key: Hashable, affine: bool) -> int:
         self.steps.append(step)
@@ -113,16 +115,37 @@ class _Reader:
     def take_scale(self) -> float:
         """Remove the positive factors at the root, so that a square under them stays a quadratic objective."""
         scale = 1.0
-        while len(self.steps) > 3 and type(self.steps[-1].node) is cp.multiply and self.steps[-1].node.shape == ():
-            factor = self.steps[-2]
-            if not (factor.lifted and factor.sign > 0 and len(self.steps) - 3 in self.steps[-1].args):
-                break
+        while self._ends_in_scaling():
             scale *= float(self.numbers.pop())
             del self.steps[-2:], self.key[-2:]
         return scale
 
+    def _ends_in_scaling(self) -> bool:
+        """Whether the last three steps are a function of w other than w, a positive number, and their product."""
+        root = self.steps[-1]
+        function = len(self.steps) - 3
+        if function <= 0 or type(root.node) is not cp.multiply or root.node.shape != ():
+            return False
+        factor = self.steps[-2]
+        return factor.is_parameter and factor.sign > 0 and function in root.args
+
+
+def _refusal(node: cp.Expression) -> InputError:
+    """The error for an atom that has no rule."""
+    if node.is_convex() or node.is_concave():
+        return InputError(f"uses {type(node).__name__}, which cannot be evaluated exactly; give it to BlackBox")
+    return NotConvexError(_NOT_CONVEX)
+
+
+def _sign(value: Any) -> int:
+    """1 if no entry is negative, -1 if none is positive, and otherwise 0."""
+    if value.min() >= 0:
+        return 1
+    return -1 if value.max() <= 0 else 0
+
 
 def _hashable(data: Any) -> Hashable:
+    """A key for a constant or an atom's settings, which is equal only for those that mean the same."""
     if data is None or type(data) is int:
         return data
     if isinstance(data, list | tuple):
@@ -136,7 +159,7 @@ def _hashable(data: Any) -> Hashable:
     return repr(data) if isinstance(data, slice | bool | np.bool_) else data
 
 
-def _flat(values: Any, w: cp.Variable) -> cp.Expression:
+def _constant_function(values: Any, w: cp.Variable) -> cp.Expression:
     """A constant as a function of w."""
     return 0 * w[0] + values
 
@@ -206,7 +229,7 @@ def read(expression: Any, dim: int, name: str) -> Formula:
 def _read(expression: Any, dim: int) -> Formula:
     reader = _Reader(variable(dim))
     if reader.visit(expression) is None:
-        return _read(_flat(number(expression), reader.w), dim)
+        return _read(_constant_function(number(expression), reader.w), dim)
     scale = reader.take_scale()
     found = _Reading(tuple(reader.key), dim, reader.steps, reader.numbers, scale, expression)
     return found.formula(_structure(found))

@@ -14,7 +14,7 @@ from regretlab.convex.arrays import Array, count, floats, frozen, positive, requ
 from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.formula import Formula
 from regretlab.convex.expressions.lipschitz import lipschitz
-from regretlab.convex.expressions.stencil import Stencil, stencil
+from regretlab.convex.expressions.parametric import ParametricTrace, parametric_trace
 from regretlab.convex.expressions.template import Instances, merge
 from regretlab.convex.expressions.tracing import Traces, trace
 from regretlab.convex.losses.base import Losses
@@ -70,12 +70,12 @@ class ExpressionSource(_Source):
                     known[later, dim] = shortcut.formula(data) if shortcut else self._trace(data, dim)
         return known[row, dim]
 
-    def _shortcut(self, row: int, traced: Formula) -> Stencil | None:
-        """The last run's stencil if it still agrees with the function, or else a new one."""
+    def _shortcut(self, row: int, traced: Formula) -> ParametricTrace | None:
+        """The last run's parametric trace if it still agrees with the function, or else a new one."""
         known, data = self._traces.known, self._row(row)
-        if not (last := known.get("stencil")) or not last.gives(data, traced):
-            known["stencil"] = stencil(self.function, data, traced)
-        return known["stencil"]
+        if not (last := known.get("parametric")) or not last.gives(data, traced):
+            known["parametric"] = parametric_trace(self.function, data, traced)
+        return known["parametric"]
 
     @property
     def rounds(self) -> int:

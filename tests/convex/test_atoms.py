@@ -131,5 +131,5 @@ def least_in_cvxpy(case, pull):
 @pytest.mark.parametrize("name", REFUSED)
 def test_any_other_atom_is_refused(name):
     for use in REFUSED[name]:
-        with pytest.raises(rl.InputError, match=r"round 1: the loss"):
+        with pytest.raises(rl.InputError, match=r"round 1.*loss"):
             rl.play(rl.MirrorDescent(rl.Ball(DIM), eta=1), Case(use, (3, 3), "rows", 0).losses())

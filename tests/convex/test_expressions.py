@@ -109,7 +109,7 @@ def test_a_sparse_constant_stays_sparse(name):
     assert game.comparator_loss == pytest.approx(minimum(LARGE[name], N), rel=1e-5)
     assert game.comparator_gap <= 1e-6 * game.comparator_loss
     formula = game.sequence.source.formula(0, N)
-    constants = [step.node.value for step in formula.structure.steps[1:] if not (step.args or step.lifted)]
+    constants = [step.node.value for step in formula.structure.steps[1:] if not (step.args or step.is_parameter)]
     assert formula.parameters.size + sum(np.size(constant) for constant in constants) < 10 * N
 
 
@@ -122,13 +122,13 @@ def test_the_derived_constant_of_a_large_matrix_is_its_spectral_norm(A):
 
 def test_a_wrong_value_is_refused_and_not_played(monkeypatch):
     monkeypatch.setitem(rewrites.REWRITES, "conj", lambda node: 1.001 * node.args[0])
-    with pytest.raises(rl.InputError, match=r"round 1: the loss would be misread.*its value"):
+    with pytest.raises(rl.InputError, match=r"round 1.*misread.*value"):
         rl.play(rl.MirrorDescent(rl.Ball(17), eta=1), [lambda w: cp.norm(cp.conj(w) - 0.1)])
 
 
 def test_a_wrong_subgradient_is_refused_and_not_played(monkeypatch):
     monkeypatch.setitem(atoms.SLOPES, "exp", lambda node, x: 1.1 * np.exp(x))
-    with pytest.raises(rl.InputError, match=r"round 1: the loss would be misread.*subgradient"):
+    with pytest.raises(rl.InputError, match=r"round 1.*misread.*subgradient"):
         rl.play(rl.MirrorDescent(rl.Ball(19), eta=1), [lambda w: cp.sum(cp.exp(w))])
 
 
@@ -164,7 +164,7 @@ def test_a_term_of_weight_zero_keeps_its_domain_in_a_set():
 
 def test_a_misreading_is_caught_in_a_narrow_domain_and_in_a_set(monkeypatch):
     monkeypatch.setitem(rewrites.REWRITES, "conj", lambda node: 1.001 * node.args[0])
-    with pytest.raises(rl.InputError, match="would be misread"):
+    with pytest.raises(rl.InputError, match="misread"):
         rl.play(rl.IOL(rl.Box(23, 1.2, 1.8), eta=1), [lambda w: -cp.sum(cp.log(cp.conj(w) - 1.1) + cp.log(1.9 - w))])
-    with pytest.raises(rl.InputError, match="constraint 0 would be misread"):
+    with pytest.raises(rl.InputError, match=r"constraint 0.*misread"):
         rl.ConvexSet(23, lambda w: [cp.norm(cp.conj(w)) <= 1])

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from reference import DIM, FORMS, SETS, built_in, data, learner
 
 import regretlab as rl
-from regretlab.convex.expressions.stencil import stencil
+from regretlab.convex.expressions.parametric import parametric_trace
 from regretlab.convex.norms import Norm
 from regretlab.convex.vectors import exponentiate
 from regretlab.oracles.bounding import bounding_set
@@ -326,7 +326,8 @@ def test_a_run_of_rows_means_what_each_row_does(name):
     expected = [float(function(cp.Constant(w), x, target).value) for x, target in zip(X, y, strict=True)]
     losses = rl.losses.Custom(function, x=X, y=y)
     assert losses.values(w) == pytest.approx(expected, rel=1e-14)
-    assert (stencil(function, {"x": X[0], "y": y[0]}, losses.source.formula(0, DIM)) is not None) == shortcut
+    found = parametric_trace(function, {"x": X[0], "y": y[0]}, losses.source.formula(0, DIM))
+    assert (found is not None) == shortcut
 
 
 def test_the_logistic_loss_is_right_in_both_tails():

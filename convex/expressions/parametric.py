@@ -20,32 +20,40 @@ from regretlab.convex.expressions.template import variable
 from regretlab.convex.expressions.tracing import read
 from regretlab.convex.internals import assign, atom_settings
 
-# An instruction that is not listed, in any Python, only costs the shortcut.
-_STRAIGHT = (
+# How the names of instructions that cannot branch start. One that is not listed only costs the shortcut.
+_STRAIGHT_LINE = (
     *("LOAD_", "STORE_FAST", "BINARY_", "UNARY_NEGATIVE", "BUILD_LIST", "BUILD_TUPLE", "BUILD_SLICE", "LIST_EXTEND"),
     *("CALL", "PRECALL", "PUSH_NULL", "KW_NAMES", "COPY_FREE_VARS", "RESUME", "RETURN_VALUE"),
 )
-_OUTSIDE = ("LOAD_GLOBAL", "LOAD_DEREF")
+_OUTER_LOADS = ("LOAD_GLOBAL", "LOAD_DEREF")
+_ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
 # What means the same on an array and on a parameter. `reshape`, for one, does not: their orders differ.
-_ALIKE = ("T", "sum", "mean", "max", "min")
+_SAFE_ATTRIBUTES = ("T", "sum", "mean", "max", "min")
 
 
 def only_cvxpy(function: Any) -> bool:
     """Whether a function has no branch or comparison, and calls nothing but CVXPY."""
     if not inspect.isfunction(function) or function.__defaults__ or function.__kwdefaults__:
         return False
-    steps = list(dis.get_instructions(function))
+    instructions = list(dis.get_instructions(function))
+    if not all(instruction.opname.startswith(_STRAIGHT_LINE) for instruction in instructions):
+        return False
+    outer = _outer_values(function, instructions)
+    if not all(value is cp or isinstance(value, Real | np.ndarray) for value in outer.values()):
+        return False
+    for owner, lookup in pairwise(instructions):
+        of_cvxpy = owner.opname in _OUTER_LOADS and outer.get(owner.argval) is cp
+        if lookup.opname in _ATTRIBUTE_LOADS and not (of_cvxpy or lookup.argval in _SAFE_ATTRIBUTES):
+            return False
+    return True
+
+
+def _outer_values(function: Any, instructions: list[dis.Instruction]) -> dict[str, Any]:
+    """The globals that a function reads and the contents of its closure, by name. A built-in is None."""
+    names = [instruction.argval for instruction in instructions if instruction.opname == "LOAD_GLOBAL"]
     closure = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-    outside = {step.argval: function.__globals__.get(step.argval) for step in steps if step.opname == "LOAD_GLOBAL"}
-    outside |= {name: cell.cell_contents for name, cell in closure}
-    lookups = [(owner, step.argval) for owner, step in pairwise(steps) if step.opname in ("LOAD_ATTR", "LOAD_METHOD")]
-    return (
-        all(step.opname.startswith(_STRAIGHT) for step in steps)
-        and all(value is cp or isinstance(value, Real | np.ndarray) for value in outside.values())
-        and all(
-            name in _ALIKE or (owner.opname in _OUTSIDE and outside.get(owner.argval) is cp) for owner, name in lookups
-        )
-    )
+    values = {name: function.__globals__.get(name) for name in names}
+    return values | {name: cell.cell_contents for name, cell in closure}
 
 
 def _multiplies_arrays(function: Any, row: dict[str, Any], dim: int) -> bool:
@@ -59,16 +67,17 @@ def _multiplies_arrays(function: Any, row: dict[str, Any], dim: int) -> bool:
 
         __rmul__ = __mul__
 
-    if any(step.argrepr in ("*", "*=") for step in dis.get_instructions(function)):
+    if any(instruction.argrepr in ("*", "*=") for instruction in dis.get_instructions(function)):
         function(variable(dim), **{name: np.array(cell).view(Watched) for name, cell in row.items()})
     return any(products)
 
 
-class Stencil:
+class ParametricTrace:
     """A function's expression on parameters, from which each row's formula is read without calling it."""
 
     def __init__(self, function: Any, row: dict[str, Any], dim: int) -> None:
-        self.dim, self.parameters = dim, {name: cp.Parameter(np.shape(cell)) for name, cell in row.items()}
+        self.dim = dim
+        self.parameters = {name: cp.Parameter(np.shape(cell)) for name, cell in row.items()}
         self.expression = function(variable(dim), **self.parameters)
         self._lock = Lock()  # Games in several threads may share their losses.
 
@@ -90,20 +99,22 @@ class Stencil:
         return same and np.array_equal(again.parameters, traced.parameters)
 
 
-def stencil(function: Any, row: dict[str, Any], traced: Formula) -> Stencil | None:
+def parametric_trace(function: Any, row: dict[str, Any], traced: Formula) -> ParametricTrace | None:
     """A fast way from a row to its formula, or None. It must give `traced` for `row`."""
     dim = traced.structure.dim
     try:
-        plain = only_cvxpy(function) and all(np.asarray(cell).dtype == float for cell in row.values())
-        if not plain or _multiplies_arrays(function, row, dim):
+        floats = all(np.asarray(cell).dtype == float for cell in row.values())
+        if not (floats and only_cvxpy(function)) or _multiplies_arrays(function, row, dim):
             return None
-        found = Stencil(function, row, dim)
-    except Exception:
+        found = ParametricTrace(function, row, dim)
+    except Exception:  # Whatever fails on parameters is left to a call on each row.
         return None
-    return found if found.gives(row, traced) and not _in_data(found.expression) else None
+    return found if found.gives(row, traced) and not _has_parameter_setting(found.expression) else None
 
 
-def _in_data(node: cp.Expression) -> bool:
+def _has_parameter_setting(node: cp.Expression) -> bool:
     """Whether a parameter is an atom's setting, such as an exponent, and not its argument."""
     settings = [item for item in atom_settings(node) if isinstance(item, cp.Expression)]
-    return any(item.parameters() for item in settings) or any(_in_data(arg) for arg in node.args if arg.args)
+    return any(item.parameters() for item in settings) or any(
+        _has_parameter_setting(arg) for arg in node.args if arg.args
+    )
