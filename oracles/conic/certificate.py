@@ -2,15 +2,16 @@
 
 **What is minimised.** A subproblem is the least f(w) + h(w). The part h, which usually holds the set and a built-in
 regularizer, has a closed-form minimum when any linear term is added to it. The rest, f, is in cone form, with
-auxiliary variables v such as the t that bounds a hinge:
+auxiliary variables v such as the one that bounds a hinge from above:
 
     f(w) = theta'w + min over v of   u'Pu/2 + c'u + offset,   where u = (v, w) and b - Au is in the cone K.
 
 This file finds an affine minorant, f(w) >= constant + slope'w for every w. The caller then has the lower bound
 constant + min over w of (slope'w + h(w)), and the gap of a feasible point is its objective less that.
 
-**Why the bound is valid.** Take any vector x, and any y in the dual cone K*. At every feasible u, y'(b - Au) >= 0 by
-the definition of K*, and (u - x)'P(u - x)/2 >= 0 since P is semidefinite. Subtract both from the objective:
+**Why the bound is valid.** Take any vector x, and any y in the dual cone K*, which holds the y with y'z >= 0 for all
+z in K. At every feasible u, y'(b - Au) >= 0, and (u - x)'P(u - x)/2 >= 0 since P is semidefinite. Subtract both from
+the objective:
 
     objective at u  >=  (offset - b'y - x'Px/2) + g'u,      where g = c + Px + A'y + (0, theta).
 
@@ -23,12 +24,13 @@ Then x and y take the least move that cancels the residual, as in an affine-scal
 
     solve (A'HA + P/s) d = -residual,   then   y += t HAd   and   x += t d/s,
 
-which multiplies the residual by 1 - t. Here A and P keep only the columns of v. H is a metric at y that is short
-toward the boundary of K*, s is the scale of g's terms, and t is 1 unless y would leave K*. Steps are repeated until the
-residual is no more than rounding. That is the one inexact step of the argument: what is left is charged as if v were
-the solver's own.
+which adds t (A'HA + P/s) d to the residual, and so multiplies it by 1 - t. Here A and P keep only the columns of v.
+H is a positive definite matrix that lets y move little toward the boundary of K* and freely along it, s is the scale
+of g's terms, and t is 1 unless y would leave K*. These choices affect only how tight the bound is. Steps are repeated
+until the residual is no more than rounding. To call that zero is the one inexact step of the argument: the bound is
+lowered by what the residual would cost if v were as large as the solver's.
 
-Where there is no h to absorb a slope, f is the `whole` objective. The residual is then all of g, the repair uses every
+Where there is no h to absorb a slope, f is the whole objective. The residual is then all of g, the repair uses every
 column, and the constant alone is the bound.
 """
 
@@ -61,7 +63,7 @@ _PUSH_GROWTH = 4  # Each push that leaves y outside is followed by one this many
 # A step of the repair.
 _REACH = 100  # It is expected to move y by less than this many times the largest residual.
 _TO_BOUNDARY = 0.9  # It goes at most this share of the way to the boundary, so that the next has room.
-_SECOND_LENGTH = 0.85  # The t to try after 1. It fits if the full step ends on the boundary, as it often does.
+_SECOND_LENGTH = 0.85  # The t to try after 1. It fits if the full step ends on the boundary.
 _SHORTEST_LENGTH = 1e-6  # With a t this small the repair has stalled.
 _NUDGE = 4e-16  # The share of s that undoes rounding across the boundary: two units in the last place.
 
@@ -240,7 +242,7 @@ def _conclude(
 # The repair.
 
 
-@jit
+@kernel
 def _enter_cones(cones: Array, residual: _Residual, y: Array) -> None:
     """Push y strictly inside K*. Even a y on the boundary is pushed, since H would give it no room to move."""
     for cone in cones:

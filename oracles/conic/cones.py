@@ -10,7 +10,8 @@
 
 These are SCS's conventions. A matrix Y is packed as its lower triangle by columns, times sqrt(2) off the diagonal.
 
-Each public kernel takes one cone's record and vectors of shape (rows,), and touches only that cone's rows.
+Each public kernel takes one cone's record and vectors of shape (rows,), and touches only that cone's rows. They
+run once a cone, so they count no references; only their helpers for matrices allocate.
 """
 
 from math import log, sqrt
@@ -54,7 +55,7 @@ class Cones(NamedTuple):
         return records
 
 
-@jit
+@kernel
 def inside(cone: Any, y: Array) -> bool:
     """Whether y is strictly inside the dual cone."""
     if cone.kind == ZERO:
@@ -83,7 +84,7 @@ def push_inward(cone: Any, distance: float, y: Array) -> None:
         y[0] += distance
 
 
-@jit
+@kernel
 def scaling_point(cone: Any, y: Array, reach: float, out: Array) -> None:
     """The point at which `apply_metric` is taken: y / reach, with its eigenvalues, if it has any, capped at 1.
 
@@ -109,7 +110,7 @@ def scaling_point(cone: Any, y: Array, reach: float, out: Array) -> None:
             out[i] = y[i] / reach
 
 
-@jit
+@kernel
 def apply_metric(cone: Any, point: Array, v: Array, out: Array) -> None:
     """out = H v, where H is close to the inverse Hessian of the dual cone's barrier at p, the `scaling_point`.
 

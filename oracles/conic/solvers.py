@@ -14,7 +14,7 @@ import scs
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.internals import ecos_interrupted, with_values
-from regretlab.convex.jit import jit
+from regretlab.convex.jit import kernel
 from regretlab.oracles.conic.cones import EXP, NONNEG, POWER, PSD, SOC, ZERO
 from regretlab.oracles.conic.quiet import ONE_AT_A_TIME, Silence
 from regretlab.oracles.conic.stack import Stack
@@ -94,7 +94,8 @@ class Program(ABC):
 
         With a `centre`, the solver's unknown is w less that, so an answer far from the origin keeps its digits.
         """
-        data = _scatter(values, self._target, self._unused + 1, theta, self._c.start + self.stack.first)
+        data = np.zeros(self._unused + 1)
+        _scatter(values, self._target, theta, self._c.start + self.stack.first, data)
         A, b, c, P = data[self._A], data[self._b], data[self._c], data[self._P]
         if centre is None:
             return self.call(A, b, c, P, tolerance, earlier)
@@ -118,15 +119,13 @@ def _pattern(row: Array, column: Array, shape: tuple[int, int]) -> tuple[sp.csc_
     return sp.csc_matrix((np.ones(len(cells)), cells % max(shape[0], 1), column_starts), shape=shape), place
 
 
-@jit
-def _scatter(values: Array, target: Array, size: int, theta: Array, theta_start: int) -> Array:
-    """An array of this size, to which each value is added at its target, and theta from `theta_start` on."""
-    data = np.zeros(size)
+@kernel
+def _scatter(values: Array, target: Array, theta: Array, theta_start: int, data: Array) -> None:
+    """Add each value to `data` at its target, and theta from `theta_start` on."""
     for k in range(len(values)):
         data[target[k]] += values[k]
     for j in range(len(theta)):
         data[theta_start + j] += theta[j]
-    return data
 
 
 # Clarabel.

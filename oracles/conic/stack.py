@@ -13,7 +13,7 @@ import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.expressions.template import Instances
-from regretlab.convex.jit import jit
+from regretlab.convex.jit import kernel
 from regretlab.oracles.conic.blocks import Block
 from regretlab.oracles.conic.certificate import Pattern
 from regretlab.oracles.conic.cones import NONNEG, Cones
@@ -50,7 +50,7 @@ class Layout(NamedTuple):
         row, column, group: (entries,).
         cone, side: For each entry of A and b, its cone, and its side of that: U, V or X.
         first: The column where w starts.
-        columns, groups: How many there are.
+        groups: How many there are.
     """
 
     spans: Array
@@ -61,7 +61,6 @@ class Layout(NamedTuple):
     cone: Array
     side: Array
     first: int
-    columns: int
     groups: int
 
 
@@ -129,8 +128,9 @@ class Stack:
             if group.values.size:  # Most have no parameters, and even an empty array takes time to join.
                 numbers.append(group.values)
             numbers.append(group.weights)
-        entries = self._entries
-        return _products(entries.coefficient, entries.parameter, entries.weight, np.concatenate(numbers, axis=None))
+        entries, values = self._entries, np.empty(len(self.row))
+        _products(entries.coefficient, entries.parameter, entries.weight, np.concatenate(numbers, axis=None), values)
+        return values
 
     def implied_by_positivity(self, values: Array) -> Array:
         """Which rows are inequalities that w >= 0 already implies: b >= 0, and only terms in w, with A <= 0."""
@@ -155,7 +155,6 @@ class Stack:
             cone=self.cones.of_rows[self.row[: self.spans.b.stop]],
             side=np.concatenate([self._tiled(s.of_A for s in sides), self._tiled(s.of_b for s in sides)]),
             first=self.first,
-            columns=self.columns,
             groups=groups,
         )
         return tuple(layout)
@@ -237,10 +236,8 @@ def _place(group: _Group, name: str, first: int) -> _Placed:
     return _Placed(row, stack_columns(entries.column), coefficient, parameter, weight)
 
 
-@jit
-def _products(coefficient: Array, parameter: Array, weight: Array, numbers: Array) -> Array:
-    """coefficient * numbers[parameter] * numbers[weight], of shape (entries,)."""
-    values = np.empty(len(coefficient))
+@kernel
+def _products(coefficient: Array, parameter: Array, weight: Array, numbers: Array, values: Array) -> None:
+    """values = coefficient * numbers[parameter] * numbers[weight], of shape (entries,)."""
     for k in range(len(values)):
         values[k] = coefficient[k] * numbers[parameter[k]] * numbers[weight[k]]
-    return values

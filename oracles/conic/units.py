@@ -12,7 +12,8 @@ gets the magnitude 1, and with w = 1e-6 v the solver sees t >= 1 - v. Magnitudes
 rounded, except the X side of a power cone.
 
 In the kernels, `values` has shape (entries,), `magnitudes` (columns,), and `sizes`, the size of each cone's sides,
-(cones, 3). `theta`, `reference`, `ceiling` and `lengths` have w's shape.
+(cones, 3). `theta`, `reference`, `ceiling` and `lengths` have w's shape. Those that Python calls in every round are
+handed their arrays, since Numba enters a kernel that allocates nothing sooner.
 """
 
 from math import frexp, inf, ldexp, sqrt
@@ -110,10 +111,10 @@ def as_posed(stack: Stack, values: Array, theta: Array, fitted: Units) -> Units:
 
 def kink_size(stack: Stack, values: Array, w: Array) -> float:
     """The size at w of the terms under the objective's kinks. Their rounding is felt at the full slope."""
-    return _kink_size(stack.layout, values, w)
+    return _kink_size(stack.layout, values, w, np.empty(stack.columns))
 
 
-@jit
+@kernel
 def _survey(
     fields: tuple, values: Array, theta: Array, reference: Array, ceiling: Array, magnitudes: Array, sizes: Array
 ) -> tuple[bool, float, float, float]:
@@ -136,9 +137,8 @@ def _survey(
     for j in range(len(magnitudes)):
         magnitudes[j] = _power_of_four(magnitudes[j])
         near = near and _near_one(magnitudes[j])
-    _measure_sides(layout, values, magnitudes, sizes, np.zeros(len(sizes)))
+    _size_cones(layout, values, magnitudes, sizes)
     for index in range(len(sizes)):
-        _round_sides(layout.cones[index], sizes[index])
         near = near and _near_one(sizes[index, U]) and _near_one(sizes[index, V])
     return near, cost, linear, quadratic
 
@@ -162,12 +162,11 @@ def _scaled_values(fields: tuple, values: Array, magnitudes: Array, sizes: Array
     return scaled
 
 
-@jit
-def _kink_size(fields: tuple, values: Array, w: Array) -> float:
+@kernel
+def _kink_size(fields: tuple, values: Array, w: Array, magnitudes: Array) -> float:
     """The sum of |c_j| times the magnitude of x_j, where w has its own size and smooth cones pass none on."""
     layout = Layout(*fields)
-    magnitudes = np.empty(layout.columns)
-    for j in range(layout.columns):
+    for j in range(len(magnitudes)):
         magnitudes[j] = abs(w[j - layout.first]) if 0 <= j - layout.first < len(w) else _UNKNOWN
     _propagate(layout, values, magnitudes, 0.0)
     c, size = layout.spans[0].c, 0.0
@@ -361,13 +360,16 @@ def _complete_sides(cone: Any, sides: Array) -> None:
     sides[U], sides[V], sides[X] = u, v, x
 
 
-@kernel
-def _round_sides(cone: Any, sides: Array) -> None:
-    """Make U and V powers of four, and X the size with which the scaled cone is the same cone."""
-    _complete_sides(cone, sides)
-    sides[U] = _power_of_four(sides[U])
-    sides[V] = _power_of_four(sides[V])
-    sides[X] = sides[U] ** cone.alpha * sides[V] ** (1 - cone.alpha) if cone.alpha > 0 else sides[V]
+@jit
+def _size_cones(layout: Layout, values: Array, magnitudes: Array, sizes: Array) -> None:
+    """Give each cone's U and V a power of four, and X the size with which the scaled cone is the same cone."""
+    _measure_sides(layout, values, magnitudes, sizes, np.zeros(len(sizes)))
+    for index in range(len(sizes)):
+        cone, sides = layout.cones[index], sizes[index]
+        _complete_sides(cone, sides)
+        sides[U] = _power_of_four(sides[U])
+        sides[V] = _power_of_four(sides[V])
+        sides[X] = sides[U] ** cone.alpha * sides[V] ** (1 - cone.alpha) if cone.alpha > 0 else sides[V]
 
 
 # The objective.
