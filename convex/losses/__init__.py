@@ -14,6 +14,8 @@ from regretlab.convex.losses.linear import Linear as Linear
 from regretlab.convex.losses.linear import Quadratic as Quadratic
 from regretlab.convex.losses.log_wealth import LogWealth as LogWealth
 from regretlab.convex.losses.logistic import Logistic as Logistic
+from regretlab.convex.losses.pinball import Pinball as Pinball
+from regretlab.convex.losses.poisson import Poisson as Poisson
 from regretlab.convex.losses.rows import Rows
 from regretlab.convex.losses.squared import Squared as Squared
 
