@@ -146,9 +146,9 @@ class _KernelCache(FunctionCache):
             super().save_overload(signature, compiled)
 
 
-def numba_options(allocates: bool) -> dict[str, Any]:
+def numba_options(allocates: bool, for_python: bool = True) -> dict[str, Any]:
     """The options of every kernel. Counting references costs more than the arithmetic of one that allocates nothing."""
-    return {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": allocates}
+    return {"error_model": "numpy", "no_cfunc_wrapper": True, "no_cpython_wrapper": not for_python, "_nrt": allocates}
 
 
 def cached_on_disk(compiled: Any) -> Any:

@@ -42,19 +42,24 @@ def kernel(function: F) -> F:
     return _compiled(function, allocates=False)
 
 
+def subroutine(function: F, **options: Any) -> F:
+    """Compile a function that only kernels call. To take named tuples from Python too would double its compile time."""
+    return cast(F, numba.njit(**options, **numba_options(allocates=False, for_python=False))(function))
+
+
 def inline(function: F) -> F:
-    """Compile a kernel into each of its callers, since to pass its named tuples would cost more than its work."""
-    return _compiled(function, allocates=False, forceinline=True)
+    """A `subroutine` that is copied into each caller, since to pass its named tuples would cost more than its work."""
+    return subroutine(function, forceinline=True)
+
+
+def shared(function: F) -> F:
+    """Leave a function as it is for Python, and compile it into any kernel that calls it."""
+    return register_jitable(forceinline=True, **numba_options(allocates=False, for_python=False))(function)
 
 
 def summing(function: F) -> F:
     """Compile one loop of sums, which may be added in any order so that it vectorises."""
     return _compiled(function, allocates=False, fastmath={"reassoc", "contract"})
-
-
-def shared(function: F) -> F:
-    """Leave a function as it is for Python, and compile it into any kernel that calls it."""
-    return register_jitable(forceinline=True, **numba_options(allocates=False))(function)
 
 
 def prototype(declaration: F) -> F:

@@ -128,7 +128,8 @@ def drop_closed_forms(cls: type, general: type[Part], names: tuple[str, ...]) ->
     """Give a class that redefines its parent the `general` class's method for each name that it only inherits."""
     parent = next(base for base in cls.__mro__[1:] if issubclass(base, general))
     definition = general.defined_by[0]
-    if definition in overridden(cls, parent):
+    # Not by `overridden`, which would remember: cloudpickle makes a class empty, and then fills it in.
+    if not isabstract(parent) and getattr(cls, definition) is not getattr(parent, definition):
         for name in names:
             if getattr(cls, name) is getattr(parent, name):
                 setattr(cls, name, vars(general)[name])

@@ -44,7 +44,7 @@ class ClosedForm(NamedTuple):
 
     def minimum(self, slope: Array) -> Minimum:
         w, mirror = np.empty(len(slope)), np.empty(len(slope))
-        value, size = prox(self, slope, w, mirror)
+        value, size = _prox_for_python(self, slope, w, mirror)
         return Minimum(value, size, w, mirror)
 
 
@@ -111,6 +111,11 @@ def prox(form: ClosedForm, slope: Array, w: Array, mirror: Array) -> tuple[float
     else:
         minimum, size = regularizers.call_step(R.step, R.parameter, region, slope, form.a, form.l1, w, mirror)
     return (minimum, size) if size < inf else (-inf, 0.0)
+
+
+@kernel
+def _prox_for_python(form: ClosedForm, slope: Array, w: Array, mirror: Array) -> tuple[float, float]:
+    return prox(form, slope, w, mirror)
 
 
 @inline

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from regretlab.convex.arrays import Array, floats, frozen, require_finite, row_dot
 from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.template import Instances, Template, variable
-from regretlab.convex.jit import jit, summing
+from regretlab.convex.jit import jit, kernel, summing
 from regretlab.convex.losses.base import Losses, Summed
 from regretlab.convex.losses.link import Link, loss_at, values_and_slopes
 from regretlab.convex.norms import L2_NORM, Norm
@@ -156,7 +156,7 @@ class Rows(Losses, Part):
         if w.shape != (self.dim,):
             raise InputError(f"w must have shape ({self.dim},), not {w.shape}")
         x = frozen(self.X.toarray()[0]) if self.sparse else self.X[0]
-        return loss_at(self.kernel(), x, self.y[0], w, gradient)
+        return _loss_at(self.kernel(), x, self.y[0], w, gradient)
 
     def summed(self, weights: Array) -> Summed | None:
         link = self.kernel()
@@ -209,6 +209,11 @@ def _clean(X: Array, y: Array, signs: bool) -> bool:
     for target in y:
         poison += abs(abs(target) - 1) if signs else target * 0
     return poison == 0
+
+
+@kernel
+def _loss_at(link: Link, x: Array, y: float, w: Array, gradient: Array) -> float:
+    return loss_at(link, x, y, w, gradient)
 
 
 @jit

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import Address, Vector, address_of, inline, kernel, prototype
+from regretlab.convex.jit import Address, Vector, address_of, kernel, prototype
 from regretlab.convex.sets.kernel import SetKernel
 from regretlab.convex.vectors import moments
 
@@ -93,7 +93,7 @@ def with_linear_terms(slope: Array, a: float, l1: float, w: Array, R: tuple[floa
     return linear + l1 * mass + a * value, linear_size + l1 * mass + a * size
 
 
-@inline
+@kernel
 def write_mirror(regularizer: RegularizerKernel, w: Array, mirror: Array) -> None:
     """`call_mirror` for any regularizer."""
     if regularizer.euclidean:

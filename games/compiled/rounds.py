@@ -17,7 +17,7 @@ import numpy as np
 
 from regretlab.algorithms.rule import Coefficients, advance
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import Address, inline, kernel
+from regretlab.convex.jit import Address, inline, kernel, subroutine
 from regretlab.convex.losses.link import Link, derivatives, loss_at
 from regretlab.convex.regularizers.kernel import EUCLIDEAN, write_mirror
 from regretlab.convex.vectors import add, combine, copy, distances, dot, largest, lengths, scaled
@@ -237,7 +237,7 @@ def _pose(
     return Packed(form, slope, parts.link, X, targets, memory.weights, now.scale, memory.gram)
 
 
-@kernel
+@subroutine
 def _project(problem: Packed, point: Array, out: Array, spare: Array) -> None:
     scaled(-1.0, point, point)
     prox(ClosedForm(problem.form.region, EUCLIDEAN, 1.0, 0.0, 0.0), point, out, spare)

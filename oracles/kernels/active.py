@@ -9,7 +9,7 @@ the units of a coordinate, and columns may be dependent, as one-hot ones are. Ve
 from math import copysign, inf
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import kernel
+from regretlab.convex.jit import subroutine
 from regretlab.convex.vectors import add, copy
 from regretlab.oracles.closed_form import ClosedForm
 from regretlab.oracles.kernels.cholesky import cholesky, cholesky_solve
@@ -18,7 +18,7 @@ _SWEEPS = 5  # Passes of coordinate descent before each solve.
 _SETTLED = 1e-10  # The share of the whole decrease below which a pass ends the search.
 
 
-@kernel
+@subroutine
 def box_minimum(form: ClosedForm, slope: Array, H: Array, w: Array, v: Array, factor: Array, work: Array) -> None:
     """Write the minimiser to v. H is an upper triangle, definite where the slope is not 0, and is overwritten."""
     lower, upper = form.region.lower, form.region.upper
@@ -43,7 +43,7 @@ def box_minimum(form: ClosedForm, slope: Array, H: Array, w: Array, v: Array, fa
                 break
 
 
-@kernel
+@subroutine
 def _sweep(H: Array, lower: Array, upper: Array, l1: float, v: Array, gradient: Array) -> float:
     """Minimise over each coordinate in turn, keeping the gradient up to date. Returns a bound below the decrease."""
     decrease = 0.0
@@ -61,7 +61,7 @@ def _sweep(H: Array, lower: Array, upper: Array, l1: float, v: Array, gradient: 
     return decrease
 
 
-@kernel
+@subroutine
 def _solve_free(
     H: Array, lower: Array, upper: Array, l1: float, v: Array, gradient: Array, factor: Array, work: Array
 ) -> bool:

@@ -3,13 +3,13 @@
 from math import sqrt
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import kernel
+from regretlab.convex.jit import subroutine
 from regretlab.convex.vectors import dot
 
 _DEPENDENT = 1e-15  # A pivot below this share of its diagonal entry is only rounding.
 
 
-@kernel
+@subroutine
 def cholesky(matrix: Array, size: int) -> None:
     """Overwrite the leading block's upper triangle with U, where U'U is that block. A dependent row becomes zero."""
     for k in range(size):
@@ -23,7 +23,7 @@ def cholesky(matrix: Array, size: int) -> None:
             row[i] = row[i] * scale if i >= k else 0.0
 
 
-@kernel
+@subroutine
 def cholesky_solve(U: Array, b: Array) -> None:
     """Overwrite b with the solution of U'U x = b. The entry of a dependent row is zero."""
     for k in range(len(b)):

@@ -9,7 +9,7 @@ from math import inf, sqrt
 from typing import NamedTuple
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import inline, kernel
+from regretlab.convex.jit import inline, kernel, subroutine
 from regretlab.convex.losses.link import conjugate, derivatives, slopes
 from regretlab.convex.regularizers.kernel import write_mirror
 from regretlab.convex.vectors import combine, copy, dot, lengths, moments, scaled
@@ -107,7 +107,7 @@ def newton(problem: Packed, delta: float, start: Array, answer: Answer, workspac
     return Outcome(best.gap, enough(min(scale, 1.0), best.rounding), best.minimum, False, iteration)
 
 
-@inline
+@subroutine
 def _survey_kinks(problem: Packed, w: Array, table: _Table) -> tuple[float, float]:
     """Centre each kink on its last multiplier. Returns the typical |x.w - y|, and the rounding felt at the kinks."""
     rows = len(problem.y)
@@ -120,13 +120,13 @@ def _survey_kinks(problem: Packed, w: Array, table: _Table) -> tuple[float, floa
     return error if error > 0 else 1.0, ROUNDING * targets / 8
 
 
-@inline
+@subroutine
 def _smoothed_problem_is_solved(bound: _Bound, slack: float, merit: float, last_merit: float) -> bool:
     """Whether what more steps could gain is small beside the slack."""
     return bound.descent <= slack / 10 or abs(last_merit - merit) <= 1e-3 * slack + 1e-14 * abs(merit)
 
 
-@kernel
+@subroutine
 def _measure(problem: Packed, softness: float, w: Array, table: _Table, gradient: _Gradient) -> tuple[float, float]:
     """Fill in the table and the gradient at w. Returns the merit, which is the smoothed objective, and the slack."""
     slope, sizes = gradient
@@ -155,7 +155,7 @@ def _measure(problem: Packed, softness: float, w: Array, table: _Table, gradient
     return merit + without_rows(problem, w), slack
 
 
-@inline
+@subroutine
 def _bound(
     problem: Packed, w: Array, slack: float, kink_rounding: float, table: _Table, gradient: _Gradient, work: Array
 ) -> _Bound:
@@ -175,7 +175,7 @@ def _bound(
     return _Bound(gap, rounding, found.excess + forgone, share, found.minimum)
 
 
-@inline
+@subroutine
 def _above_floor(problem: Packed, table: _Table) -> float:
     """How far the losses are above their least values, which are -phi*(0). Infinite if one has none."""
     link, total = problem.link, 0.0
@@ -189,7 +189,7 @@ def _above_floor(problem: Packed, table: _Table) -> float:
     return problem.scale * total
 
 
-@inline
+@subroutine
 def _minimise_model(
     problem: Packed,
     w: Array,
@@ -212,7 +212,7 @@ def _minimise_model(
         model_minimum(form, gradient.slope, H, w, trial, workspace.factor, work)
 
 
-@kernel
+@subroutine
 def _hessian(problem: Packed, bends: Array, H: Array, chunk: Array) -> None:
     """Write the upper triangle of scale * gram + X' diag(bends) X to H, which is (d, d). `chunk` is (d, CHUNK)."""
     dim, filled = len(H), 0
@@ -233,7 +233,7 @@ def _hessian(problem: Packed, bends: Array, H: Array, chunk: Array) -> None:
             filled = 0
 
 
-@inline
+@subroutine
 def _step(
     problem: Packed,
     softness: float,
@@ -260,7 +260,7 @@ def _step(
     return new_merit, slack
 
 
-@kernel
+@subroutine
 def _line_minimum(problem: Packed, softness: float, table: _Table, change: float, curvature: float) -> float:
     """The best fraction of the step between the table's two predictions, by a safeguarded Newton method.
 

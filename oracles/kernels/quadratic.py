@@ -10,7 +10,7 @@ from math import sqrt
 from typing import NamedTuple
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import inline, kernel
+from regretlab.convex.jit import inline, subroutine
 from regretlab.convex.vectors import add, combine, copy, dot
 from regretlab.oracles.closed_form import ClosedForm, is_quadratic, jacobian, prox
 from regretlab.oracles.kernels.cholesky import cholesky, cholesky_solve
@@ -37,7 +37,7 @@ class _Dual(NamedTuple):
     gradient: Array
 
 
-@kernel
+@subroutine
 def model_minimum(form: ClosedForm, slope: Array, H: Array, w: Array, v: Array, system: Array, work: Array) -> None:
     """Write the minimiser to v. H is an upper triangle, and is overwritten. `system` and 10 rows of `work` are scratch.
 
@@ -78,7 +78,7 @@ def model_minimum(form: ClosedForm, slope: Array, H: Array, w: Array, v: Array, 
         pull *= _WEAKENING
 
 
-@kernel
+@subroutine
 def _evaluate(dual: _Dual, spare: Array) -> None:
     """Bring the slope, v and the gradient up to date with u."""
     copy(dual.base, dual.slope)
@@ -90,7 +90,7 @@ def _evaluate(dual: _Dual, spare: Array) -> None:
         dual.gradient[k] = dot(dual.U[k], spare) - dual.u[k]
 
 
-@inline
+@subroutine
 def _maximise(dual: _Dual, system: Array, work: Array) -> None:
     step, spare = work[0], work[1]
     _evaluate(dual, spare)
@@ -103,7 +103,7 @@ def _maximise(dual: _Dual, system: Array, work: Array) -> None:
             return
 
 
-@inline
+@subroutine
 def _newton_step(dual: _Dual, system: Array, step: Array, work: Array) -> None:
     """Solve (I + U J U') step = gradient, where -J is the Jacobian of v in the slope."""
     U, dim = dual.U, len(step)
@@ -123,7 +123,7 @@ def _newton_step(dual: _Dual, system: Array, step: Array, work: Array) -> None:
     cholesky_solve(system, step)
 
 
-@inline
+@subroutine
 def _line_search(dual: _Dual, step: Array, spare: Array) -> float:
     """Move u along the step to where the dual has nearly stopped rising. Returns the length, or 0 on failure."""
     first_rate = dot(dual.gradient, step)
