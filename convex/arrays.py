@@ -31,6 +31,11 @@ def floats(values: ArrayLike, name: str) -> Array:
         raise InputError(f"{name} must be an array of real numbers: {error}") from None
 
 
+def contiguous(array: Array) -> Array:
+    """The array as an `unchecked` kernel needs it. It is copied only if it is not so already."""
+    return np.ascontiguousarray(array, _FLOAT)
+
+
 def frozen(value: Any) -> Any:
     """The same value, made read-only if it is a dense or sparse array."""
     if isinstance(value, np.ndarray):

@@ -68,11 +68,10 @@ def prototype(declaration: F) -> F:
     The first argument is the address, from `address_of`, and the kernel there takes the others. So a caller is
     compiled once for every part, and a new part is compiled alone.
     """
-    hints = {name: _numba_type(hint) for name, hint in get_type_hints(declaration, include_extras=True).items()}
-    result = hints.pop("return")
-    _, *arguments = hints.values()
-    caller = caller_by_address(result(*arguments))
-    caller.declared = result(*arguments)
+    _, *arguments = _argument_types(declaration)
+    signature = _numba_type(get_type_hints(declaration)["return"])(*arguments)
+    caller = caller_by_address(signature)
+    caller.declared = signature
     return caller
 
 
@@ -80,6 +79,22 @@ def prototype(declaration: F) -> F:
 def address_of(function: Callable[..., Any], kind: Any) -> Address:
     """Compile a kernel to fit a `prototype`, and say where it is."""
     return machine_address(function, kind.declared)
+
+
+@cache
+def unchecked(function: F, kind: Any = None) -> F:
+    """A kernel for Python to call, compiled for its annotations or to fit a `prototype`.
+
+    Numba's test of the arguments' types takes microseconds on named tuples, and this skips it. So every array must
+    be of contiguous floats: see `contiguous`.
+    """
+    compiled: Any = function
+    return compiled.compile(_argument_types(compiled.py_func) if kind is None else kind.declared)
+
+
+def _argument_types(function: Callable[..., Any]) -> tuple[Any, ...]:
+    hints = get_type_hints(function, include_extras=True)
+    return tuple(_numba_type(hint) for name, hint in hints.items() if name != "return")
 
 
 def _numba_type(hint: Any) -> Any:

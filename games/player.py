@@ -14,6 +14,7 @@ from regretlab.convex.errors import InputError, warn_of_accuracy
 from regretlab.convex.losses import Losses, as_losses
 from regretlab.convex.losses.chain import Chain
 from regretlab.convex.losses.rows import Rows
+from regretlab.convex.parts import is_built_in
 from regretlab.games.compiled.loop import CompiledLoop, compiled_loop
 from regretlab.games.game import Game
 from regretlab.games.general import play_round
@@ -178,7 +179,7 @@ class Player:
             loop = None
         elif loop is None or not loop.suits(rows):
             loop = compiled_loop(self.learner, self.oracle, rows, self.state)
-        streams = loop is not None and not (loop.keeps_all or loop.sparse)
+        streams = loop is not None and is_built_in(rows) and not (loop.keeps_all or loop.sparse)
         self._loop, self._streaming = loop, self.state.room if streams else 0
         return loop
 

@@ -102,7 +102,8 @@ def write_round(
 def empty_columns(rounds: int) -> Any:
     """`Columns` with room for this many rounds. Their pages cost nothing until a round writes to them."""
     block = np.zeros((len(COLUMNS), rounds))  # One large block gets large pages, which are much quicker to touch.
-    return Columns(*(row.view(column.dtype)[:rounds] for row, column in zip(block, COLUMNS, strict=True)))
+    rows = zip(block, COLUMNS, strict=True)
+    return Columns._make([row if column.dtype is float else row.view(column.dtype)[:rounds] for row, column in rows])
 
 
 def first_rounds(record: Any, rounds: int) -> dict[str, Array]:

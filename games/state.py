@@ -13,6 +13,8 @@ from regretlab.games.game import Game
 from regretlab.games.record import COLUMNS, SOLVER_NAMES, empty_columns, first_rounds
 from regretlab.oracles.oracle import Oracle
 
+_NO_ROUNDS = empty_columns(0)
+
 
 @dataclass(eq=False)
 class Position:
@@ -48,7 +50,7 @@ class State:
     def __init__(self, position: Position, keep_iterates: bool) -> None:
         self.position = position
         self.played = np.zeros(1, np.int64)
-        self.columns, self.forgotten = empty_columns(0), 0
+        self.columns, self.forgotten = _NO_ROUNDS, 0
         self.iterates = np.array([position.point] if keep_iterates else np.zeros((0, len(position.point))))
         self.queried_gradients: dict[int, Array] = {}
         self.solver_names = list(SOLVER_NAMES)

@@ -4,7 +4,8 @@ from math import inf
 
 import numpy as np
 
-from regretlab.convex.arrays import Array
+from regretlab.convex.arrays import Array, contiguous
+from regretlab.convex.jit import unchecked
 from regretlab.oracles.accuracy import ROUNDING
 from regretlab.oracles.bounding import bounding_set
 from regretlab.oracles.closed_form import closed_part, residual_bound
@@ -38,4 +39,5 @@ def residual(problem: Subproblem, found: Certificate) -> float:
         return inf
     w, form = found.point, closed_part(problem, bounding_set(problem.domain))
     headroom = found.minorant.headroom - problem.a * float(problem.regularizer.value(w))
-    return residual_bound(form, found.minorant.slope, problem.a, w, found.mirror, headroom, np.empty((3, len(w))))
+    slope, w, mirror = map(contiguous, (found.minorant.slope, w, found.mirror))
+    return unchecked(residual_bound)(form, slope, problem.a, w, mirror, headroom, np.empty((3, len(w))))

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regretlab.convex.arrays import Array
-from regretlab.convex.jit import inline, kernel
+from regretlab.convex.arrays import Array, contiguous
+from regretlab.convex.jit import Matrix, Vector, inline, kernel, unchecked
 from regretlab.convex.regularizers import BaseRegularizer
 from regretlab.convex.regularizers import kernel as regularizers
 from regretlab.convex.regularizers.kernel import EUCLIDEAN, RegularizerKernel
@@ -44,7 +44,7 @@ class ClosedForm(NamedTuple):
 
     def minimum(self, slope: Array) -> Minimum:
         w, mirror = np.empty(len(slope)), np.empty(len(slope))
-        value, size = _prox_for_python(self, slope, w, mirror)
+        value, size = unchecked(_prox)(self, contiguous(slope), w, mirror)
         return Minimum(value, size, w, mirror)
 
 
@@ -114,7 +114,7 @@ def prox(form: ClosedForm, slope: Array, w: Array, mirror: Array) -> tuple[float
 
 
 @kernel
-def _prox_for_python(form: ClosedForm, slope: Array, w: Array, mirror: Array) -> tuple[float, float]:
+def _prox(form: ClosedForm, slope: Vector, w: Vector, mirror: Vector) -> tuple[float, float]:
     return prox(form, slope, w, mirror)
 
 
@@ -131,7 +131,7 @@ def jacobian(form: ClosedForm, slope: Array, w: Array, diagonal: Array, normal: 
 
 @kernel
 def residual_bound(
-    form: ClosedForm, slope: Array, a: float, w: Array, mirror: Array, headroom: float, work: Array
+    form: ClosedForm, slope: Vector, a: float, w: Vector, mirror: Vector, headroom: float, work: Matrix
 ) -> float:
     """E of bound C: a number such that f(u) >= f(w) + a D_R(u, w) - E for every u in the set.
 

@@ -9,14 +9,14 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from regretlab.convex.arrays import Array, floats, frozen, require_finite, row_dot
+from regretlab.convex.arrays import Array, contiguous, floats, frozen, require_finite, row_dot
 from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.template import Instances, Template, variable
-from regretlab.convex.jit import jit, kernel, summing
+from regretlab.convex.jit import FrozenVector, Vector, jit, kernel, summing, unchecked
 from regretlab.convex.losses.base import Losses, Summed
 from regretlab.convex.losses.link import Link, loss_at, values_and_slopes
 from regretlab.convex.norms import L2_NORM, Norm
-from regretlab.convex.parts import Part
+from regretlab.convex.parts import Part, is_built_in
 from regretlab.convex.sets import SimpleSet
 from regretlab.convex.vectors import dot
 
@@ -96,10 +96,18 @@ class Rows(Losses, Part):
         attributes["X"], attributes["y"], attributes["dim"] = X, y, dim
 
     def over(self, X: Any, y: Array) -> Self:
-        """The same kind of loss over other rows, which are frozen, but neither checked nor copied."""
+        """The same kind of loss over other rows, which must be contiguous floats. They are frozen, and not copied."""
         other = object.__new__(type(self))
-        vars(other).update(vars(self), X=frozen(X), y=frozen(y))
+        other.__dict__.update(self.__dict__, X=frozen(X), y=frozen(y))
         return other
+
+    def require_one_definition(self) -> None:
+        super().require_one_definition()
+        if not is_built_in(self):  # Its constructor may not be ours, and the kernels trust the layout.
+            arrays = (self.y,) if self.sparse else (self.y, self.X)
+            packed = all(array.dtype == float and array.flags.c_contiguous for array in arrays)
+            if not packed or self.X.shape != (len(self.y), self.dim):
+                raise InputError(f"{type(self).__name__} must leave it to its parent's __init__ to store X and y")
 
     def resembles(self, other: Any) -> bool:
         """Whether two losses differ only in their rows."""
@@ -155,8 +163,8 @@ class Rows(Losses, Part):
         """`loss_at` for a single row, which is quicker than NumPy and rounds as the compiled loop does."""
         if w.shape != (self.dim,):
             raise InputError(f"w must have shape ({self.dim},), not {w.shape}")
-        x = frozen(self.X.toarray()[0]) if self.sparse else self.X[0]
-        return _loss_at(self.kernel(), x, self.y[0], w, gradient)
+        x = self.X.toarray()[0] if self.sparse else self.X[0]
+        return unchecked(_loss_at)(self.kernel(), x, self.y[0], contiguous(w), gradient)
 
     def summed(self, weights: Array) -> Summed | None:
         link = self.kernel()
@@ -212,7 +220,7 @@ def _clean(X: Array, y: Array, signs: bool) -> bool:
 
 
 @kernel
-def _loss_at(link: Link, x: Array, y: float, w: Array, gradient: Array) -> float:
+def _loss_at(link: Link, x: FrozenVector, y: float, w: Vector, gradient: Vector) -> float:
     return loss_at(link, x, y, w, gradient)
 
 

@@ -27,11 +27,12 @@ from regretlab.games.compiled.rounds import (
 from regretlab.games.state import State
 from regretlab.oracles.kernels import route as kernels
 from regretlab.oracles.kernels.descent import descend
+from regretlab.oracles.kernels.explicit import explicit
 from regretlab.oracles.kernels.newton import newton
 from regretlab.oracles.kernels.packed import NO_LINK, call_method, newton_workspace, small_workspace
 from regretlab.oracles.oracle import Oracle
 
-_MOST_PLANNED = 1024  # How many rounds a stream plans ahead.
+_MOST_PLANNED = 1024  # How many rounds are planned ahead.
 _DENSE_CODE: dict[bool, Callable[..., None]] = {}  # `play_rounds` for dense rows, by whether it spends.
 
 
@@ -50,7 +51,8 @@ def compiled_loop(learner: Learner, oracle: Oracle, rows: Rows, state: State) ->
     )
     if method is descend:  # Its time goes to products with X, so Python costs it little.
         return None
-    parts = Parts(form, rows.kernel(), address_of(method, call_method), state.solver_code(kernels.NAME))
+    address = 0 if method is explicit else address_of(method, call_method)
+    parts = Parts(form, rows.kernel(), method is explicit, address, state.solver_code(kernels.NAME))
     return CompiledLoop(learner, oracle, rows, state, parts, needs_newton=method is newton)
 
 
@@ -104,7 +106,7 @@ class CompiledLoop:
         """
         if stop > self.planned:
             try:
-                self._plan(first, max(stop, int(min(first + min(first, _MOST_PLANNED), self.horizon))))
+                self._plan(first, max(stop, int(min(first + _MOST_PLANNED, self.state.room, self.horizon))))
             except InputError:
                 return  # The general loop plays up to the schedule's bad round, and names it.
         if self.keeps_all and self.weighed < first:  # The general loop played these.

@@ -24,6 +24,7 @@ from regretlab.convex.vectors import add, combine, copy, distances, dot, largest
 from regretlab.games.record import write_round
 from regretlab.oracles.accuracy import accepted
 from regretlab.oracles.closed_form import ClosedForm, prox, regularizer_value, residual_bound
+from regretlab.oracles.kernels.explicit import explicit_step
 from regretlab.oracles.kernels.packed import Answer, Outcome, Packed, Workspace, call_method, objective
 from regretlab.oracles.spending import Spending, spender
 
@@ -37,7 +38,8 @@ class Parts(NamedTuple):
 
     form: ClosedForm
     link: Link
-    method: Address
+    is_explicit: bool
+    method: Address  # Of any other method.
     solver_code: int
 
 
@@ -131,7 +133,10 @@ def play_rounds(
         kept = len(problem.y) if memory.keeps_all else 0
         copy(progress.multipliers, workspace.multipliers[:kept])
         asked = now.delta if spending is None else 0.0  # Spending starts from an exact answer.
-        outcome = call_method(parts.method, problem, asked, w, answer, workspace)
+        if parts.is_explicit:  # This step is so short that a call by address would add a tenth to the round.
+            outcome = explicit_step(problem, asked, answer)
+        else:
+            outcome = call_method(parts.method, problem, asked, w, answer, workspace)
         if not accepted(outcome.gap, asked, outcome.enough):
             break
 

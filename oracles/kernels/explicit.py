@@ -3,7 +3,7 @@
 from math import inf
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import kernel
+from regretlab.convex.jit import inline, kernel
 from regretlab.convex.vectors import copy
 from regretlab.oracles.accuracy import ROUNDING
 from regretlab.oracles.closed_form import prox
@@ -12,6 +12,12 @@ from regretlab.oracles.kernels.packed import Answer, Outcome, Packed, Workspace
 
 @kernel
 def explicit(problem: Packed, delta: float, start: Array, answer: Answer, workspace: Workspace) -> Outcome:
+    """`explicit_step`, as a method like the others."""
+    return explicit_step(problem, delta, answer)
+
+
+@inline
+def explicit_step(problem: Packed, delta: float, answer: Answer) -> Outcome:
     """The gap is only rounding. A closed form cannot stop early, so this declines any delta but 0."""
     if delta > 0:
         return Outcome(inf, 0.0, -inf, False, 0)

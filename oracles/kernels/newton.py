@@ -9,7 +9,7 @@ from math import inf, sqrt
 from typing import NamedTuple
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import inline, kernel, subroutine
+from regretlab.convex.jit import kernel, subroutine
 from regretlab.convex.losses.link import conjugate, derivatives, slopes
 from regretlab.convex.regularizers.kernel import write_mirror
 from regretlab.convex.vectors import combine, copy, dot, lengths, moments, scaled

@@ -10,7 +10,7 @@ from math import sqrt
 from typing import NamedTuple
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import inline, subroutine
+from regretlab.convex.jit import subroutine
 from regretlab.convex.vectors import add, combine, copy, dot
 from regretlab.oracles.closed_form import ClosedForm, is_quadratic, jacobian, prox
 from regretlab.oracles.kernels.cholesky import cholesky, cholesky_solve

@@ -5,8 +5,9 @@ from math import inf
 
 import numpy as np
 
-from regretlab.convex.arrays import Array, frozen
+from regretlab.convex.arrays import Array, contiguous, frozen
 from regretlab.convex.errors import InputError, UnboundedError
+from regretlab.convex.jit import unchecked
 from regretlab.convex.losses.link import Link
 from regretlab.convex.losses.rows import Rows
 from regretlab.convex.penalties import BasePenalty
@@ -26,6 +27,7 @@ from regretlab.oracles.kernels.packed import (
     Answer,
     Outcome,
     Packed,
+    call_method,
     small_workspace,
 )
 from regretlab.oracles.kernels.screening import screened_newton
@@ -68,10 +70,7 @@ def solve(problem: Subproblem, delta: float, start: Array) -> Proposal | None:
         dim=dim,
     )
     answer = Answer(np.zeros(dim), np.zeros(dim), np.zeros(dim))
-    if method is newton:
-        outcome = screened_newton(packed, delta, start, answer)
-    else:
-        outcome = method(packed, delta, start, answer, small_workspace(dim))
+    outcome = _run(method, packed, delta, contiguous(start), answer)
     if outcome.gap == inf:
         if method is not explicit or delta:
             return None
@@ -89,6 +88,13 @@ def solve(problem: Subproblem, delta: float, start: Array) -> Proposal | None:
     return Proposal(answer.point, outcome.iterations, NAME, certificate)
 
 
+def _run(method: Callable[..., Outcome], packed: Packed, delta: float, start: Array, answer: Answer) -> Outcome:
+    if method is newton:
+        return screened_newton(packed, delta, start, answer)
+    call = descend if method is descend else unchecked(method, call_method)
+    return call(packed, delta, start, answer, small_workspace(len(start)))
+
+
 def _pack(problem: Subproblem) -> Packed | None:
     losses = problem.losses
     if losses is not None and not isinstance(losses, Rows):
@@ -96,8 +102,9 @@ def _pack(problem: Subproblem) -> Packed | None:
     form = kernel_form(problem.domain, problem.regularizer, problem.a, problem.penalty, problem.b)
     if form is None:
         return None
+    theta = contiguous(problem.theta)
     if losses is None:
-        return Packed(form, problem.theta, NO_LINK, NO_ROWS, NO_TARGETS, NO_VECTOR, 1.0, NO_MATRIX)
+        return Packed(form, theta, NO_LINK, NO_ROWS, NO_TARGETS, NO_VECTOR, 1.0, NO_MATRIX)
     small = len(losses) == 1 or len(losses) * losses.dim <= _DENSE_CELLS
     X = frozen(losses.X.toarray()) if losses.sparse and small else losses.X
-    return Packed(form, problem.theta, losses.kernel(), X, losses.y, problem.weights, 1.0, NO_MATRIX)
+    return Packed(form, theta, losses.kernel(), X, losses.y, contiguous(problem.weights), 1.0, NO_MATRIX)

@@ -8,10 +8,11 @@ from math import sqrt
 import numpy as np
 
 from regretlab.convex.arrays import Array, frozen
+from regretlab.convex.jit import unchecked
 from regretlab.convex.losses.link import values_and_slopes
 from regretlab.oracles.accuracy import accepted
 from regretlab.oracles.kernels.newton import newton
-from regretlab.oracles.kernels.packed import Answer, Outcome, Packed, newton_workspace
+from regretlab.oracles.kernels.packed import Answer, Outcome, Packed, call_method, newton_workspace
 
 _WORTHWHILE = 6  # A working set must be this many times smaller than the whole.
 _GROWTH = 3  # If a loss outside it crosses its kink, the next one is this many times larger.
@@ -21,6 +22,7 @@ def screened_newton(problem: Packed, delta: float, start: Array, answer: Answer)
     """`newton`, on as few rows as will do."""
     X, y, weights = problem.X, problem.y, problem.weights
     rows, dim = X.shape
+    solve = unchecked(newton, call_method)
     size, iterations = int(2 * sqrt(rows * dim)), 0
     if problem.link.kinked and _WORTHWHILE * size < rows:
         distances, slopes = abs(X @ start - y), _weighted_slopes(problem, start)
@@ -31,14 +33,14 @@ def screened_newton(problem: Packed, delta: float, start: Array, answer: Answer)
             part = problem._replace(
                 theta=problem.theta + fixed @ X, X=frozen(X[near]), y=frozen(y[near]), weights=weights[near]
             )
-            outcome = newton(part, delta, start, answer, newton_workspace(dim, size))
+            outcome = solve(part, delta, start, answer, newton_workspace(dim, size))
             iterations += outcome.iterations
             crossed = _weighted_slopes(problem, answer.point) != slopes
             crossed[near] = False
             if accepted(outcome.gap, delta, outcome.enough) and not crossed.any():
                 return outcome._replace(iterations=iterations)
             size *= _GROWTH
-    outcome = newton(problem, delta, start, answer, newton_workspace(dim, rows))
+    outcome = solve(problem, delta, start, answer, newton_workspace(dim, rows))
     return outcome._replace(iterations=iterations + outcome.iterations)
 
 
