@@ -55,8 +55,8 @@ class Tape:
         self.evaluators = {slot: atoms.evaluator(step.node) for slot, step in inner}
         self._forward = [(slot, self.evaluators[slot], step.args) for slot, step in inner]
         self._backward = [(slot, atoms.pullback(step.node), step.args) for slot, step in reversed(inner)]
-        self._domain = [(step.args[place], test) for _, step in inner for place, test in atoms.domain(step.node)]
-        self._domain += [(slot, _nonpositive) for slot, step in inner if step.is_constraint]
+        self._tests = [(step.args[place], test) for _, step in inner for place, test in atoms.domain(step.node)]
+        self._tests += [(slot, _nonpositive) for slot, step in inner if step.is_constraint]
 
     def run(self, w: Array, numbers: list[Any]) -> list[Any]:
         """The value of every step. One that cannot be computed, as for a singular matrix, is NaN."""
@@ -85,7 +85,7 @@ class Tape:
         return np.array(adjoints[0], dtype=float)
 
     def _in_domain(self, slots: list[Any]) -> bool:
-        return not self._domain or all(test(slots[slot]) for slot, test in self._domain)
+        return not self._tests or all(test(slots[slot]) for slot, test in self._tests)
 
     @np.errstate(all="ignore")
     def value(self, w: Array, numbers: list[Any]) -> Any:
