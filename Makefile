@@ -33,6 +33,6 @@ bench: .venv/installed-bench .venv/compiled
 	touch $@
 
 # Numba notices a change to a kernel's own file, but not to the files that it calls.
-.venv/compiled: $(shell grep -lE '^@(kernel|jit|summing)' $(SOURCES)) | .venv/installed
+.venv/compiled: $(shell grep -l 'regretlab.convex.jit' $(SOURCES)) convex/jit.py | .venv/installed
 	find $(LAYERS) -name '*.nbc' -delete
 	touch $@

@@ -40,8 +40,8 @@ class RandomSigns(Seeded):
 
     def losses(self, arena: Arena) -> Linear:
         size = self.lipschitz / arena.domain.dim**0.5
-        draws = self._stream("signs").random((arena.rounds, arena.domain.dim))
-        return Linear(np.copysign(size, draws - 0.5))
+        draws = self._stream("signs").random((arena.rounds, arena.domain.dim)) - 0.5
+        return Linear(np.copysign(size, draws, out=draws))  # In place, as the table may be most of the memory.
 
     def declared_lipschitz(self, region: SimpleSet, norm: Norm) -> float:
         return self.lipschitz / region.dim**0.5 * norm.dual_of_signs(region.dim)

@@ -11,8 +11,8 @@ import numpy as np
 from regretlab.convex.arrays import Array, positive
 from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.formula import Formula
-from regretlab.convex.expressions.lipschitz import lipschitz
 from regretlab.convex.expressions.tracing import Traces, trace
+from regretlab.convex.lipschitz import lipschitz
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.parts import overridden
 from regretlab.convex.sets import SimpleSet

@@ -1,33 +1,36 @@
-"""Refusing a job that cannot fit, before it starts. The sizes here are measured peaks, in bytes."""
+"""Refusing a game that cannot fit, before it starts, by adding up the arrays that it will make."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
-
-import psutil
+import numpy as np
 
 from regretlab.adversaries.base import Adaptive
 from regretlab.algorithms.learner import Learner
 from regretlab.convex.errors import InputError
-from regretlab.convex.losses import Linear, Losses, Quadratic
+from regretlab.convex.losses import Losses
 from regretlab.convex.losses.rows import Rows
-from regretlab.convex.regularizers import Euclidean
+from regretlab.convex.regularizers import BaseRegularizer, Euclidean
+from regretlab.games.compiled.rounds import SCRATCH_ROWS
+from regretlab.games.memory import NEGLIGIBLE, require_bytes
+from regretlab.games.record import COLUMNS
+from regretlab.oracles.kernels.packed import newton_workspace, small_workspace
 from regretlab.oracles.kernels.route import kernel_form
 from regretlab.oracles.oracle import Oracle
 
 MOST_ROUNDS, MOST_DIMENSIONS = 10**9, 10**8
 MOST_CONIC_HISTORY = 10**5  # Every round solves for all the losses so far, so the time grows with T^2.
 
-_NEGLIGIBLE = 2**25  # Below this the system is not asked.
-_ROUND, _HISTORY_ROUND = 160, 140  # The record with the comparator's search, and a kernel's share of FTRL's history.
-_KERNEL_COORDINATE, _CONIC_COORDINATE = 230, 2100
-_OBLIVIOUS_CELL, _ADAPTIVE_CELL = 16, 30
-_CONIC_LOSS, _CONIC_CELL = 7500, 310  # One loss in a cone program, and each of its coordinates.
-_CONIC_HISTORY = 2  # A game of growing cone programs peaks at this many times its last.
-_VERIFIED_ROUND, _VERIFIED_CELL = 120, 18
-_RECORD, _ITERATES = "the record: play fewer rounds", "the iterates: pass keep_iterates=False (--no-iterates)"
+_FLOAT = 8
+# The bytes of one round in the record, with its multiplier; and of one loss in Newton's method, with its weight.
+_RECORDED_ROUND = _FLOAT * (len(COLUMNS) + 1)
+_NEWTON_LOSS = _FLOAT + sum(part.nbytes for part in newton_workspace(dim=0, losses=1) if isinstance(part, np.ndarray))
+# The bytes of one coordinate in the method's and the loop's scratch space, the position, theta and the set's sides.
+_COORDINATE = small_workspace(1).vectors.nbytes + _FLOAT * (SCRATCH_ROWS + 3 + 1 + 2)
+# A cone solver's memory is its own, and cannot be counted. These are its measured peaks: for one coordinate, and for
+# one loss and each of that loss's coordinates.
+_CONIC_COORDINATE, _CONIC_LOSS, _CONIC_CELL = 2100, 7500, 310
 
-_PROCESS_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_RECORD = "the record: play fewer rounds"
+_ITERATES = "the iterates: pass keep_iterates=False (--no-iterates)"
+_NO_CONIC_HISTORY = "use linearize=True, IOL, or built-in parts with solver='auto'"
 
 
 def require_memory(
@@ -43,82 +46,58 @@ def require_memory(
         raise InputError(f"rounds is {rounds:,}, but the most supported is {MOST_ROUNDS:,}")
     if dim > MOST_DIMENSIONS:
         raise InputError(f"the dimension is {dim:,}, but the most supported is {MOST_DIMENSIONS:,}")
-    if rounds * _CONIC_HISTORY * (_CONIC_LOSS + _CONIC_CELL * dim) > _NEGLIGIBLE:
-        needs = estimate(learner, rounds, oracle, keep_iterates, losses)
-        if verified:
-            needs[_RECORD] += rounds * _VERIFIED_ROUND
-            needs[_ITERATES] += keep_iterates * rounds * dim * _VERIFIED_CELL
-        job = f"a game of {rounds:,} rounds in dimension {dim:,}"
-        require_bytes(sum(needs.values()), job, f"most of it is for {max(needs, key=needs.__getitem__)}")
+    if 2 * rounds * (_CONIC_LOSS + _CONIC_CELL * dim) <= NEGLIGIBLE:  # No game of this size needs more.
+        return
+    needs = estimate(learner, rounds, oracle, keep_iterates, losses)
+    if verified:  # Its sums are about as many as the record's columns. It also makes the subgradients, and one more.
+        needs[_RECORD] += rounds * _RECORDED_ROUND
+        needs[_ITERATES] *= 3
+    job = f"a game of {rounds:,} rounds in dimension {dim:,}"
+    require_bytes(sum(needs.values()), job, f"most of it is for {max(needs, key=needs.__getitem__)}")
 
 
 def estimate(learner: Learner, rounds: int, oracle: Oracle, keep_iterates: bool, losses: object) -> dict[str, int]:
     """The bytes that a game and its regret add at their peak, by what takes them and how to avoid that."""
-    dim, whole = learner.domain.dim, getattr(learner, "memory", None) == "all"
-    known = isinstance(losses, Losses)
-    # Linear and quadratic losses are summed before a solver sees them. Those not yet made may be either.
-    separate = isinstance(losses, Losses) and not isinstance(losses, Linear | Quadratic) and not losses.opaque
-
-    def has_kernel(regularizer: object) -> bool:
-        plain = isinstance(losses, Rows) or not separate
-        return plain and kernel_form(learner.domain, regularizer, 1.0, learner.penalty, 1.0) is not None  # type: ignore[arg-type]
-
-    conic, program = oracle.solver != "auto" or not has_kernel(learner.regularizer), _CONIC_LOSS + _CONIC_CELL * dim
+    dim, keeps_all = learner.domain.dim, getattr(learner, "memory", None) == "all"
+    table = _FLOAT * rounds * dim
+    conic = oracle.solver != "auto" or not _has_kernel(learner, learner.regularizer, losses)
     needs = {
-        _RECORD: rounds * (_ROUND + whole * _HISTORY_ROUND),
-        "the solver: use a smaller dimension": dim * (_CONIC_COORDINATE if conic else _KERNEL_COORDINATE),
-        _ITERATES: keep_iterates * 8 * (rounds + 1) * dim,
+        _RECORD: rounds * (_RECORDED_ROUND + _NEWTON_LOSS * (2 if keeps_all else 1)),  # The comparator has its own.
+        "the solver: use a smaller dimension": dim * (_CONIC_COORDINATE if conic else _COORDINATE),
+        _ITERATES: table + _FLOAT * dim if keep_iterates else 0,
     }
-    if not known:
-        # An oblivious adversary's working copy is freed before the iterates take its place.
-        cell = _ADAPTIVE_CELL if isinstance(losses, Adaptive) else _OBLIVIOUS_CELL - 8 * keep_iterates
-        needs["the adversary's losses: play fewer rounds, or pass sparse losses"] = cell * rounds * dim
-    if separate and whole and conic:
-        way_out = "use linearize=True, IOL, or built-in parts with solver='auto'"
-        if rounds > MOST_CONIC_HISTORY:
-            raise InputError(
-                f"{type(learner).__name__} through a cone solver is limited to {MOST_CONIC_HISTORY:,} rounds, "
-                f"not {rounds:,}; {way_out}"
-            )
-        needs[f"the history in a cone program: {way_out}"] = rounds * program * _CONIC_HISTORY
-    elif separate and not has_kernel(Euclidean()):
-        needs["the comparator's cone program: play fewer rounds, or use a built-in loss and set"] = rounds * program
+    if not isinstance(losses, Losses):
+        # An adaptive adversary's rows grow by doubling, which holds three tables and a copy for a moment. An oblivious
+        # one's are copied once, and the original is freed before the iterates take its place.
+        tables = 4 if isinstance(losses, Adaptive) else 1 if keep_iterates else 2
+        needs["the adversary's losses: play fewer rounds, or pass sparse losses"] = tables * table
+    if _stay_separate(losses):
+        program = rounds * (_CONIC_LOSS + _CONIC_CELL * dim)
+        if keeps_all and conic:
+            _require_short_history(learner, rounds)
+            needs[f"the history in a cone program: {_NO_CONIC_HISTORY}"] = 2 * program  # The last two rounds'.
+        elif not _has_kernel(learner, Euclidean(), losses):
+            needs["the comparator's cone program: play fewer rounds, or use a built-in loss and set"] = program
     return needs
 
 
-def require_bytes(size: float, job: str, advice: str = "") -> None:
-    """Refuse a job that needs more memory than this process can still get."""
-    if size > _NEGLIGIBLE:
-        free, source = min(_headroom())
-        if size > free:
-            message = f"{job} needs about {_readable(size)} of memory, but {_readable(max(free, 0))} is {source}"
-            raise InputError(f"{message}; {advice}" if advice else message)
+def _stay_separate(losses: object) -> bool:
+    """Whether a solver gets each loss as a term of its own. Those not yet made may well be linear, which are summed."""
+    if not isinstance(losses, Losses) or losses.opaque:
+        return False
+    link = losses.kernel()
+    return link is None or not link.linear
 
 
-def _readable(size: float) -> str:
-    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+def _has_kernel(learner: Learner, regularizer: BaseRegularizer, losses: object) -> bool:
+    if _stay_separate(losses) and not isinstance(losses, Rows):
+        return False
+    return kernel_form(learner.domain, regularizer, 1.0, learner.penalty, 1.0) is not None
 
 
-def _headroom() -> Iterator[tuple[int, str]]:
-    """Each cap on memory, less what is in use."""
-    yield psutil.virtual_memory().available, "available"
-    if psutil.LINUX:
-        process = psutil.Process()
-        if (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-            yield cap - process.memory_info().vms, "left under this process's limit (ulimit -v)"
-        for free in _group_headroom():
-            yield free, "left under the container's limit"
-
-
-def _group_headroom() -> Iterator[int]:
-    """The same for the control groups above this process, in version 2 or 1. File caches count as free."""
-    layouts = {"": (".", "memory.max", "anon"), "memory": ("memory", "memory.limit_in_bytes", "total_rss")}
-    for line in _PROCESS_GROUPS.read_text().splitlines() if _PROCESS_GROUPS.exists() else ():
-        _, controller, name = line.split(":", 2)
-        if controller in layouts:
-            mount, limit, used = layouts[controller]
-            group = Path(name.lstrip("/"))
-            for folder in (_GROUPS / mount / above for above in (group, *group.parents)):
-                with suppress(OSError, ValueError, KeyError):  # Not mounted here, or "max".
-                    usage = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
-                    yield int((folder / limit).read_text()) - int(usage[used])
+def _require_short_history(learner: Learner, rounds: int) -> None:
+    if rounds > MOST_CONIC_HISTORY:
+        raise InputError(
+            f"{type(learner).__name__} through a cone solver is limited to {MOST_CONIC_HISTORY:,} rounds, "
+            f"not {rounds:,}; {_NO_CONIC_HISTORY}"
+        )

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from regretlab.analysis.worst.exact import WorstCase
+from regretlab.reporting.style import new_figure, style_axes
 
 # Each point is a program to solve, so there are few, and the δ panel's games are short.
 _HORIZONS = 8
@@ -36,7 +37,7 @@ def plot_worst(worst: WorstCase) -> Figure:
         deltas = np.full(T, _DEFAULT_DELTA * question.diameter**2)
     by_delta = [worst.varied(T, factor * deltas) for factor in _DELTA_FACTORS]
 
-    figure = Figure(figsize=(11, 4.4), layout="constrained")
+    figure = new_figure(11, 4.4)
     left, right = figure.subplots(1, 2)
     colours = _colours([worst, *by_horizon, *by_delta])
 
@@ -60,7 +61,7 @@ def plot_worst(worst: WorstCase) -> Figure:
 def _colours(results: list[WorstCase]) -> dict[str, Any]:
     """A colour for each bound's name, the same in both panels."""
     names = dict.fromkeys(name for result in results for name in result.bounds)
-    palette = colormaps["tab10"]
+    palette = colormaps["tab10"]  # There may be more bounds than the usual colours.
     return {name: palette(k % palette.N) for k, name in enumerate(names)}
 
 
@@ -79,7 +80,7 @@ def _draw(axes: Axes, x: Sequence[float], results: list[WorstCase], colours: dic
     if max(values) > _FLAT * (high - low):
         high = min(high, _HEADROOM * max(values))
     axes.set_ylim(min(0, min(values)), high)
-    axes.grid(alpha=0.3)
+    style_axes(axes)
 
 
 def _add_legend(figure: Figure) -> None:

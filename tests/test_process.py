@@ -18,7 +18,7 @@ from regretlab.convex import internals
 from regretlab.oracles.conic import solvers
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ("convex", "oracles", "algorithms", "adversaries", "analysis", "app")
+LAYERS = ("convex", "oracles", "algorithms", "adversaries", "games", "analysis", "papers", "reporting", "app")
 X = np.random.default_rng(0).normal(size=(40, 3))
 POSIX = pytest.mark.skipif(os.name != "posix", reason="it needs POSIX signals")
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
-from regretlab.games.limits import require_bytes
+from regretlab.games.memory import require_bytes
 
 NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 FAILED_FORMULAS = ("#n/a", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!")  # As spreadsheets write them.

@@ -13,10 +13,10 @@ import scipy.sparse as sp
 from regretlab.convex.arrays import Array, count, floats, frozen, positive, require_finite, require_present
 from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.formula import Formula
-from regretlab.convex.expressions.lipschitz import lipschitz
 from regretlab.convex.expressions.parametric import ParametricTrace, parametric_trace
 from regretlab.convex.expressions.template import Instances, merge
 from regretlab.convex.expressions.tracing import Traces, trace
+from regretlab.convex.lipschitz import lipschitz
 from regretlab.convex.losses.base import Losses
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.parts import Part

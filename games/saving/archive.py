@@ -11,7 +11,7 @@ import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
-from regretlab.games.limits import require_bytes
+from regretlab.games.memory import require_bytes
 
 FORMAT, VERSION, DOCUMENT = "regretlab", 1, "regretlab.json"
 
