@@ -42,9 +42,14 @@ def kernel(function: F) -> F:
     return _compiled(function, allocates=False)
 
 
-def subroutine(function: F, **options: Any) -> F:
+def subroutine(function: F, *, allocates: bool = False, **options: Any) -> F:
     """Compile a function that only kernels call. To take named tuples from Python too would double its compile time."""
-    return cast(F, numba.njit(**options, **numba_options(allocates=False, for_python=False))(function))
+    return cast(F, numba.njit(**options, **numba_options(allocates, for_python=False))(function))
+
+
+def allocating_subroutine(function: F) -> F:
+    """A `subroutine` that allocates arrays."""
+    return subroutine(function, allocates=True)
 
 
 def inline(function: F) -> F:

@@ -40,7 +40,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import jit, kernel
+from regretlab.convex.jit import allocating_subroutine, jit, subroutine
 from regretlab.convex.vectors import add, combine, copy, dot
 from regretlab.oracles.conic.cones import apply_metric, inside, push_inward, scaling_point
 from regretlab.oracles.conic.envelope import Envelope, add_entry, cholesky_solve, zero_envelope
@@ -162,7 +162,7 @@ def minorant(
 # The bound.
 
 
-@kernel
+@subroutine
 def _evaluate(pattern: Pattern, part: Any, values: Array, x: Array, y: Array, slope: Array, sizes: Array) -> _Constant:
     """Return one part's offset - b'y - x'Px/2, and add its A'y + c + Px to `slope`, of shape (columns,).
 
@@ -190,13 +190,13 @@ def _evaluate(pattern: Pattern, part: Any, values: Array, x: Array, y: Array, sl
     return _Constant(constant, size)
 
 
-@kernel
+@subroutine
 def _add_term(term: float, column: int, slope: Array, sizes: Array) -> None:
     slope[column] += term
     sizes[column] += abs(term)
 
 
-@jit
+@allocating_subroutine
 def _residual(g: Array, sizes: Array, rival: Array, repaired: int) -> _Residual:
     """The sum of the two parts' g, of shape (2, columns), on the repaired columns, with what it is measured against."""
     left, worst = np.empty(repaired), 0.0
@@ -211,7 +211,7 @@ def _residual(g: Array, sizes: Array, rival: Array, repaired: int) -> _Residual:
     return _Residual(left, worst, sizes, scale, rival_scale)
 
 
-@kernel
+@subroutine
 def _is_rounding(residual: _Residual, rival: Array) -> bool:
     """Whether each entry of the residual is rounding beside its own terms, or else beside the largest column's.
 
@@ -224,7 +224,7 @@ def _is_rounding(residual: _Residual, rival: Array) -> bool:
     return True
 
 
-@kernel
+@subroutine
 def _conclude(
     rest: _Constant, regularizer: _Constant, g: Array, residual: _Residual, x: Array, slopes: Array
 ) -> tuple[float, float, float]:
@@ -242,7 +242,7 @@ def _conclude(
 # The repair.
 
 
-@kernel
+@subroutine
 def _enter_cones(cones: Array, residual: _Residual, y: Array) -> None:
     """Push y strictly inside K*. Even a y on the boundary is pushed, since H would give it no room to move."""
     for cone in cones:
@@ -253,7 +253,7 @@ def _enter_cones(cones: Array, residual: _Residual, y: Array) -> None:
             distance *= _PUSH_GROWTH
 
 
-@jit
+@allocating_subroutine
 def _repair_step(pattern: Pattern, values: Array, residual: _Residual, x: Array, y: Array) -> bool:
     """Solve (A'HA + P/s) d = -residual, then y += t HAd and x += t d/s. Returns whether a step could be taken."""
     point = np.empty(len(y))  # H is the metric at this point: y in units of how far it may have to move.
@@ -284,7 +284,7 @@ def _repair_step(pattern: Pattern, values: Array, residual: _Residual, x: Array,
     return True
 
 
-@jit
+@allocating_subroutine
 def _dual_move(pattern: Pattern, values: Array, point: Array, d: Array) -> Array:
     """HAd, of shape (rows,)."""
     Ad, move = np.zeros(len(point)), np.empty(len(point))
@@ -296,7 +296,7 @@ def _dual_move(pattern: Pattern, values: Array, point: Array, d: Array) -> Array
     return move
 
 
-@jit
+@allocating_subroutine
 def _step_length(cones: Array, y: Array, move: Array) -> float:
     """The first t of 1, 0.85 and its halves at which y + t move is well inside K*, by backtracking."""
     t, trial = 1.0, np.empty(len(y))
@@ -310,7 +310,7 @@ def _step_length(cones: Array, y: Array, move: Array) -> float:
     return t
 
 
-@jit
+@allocating_subroutine
 def _normal_matrix(pattern: Pattern, values: Array, point: Array, weight: float) -> Envelope:
     """The lower triangle of A'HA + weight P, of shape (repaired, repaired) and in the order of `place`.
 
@@ -344,7 +344,7 @@ def _normal_matrix(pattern: Pattern, values: Array, point: Array, weight: float)
     return matrix
 
 
-@jit
+@allocating_subroutine
 def _first_nonzeros(pattern: Pattern) -> Array:
     """For each row of the normal matrix, its first column that may be nonzero.
 

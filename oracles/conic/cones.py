@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import jit, kernel
+from regretlab.convex.jit import allocating_subroutine, subroutine
 
 ZERO, NONNEG, SOC, PSD, EXP, POWER = range(6)
 
@@ -55,7 +55,7 @@ class Cones(NamedTuple):
         return records
 
 
-@kernel
+@subroutine
 def inside(cone: Any, y: Array) -> bool:
     """Whether y is strictly inside the dual cone."""
     if cone.kind == ZERO:
@@ -64,7 +64,7 @@ def inside(cone: Any, y: Array) -> bool:
     return _definite(y) if cone.kind == PSD else _margin(cone, y) > 0
 
 
-@kernel
+@subroutine
 def push_inward(cone: Any, distance: float, y: Array) -> None:
     """y += distance e, for a fixed e inside the dual cone: I, (-1, 1, 1), (1, 1, 0), or else (1, 0, ...)."""
     y = y[cone.start : cone.stop]
@@ -84,7 +84,7 @@ def push_inward(cone: Any, distance: float, y: Array) -> None:
         y[0] += distance
 
 
-@kernel
+@subroutine
 def scaling_point(cone: Any, y: Array, reach: float, out: Array) -> None:
     """The point at which `apply_metric` is taken: y / reach, with its eigenvalues, if it has any, capped at 1.
 
@@ -110,7 +110,7 @@ def scaling_point(cone: Any, y: Array, reach: float, out: Array) -> None:
             out[i] = y[i] / reach
 
 
-@kernel
+@subroutine
 def apply_metric(cone: Any, point: Array, v: Array, out: Array) -> None:
     """out = H v, where H is close to the inverse Hessian of the dual cone's barrier at p, the `scaling_point`.
 
@@ -139,7 +139,7 @@ def apply_metric(cone: Any, point: Array, v: Array, out: Array) -> None:
 # The rest take only the cone's own rows.
 
 
-@kernel
+@subroutine
 def _margin(cone: Any, y: Array) -> float:
     """The slack in the dual cone's last inequality. It is positive exactly inside. Not for ZERO or PSD."""
     if cone.kind == NONNEG:
@@ -154,13 +154,13 @@ def _margin(cone: Any, y: Array) -> float:
     return _power_mean(cone.alpha, y) - abs(y[2]) if y[0] > 0 and y[1] > 0 else -1.0
 
 
-@kernel
+@subroutine
 def _power_mean(alpha: float, y: Array) -> float:
     """The most that |y2| may be in the dual power cone."""
     return (y[0] / alpha) ** alpha * (y[1] / (1 - alpha)) ** (1 - alpha)
 
 
-@kernel
+@subroutine
 def _add_boundary_terms(cone: Any, p: Array, v: Array, out: Array) -> None:
     """For EXP and POWER: out += (sum of tt' / stiffness + min(margin, 1)^2 ee') v.
 
@@ -187,12 +187,12 @@ def _add_boundary_terms(cone: Any, p: Array, v: Array, out: Array) -> None:
 # Packed matrices, of shape (n (n + 1) / 2,).
 
 
-@kernel
+@subroutine
 def _side(packed: Array) -> int:
     return int(sqrt(2 * len(packed)))
 
 
-@jit
+@allocating_subroutine
 def _unpack(packed: Array) -> Array:
     side, k = _side(packed), 0
     matrix = np.empty((side, side))
@@ -203,7 +203,7 @@ def _unpack(packed: Array) -> Array:
     return matrix
 
 
-@jit
+@allocating_subroutine
 def _definite(packed: Array) -> bool:
     """Whether every pivot of Gaussian elimination is positive."""
     matrix = _unpack(packed)
@@ -216,7 +216,7 @@ def _definite(packed: Array) -> bool:
     return True
 
 
-@jit
+@allocating_subroutine
 def _congruence(p: Array, v: Array, out: Array) -> None:
     """out = P V P."""
     P, V = _unpack(p), _unpack(v)
@@ -234,7 +234,7 @@ def _congruence(p: Array, v: Array, out: Array) -> None:
             k += 1
 
 
-@jit
+@allocating_subroutine
 def _level_off(y: Array, reach: float, out: Array) -> None:
     """out = (reach I + Y)^-1 Y, by Gauss-Jordan elimination: Y's eigenvalues over `reach`, levelled off at 1."""
     left, right = _unpack(y), _unpack(y)

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import jit, kernel
+from regretlab.convex.jit import allocating_subroutine, subroutine
 from regretlab.convex.vectors import add, dot
 
 _LEAST_PIVOT = 1e-15  # A pivot below this share of its diagonal entry is rounding, and is raised to it.
@@ -28,7 +28,7 @@ class Envelope(NamedTuple):
     starts: Array
 
 
-@jit
+@allocating_subroutine
 def zero_envelope(first: Array) -> Envelope:
     starts = np.zeros(len(first) + 1, np.int64)
     for i in range(len(first)):
@@ -36,13 +36,13 @@ def zero_envelope(first: Array) -> Envelope:
     return Envelope(np.zeros(starts[-1]), first, starts)
 
 
-@kernel
+@subroutine
 def add_entry(matrix: Envelope, i: int, j: int, value: float) -> None:
     """matrix[i, j] += value, for first[i] <= j <= i."""
     matrix.cells[matrix.starts[i] + j - matrix.first[i]] += value
 
 
-@kernel
+@subroutine
 def cholesky_solve(matrix: Envelope, b: Array) -> None:
     """Overwrite b, of shape (n,), with the solution of M d = b for a semidefinite M.
 

@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import jit, kernel
+from regretlab.convex.jit import allocating_subroutine, jit, kernel, subroutine
 from regretlab.convex.vectors import copy
 from regretlab.oracles.conic.blocks import U, V, X
 from regretlab.oracles.conic.cones import EXP
@@ -175,12 +175,12 @@ def _kink_size(fields: tuple, values: Array, w: Array, magnitudes: Array) -> flo
     return size
 
 
-@kernel
+@subroutine
 def _near_one(size: float) -> bool:
     return 1 / _NEAR <= size <= _NEAR
 
 
-@kernel
+@subroutine
 def _power_of_four(size: float) -> float:
     """A power of four near the size. Scaling by it, or by its root, rounds nothing."""
     return ldexp(1.0, 2 * (frexp(max(size, _LEAST))[1] // 2)) if 0 < size < inf else 1.0
@@ -205,7 +205,7 @@ class _Coefficients(NamedTuple):
     free: Array
 
 
-@jit
+@allocating_subroutine
 def _find_lengths(layout: Layout, values: Array, reference: Array, lengths: Array) -> None:
     """For each coordinate of w, the largest move that leaves every group's rows about as large as at `reference`.
 
@@ -235,7 +235,7 @@ def _find_lengths(layout: Layout, values: Array, reference: Array, lengths: Arra
             lengths[j] = longest if longest > 0 else 1.0
 
 
-@jit
+@allocating_subroutine
 def _coefficients(layout: Layout, values: Array, reference: Array) -> _Coefficients:
     spans, dim = layout.spans[0], len(reference)
     squares = np.zeros(len(layout.cones))  # The sum of the squares of each cone's terms at `reference`.
@@ -273,7 +273,7 @@ def _coefficients(layout: Layout, values: Array, reference: Array) -> _Coefficie
 # The magnitudes of the other variables, and the sizes of the cones.
 
 
-@jit
+@allocating_subroutine
 def _propagate(layout: Layout, values: Array, magnitudes: Array, smooth: float) -> None:
     """Fill in the unknown magnitudes: each is what would balance the known terms of a cone that it is in.
 
@@ -305,7 +305,7 @@ def _propagate(layout: Layout, values: Array, magnitudes: Array, smooth: float) 
         copy(found, magnitudes)
 
 
-@kernel
+@subroutine
 def _ready(cone: Any, sides: Array, reached: bool, stalls: int) -> bool:
     """Whether a cone may give its variables magnitudes, after `stalls` passes in which none could.
 
@@ -316,7 +316,7 @@ def _ready(cone: Any, sides: Array, reached: bool, stalls: int) -> bool:
     return reached or stalls > 1
 
 
-@kernel
+@subroutine
 def _measure_sides(layout: Layout, values: Array, magnitudes: Array, sizes: Array, known: Array) -> None:
     """sizes = the root of the sum of the squares of each side's known terms.
 
@@ -338,7 +338,7 @@ def _measure_sides(layout: Layout, values: Array, magnitudes: Array, sizes: Arra
             sizes[index, side] = sqrt(sizes[index, side])
 
 
-@kernel
+@subroutine
 def _complete_sides(cone: Any, sides: Array) -> None:
     """Give each of a cone's three sides a size, from those that have one, so that U^alpha V^(1 - alpha) >= X."""
     u, v, x = sides[U], sides[V], sides[X]
@@ -360,7 +360,7 @@ def _complete_sides(cone: Any, sides: Array) -> None:
     sides[U], sides[V], sides[X] = u, v, x
 
 
-@jit
+@allocating_subroutine
 def _size_cones(layout: Layout, values: Array, magnitudes: Array, sizes: Array) -> None:
     """Give each cone's U and V a power of four, and X the size with which the scaled cone is the same cone."""
     _measure_sides(layout, values, magnitudes, sizes, np.zeros(len(sizes)))
@@ -375,7 +375,7 @@ def _size_cones(layout: Layout, values: Array, magnitudes: Array, sizes: Array) 
 # The objective.
 
 
-@kernel
+@subroutine
 def _cost(layout: Layout, values: Array, theta: Array, magnitudes: Array) -> tuple[float, float, float]:
     """The objective's unit, and the sums of the sizes of its linear and of its quadratic terms."""
     spans, row, column = layout.spans[0], layout.row, layout.column
@@ -394,7 +394,7 @@ def _cost(layout: Layout, values: Array, theta: Array, magnitudes: Array) -> tup
     return _power_of_four(unit), linear, quadratic
 
 
-@kernel
+@subroutine
 def _size_by_cost(layout: Layout, values: Array, cost: float, magnitudes: Array) -> bool:
     """Give a variable that no term sizes, as under a row of zeros, the size of its cost. Returns whether any was."""
     spans, column, found = layout.spans[0], layout.column, False

@@ -32,17 +32,23 @@ class Smoothed(NamedTuple):
 
 @inline
 def smoothed(link: Link, y: float, z: float, centre: float, softness: float) -> Smoothed:
-    """A smooth loss as it is. For a kinked one, the augmented Lagrangian about the slope `centre`:
+    """A smooth loss as it is, and a kinked one `rounded_off`."""
+    if link.kinked:
+        low, high = slopes(link, y)
+        return rounded_off(low, high, z - y, centre, softness)
+    value, slope, bend = derivatives(link, y, z)
+    return Smoothed(value, slope, bend, 0.0)
 
-    the largest value of  s (z - y) - softness (s - centre)^2 / 2  over the loss's slopes s.
+
+@inline
+def rounded_off(low: float, high: float, error: float, centre: float, softness: float) -> Smoothed:
+    """The augmented Lagrangian of a kinked loss, at z - y = `error` and about the slope `centre`:
+
+    the largest value of  s error - softness (s - centre)^2 / 2  over the loss's slopes s, from `low` to `high`.
     """
-    if not link.kinked:
-        value, slope, bend = derivatives(link, y, z)
-        return Smoothed(value, slope, bend, 0.0)
-    low, high = slopes(link, y)
-    free = centre + (z - y) / softness
+    free = centre + error / softness
     slope = min(max(free, low), high)
-    loss, minorant = (high if z > y else low) * (z - y), slope * (z - y)
+    loss, minorant = (high if error > 0 else low) * error, slope * error
     bend = 1 / softness if slope == free else 0.0
     return Smoothed(minorant - softness / 2 * (slope - centre) ** 2, slope, bend, loss - minorant)
 

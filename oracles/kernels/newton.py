@@ -9,14 +9,21 @@ from math import inf, sqrt
 from typing import NamedTuple
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import kernel, subroutine
+from regretlab.convex.jit import inline, kernel, subroutine
 from regretlab.convex.losses.link import conjugate, derivatives, slopes
 from regretlab.convex.regularizers.kernel import write_mirror
 from regretlab.convex.vectors import combine, copy, dot, lengths, moments, scaled
 from regretlab.oracles.accuracy import ROUNDING, enough, finest, strength, unit
 from regretlab.oracles.closed_form import objective
 from regretlab.oracles.kernels.active import box_minimum
-from regretlab.oracles.kernels.minorant import affordable_share, resting_size, smoothed, stationarity
+from regretlab.oracles.kernels.minorant import (
+    Smoothed,
+    affordable_share,
+    resting_size,
+    rounded_off,
+    smoothed,
+    stationarity,
+)
 from regretlab.oracles.kernels.packed import CHUNK, Answer, Outcome, Packed, Workspace, without_rows
 from regretlab.oracles.kernels.quadratic import model_minimum
 
@@ -41,6 +48,8 @@ class _Table(NamedTuple):
     predictions: Array  # x.w
     old_predictions: Array  # x.w before the step.
     bends: Array  # The weighted second derivative.
+    lows: Array  # The slopes on either side of the kink.
+    highs: Array
 
 
 class _Gradient(NamedTuple):
@@ -69,7 +78,9 @@ def newton(problem: Packed, delta: float, start: Array, answer: Answer, workspac
     form, kinked, rows = problem.form, problem.link.kinked, len(problem.y)
     vectors, per_loss = workspace.vectors, workspace.per_loss
     w, trial, gradient, work = vectors[0], vectors[1], _Gradient(vectors[2], vectors[3]), vectors[4:]
-    table = _Table(workspace.multipliers[:rows], per_loss[0], per_loss[1], per_loss[2], per_loss[3])
+    table = _Table(
+        workspace.multipliers[:rows], per_loss[0], per_loss[1], per_loss[2], per_loss[3], per_loss[4], per_loss[5]
+    )
     copy(start, w)
     resting = problem.scale * resting_size(problem.link, problem.y, problem.weights)
     typical_error, kink_rounding = _survey_kinks(problem, w, table)
@@ -115,6 +126,7 @@ def _survey_kinks(problem: Packed, w: Array, table: _Table) -> tuple[float, floa
     for row in range(rows if problem.link.kinked else 0):
         table.centres[row] = table.multipliers[row]
         y = problem.y[row]
+        table.lows[row], table.highs[row] = slopes(problem.link, y)
         error += (abs(dot(problem.X[row], w) - y) + 1e-3 * abs(y)) / rows  # A perfect fit takes the targets' size.
         targets += problem.scale * problem.weights[row] * abs(y)
     return error if error > 0 else 1.0, ROUNDING * targets / 8
@@ -124,6 +136,15 @@ def _survey_kinks(problem: Packed, w: Array, table: _Table) -> tuple[float, floa
 def _smoothed_problem_is_solved(bound: _Bound, slack: float, merit: float, last_merit: float) -> bool:
     """Whether what more steps could gain is small beside the slack."""
     return bound.descent <= slack / 10 or abs(last_merit - merit) <= 1e-3 * slack + 1e-14 * abs(merit)
+
+
+@inline
+def _smoothed(problem: Packed, table: _Table, row: int, z: float, softness: float) -> Smoothed:
+    """`smoothed`, with a kink's slopes from the table. To ask the link for them each time would add a third."""
+    y = problem.y[row]
+    if problem.link.kinked:
+        return rounded_off(table.lows[row], table.highs[row], z - y, table.centres[row], softness)
+    return smoothed(problem.link, y, z, 0.0, softness)
 
 
 @subroutine
@@ -141,7 +162,7 @@ def _measure(problem: Packed, softness: float, w: Array, table: _Table, gradient
     for row in range(len(problem.y)):
         x, weight = problem.X[row], problem.scale * problem.weights[row]
         z = dot(x, w)
-        loss = smoothed(problem.link, problem.y[row], z, table.centres[row], softness)
+        loss = _smoothed(problem, table, row, z, softness)
         table.predictions[row] = z
         table.multipliers[row] = loss.slope
         table.bends[row] = weight * loss.bend
@@ -273,7 +294,7 @@ def _line_minimum(problem: Packed, softness: float, table: _Table, change: float
         for row in range(len(problem.y)):
             old, weight = table.old_predictions[row], problem.scale * problem.weights[row]
             move = table.predictions[row] - old
-            loss = smoothed(problem.link, problem.y[row], old + fraction * move, table.centres[row], softness)
+            loss = _smoothed(problem, table, row, old + fraction * move, softness)
             rate += weight * loss.slope * move
             bend += weight * loss.bend * move * move
         if fraction == 0:

@@ -70,7 +70,7 @@ class Workspace(NamedTuple):
     hessian: Matrix = NO_MATRIX  # (d, d)
     factor: Matrix = NO_MATRIX  # (d, d)
     chunk: Matrix = NO_MATRIX  # (d, CHUNK)
-    per_loss: Matrix = NO_MATRIX  # (4, n)
+    per_loss: Matrix = NO_MATRIX  # (6, n)
     multipliers: Vector = NO_VECTOR  # (n,): each loss's slope, from which the method starts and with which it ends
     warm: bool = False  # Whether they come from nearly the same problem.
 
@@ -87,7 +87,7 @@ def newton_workspace(dim: int, losses: int, warm: bool = False) -> Workspace:
         hessian=np.zeros((dim, dim)),
         factor=np.zeros((dim, dim)),
         chunk=np.zeros((dim, CHUNK)),
-        per_loss=np.zeros((4, losses)),
+        per_loss=np.zeros((6, losses)),
         multipliers=np.zeros(losses),
         warm=warm,
     )
