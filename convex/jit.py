@@ -52,6 +52,14 @@ def allocating_subroutine(function: F) -> F:
     return subroutine(function, allocates=True)
 
 
+def spliced(function: F) -> F:
+    """Name a step of one compiled function, to be compiled as if it were written there.
+
+    Numba optimises each callee again inside its caller, so a separate function around large ones costs seconds.
+    """
+    return subroutine(function, inline="always")
+
+
 def inline(function: F) -> F:
     """A `subroutine` that is copied into each caller, since to pass its named tuples would cost more than its work."""
     return subroutine(function, forceinline=True)

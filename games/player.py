@@ -77,12 +77,19 @@ class Player:
         """Suffer one loss at `point`, and update. A loss that is refused leaves the player as it was."""
         loop, state = self._loop, self.state
         t = state.played.item()
-        # A stream's usual round takes a microsecond, so it skips everything that `_take` has already decided.
-        if loop is not None and t < self._streaming and loop.streams(loss):
+        # A stream's usual round is one more dense row of the same kind. It takes a microsecond, so it skips all that
+        # `_take` has already decided.
+        if (
+            loop is not None
+            and t < self._streaming
+            and type(loss) is loop.family
+            and type(loss.X) is np.ndarray
+            and loss.X.shape == loop.one_row
+            and loss.parameter == loop.parameter
+        ):
             try:
                 state.history.continue_run(loss)
-                loop.run(loss, t, t, t + 1)
-                if state.played.item() > t:
+                if loop.run(loss, t, t, t + 1) > t:
                     return
                 state.history.retract()
             except BaseException:
@@ -157,8 +164,7 @@ class Player:
         while t < stop:
             began, before, target = perf_counter(), t, min(stop, t + block)
             if loop is not None:
-                loop.run(rows, 0 if keeps_all else first, t, target)
-                t = self.rounds
+                t = loop.run(rows, 0 if keeps_all else first, t, target)
             if t < target:
                 loss = losses[t - first] if stop > first + 1 else losses
                 play_round(self.learner, self.oracle, self.state, loss, self._loss_after(t + 1))

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from regretlab.convex.arrays import Array, contiguous, floats, frozen, require_finite, row_dot
 from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.template import Instances, Template, variable
-from regretlab.convex.jit import FrozenVector, Vector, jit, kernel, summing, unchecked
+from regretlab.convex.jit import FrozenMatrix, FrozenVector, Vector, jit, kernel, summing, unchecked
 from regretlab.convex.losses.base import Losses, Summed
 from regretlab.convex.losses.link import Link, loss_at, values_and_slopes
 from regretlab.convex.norms import L2_NORM, Norm
@@ -70,30 +70,36 @@ class Rows(Losses, Part):
         return _compiled(type(self), self.parameter)
 
     def _store(self, given: Any, targets: ArrayLike | None, name: str) -> None:
-        """Keep read-only copies of the rows, which the constructor calls `name`, and of their targets."""
+        """Keep read-only copies of the rows, which the constructor calls `name`, and of their targets.
+
+        A stream does this for every round, so it is written for speed.
+        """
         if isinstance(given, np.ndarray) or not sp.issparse(given):
-            X = frozen(floats(given, name))
+            X: Any = floats(given, name)
+            X.setflags(False)
             X = cells = X[None] if X.ndim == 1 else X
         else:
             X = sp.csr_array(given.reshape(1, -1) if given.ndim == 1 else given, dtype=float, copy=True)
             X.sum_duplicates()
             cells = frozen(X).data[None]
-        if X.ndim != 2 or 0 in X.shape:
+        shape = X.shape
+        if len(shape) != 2 or 0 in shape:
             raise InputError(f"{name} must have one row a round, but has shape {np.shape(given)}")
-        rounds, dim = X.shape
-        if targets is None:
-            y = np.zeros(rounds)
+        if isinstance(targets, float):
+            y: Any = np.empty(1)
+            y[0] = targets
         else:
-            y = np.array([targets]) if isinstance(targets, float) else floats(targets, "y").ravel()
-        if len(y) != rounds:
-            raise InputError(f"{name} has {rounds} rows, but y has shape {np.shape(targets)}")  # type: ignore[arg-type]
-        if not _clean(cells, frozen(y), self.signs):
+            y = np.zeros(shape[0]) if targets is None else floats(targets, "y").flatten()
+        y.setflags(False)
+        if len(y) != shape[0]:
+            raise InputError(f"{name} has {shape[0]} rows, but y has shape {np.shape(targets)}")  # type: ignore[arg-type]
+        if not unchecked(_clean)(cells, y, self.signs):
             require_finite(X, name)
             require_finite(y, "y")
             bad = np.argmax(abs(y) != 1)
             raise InputError(f"labels must be -1 or +1, but y[{bad}] is {y[bad]:g}; for 0/1 labels pass 2 * y - 1")
-        attributes = self.__dict__  # In a stream, `Part`'s checks would cost a third of the round.
-        attributes["X"], attributes["y"], attributes["dim"] = X, y, dim
+        attributes = self.__dict__
+        attributes["X"], attributes["y"], attributes["dim"] = X, y, shape[1]
 
     def over(self, X: Any, y: Array) -> Self:
         """The same kind of loss over other rows, which must be contiguous floats. They are frozen, and not copied."""
@@ -147,7 +153,7 @@ class Rows(Losses, Part):
             return self.X.multiply(slopes).tocsr() if self.sparse else self.X * slopes
 
     def total(self, w: Array, weights: Array | None = None) -> float:
-        if len(self.y) != 1 or self.sparse:
+        if len(self.y) != 1 or type(self.X) is not np.ndarray:
             return super().total(w, weights)
         value = self._only_loss(w, _NO_GRADIENT)
         return value if weights is None else value * float(weights[0])
@@ -208,7 +214,7 @@ def _template(family: type[Rows], parameter: float, dim: int) -> Template:
 
 
 @summing
-def _clean(X: Array, y: Array, signs: bool) -> bool:
+def _clean(X: FrozenMatrix, y: FrozenVector, signs: bool) -> bool:
     """Whether every number is finite, and if `signs`, every y is -1 or +1. NumPy would take longer than a round."""
     poison = 0.0
     for row in range(X.shape[0]):

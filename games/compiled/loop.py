@@ -33,7 +33,7 @@ from regretlab.oracles.kernels.packed import NO_LINK, call_method, newton_worksp
 from regretlab.oracles.oracle import Oracle
 
 _MOST_PLANNED = 1024  # How many rounds are planned ahead.
-_DENSE_CODE: dict[bool, Callable[..., None]] = {}  # `play_rounds` for dense rows, by whether it spends.
+_DENSE_CODE: dict[bool, Callable[..., int]] = {}  # `play_rounds` for dense rows, by whether it spends.
 
 
 def compiled_loop(learner: Learner, oracle: Oracle, rows: Rows, state: State) -> "CompiledLoop | None":
@@ -87,20 +87,15 @@ class CompiledLoop:
         workspace = newton_workspace(rows.dim, state.room, warm=True) if needs_newton else small_workspace(rows.dim)
         memory = _empty_memory(learner, rows, state.room)
         self.setting = Setting(parts, memory, progress, workspace, scratch=np.zeros((SCRATCH_ROWS, rows.dim)))
-        self._code = _DENSE_CODE.get(self.spending is not None)
+        dense_code = _DENSE_CODE.get(self.spending is not None, self._first_call)
+        self._play_rounds = play_rounds if rows.sparse else dense_code
 
     def suits(self, rows: Rows) -> bool:
         """Whether these losses are of its kind."""
         return type(rows) is self.family and rows.parameter == self.parameter and rows.sparse == self.sparse
 
-    def streams(self, loss: Any) -> bool:
-        """`suits`, quickly, for what must also be one dense row of the right size."""
-        if type(loss) is not self.family:
-            return False
-        return type(loss.X) is np.ndarray and loss.X.shape == self.one_row and loss.parameter == self.parameter
-
-    def run(self, rows: Rows, origin: int, first: int, stop: int) -> None:
-        """Play on from `first` rounds to `stop`, or up to a round that the general loop must take.
+    def run(self, rows: Rows, origin: int, first: int, stop: int) -> int:
+        """Play on from `first` rounds to `stop`, or up to a round that the general loop must take. Returns the count.
 
         `rows` start after `origin` rounds. A learner that keeps all its losses needs them all.
         """
@@ -108,21 +103,21 @@ class CompiledLoop:
             try:
                 self._plan(first, max(stop, int(min(first + _MOST_PLANNED, self.state.room, self.horizon))))
             except InputError:
-                return  # The general loop plays up to the schedule's bad round, and names it.
+                return first  # The general loop plays up to the schedule's bad round, and names it.
         if self.keeps_all and self.weighed < first:  # The general loop played these.
             self.setting.memory.weights[self.weighed : first] = self.learner.table(self.weighed + 1, first + 1).weight
         X, sparse, theta = rows.X, None, self.state.position.memory["theta"]
         if self.sparse:
             X, sparse = frozen(self.dense[:]), SparseRows(X.indptr, X.indices, X.data, self.dense)
-        arguments = self.setting, self.spending, self.plan, self.plan_origin, X, rows.y, sparse, origin, theta, stop
-        if self.sparse:
-            play_rounds(*arguments)
-        else:
-            if self._code is None:
-                self._code = _DENSE_CODE[self.spending is not None] = entry_point(play_rounds, *arguments)
-            self._code(*arguments)
-        if self.keeps_all:
-            self.weighed = self.state.rounds
+        self.weighed = self._play_rounds(
+            self.setting, self.spending, self.plan, self.plan_origin, X, rows.y, sparse, origin, theta, stop
+        )
+        return self.weighed
+
+    def _first_call(self, *arguments: Any) -> int:
+        """Dense rows always have the same types, so after this call Numba need not test them."""
+        self._play_rounds = _DENSE_CODE[self.spending is not None] = entry_point(play_rounds, *arguments)
+        return self._play_rounds(*arguments)
 
     def _plan(self, first: int, stop: int) -> None:
         """Work out the coefficients of the rounds after `first`, up to `stop`."""

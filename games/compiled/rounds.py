@@ -104,8 +104,10 @@ def play_rounds(
     origin: int,
     theta: Array,
     stop: int,
-) -> None:
-    """Play until `stop` rounds are counted, or a round is not certified. Numba compiles nothing for what is None.
+) -> int:
+    """Play until `stop` rounds are counted, or a round is not certified. Returns the count.
+
+    Numba compiles nothing for an argument that is None.
 
     Args:
         plan: `PLANNED_ROUND`s, from the one after `plan_origin` rounds.
@@ -179,6 +181,7 @@ def play_rounds(
     copy(w, progress.point)
     copy(mirror, progress.mirror)
     copy(last_theta, theta)
+    return progress.played[0]
 
 
 @inline

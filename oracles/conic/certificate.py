@@ -40,7 +40,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import allocating_subroutine, jit, subroutine
+from regretlab.convex.jit import allocating_subroutine, jit, spliced, subroutine
 from regretlab.convex.vectors import add, combine, copy, dot
 from regretlab.oracles.conic.cones import apply_metric, inside, push_inward, scaling_point
 from regretlab.oracles.conic.envelope import Envelope, add_entry, cholesky_solve, zero_envelope
@@ -242,7 +242,7 @@ def _conclude(
 # The repair.
 
 
-@subroutine
+@spliced
 def _enter_cones(cones: Array, residual: _Residual, y: Array) -> None:
     """Push y strictly inside K*. Even a y on the boundary is pushed, since H would give it no room to move."""
     for cone in cones:
@@ -253,7 +253,7 @@ def _enter_cones(cones: Array, residual: _Residual, y: Array) -> None:
             distance *= _PUSH_GROWTH
 
 
-@allocating_subroutine
+@spliced
 def _repair_step(pattern: Pattern, values: Array, residual: _Residual, x: Array, y: Array) -> bool:
     """Solve (A'HA + P/s) d = -residual, then y += t HAd and x += t d/s. Returns whether a step could be taken."""
     point = np.empty(len(y))  # H is the metric at this point: y in units of how far it may have to move.
@@ -284,7 +284,7 @@ def _repair_step(pattern: Pattern, values: Array, residual: _Residual, x: Array,
     return True
 
 
-@allocating_subroutine
+@spliced
 def _dual_move(pattern: Pattern, values: Array, point: Array, d: Array) -> Array:
     """HAd, of shape (rows,)."""
     Ad, move = np.zeros(len(point)), np.empty(len(point))
@@ -296,7 +296,7 @@ def _dual_move(pattern: Pattern, values: Array, point: Array, d: Array) -> Array
     return move
 
 
-@allocating_subroutine
+@spliced
 def _step_length(cones: Array, y: Array, move: Array) -> float:
     """The first t of 1, 0.85 and its halves at which y + t move is well inside K*, by backtracking."""
     t, trial = 1.0, np.empty(len(y))
@@ -344,7 +344,7 @@ def _normal_matrix(pattern: Pattern, values: Array, point: Array, weight: float)
     return matrix
 
 
-@allocating_subroutine
+@spliced
 def _first_nonzeros(pattern: Pattern) -> Array:
     """For each row of the normal matrix, its first column that may be nonzero.
 

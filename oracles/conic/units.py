@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import allocating_subroutine, jit, kernel, subroutine
+from regretlab.convex.jit import allocating_subroutine, jit, kernel, spliced, subroutine
 from regretlab.convex.vectors import copy
 from regretlab.oracles.conic.blocks import U, V, X
 from regretlab.oracles.conic.cones import EXP
@@ -114,7 +114,7 @@ def kink_size(stack: Stack, values: Array, w: Array) -> float:
     return _kink_size(stack.layout, values, w, np.empty(stack.columns))
 
 
-@kernel
+@jit
 def _survey(
     fields: tuple, values: Array, theta: Array, reference: Array, ceiling: Array, magnitudes: Array, sizes: Array
 ) -> tuple[bool, float, float, float]:
@@ -205,7 +205,7 @@ class _Coefficients(NamedTuple):
     free: Array
 
 
-@allocating_subroutine
+@spliced
 def _find_lengths(layout: Layout, values: Array, reference: Array, lengths: Array) -> None:
     """For each coordinate of w, the largest move that leaves every group's rows about as large as at `reference`.
 
@@ -360,7 +360,7 @@ def _complete_sides(cone: Any, sides: Array) -> None:
     sides[U], sides[V], sides[X] = u, v, x
 
 
-@allocating_subroutine
+@spliced
 def _size_cones(layout: Layout, values: Array, magnitudes: Array, sizes: Array) -> None:
     """Give each cone's U and V a power of four, and X the size with which the scaled cone is the same cone."""
     _measure_sides(layout, values, magnitudes, sizes, np.zeros(len(sizes)))

@@ -9,7 +9,7 @@ from math import inf, sqrt
 from typing import NamedTuple
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import inline, kernel, subroutine
+from regretlab.convex.jit import inline, kernel, spliced, subroutine
 from regretlab.convex.losses.link import conjugate, derivatives, slopes
 from regretlab.convex.regularizers.kernel import write_mirror
 from regretlab.convex.vectors import combine, copy, dot, lengths, moments, scaled
@@ -210,7 +210,7 @@ def _above_floor(problem: Packed, table: _Table) -> float:
     return problem.scale * total
 
 
-@subroutine
+@spliced
 def _minimise_model(
     problem: Packed,
     w: Array,

@@ -10,7 +10,7 @@ from math import sqrt
 from typing import NamedTuple
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import subroutine
+from regretlab.convex.jit import spliced, subroutine
 from regretlab.convex.vectors import add, combine, copy, dot
 from regretlab.oracles.closed_form import ClosedForm, is_quadratic, jacobian, prox
 from regretlab.oracles.kernels.cholesky import cholesky, cholesky_solve
@@ -90,7 +90,7 @@ def _evaluate(dual: _Dual, spare: Array) -> None:
         dual.gradient[k] = dot(dual.U[k], spare) - dual.u[k]
 
 
-@subroutine
+@spliced
 def _maximise(dual: _Dual, system: Array, work: Array) -> None:
     step, spare = work[0], work[1]
     _evaluate(dual, spare)
