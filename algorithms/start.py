@@ -7,8 +7,9 @@ import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import UnboundedError
+from regretlab.convex.parts import behaves_as
 from regretlab.convex.penalties import BasePenalty
-from regretlab.convex.regularizers import BaseRegularizer
+from regretlab.convex.regularizers import BaseRegularizer, Euclidean
 from regretlab.convex.sets import Set
 from regretlab.oracles.bounding import central_point
 from regretlab.oracles.solvers import minimise
@@ -19,10 +20,12 @@ _WEIGHTS = (1.0, 1e3, 1e6, 1e8)  # How many times more than R the penalty counts
 
 
 def default_start(domain: Set, R: BaseRegularizer, r: BasePenalty) -> Array:
-    anywhere = central_point(domain)
+    centre = central_point(domain)
+    if not r and behaves_as(R, Euclidean):
+        return centre
 
     def minimiser(a: float, b: float) -> Array:
-        return minimise(Subproblem(domain, None, a, R, b, r), 0.0, anywhere).point
+        return minimise(Subproblem(domain, None, a, R, b, r), 0.0, centre).point
 
     try:
         return _tie_break(minimiser, R, r) if r else minimiser(1.0, 0.0)

@@ -18,22 +18,22 @@ from regretlab.games.compiled.rounds import (
     PLANNED_ROUND,
     SCRATCH_ROWS,
     Memory,
-    Parts,
     Progress,
     Setting,
     SparseRows,
     play_rounds,
 )
 from regretlab.games.state import State
+from regretlab.oracles.closed_form import ClosedForm
 from regretlab.oracles.kernels import route as kernels
 from regretlab.oracles.kernels.descent import descend
-from regretlab.oracles.kernels.explicit import explicit
 from regretlab.oracles.kernels.newton import newton
-from regretlab.oracles.kernels.packed import NO_LINK, call_method, newton_workspace, small_workspace
+from regretlab.oracles.kernels.packed import call_method, newton_workspace, small_workspace
 from regretlab.oracles.oracle import Oracle
 
 _MOST_PLANNED = 1024  # How many rounds are planned ahead.
-_DENSE_CODE: dict[bool, Callable[..., int]] = {}  # `play_rounds` for dense rows, by whether it spends.
+#: `play_rounds` for dense rows, by whether its memory and its spending are None.
+_DENSE_CODE: dict[tuple[bool, bool], Callable[..., int]] = {}
 
 
 def compiled_loop(learner: Learner, oracle: Oracle, rows: Rows, state: State) -> "CompiledLoop | None":
@@ -43,33 +43,33 @@ def compiled_loop(learner: Learner, oracle: Oracle, rows: Rows, state: State) ->
     form = kernels.kernel_form(learner.domain, learner.regularizer, 1.0, learner.penalty, 1.0)
     if form is None:
         return None
-    kept = NO_LINK if learner.linearized else rows.kernel()
-    if kept.spring and not form.regularizer.euclidean:  # It would add to l2.
+    if learner.linearized:
+        return CompiledLoop(learner, oracle, rows, state, form, memory=None)
+    link = rows.kernel()
+    if link.spring and not form.regularizer.euclidean:  # It would add to l2.
         return None
-    method = kernels.choose_method(
-        kept, one_loss=learner.memory == "last", curved=True, dense=not rows.sparse, dim=rows.dim
-    )
+    last = learner.memory == "last"
+    method = kernels.choose_method(link, one_loss=last, curved=True, dense=not rows.sparse, dim=rows.dim)
     if method is descend:  # Its time goes to products with X, so Python costs it little.
         return None
-    address = 0 if method is explicit else address_of(method, call_method)
-    parts = Parts(form, rows.kernel(), method is explicit, address, state.solver_code(kernels.NAME))
-    return CompiledLoop(learner, oracle, rows, state, parts, needs_newton=method is newton)
+    return CompiledLoop(learner, oracle, rows, state, form, _empty_memory(rows, state, method, keeps_all=not last))
 
 
 class CompiledLoop:
     """`play_rounds` over a player's arrays, for one kind of loss. A new one is made when either changes."""
 
     def __init__(
-        self, learner: Rule, oracle: Oracle, rows: Rows, state: State, parts: Parts, needs_newton: bool
+        self, learner: Rule, oracle: Oracle, rows: Rows, state: State, form: ClosedForm, memory: Memory | None
     ) -> None:
         self.learner, self.oracle, self.state = learner, oracle, state
-        self.spending = oracle.spending
+        self.memory, self.spending = memory, oracle.spending
         self.family, self.parameter, self.sparse = type(rows), rows.parameter, rows.sparse
         self.one_row = (1, rows.dim)
         self.horizon = min(oracle.deltas.horizon, learner.rate.horizon if learner.rate else inf)
         self.plan = np.zeros(0, PLANNED_ROUND)
         self.plan_origin = self.planned = 0  # The rounds before the plan, and up to its end.
-        self.keeps_all, self.weighed = learner.memory == "all", 0
+        self.keeps_all = learner.memory == "all"
+        self.weighed = 0  # How many rounds have their weight in the memory.
         self.dense = np.zeros((2 if rows.sparse else 0, rows.dim))
 
         position = state.position
@@ -82,12 +82,10 @@ class CompiledLoop:
             point=position.point,
             mirror=position.mirror,
             gradient_sum=position.gradient_sum,
-            multipliers=position.multipliers,
         )
-        workspace = newton_workspace(rows.dim, state.room, warm=True) if needs_newton else small_workspace(rows.dim)
-        memory = _empty_memory(learner, rows, state.room)
-        self.setting = Setting(parts, memory, progress, workspace, scratch=np.zeros((SCRATCH_ROWS, rows.dim)))
-        dense_code = _DENSE_CODE.get(self.spending is not None, self._first_call)
+        scratch = np.zeros((SCRATCH_ROWS, rows.dim))
+        self.setting = Setting(form, rows.kernel(), state.solver_code(kernels.NAME), progress, scratch)
+        dense_code = _DENSE_CODE.get((memory is None, self.spending is None), self._first_call)
         self._play_rounds = play_rounds if rows.sparse else dense_code
 
     def suits(self, rows: Rows) -> bool:
@@ -105,18 +103,30 @@ class CompiledLoop:
             except InputError:
                 return first  # The general loop plays up to the schedule's bad round, and names it.
         if self.keeps_all and self.weighed < first:  # The general loop played these.
-            self.setting.memory.weights[self.weighed : first] = self.learner.table(self.weighed + 1, first + 1).weight
+            assert self.memory is not None
+            self.memory.weights[self.weighed : first] = self.learner.table(self.weighed + 1, first + 1).weight
         X, sparse, theta = rows.X, None, self.state.position.memory["theta"]
         if self.sparse:
             X, sparse = frozen(self.dense[:]), SparseRows(X.indptr, X.indices, X.data, self.dense)
         self.weighed = self._play_rounds(
-            self.setting, self.spending, self.plan, self.plan_origin, X, rows.y, sparse, origin, theta, stop
+            self.setting,
+            self.memory,
+            self.spending,
+            self.plan,
+            self.plan_origin,
+            X,
+            rows.y,
+            sparse,
+            origin,
+            theta,
+            stop,
         )
         return self.weighed
 
     def _first_call(self, *arguments: Any) -> int:
         """Dense rows always have the same types, so after this call Numba need not test them."""
-        self._play_rounds = _DENSE_CODE[self.spending is not None] = entry_point(play_rounds, *arguments)
+        self._play_rounds = entry_point(play_rounds, *arguments)
+        _DENSE_CODE[self.memory is None, self.spending is None] = self._play_rounds
         return self._play_rounds(*arguments)
 
     def _plan(self, first: int, stop: int) -> None:
@@ -133,16 +143,18 @@ class CompiledLoop:
         self.plan, self.plan_origin, self.planned = plan, first, stop
 
 
-def _empty_memory(learner: Rule, rows: Rows, rounds: int) -> Memory:
-    link, keeps_all = rows.kernel(), learner.memory == "all"
+def _empty_memory(rows: Rows, state: State, method: Callable[..., Any], keeps_all: bool) -> Memory:
+    link, dim = rows.kernel(), rows.dim
     has_gram = keeps_all and link.parabola
     return Memory(
-        keeps_last=learner.memory == "last",
         keeps_all=keeps_all,
-        folds=has_gram or (link.linear and not learner.linearized),
-        weights=np.zeros(rounds if keeps_all else 1),
+        weights=np.zeros(state.room if keeps_all else 1),
+        folds=link.linear or has_gram,
         folded=np.zeros(1, np.int64),
-        sums=np.zeros(rows.dim),
+        sums=np.zeros(dim),
         spring=np.zeros(1),
-        gram=np.zeros((rows.dim, rows.dim) if has_gram else (0, 0)),
+        gram=np.zeros((dim, dim) if has_gram else (0, 0)),
+        method=address_of(method, call_method),
+        workspace=newton_workspace(dim, state.room, warm=True) if method is newton else small_workspace(dim),
+        multipliers=state.position.multipliers,
     )

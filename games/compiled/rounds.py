@@ -30,34 +30,30 @@ from regretlab.oracles.spending import Spending, spender
 
 #: One round of a plan: the learner's coefficients, its rate and the oracle's delta.
 PLANNED_ROUND = np.dtype([(name, float) for name in (*Coefficients._fields, "eta", "delta")])
-SCRATCH_ROWS = 11
 
-
-class Parts(NamedTuple):
-    """What is played. The form's l1 and l2 are the penalty's own weights, which each round multiplies by b."""
-
-    form: ClosedForm
-    link: Link
-    is_explicit: bool
-    method: Address  # Of any other method.
-    solver_code: int
+# The rows of the loop's scratch space: three for one round, three for spending and the residual, and two sets of four.
+# The sets take turns to hold the answer and theta, so that nothing is copied between rounds.
+_GRADIENT, _TILTED, _UPHILL, _WORK, _TURNS = 0, 1, 2, 3, 6
+SCRATCH_ROWS = _TURNS + 2 * 4
 
 
 class Memory(NamedTuple):
-    """Which losses stay whole in the subproblem: none, the last, or all so far.
+    """The losses that stay whole in the subproblem, which are the last or all so far, and the method that takes them.
 
     Losses that are polynomials in w may be folded, which leaves no rows, but only their weighted sum:
     <sums, w> + spring ||w||^2 / 2 + w' gram w / 2.
     """
 
-    keeps_last: bool
     keeps_all: bool
-    folds: bool
     weights: Array  # One for each round, or only for the last.
+    folds: bool
     folded: Array  # (1,): how many rounds are in the sum.
     sums: Array
     spring: Array  # (1,)
     gram: Array  # (d, d), or empty.
+    method: Address
+    workspace: Workspace
+    multipliers: Array  # (T,): each loss's slope in the last certified round, from which Newton's method starts.
 
 
 class Progress(NamedTuple):
@@ -70,17 +66,16 @@ class Progress(NamedTuple):
     point: Array
     mirror: Array
     gradient_sum: Array
-    multipliers: Array  # (T,)
 
 
 class Setting(NamedTuple):
-    """All that stays the same from one call of `play_rounds` to the next."""
+    """What stays the same from one call of `play_rounds` to the next."""
 
-    parts: Parts
-    memory: Memory
+    form: ClosedForm  # Its l1 and l2 are the penalty's own weights, which each round multiplies by b.
+    link: Link
+    solver_code: int
     progress: Progress
-    workspace: Workspace  # The method's.
-    scratch: Array  # (SCRATCH_ROWS, d): the loop's own.
+    scratch: Array  # (SCRATCH_ROWS, d)
 
 
 class SparseRows(NamedTuple):
@@ -95,6 +90,7 @@ class SparseRows(NamedTuple):
 @kernel
 def play_rounds(
     setting: Setting,
+    memory: Memory | None,
     spending: Spending | None,
     plan: Array,
     plan_origin: int,
@@ -110,70 +106,71 @@ def play_rounds(
     Numba compiles nothing for an argument that is None.
 
     Args:
+        memory: None if the learner takes only the subgradients.
         plan: `PLANNED_ROUND`s, from the one after `plan_origin` rounds.
         X, y: The losses, from the one after `origin` rounds. If the learner keeps them all, that is 0.
         theta: The learner's memory, which is brought up to date.
     """
-    parts, memory, progress, workspace, scratch = setting
-    link, gradient, tilted, uphill = parts.link, scratch[0], scratch[1], scratch[2]
+    form, link, solver_code, progress, scratch = setting
+    gradient, tilted, uphill, work = scratch[_GRADIENT], scratch[_TILTED], scratch[_UPHILL], scratch[_WORK:]
     w, mirror, last_theta = progress.point, progress.mirror, theta
     for t in range(progress.played[0], stop):  # Here t counts from 0.
         now, place = plan[t - plan_origin], t - origin
-        # Two sets of rows take turns to hold the answer and theta, so that nothing is copied between rounds.
-        mine = scratch[3 + 4 * (t % 2) :]
-        answer, new_theta = Answer(mine[0], mine[1], mine[2]), mine[3]
+        turn = scratch[_TURNS + 4 * (t % 2) :]
+        new_theta = turn[0]
+        answer = Answer(point=turn[1], mirror=turn[2], slope=new_theta if memory is None else turn[3])
 
+        # 1. Suffer.
         row = _load_row(X, sparse, place)
         loss = loss_at(link, X[row], y[place], w, gradient)
         if not abs(loss) < inf:
             break
 
+        # 2. Pose, and 3. solve.
         advance(now.p, now.q, now.s, last_theta, gradient, mirror, new_theta)
-        _remember(link, memory, t, now.weight, X, y, sparse, place)
-        problem = _pose(parts, memory, now, new_theta, X[row:] if memory.keeps_last else X, y, place, tilted)
-
-        kept = len(problem.y) if memory.keeps_all else 0
-        copy(progress.multipliers, workspace.multipliers[:kept])
+        weighted = ClosedForm(form.region, form.regularizer, now.a, now.b * form.l1, now.b * form.l2)
+        problem = Packed(weighted, new_theta, link, X, y[:0], tilted[:0], now.scale, scratch[:0])  # No rows yet.
         asked = now.delta if spending is None else 0.0  # Spending starts from an exact answer.
-        if parts.is_explicit:  # This step is so short that a call by address would add a tenth to the round.
+        if memory is None:
             outcome = explicit_step(problem, asked, answer)
         else:
-            outcome = call_method(parts.method, problem, asked, w, answer, workspace)
+            _remember(link, memory, t, now.weight, X, y, sparse, place)
+            problem = _with_losses(problem, memory, y, row, place, tilted)
+            outcome = _solve(problem, memory, asked, w, answer)
         if not accepted(outcome.gap, asked, outcome.enough):
             break
 
+        # 4. Spend.
         gap, moved = outcome.gap, False
         if spending is not None and now.delta > 0:
             uphill[:] = 0.0
             if spending.adversarial and place + 1 < len(y):
                 loss_at(link, X[_load_row(X, sparse, place + 1)], y[place + 1], answer.point, uphill)
-            gap, moved = _spend(
-                problem, now.a, spending, t + 1, now.delta, gap, answer.point, w, uphill, workspace.vectors
-            )
-        if moved or now.a == 0:
-            write_mirror(parts.form.regularizer, answer.point, answer.mirror)
+            gap, moved = _spend(problem, now.a, spending, t + 1, now.delta, gap, answer.point, w, uphill, work)
+        if moved or now.a == 0:  # Otherwise the method's mirror stands, and knows more of tiny weights.
+            write_mirror(form.regularizer, answer.point, answer.mirror)
 
+        # 5. Record.
         new = answer.point
         write_round(
             progress.columns,
             t - progress.forgotten,
             loss=loss,
-            penalty=_penalty(parts.form, w),
+            penalty=_penalty(form, w),
             forward_loss=loss_at(link, X[row], y[place], new, gradient[:0]),
             forward_tangent=dot(gradient, new),
-            forward_penalty=_penalty(parts.form, new),
-            step=_distance(parts.form, new, w),
-            gradient_norm=_dual_norm(parts.form, gradient),
+            forward_penalty=_penalty(form, new),
+            step=_distance(form, new, w),
+            gradient_norm=_dual_norm(form, gradient),
             eta=now.eta,
             delta=now.delta,
             gap=gap,
             exact=True,
-            residual=_residual(problem.form, answer, outcome, gap, moved, workspace.vectors),
+            residual=_residual(problem.form, answer, outcome, gap, moved, work),
             iterations=outcome.iterations,
-            solver_code=parts.solver_code,
+            solver_code=solver_code,
         )
         add(1.0, gradient, progress.gradient_sum)
-        copy(workspace.multipliers, progress.multipliers[:kept])
         if len(progress.iterates):
             copy(new, progress.iterates[t + 1])
         w, mirror, last_theta = new, answer.mirror, new_theta
@@ -208,7 +205,7 @@ def _remember(
             for past in range(memory.folded[0], t + 1):  # The general loop may have played some.
                 _fold(link, memory, X[_load_row(X, sparse, past)], y[past], memory.weights[past])
             memory.folded[0] = t + 1
-    elif memory.keeps_last:
+    else:
         memory.weights[0] = weight
         if memory.folds:
             memory.sums[:] = 0.0
@@ -227,22 +224,29 @@ def _fold(link: Link, memory: Memory, x: Array, y: float, weight: float) -> None
 
 
 @inline
-def _pose(
-    parts: Parts, memory: Memory, now: Any, theta: Array, X: Array, y: Array, place: int, tilted: Array
-) -> Packed:
-    """The round's subproblem. X begins with the first loss that it keeps, and `tilted` is scratch."""
-    slope, l1, l2 = theta, now.b * parts.form.l1, now.b * parts.form.l2
-    targets = y[:0]
+def _with_losses(bare: Packed, memory: Memory, y: Array, row: int, place: int, tilted: Array) -> Packed:
+    """The subproblem with the remembered losses added, as rows or as their folded sum. The last is X[row], y[place]."""
+    form, slope, X = bare.form, bare.theta, bare.X
     if memory.folds:
-        combine(theta, now.scale, memory.sums, tilted)
-        slope = tilted
-        l2 += now.scale * memory.spring[0]
-    elif memory.keeps_last:
-        targets = y[place : place + 1]
+        combine(bare.theta, bare.scale, memory.sums, tilted)
+        slope, targets = tilted, y[:0]
+        form = ClosedForm(form.region, form.regularizer, form.a, form.l1, form.l2 + bare.scale * memory.spring[0])
     elif memory.keeps_all:
         targets = y[: place + 1]
-    form = ClosedForm(parts.form.region, parts.form.regularizer, now.a, l1, l2)
-    return Packed(form, slope, parts.link, X, targets, memory.weights, now.scale, memory.gram)
+    else:
+        X, targets = X[row:], y[place : place + 1]
+    return Packed(form, slope, bare.link, X, targets, memory.weights, bare.scale, memory.gram)
+
+
+@inline
+def _solve(problem: Packed, memory: Memory, delta: float, start: Array, answer: Answer) -> Outcome:
+    """Call the method from the last multipliers, and keep its new ones only if its answer stands."""
+    kept = len(problem.y) if memory.keeps_all else 0
+    copy(memory.multipliers, memory.workspace.multipliers[:kept])
+    outcome = call_method(memory.method, problem, delta, start, answer, memory.workspace)
+    if accepted(outcome.gap, delta, outcome.enough):
+        copy(memory.workspace.multipliers, memory.multipliers[:kept])
+    return outcome
 
 
 @subroutine

@@ -13,15 +13,18 @@ from regretlab.oracles.kernels.packed import Answer, Outcome, Packed, Workspace
 @kernel
 def explicit(problem: Packed, delta: float, start: Array, answer: Answer, workspace: Workspace) -> Outcome:
     """`explicit_step`, as a method like the others."""
+    copy(problem.theta, answer.slope)
     return explicit_step(problem, delta, answer)
 
 
 @inline
 def explicit_step(problem: Packed, delta: float, answer: Answer) -> Outcome:
-    """The gap is only rounding. A closed form cannot stop early, so this declines any delta but 0."""
+    """Write the point and its mirror. The slope is theta itself, and the gap is only rounding.
+
+    A closed form cannot stop early, so this declines any delta but 0.
+    """
     if delta > 0:
         return Outcome(inf, 0.0, -inf, False, 0)
     minimum, size = prox(problem.form, problem.theta, answer.point, answer.mirror)
-    copy(problem.theta, answer.slope)
     rounding = ROUNDING * size
     return Outcome(rounding if minimum > -inf else inf, rounding, minimum, True, 0)

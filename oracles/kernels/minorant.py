@@ -98,8 +98,9 @@ def affordable_share(region: SetKernel, slope: Array, l1: float) -> float:
 @kernel
 def resting_size(link: Link, y: Array, weights: Array) -> float:
     """The losses' size at w = 0, which gives a perfect fit a scale. One that is infinite there counts as 1."""
-    size = 0.0
+    size, value, last = 0.0, 0.0, -1.0
     for row in range(len(y)):
-        value = abs(derivatives(link, y[row], 0.0)[0])
+        if abs(y[row]) != last:  # It is only a scale, so labels of either sign share one evaluation.
+            value, last = abs(derivatives(link, y[row], 0.0)[0]), abs(y[row])
         size += weights[row] * (value if value < inf else 1.0)
     return size
