@@ -67,8 +67,9 @@ class Rule(Learner):
         """Whether the coefficients are the whole update, so that the compiled loop may run it."""
         return self._poses_as(Rule)
 
-    def _poses_as(self, family: type) -> bool:
-        return all(getattr(type(self), name) is getattr(family, name) for name in ("pose", "metric", "table"))
+    def _poses_as(self, family: Any) -> bool:
+        own = type(self)
+        return own.pose is family.pose and own.metric is family.metric and own.table is family.table
 
     def table(self, first: int, stop: int) -> Coefficients:
         """The coefficients of rounds first, ..., stop - 1, as arrays."""
@@ -79,9 +80,11 @@ class Rule(Learner):
         now = self.coefficients(round.t, self.recorded_rate(round.t))
         R = self.metric(round)
         mirror = round.mirror if R is self.regularizer else R.mirror(round.point)
-        theta = round.state.setdefault("theta", np.zeros(len(round.point)))
-        # A loss that stays whole need have no subgradient, so none is asked for unless it is used.
-        gradient = round.gradient if self.linearized or now.q else np.zeros(len(theta))
+        if "theta" not in round.state:
+            round.state["theta"] = np.zeros(len(round.point))
+        theta = round.state["theta"]
+        # A loss that stays whole need have no subgradient, so none is asked for unless q uses it.
+        gradient = round.gradient if self.linearized or now.q else theta
         advance(float(now.p), float(now.q), float(now.s), theta, gradient, mirror, theta)
         problem = Subproblem(self.domain, theta, float(now.a), R, float(now.b), self.penalty)
         if self.memory == "last":

@@ -16,8 +16,8 @@ from .analysis.bounds import Bound as Bound
 from .analysis.bounds import Check as Check
 from .analysis.bounds import Report as Report
 from .analysis.bounds import verify as verify
-from .analysis.conformance import check_learner as check_learner
-from .analysis.conformance import check_loss as check_loss
+from .analysis.conformance.learners import check_learner as check_learner
+from .analysis.conformance.losses import check_loss as check_loss
 from .analysis.expectation import expected as expected
 from .analysis.sweeps import fit_rates as fit_rates
 from .analysis.sweeps import sweep as sweep

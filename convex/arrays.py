@@ -1,6 +1,7 @@
 """Checks on users' arguments, and the arrays made from them."""
 
 from collections.abc import Collection
+from functools import partial
 from math import inf
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -16,6 +17,9 @@ Array: TypeAlias = NDArray[Any]
 _FLOAT = np.dtype(float)
 _PLAIN_CELLS = {float, int, bool, str, np.float64}  # These cannot hide a missing cell.
 
+#: An array as an `unchecked` kernel needs it. It is copied only if it is not so already.
+contiguous = partial(np.ascontiguousarray, dtype=_FLOAT)
+
 
 def floats(values: ArrayLike, name: str) -> Array:
     """A private, C-ordered float copy, so that later changes to the caller's array reach no game."""
@@ -29,11 +33,6 @@ def floats(values: ArrayLike, name: str) -> Array:
         return array.astype(float, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of real numbers: {error}") from None
-
-
-def contiguous(array: Array) -> Array:
-    """The array as an `unchecked` kernel needs it. It is copied only if it is not so already."""
-    return np.ascontiguousarray(array, _FLOAT)
 
 
 def frozen(value: Any) -> Any:

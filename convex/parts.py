@@ -41,7 +41,12 @@ def _overridden(cls: Any, kind: Any) -> tuple[str, ...]:
 
 def behaves_as(thing: object, kind: type[Kind] | Callable[..., Kind]) -> TypeGuard[Kind]:
     """Whether a closed form, a kernel or a theorem about `kind` holds for the thing. `isinstance` cannot tell."""
-    return isinstance(thing, kind) and not _overridden(type(thing), kind)  # type: ignore[arg-type]
+    return _behaves_as(type(thing), kind)
+
+
+@lru_cache(maxsize=1024)
+def _behaves_as(cls: Any, kind: Any) -> bool:
+    return issubclass(cls, kind) and not _overridden(cls, kind)
 
 
 def is_built_in(part: object) -> bool:
@@ -115,8 +120,12 @@ def cached(function: Method) -> Method:
     """Keep the results of `function(part, *arguments)` on the part."""
 
     @wraps(function)
-    def remembering(part: Part, *arguments: Hashable) -> Any:
-        cache, key = part.cache, (function, arguments)
+    def remembering(part: Any, *arguments: Hashable) -> Any:
+        key = function, arguments
+        try:
+            return part._cache[key]
+        except (AttributeError, KeyError):
+            cache = part.cache
         if key not in cache:
             cache[key] = function(part, *arguments)
         return cache[key]

@@ -7,9 +7,8 @@ import numpy as np
 from regretlab.convex.arrays import Array, contiguous
 from regretlab.convex.jit import unchecked
 from regretlab.oracles.accuracy import ROUNDING
-from regretlab.oracles.bounding import bounding_set
-from regretlab.oracles.closed_form import closed_part, residual_bound
-from regretlab.oracles.solver import Certificate, Minorant
+from regretlab.oracles.closed_form import residual_bound
+from regretlab.oracles.solver import Certificate
 from regretlab.oracles.subproblem import Subproblem
 
 
@@ -25,7 +24,7 @@ def moved(problem: Subproblem, known: Certificate, point: Array, gap: float) -> 
     """The certificate of another point, whose gap by the same lower bound is already measured."""
     minorant = known.minorant
     if minorant is not None:
-        minorant = Minorant(minorant.slope, minorant.headroom + (gap - known.gap))
+        minorant = minorant._replace(headroom=minorant.headroom + (gap - known.gap))
     return Certificate(point, problem.regularizer.mirror(point, known.mirror), gap, known.exact, minorant)
 
 
@@ -37,7 +36,7 @@ def residual(problem: Subproblem, found: Certificate) -> float:
         return found.residual
     if found.minorant is None:
         return inf
-    w, form = found.point, closed_part(problem, bounding_set(problem.domain))
-    headroom = found.minorant.headroom - problem.a * float(problem.regularizer.value(w))
-    slope, w, mirror = map(contiguous, (found.minorant.slope, w, found.mirror))
-    return unchecked(residual_bound)(form, slope, problem.a, w, mirror, headroom, np.empty((3, len(w))))
+    form, slope, headroom = found.minorant
+    w, mirror = contiguous(found.point), contiguous(found.mirror)
+    headroom -= problem.a * float(problem.regularizer.value(w))
+    return unchecked(residual_bound)(form, contiguous(slope), problem.a, w, mirror, headroom, np.empty((3, len(w))))

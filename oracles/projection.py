@@ -5,12 +5,12 @@ from scipy.optimize import nnls
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import kernel
-from regretlab.convex.regularizers import Barrier
-from regretlab.convex.regularizers.kernel import EUCLIDEAN
+from regretlab.convex.parts import cached
+from regretlab.convex.regularizers import Barrier, Euclidean
 from regretlab.convex.sets import Set
 from regretlab.convex.sets.description import Description
 from regretlab.convex.vectors import dot, largest
-from regretlab.oracles.closed_form import ClosedForm
+from regretlab.oracles.closed_form import ClosedForm, closed_form
 
 _SLACK = 2e-13  # The share of its unit by which a projected point may violate a constraint.
 _LAST_RESORT = 1e-12  # The share that is accepted where no step helps, as `Set.contains` accepts it.
@@ -25,10 +25,13 @@ def nearest_point(domain: Set, w: Array, barrier: Barrier | None = None) -> Arra
 
     With a barrier, a constrained set is approached in its metric, so that tiny weights keep their logarithms.
     """
-    region = domain.kernel()
-    if region is not None:
-        return ClosedForm(region, EUCLIDEAN, 1.0, 0.0, 0.0).minimum(-w).point
-    return _by_tangent_planes(domain.describe(), w, barrier)
+    form = _squared_distance(domain)
+    return _by_tangent_planes(domain.describe(), w, barrier) if form is None else form.minimum(-w).point
+
+
+@cached
+def _squared_distance(domain: Set) -> ClosedForm | None:
+    return closed_form(domain, Euclidean(), a=1.0, l1=0.0, l2=0.0)
 
 
 def _by_tangent_planes(described: Description, w: Array, barrier: Barrier | None) -> Array | None:

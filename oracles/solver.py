@@ -4,15 +4,17 @@ from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
 from regretlab.convex.arrays import Array
+from regretlab.oracles.closed_form import ClosedForm
 from regretlab.oracles.subproblem import Subproblem
 
 
 class Minorant(NamedTuple):
-    """An affine function <slope, u> + offset that lies below the objective less a R and the closed-form part of b r.
+    """An affine function <slope, u> + offset that lies below the objective less a R and the penalty in `form`.
 
     It is kept as seen from a point w, by `headroom` = f(w) - offset, since the offset alone would lose digits.
     """
 
+    form: ClosedForm
     slope: Array
     headroom: float
 

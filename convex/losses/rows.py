@@ -153,10 +153,10 @@ class Rows(Losses, Part):
             return self.X.multiply(slopes).tocsr() if self.sparse else self.X * slopes
 
     def total(self, w: Array, weights: Array | None = None) -> float:
-        if len(self.y) != 1 or type(self.X) is not np.ndarray:
+        if len(self.y) != 1:
             return super().total(w, weights)
         value = self._only_loss(w, _NO_GRADIENT)
-        return value if weights is None else value * float(weights[0])
+        return value if weights is None else value * weights.item()
 
     def subgradient(self, w: ArrayLike) -> Array:
         if len(self.y) != 1:
@@ -169,8 +169,8 @@ class Rows(Losses, Part):
         """`loss_at` for a single row, which is quicker than NumPy and rounds as the compiled loop does."""
         if w.shape != (self.dim,):
             raise InputError(f"w must have shape ({self.dim},), not {w.shape}")
-        x = self.X.toarray()[0] if self.sparse else self.X[0]
-        return unchecked(_loss_at)(self.kernel(), x, self.y[0], contiguous(w), gradient)
+        X = self.X if type(self.X) is np.ndarray else self.X.toarray()
+        return unchecked(_loss_at)(self.kernel(), X, self.y, contiguous(w), gradient)
 
     def summed(self, weights: Array) -> Summed | None:
         link = self.kernel()
@@ -193,9 +193,8 @@ class Rows(Losses, Part):
             X, w = sp.csr_array(self.X), variable(dim)
             rows = Row(w, X, self.y, prediction=X @ w, margin=(X * self.y[:, None]) @ w)
             return [Instances(Template(dim, weights @ self.form(rows, self.parameter)), np.zeros((1, 0)), (1.0,))]
-        template = _template(type(self), self.parameter, dim)
+        template, names = _template(type(self), self.parameter, dim)
         X, y = self.X.toarray() if self.sparse else self.X, self.y[:, None]
-        names = [parameter.name() for parameter in template.parameters]
         columns = [X if name == "x" else y if name == "y" else y * X for name in names]
         return [Instances(template, np.concatenate(columns, axis=1), weights)]
 
@@ -206,11 +205,12 @@ def _compiled(family: type[Rows], parameter: float) -> Link:
 
 
 @lru_cache(maxsize=128)
-def _template(family: type[Rows], parameter: float, dim: int) -> Template:
-    """One row's loss, with a CVXPY parameter for each of x, y and y x that it uses."""
+def _template(family: type[Rows], parameter: float, dim: int) -> tuple[Template, list[str]]:
+    """One row's loss, with a CVXPY parameter for each of x, y and y x that it uses; and their names."""
     w, x, y, yx = variable(dim), cp.Parameter(dim, "x"), cp.Parameter((), "y"), cp.Parameter(dim, "yx")
     loss = family.form(Row(w, x, y, prediction=x @ w, margin=yx @ w), parameter)
-    return Template(dim, loss, parameters=tuple(loss.parameters()))
+    used = tuple(loss.parameters())
+    return Template(dim, loss, parameters=used), [one.name() for one in used]
 
 
 @summing
@@ -226,8 +226,8 @@ def _clean(X: FrozenMatrix, y: FrozenVector, signs: bool) -> bool:
 
 
 @kernel
-def _loss_at(link: Link, x: FrozenVector, y: float, w: Vector, gradient: Vector) -> float:
-    return loss_at(link, x, y, w, gradient)
+def _loss_at(link: Link, X: FrozenMatrix, y: FrozenVector, w: Vector, gradient: Vector) -> float:
+    return loss_at(link, X[0], y[0], w, gradient)
 
 
 @jit

@@ -18,7 +18,7 @@ from regretlab.convex.sets import Set, SimpleSet
 from regretlab.oracles.accuracy import EXACT, ROUNDING
 from regretlab.oracles.closed_form import closed_part
 from regretlab.oracles.conic.bracket import Bracket, Candidate
-from regretlab.oracles.conic.certificate import minorant
+from regretlab.oracles.conic.certificate import REGULARIZER, REST, minorant
 from regretlab.oracles.conic.solvers import SOLVERS, Program, Raw
 from regretlab.oracles.conic.stack import Stack
 from regretlab.oracles.conic.terms import Terms, arrange
@@ -105,7 +105,7 @@ class Search:
         bracket, best = self.bracket, self.bracket.best
         if best is None:
             return None
-        minorant = Minorant(self._slope, headroom=bracket.value - self._offset + bracket.blur)
+        minorant = Minorant(self.closed_form, self._slope, headroom=bracket.value - self._offset + bracket.blur)
         residual = None if best.residual is None else best.residual + bracket.blur
         certificate = Certificate(best.point, best.mirror, bracket.gap, bracket.exact, minorant, residual)
         return Proposal(best.point, self.iterations, best.solver, certificate)
@@ -149,7 +149,8 @@ class Search:
         program = self.terms.program(solver)
         if not program.supported:
             return
-        values, tried = program.stack.fill(self.terms.instances), list[Units]()
+        values = program.stack.fill(self.terms.instances)
+        tried: list[Units] = []
         for units in self._units(program.stack, values, tried):
             if not any(map(units.resembles, tried)):
                 tried.append(units)
@@ -268,19 +269,19 @@ class Search:
         """A dual answer's lower bound and its rounding, and the closed form's minimiser and mirror under it."""
         slopes, whole, bracket = np.zeros((2, stack.dim)), self.terms.whole, self.bracket
         pattern = stack.pattern(whole)
-        offset, curve, size = minorant(pattern, units.values, units.theta, units.rival, raw.x, raw.y, slopes)
+        offset, R_offset, size = minorant(pattern, units.values, units.theta, units.rival, raw.x, raw.y, slopes)
         if offset == -inf:
             return -inf, 0.0, None, None
-        offset, curve, size = units.cost * offset, units.cost * curve, units.cost * size
+        offset, R_offset, size = units.cost * offset, units.cost * R_offset, units.cost * size
         if units.scaled:
             slopes *= units.cost / units.lengths
-        least, more, recovered, mirror = self.terms.closed.minimum(slopes[0] + slopes[1])
-        lower, rounding = offset + curve + least, ROUNDING * (size + more)
+        closed = self.terms.closed.minimum(slopes[REST] + slopes[REGULARIZER])
+        lower, rounding = offset + R_offset + closed.value, ROUNDING * (size + closed.size)
         if lower - rounding > bracket.lower - bracket.rounding:
             bracket.lower, bracket.rounding, self._bounding = lower, rounding, (units.cost, raw)
             if not whole:
-                self._slope, self._offset = slopes[0], offset - ROUNDING * size
-        return lower, rounding, recovered, mirror
+                self._slope, self._offset = slopes[REST], offset - ROUNDING * size
+        return lower, rounding, closed.point, closed.mirror
 
     def _candidates(self, primal: Array, lengths: Array, recovered: Array | None) -> Iterator[Array]:
         """Feasible points. The closed-form minimiser that the dual answer implies is given as that very array."""

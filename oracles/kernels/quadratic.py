@@ -103,7 +103,7 @@ def _maximise(dual: _Dual, system: Array, work: Array) -> None:
             return
 
 
-@subroutine
+@spliced
 def _newton_step(dual: _Dual, system: Array, step: Array, work: Array) -> None:
     """Solve (I + U J U') step = gradient, where -J is the Jacobian of v in the slope."""
     U, dim = dual.U, len(step)
@@ -123,7 +123,7 @@ def _newton_step(dual: _Dual, system: Array, step: Array, work: Array) -> None:
     cholesky_solve(system, step)
 
 
-@subroutine
+@spliced
 def _line_search(dual: _Dual, step: Array, spare: Array) -> float:
     """Move u along the step to where the dual has nearly stopped rising. Returns the length, or 0 on failure."""
     first_rate = dot(dual.gradient, step)

@@ -82,7 +82,7 @@ def solve(problem: Subproblem, delta: float, start: Array) -> Proposal | None:
         mirror=answer.mirror,
         gap=outcome.gap,
         exact=outcome.gap <= outcome.enough,
-        minorant=Minorant(answer.slope, headroom=outcome.gap + outcome.minimum),
+        minorant=Minorant(form, answer.slope, headroom=outcome.gap + outcome.minimum),
         residual=outcome.gap if outcome.attained else None,
     )
     return Proposal(answer.point, outcome.iterations, NAME, certificate)

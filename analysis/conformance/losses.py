@@ -1,26 +1,16 @@
-"""Checks that tell users what is wrong with their own losses and learners.
+"""`check_loss`: what is wrong with a user's own losses."""
 
-They sample, so they can find a fault but cannot prove that there is none.
-"""
-
-import copy
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from regretlab.algorithms.learner import Learner
-from regretlab.algorithms.round import Round
 from regretlab.convex.arrays import Array, count, positive
 from regretlab.convex.errors import InputError, NoSubgradientError, NotConvexError, RegretlabError, locate
-from regretlab.convex.losses import Losses, Quadratic
+from regretlab.convex.losses import Losses
 from regretlab.convex.losses.chain import playable
 from regretlab.convex.norms import Norm
 from regretlab.convex.regularizers import BaseRegularizer, Euclidean
 from regretlab.convex.sets import FiniteSet, Set
-from regretlab.games.player import Player, checked
 from regretlab.oracles.bounding import bounding_set, central_point
 from regretlab.oracles.solvers import minimise
 from regretlab.oracles.subproblem import Subproblem
@@ -61,7 +51,7 @@ def check_loss(
         raise InputError("domain must be a set such as rl.Ball(dim), and regularizer one such as rl.Entropy()")
     sequence = playable(losses, domain.dim)
     norm = (regularizer or Euclidean()).norm
-    points = _sample(domain, count(seed, "seed", least=0))
+    points = sample_points(domain, count(seed, "seed", least=0))
     tolerance = positive(tolerance, "tolerance")
     for place in np.unique(np.linspace(0, len(sequence) - 1, count(rounds, "rounds")).astype(int)):
         try:
@@ -71,7 +61,7 @@ def check_loss(
             raise
 
 
-def _sample(domain: Set, seed: int) -> Array:
+def sample_points(domain: Set, seed: int) -> Array:
     """Points along a path from the centre through random points, most of which are on the boundary."""
     rng = np.random.default_rng(seed)
     size = _SEGMENTS * len(_FRACTIONS)
@@ -202,137 +192,3 @@ def _check_rises(trial: _Trial, L: float) -> None:
             f"lipschitz is {L:g}, but from {trial.points[i]} to {trial.points[j]} the loss rises with slope "
             f"{trial.rises[i, j] / distances[i, j]:.6g} in the {trial.norm} norm"
         )
-
-
-def _first(faults: Array) -> list[Any]:
-    """The index of the first fault, if there is one, in a list."""
-    return [index[0] if faults.ndim == 1 else index for index in np.argwhere(faults)[:1]]
-
-
-def check_learner(learner: Learner, losses: Any = None, *, rounds: int = 20) -> None:
-    """Play a short game, and raise an `InputError` that names the learner's first fault.
-
-    `pose` must leave its round as it found it, keep only arrays of numbers in `round.state`, give the same
-    answer whenever it is shown the same round, and choose points of the set. Saving, resuming and refusing
-    a loss all rely on these.
-
-    Args:
-        learner: The learner, with its set.
-        losses: What to play. By default `rounds` quadratic losses, which also show a wrong sign.
-
-    >>> import regretlab as rl
-    >>> check_learner(rl.IOL(rl.Ball(2)))
-    """
-    if isinstance(learner, Learner) and not {"domain", "regularizer", "penalty", "rate", "start"} <= set(dir(learner)):
-        raise InputError(f"{type(learner).__name__}.__init__ must call super().__init__(domain, ...)")
-    checked(learner, None)
-    if losses is not None:
-        _watch(learner, playable(losses, learner.domain.dim))
-        return
-    draws = np.random.default_rng(0).standard_normal((count(rounds, "rounds") + 1, learner.domain.dim))
-    centre, pull = _sample(learner.domain, 0)[0], draws[0]
-    toward, away = (_watch(learner, Quadratic(centre + side * pull + draws[1:] / 10)) for side in (1, -1))
-    # Only the first parting is judged, since a right learner with a large rate overshoots afterwards.
-    leads = (toward - away) @ pull
-    if any(leads[k] < 0 for k in _first(abs(leads) > 1e-3 * abs(pull).sum())):
-        raise InputError("the learner moves toward higher losses; check the gradient's sign")
-
-
-def _watch(learner: Learner, losses: Losses) -> Array:
-    """The iterates of a game in which every answer was checked."""
-
-    def prepare() -> Learner:
-        return learner.prepared(
-            len(losses), lambda: float(losses.lipschitz(bounding_set(learner.domain), learner.regularizer.norm).max())
-        )
-
-    player = Player(watched := _Watched(prepare))
-    points = []
-    for loss in losses:
-        player.observe(loss)
-        points.append(player.point)
-    if not watched.moves:
-        raise InputError(f"pose returned None, which means to stay, in all {len(losses)} rounds; is a return missing?")
-    return np.array(points)
-
-
-class _Watched(Learner):
-    """A learner whose every round is also shown to a new copy of it, as after `load`."""
-
-    def __init__(self, prepare: Callable[[], Learner]) -> None:
-        inner = prepare()
-        super().__init__(inner.domain, regularizer=inner.regularizer, penalty=inner.penalty, start=inner.start)
-        self.inner, self.prepare = inner, prepare
-        self.feedback = inner.feedback
-        self.moves: list[int] = []  # Shared with the player's copy of this learner.
-
-    def pose(self, round: Round) -> Subproblem | Array | None:
-        twin = replace(
-            round,
-            point=round.point.copy(),
-            mirror=round.mirror.copy(),
-            state=copy.deepcopy(round.state),
-            feedback=copy.copy(round.feedback),
-        )
-        if self.feedback != "value":  # Both get the same subgradient, which a black box need not give twice.
-            with suppress(NoSubgradientError):
-                twin.feedback.taken = round.gradient.copy()
-        posed = _posed(self.inner, round)
-        if not _equal([_fingerprint(posed), round.state], [_fingerprint(_posed(self.prepare(), twin)), twin.state]):
-            raise InputError(
-                "a new copy of the learner answered the same round differently; keep memory in round.state, "
-                "not on self or in globals, and seed randomness as np.random.default_rng([seed, round.t])"
-            )
-        if posed is not None:
-            self.moves.append(round.t)
-        return posed
-
-
-def _posed(learner: Learner, round: Round) -> Any:
-    """What the learner poses, once it is known to have left the round as it was, and its state fit to save."""
-    before = _shown(round)
-    try:
-        posed = learner.pose(round)
-    except RegretlabError:
-        raise
-    except Exception as error:
-        raise InputError(f"pose raised {error!r}") from error
-    for name, value in _shown(round).items():
-        if not _equal(value, before[name]):
-            raise InputError(f"pose changed round.{name} in place; work on a copy")
-    _check_state(round.state, "round.state")
-    return posed
-
-
-def _shown(round: Round) -> dict[str, Any]:
-    gradient = np.array(round.feedback.taken)
-    return {"point": round.point.copy(), "mirror": round.mirror.copy(), "gradient": gradient}
-
-
-def _check_state(state: dict[str, Any], where: str) -> None:
-    for name, value in state.items():
-        place = f"{where}[{name!r}]"
-        if isinstance(name, str) and type(value) is dict:
-            _check_state(value, place)
-            continue
-        numeric = isinstance(value, np.ndarray | np.generic | int | float) and np.asarray(value).dtype.kind in "biuf"
-        if not isinstance(name, str) or not numeric or np.isnan(value).any():
-            raise InputError(
-                f"{place} must be a number, an array of numbers or a dict of them, with no NaN, under a string"
-            )
-
-
-def _fingerprint(posed: Any) -> Any:
-    """A learner may build its regularizer or its set afresh each round, so subproblems are compared by value."""
-    if not isinstance(posed, Subproblem):
-        return posed
-    points = np.random.default_rng(0).random((3, posed.domain.dim))
-    return [[posed.checked().value(w), posed.domain.violation(w)] for w in points]
-
-
-def _equal(one: Any, other: Any) -> bool:
-    try:
-        np.testing.assert_equal(one, other)
-    except AssertionError:
-        return False
-    return True
