@@ -88,7 +88,10 @@ class Learner(ABC):
         """A copy with every default filled in, for a game of this length against losses with this L."""
         learner = copy.copy(self)
         learner.start = self.first_point() if self.start is None else self.start
-        learner.rate = self.rate or learner.default_rate(rounds, lipschitz) or self.rate
+        if isinstance(self.rate, Schedule):
+            learner.rate = self.rate.afresh()
+        elif not self.rate:
+            learner.rate = learner.default_rate(rounds, lipschitz) or self.rate
         return learner
 
     def default_rate(self, rounds: int | None, lipschitz: Callable[[], float]) -> Schedule | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
@@ -85,10 +86,10 @@ class Round:
         """The loss at w_t."""
         return self.feedback.value()
 
-    @property
+    @cached_property
     def gradient(self) -> Array:
-        """A subgradient g_t of the loss at w_t."""
-        return self.feedback.gradient()
+        """A subgradient g_t of the loss at w_t. It is a copy, since the record needs the original."""
+        return self.feedback.gradient().copy()
 
     @property
     def loss(self) -> Losses:

@@ -69,7 +69,8 @@ class Rule(Learner):
 
     def _poses_as(self, family: Any) -> bool:
         own = type(self)
-        return own.pose is family.pose and own.metric is family.metric and own.table is family.table
+        sees_enough = self.feedback == "loss" or (self.feedback == "gradient" and self.linearized)
+        return sees_enough and own.pose is family.pose and own.metric is family.metric and own.table is family.table
 
     def table(self, first: int, stop: int) -> Coefficients:
         """The coefficients of rounds first, ..., stop - 1, as arrays."""
@@ -107,3 +108,8 @@ class Rule(Learner):
             cause = "the penalty's minimiser has one" if self.start is None else "there is no gradient there"
             raise InputError(f"with {self.regularizer!r}, start must have no zero weight: {cause}")
         return learner
+
+
+def keeps_all_losses(learner: Learner) -> bool:
+    """Whether every loss so far is known to be in each of the learner's subproblems."""
+    return isinstance(learner, Rule) and learner.memory == "all"

@@ -192,11 +192,3 @@ def caller_by_address(signature: Any) -> Any:
         return signature.return_type(numba.int64, containers.StarArgTuple.from_types(signature.args)), build
 
     return call
-
-
-def entry_point(compiled: Any, *arguments: Any) -> Callable[..., Any]:
-    """A function's code for the types of these arguments. It skips Numba's test of the types, so they must not change.
-
-    With named tuples that test costs several times as much as a round.
-    """
-    return compiled.compile(tuple(map(numba.typeof, arguments)))

@@ -6,9 +6,11 @@ With fast-math the copies would round differently. So only single loops that add
 
 from collections.abc import Callable
 from functools import cache
+from types import UnionType
 from typing import Annotated, Any, TypeAlias, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import numba
+import numpy as np
 from numba.extending import register_jitable
 
 from regretlab.convex.arrays import Array
@@ -21,6 +23,7 @@ Vector: TypeAlias = Annotated[Array, numba.float64[::1]]
 Matrix: TypeAlias = Annotated[Array, numba.float64[:, ::1]]
 FrozenVector: TypeAlias = Annotated[Array, numba.float64[::1].copy(readonly=True)]
 FrozenMatrix: TypeAlias = Annotated[Array, numba.float64[:, ::1].copy(readonly=True)]
+Counter: TypeAlias = Annotated[Array, numba.int64[::1]]  # One whole number, which a kernel can change.
 
 #: Where a compiled kernel is in this process. It means nothing in another, so it must never be pickled.
 Address: TypeAlias = int
@@ -95,19 +98,24 @@ def address_of(function: Callable[..., Any], kind: Any) -> Address:
 
 
 @cache
-def unchecked(function: F, kind: Any = None) -> F:
+def unchecked(function: F, kind: Any = None, absent: tuple[str, ...] = ()) -> F:
     """A kernel for Python to call, compiled for its annotations or to fit a `prototype`.
 
-    Numba's test of the arguments' types takes microseconds on named tuples, and this skips it. So every array must
-    be of contiguous floats: see `contiguous`.
+    Numba's test of the arguments' types takes microseconds on named tuples, and this skips it. Numbers are converted,
+    but every array must be as declared: see `contiguous`. The optional arguments that will be None are `absent`.
     """
     compiled: Any = function
-    return compiled.compile(_argument_types(compiled.py_func) if kind is None else kind.declared)
+    return compiled.compile(_argument_types(compiled.py_func, absent) if kind is None else kind.declared)
 
 
-def _argument_types(function: Callable[..., Any]) -> tuple[Any, ...]:
+def array_of(dtype: Any) -> Any:
+    """The annotation for a contiguous array of this NumPy type, with one axis."""
+    return Annotated[Array, numba.from_dtype(np.dtype(dtype))[::1]]
+
+
+def _argument_types(function: Callable[..., Any], absent: tuple[str, ...] = ()) -> tuple[Any, ...]:
     hints = get_type_hints(function, include_extras=True)
-    return tuple(_numba_type(hint) for name, hint in hints.items() if name != "return")
+    return tuple(numba.none if name in absent else _numba_type(hints[name]) for name in hints if name != "return")
 
 
 def _numba_type(hint: Any) -> Any:
@@ -115,6 +123,8 @@ def _numba_type(hint: Any) -> Any:
         return _SCALARS[hint]
     if get_origin(hint) is Annotated:
         return get_args(hint)[1]
+    if get_origin(hint) is UnionType:  # Something or None.
+        return _numba_type(get_args(hint)[0])
     if get_origin(hint) is tuple:
         return tuple_type(list(map(_numba_type, get_args(hint))), None)
     return tuple_type(list(map(_numba_type, get_type_hints(hint, include_extras=True).values())), hint)

@@ -17,13 +17,13 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 _MOST_SHARED_CELLS = 10_000  # A larger part keeps its cache to itself, so that the cache dies with it.
 
 
-def overridden(cls: type, kind: type = object) -> tuple[str, ...]:
-    """The names in `cls.defined_by` that it overrides in a finished class of this kind.
+def overridden(cls: type) -> tuple[str, ...]:
+    """The names in `cls.defined_by` that it overrides in a finished class.
 
     To fill in an abstract class is to define a part. To override a finished one is to redefine it, and then
     nothing that was derived from the old definition can be trusted.
     """
-    return _overridden(cls, kind)
+    return _overridden(cls, object)
 
 
 @lru_cache(maxsize=1024)
@@ -41,7 +41,7 @@ def _overridden(cls: Any, kind: Any) -> tuple[str, ...]:
 
 def behaves_as(thing: object, kind: type[Kind] | Callable[..., Kind]) -> TypeGuard[Kind]:
     """Whether a closed form, a kernel or a theorem about `kind` holds for the thing. `isinstance` cannot tell."""
-    return _behaves_as(type(thing), kind)
+    return _behaves_as(type(thing), kind)  # type: ignore[arg-type]
 
 
 @lru_cache(maxsize=1024)
@@ -135,10 +135,10 @@ def cached(function: Method) -> Method:
 
 def drop_closed_forms(cls: type, general: type[Part], names: tuple[str, ...]) -> None:
     """Give a class that redefines its parent the `general` class's method for each name that it only inherits."""
-    parent = next(base for base in cls.__mro__[1:] if issubclass(base, general))
+    # This cannot ask `overridden`, which would remember: cloudpickle makes a class empty, and then fills it in.
     definition = general.defined_by[0]
-    # Not by `overridden`, which would remember: cloudpickle makes a class empty, and then fills it in.
-    if not isabstract(parent) and getattr(cls, definition) is not getattr(parent, definition):
-        for name in names:
-            if getattr(cls, name) is getattr(parent, name):
-                setattr(cls, name, vars(general)[name])
+    finished = [base for base in cls.__mro__[1:] if issubclass(base, general) and not isabstract(base)]
+    redefined = [base for base in finished if getattr(base, definition) is not getattr(cls, definition)]
+    for name in names:
+        if any(getattr(cls, name) is getattr(base, name) for base in redefined):
+            setattr(cls, name, vars(general)[name])

@@ -67,6 +67,12 @@ class Schedule:
         require_present(value, f"{self.name} at round {t}")
         return positive(np.asarray(value)[()], f"{self.name} at round {t}", or_zero=self.or_zero)
 
+    def afresh(self) -> "Schedule":
+        """The same schedule for another game, in which a user's function may give other values."""
+        if not callable(self.rule):
+            return self
+        return Schedule(self.rule, self.name, or_zero=self.or_zero)
+
     @property
     def horizon(self) -> float:
         """How many rounds may be read ahead. A user's function is not: it may depend on the game so far."""

@@ -22,6 +22,7 @@ _LEAST_EXPONENT = -708.0  # Below this, exp is subnormal.
 
 @kernel
 def copy(source: Array, out: Array) -> None:
+    """Fill `out` from the start of `source`."""
     for i in range(len(out)):
         out[i] = source[i]
 

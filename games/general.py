@@ -9,6 +9,7 @@ from regretlab.algorithms.rule import Rule
 from regretlab.convex.arrays import Array, finite
 from regretlab.convex.errors import InputError, RegretlabError, locate
 from regretlab.convex.losses import Losses
+from regretlab.convex.parts import is_built_in
 from regretlab.games.record import NO_SOLVER, write_round
 from regretlab.games.state import State
 from regretlab.oracles.bounding import central_point
@@ -84,9 +85,8 @@ class _Solves:
         """`Round.solve`."""
         if not isinstance(problem, Subproblem):
             raise InputError(f"round.solve takes an rl.Subproblem, not a {type(problem).__name__}")
-        if start is not None and not problem.domain.contains(start := finite(start, "start", 1)):
-            raise InputError("start must be a point of the subproblem's set")
-        found = self._solve(problem.checked(), start)
+        problem = problem.checked()
+        found = self._solve(problem, None if start is None else problem.checked_start(start))
         self.done.append(found)
         return found
 
@@ -113,7 +113,7 @@ class _Solves:
 
     def _answer(self, problem: Subproblem) -> Solution:
         learner = self.learner
-        trusted = isinstance(learner, Rule) and learner.compiled
+        trusted = is_built_in(learner) and isinstance(learner, Rule)
         found = self._solve(problem if trusted else problem.checked(), None)
         if problem.domain is not learner.domain and not learner.domain.contains(found.point):
             raise InputError("the learner posed a subproblem whose answer is outside its set")

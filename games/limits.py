@@ -4,6 +4,7 @@ import numpy as np
 
 from regretlab.adversaries.base import Adaptive
 from regretlab.algorithms.learner import Learner
+from regretlab.algorithms.rule import keeps_all_losses
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Losses
 from regretlab.convex.losses.rows import Rows
@@ -22,8 +23,8 @@ _FLOAT = 8
 # The bytes of one round in the record, with its multiplier; and of one loss in Newton's method, with its weight.
 _RECORDED_ROUND = _FLOAT * (len(COLUMNS) + 1)
 _NEWTON_LOSS = _FLOAT + sum(part.nbytes for part in newton_workspace(dim=0, losses=1) if isinstance(part, np.ndarray))
-# The bytes of one coordinate in the method's and the loop's scratch space, the position, theta and the set's sides.
-_COORDINATE = small_workspace(1).vectors.nbytes + _FLOAT * (SCRATCH_ROWS + 3 + 1 + 2)
+_KEPT_VECTORS = ("point", "mirror", "gradient_sum", "theta", "lower", "upper")
+_COORDINATE = small_workspace(1).vectors.nbytes + _FLOAT * (SCRATCH_ROWS + len(_KEPT_VECTORS))
 # A cone solver's memory is its own, and cannot be counted. These are its measured peaks: for one coordinate, and for
 # one loss and each of that loss's coordinates.
 _CONIC_COORDINATE, _CONIC_LOSS, _CONIC_CELL = 2100, 7500, 310
@@ -58,7 +59,7 @@ def require_memory(
 
 def estimate(learner: Learner, rounds: int, oracle: Oracle, keep_iterates: bool, losses: object) -> dict[str, int]:
     """The bytes that a game and its regret add at their peak, by what takes them and how to avoid that."""
-    dim, keeps_all = learner.domain.dim, getattr(learner, "memory", None) == "all"
+    dim, keeps_all = learner.domain.dim, keeps_all_losses(learner)
     table = _FLOAT * rounds * dim
     conic = oracle.solver != "auto" or not _has_kernel(learner, learner.regularizer, losses)
     needs = {

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from regretlab.algorithms.learner import Learner
+from regretlab.algorithms.rule import keeps_all_losses
 from regretlab.convex.arrays import Array, typed
 from regretlab.convex.errors import InputError, warn_of_accuracy
 from regretlab.convex.losses import Losses, as_losses
@@ -158,7 +159,7 @@ class Player:
     def _play_in_blocks(self, losses: Losses, progress: Callable[[int], object] | None) -> None:
         first = t = self.rounds
         stop, block = first + len(losses), _FIRST_BLOCK
-        keeps_all = getattr(self.learner, "memory", None) == "all"
+        keeps_all = keeps_all_losses(self.learner)
         rows: Any = self.state.history.rows() if keeps_all else losses
         loop = self._choose_loop(rows)
         while t < stop:
@@ -204,6 +205,8 @@ class ForgetfulPlayer(Player):
     """A player that keeps no record between calls, for endless streams. Its learner must not need past losses."""
 
     def __init__(self, learner: Learner, oracle: Oracle | None = None) -> None:
+        if keeps_all_losses(learner):
+            raise InputError(f"{learner!r} needs its past losses, which this player forgets")
         super().__init__(learner, oracle, keep_iterates=False)
 
     def game(self) -> Game:

@@ -4,14 +4,13 @@
 So a new column is one line in `Record` and one in `write_round`.
 """
 
-from collections import namedtuple
 from dataclasses import Field, dataclass, fields
 from typing import Annotated, Any, NamedTuple, get_args
 
 import numpy as np
 
 from regretlab.convex.arrays import Array, frozen
-from regretlab.convex.jit import shared
+from regretlab.convex.jit import array_of, shared
 from regretlab.oracles.accuracy import missed
 
 NO_SOLVER = "none"  # The solver of an update that was not a subproblem.
@@ -62,7 +61,7 @@ def _column(item: Field[Array]) -> Column:
 
 COLUMNS = tuple(map(_column, fields(Record)))
 #: The same columns as a named tuple, which compiled code can read.
-Columns = namedtuple("Columns", [column.name for column in COLUMNS])  # type: ignore[misc]
+Columns = NamedTuple("Columns", [(column.name, array_of(column.dtype)) for column in COLUMNS])  # type: ignore[misc]
 
 
 @shared
@@ -84,7 +83,10 @@ def write_round(
     iterations: int,
     solver_code: int,
 ) -> None:
-    """Write one round to `Columns`. The forward values are at w_{t+1}, and the tangent is g_t.w."""
+    """Write one round to `Columns`. The forward values are at w_{t+1}, and the tangent is g_t.w.
+
+    `exact` says whether the gap is what delta = 0 promises, and is read only where delta is 0.
+    """
     record.losses[place] = loss + penalty
     record.forward_losses[place] = forward_loss + forward_penalty
     record.linear_losses[place] = forward_tangent + forward_penalty

@@ -24,7 +24,7 @@ def central_point(domain: Set) -> Array:
 @cached
 def _central_point(domain: Set) -> Array:
     origin = np.zeros(domain.dim)
-    if isinstance(domain, FiniteSet):
+    if behaves_as(domain, FiniteSet):
         return domain.points[np.argmin(np.vecdot(domain.points, domain.points))]
     if domain.kernel() is not None:
         return frozen(nearest_point(domain, origin))

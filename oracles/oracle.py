@@ -6,9 +6,10 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from regretlab.convex.arrays import Array, count, floats, one_of
+from regretlab.convex.arrays import Array, count, one_of
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Losses
+from regretlab.convex.parts import behaves_as
 from regretlab.convex.schedules import Schedule, ScheduleLike
 from regretlab.convex.sets import FiniteSet
 from regretlab.oracles.bounding import bounding_set, central_point
@@ -94,14 +95,15 @@ class Oracle:
 
     def solve(self, problem: Subproblem, t: int = 1, start: Array | None = None) -> Solution:
         """Solve a subproblem to delta_t. `start` is a point of the set, and the target of "lazy"."""
-        start = central_point(problem.domain) if start is None else floats(start, "start")
-        return self.update(problem.checked(), t, self.deltas(t), start, None)
+        problem = problem.checked()
+        start = central_point(problem.domain) if start is None else problem.checked_start(start)
+        return self.update(problem, t, self.deltas(t), start, None)
 
     def update(self, problem: Subproblem, t: int, delta: float, start: Array, ahead: Losses | None) -> Solution:
         """`solve` for a game. `ahead` is the next loss, where that is known."""
         self._require_installed()
         problem, solver = problem.simplified(), SOLVERS[self.solver]
-        if self.spending is None or not delta or isinstance(problem.domain, FiniteSet):
+        if self.spending is None or not delta or behaves_as(problem.domain, FiniteSet):
             proposal = best_proposal(solver, problem, delta, start)
             found = proposal.proved
         else:
@@ -132,9 +134,9 @@ def _spent(
     ahead: Losses | None,
 ) -> Certificate:
     w = found.point.copy()
-    uphill = ahead.subgradient(w) if spending.adversarial and ahead is not None else np.zeros(len(w))
+    next_gradient = ahead.subgradient(w) if spending.adversarial and ahead is not None else np.zeros(len(w))
     work = np.empty((WORK_ROWS, len(w)))
-    gap, has_moved = _spend(problem, problem.a, spending, t, delta, found.gap, w, start, uphill, work)
+    gap, has_moved = _spend(problem, problem.a, spending, t, delta, found.gap, w, start, next_gradient, work)
     return moved(problem, found, w, gap) if has_moved else found
 
 

@@ -25,11 +25,8 @@ def automatic(problem: Subproblem, delta: float, start: Array, share: float = 0.
 
     A gap that is within this `share` of the objective is not worth another solver's time.
     """
-    if behaves_as(problem.domain, FiniteSet):
-        yield _best_point(problem, problem.domain)
-        return
-    if problem.losses is not None and problem.losses.opaque:
-        yield _by_cutting_planes(problem, delta, start, automatic)
+    if found := _without_cone_form(problem, delta, start, automatic):
+        yield found
         return
     found = kernels.solve(problem, delta, start)
     if found is not None:
@@ -45,14 +42,11 @@ def automatic(problem: Subproblem, delta: float, start: Array, share: float = 0.
 
 def cone_solver(name: str, problem: Subproblem, delta: float, start: Array) -> Iterator[Proposal]:
     """The parameterized CVXPY problem, with the solver of this name."""
-    if behaves_as(problem.domain, FiniteSet):
-        yield _best_point(problem, problem.domain)
-    elif problem.losses is not None and problem.losses.opaque:
-        yield _by_cutting_planes(problem, delta, start, partial(cone_solver, name))
-    else:
-        yield conic.solve(problem, bounding_set(problem.domain), name, delta, start)
+    found = _without_cone_form(problem, delta, start, partial(cone_solver, name))
+    yield found or conic.solve(problem, bounding_set(problem.domain), name, delta, start)
 
 
+#: By name, in lower case.
 SOLVERS: dict[str, Solver] = {
     "auto": automatic,
     "scs": partial(cone_solver, "scs"),
@@ -74,7 +68,8 @@ def best_proposal(solver: Solver, problem: Subproblem, delta: float, start: Arra
         iterations += proposal.iterations
         if best is None or found.gap < best.gap:
             best, name = found, proposal.solver
-        if found.gap <= delta or found.exact:
+        # A solver that certifies its own answer as exact can do no better, even if delta is smaller still.
+        if found.gap <= delta or (found.exact and (not delta or proposal.certificate is not None)):
             best = best if best is found else best._replace(exact=found.exact)
             break
     if best is None:
@@ -94,14 +89,15 @@ def _in_the_set(problem: Subproblem, proposed: Array) -> Array:
     return point
 
 
-def _best_point(problem: Subproblem, domain: FiniteSet) -> Proposal:
-    best = min(domain.points, key=problem.value).copy()
-    certificate = Certificate(best, problem.regularizer.mirror(best), gap=0.0, exact=True, residual=inf)
-    return Proposal(best, 0, kernels.NAME, certificate)
-
-
-def _by_cutting_planes(problem: Subproblem, delta: float, start: Array, inner: Solver) -> Proposal:
-    return cutting.solve(problem, delta, start, partial(best_proposal, inner), minimise)
+def _without_cone_form(problem: Subproblem, delta: float, start: Array, inner: Solver) -> Proposal | None:
+    """The answer on a finite set, by trying each point; or for black boxes, whose cuts `inner` solves."""
+    if behaves_as(problem.domain, FiniteSet):
+        best = min(problem.domain.points, key=problem.value).copy()
+        certificate = Certificate(best, problem.regularizer.mirror(best), gap=0.0, exact=True, residual=inf)
+        return Proposal(best, 0, kernels.NAME, certificate)
+    if problem.losses is not None and problem.losses.opaque:
+        return cutting.solve(problem, delta, start, partial(best_proposal, inner), minimise)
+    return None
 
 
 def _worth_retrying(problem: Subproblem, found: Proposal, share: float) -> bool:

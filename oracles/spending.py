@@ -45,7 +45,7 @@ def spender(objective: Callable[[Any, Array], float], project: Callable[[Any, Ar
         gap: float,
         w: Array,
         start: Array,
-        uphill: Array,
+        next_gradient: Array,
         work: Array,
     ) -> tuple[float, bool]:
         """Move w, which has this gap in round t. Returns its new gap, and whether it moved.
@@ -53,9 +53,9 @@ def spender(objective: Callable[[Any, Array], float], project: Callable[[Any, Ar
         Args:
             a: The weight of R, which gives a move its scale.
             start: w_t.
-            uphill: The next loss's subgradient at w, or zero where that is not known. It is overwritten.
+            next_gradient: The next loss's subgradient at w, or zero where that is not known. It is overwritten.
         """
-        target, direction = work[0], uphill
+        target, direction = work[0], next_gradient
         value = objective(problem, w)
         lower = value - gap - ROUNDING * abs(value)
         if value - lower >= _ALREADY_SPENT * delta:

@@ -51,11 +51,20 @@ class Subproblem:
         if len(theta) != self.domain.dim:
             raise InputError(f"theta has size {len(theta)}, but the set has dimension {self.domain.dim}")
         if self.losses is not None:
+            if self.losses.dim not in (None, self.domain.dim):
+                raise InputError(f"the losses have dimension {self.losses.dim}, but the set has {self.domain.dim}")
             weights = finite(weights, "weights", 1)
             if len(weights) != len(self.losses) or weights.min() < 0:
                 raise InputError(f"weights must be {len(self.losses)} non-negative numbers, one for each loss")
         a, b = positive(self.a, "a", or_zero=True), positive(self.b, "b", or_zero=True)
         return replace(self, theta=theta, a=a, b=b, weights=weights)
+
+    def checked_start(self, start: Any) -> Array:
+        """A copy of a point to start from. A method may return it as its answer, so it must be in the set."""
+        point = finite(start, "start", 1)
+        if not self.domain.contains(point):
+            raise InputError(f"start must be a point of the subproblem's set, which has dimension {self.domain.dim}")
+        return point
 
     def value(self, w: Array) -> float:
         """The objective at w."""

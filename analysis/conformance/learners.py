@@ -12,7 +12,7 @@ from regretlab.algorithms.learner import Learner
 from regretlab.algorithms.round import Round
 from regretlab.analysis.conformance.losses import sample_points
 from regretlab.convex.arrays import Array, count
-from regretlab.convex.errors import InputError, NoSubgradientError, RegretlabError
+from regretlab.convex.errors import InputError, RegretlabError
 from regretlab.convex.losses import Losses, Quadratic
 from regretlab.convex.losses.chain import playable
 from regretlab.games.player import Player, checked
@@ -81,16 +81,7 @@ class _Watched(Learner):
         self.moves: list[int] = []  # Shared with the player's copy of this learner.
 
     def pose(self, round: Round) -> Subproblem | Array | None:
-        twin = replace(
-            round,
-            point=round.point.copy(),
-            mirror=round.mirror.copy(),
-            state=copy.deepcopy(round.state),
-            feedback=copy.copy(round.feedback),
-        )
-        if self.feedback != "value":  # Both get the same subgradient, which a black box need not give twice.
-            with suppress(NoSubgradientError):
-                twin.feedback.taken = round.gradient.copy()
+        twin = replace(round, point=round.point.copy(), mirror=round.mirror.copy(), state=copy.deepcopy(round.state))
         posed = _posed(self.inner, round)
         if not _equal([_comparable(posed), round.state], [_comparable(_posed(self.prepare(), twin)), twin.state]):
             raise InputError(
@@ -119,7 +110,9 @@ def _posed(learner: Learner, round: Round) -> Any:
 
 
 def _shown(round: Round) -> dict[str, Any]:
-    gradient = np.array(round.feedback.taken)
+    gradient = None
+    with suppress(InputError):  # It may be hidden, or not exist.
+        gradient = round.gradient.copy()
     return {"point": round.point.copy(), "mirror": round.mirror.copy(), "gradient": gradient}
 
 

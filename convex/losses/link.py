@@ -69,7 +69,7 @@ class Kinked:
     slopes: Callable[..., Any]
 
     def __call__(self, parameter: float) -> Link:
-        return Link(address_of(self.slopes, call_slopes), parameter=parameter, kinked=True)
+        return Link(address_of(self.slopes, call_slopes), parameter=float(parameter), kinked=True)
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Smooth:
             derivatives=address_of(self.derivatives, call_derivatives),
             conjugate=address_of(self.conjugate, call_conjugate),
             implicit_slope=0 if self.implicit_slope is None else address_of(self.implicit_slope, call_implicit_slope),
-            parameter=parameter,
+            parameter=float(parameter),
             linear=self.degree == 1,
             parabola=self.degree == 2,
         )

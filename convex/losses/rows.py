@@ -136,7 +136,11 @@ class Rows(Losses, Part):
         return self.over(self.X[part].copy(), self.y[part].copy())  # The kernels need contiguous arrays.
 
     def _predictions(self, W: Array) -> Array:
-        return self.X @ W if W.ndim == 1 else row_dot(self.X, W)
+        if W.ndim == 1:
+            return self.X @ W
+        if len(W) != len(self):
+            raise InputError(f"W must be one point, or one for each of the {len(self)} losses, not {len(W)}")
+        return row_dot(self.X, W)
 
     def values(self, W: Array) -> Array:
         return values_and_slopes(self.kernel(), self.y, self._predictions(W))[0]

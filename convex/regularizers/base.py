@@ -34,7 +34,7 @@ class BaseRegularizer(Part, ABC):
     that overrides the `expression` of a finished regularizer loses its closed forms, its constants and its kernel.
     """
 
-    defined_by: ClassVar[tuple[str, ...]] = ("expression", "value", "gradient")
+    defined_by: ClassVar[tuple[str, ...]] = ("expression", "value", "gradient", "norm")
 
     def __init_subclass__(cls) -> None:
         drop_closed_forms(cls, BaseRegularizer, _CLOSED_FORMS)

@@ -61,7 +61,6 @@ class Entropy(Barrier):
             value=_value,
             mirror=_mirror,
             inverse_curvature=_inverse_curvature,
-            l1_norm=True,
             tangent_at_zero=True,
         )
 

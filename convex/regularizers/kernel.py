@@ -19,7 +19,6 @@ class RegularizerKernel(NamedTuple):
         step, value, mirror, inverse_curvature: Kernels that fit the prototypes below.
         parameter: Their first argument.
         euclidean: Whether R is ||w||^2 / 2.
-        l1_norm: Whether R's norm is the l1 norm. Otherwise it is the Euclidean one.
         tangent_at_zero: Whether the stand-in that `call_mirror` gives a zero weight is good enough for a bound.
     """
 
@@ -29,7 +28,6 @@ class RegularizerKernel(NamedTuple):
     inverse_curvature: Address = 0
     parameter: float = 0.0
     euclidean: bool = False
-    l1_norm: bool = False
     tangent_at_zero: bool = False
 
 
@@ -70,7 +68,6 @@ def regularizer_kernel(
     mirror: Callable[..., None],
     inverse_curvature: Callable[..., None],
     parameter: float = 0.0,
-    l1_norm: bool = False,
     tangent_at_zero: bool = False,
 ) -> RegularizerKernel:
     """Compile a regularizer's kernels."""
@@ -80,7 +77,6 @@ def regularizer_kernel(
         mirror=address_of(mirror, call_mirror),
         inverse_curvature=address_of(inverse_curvature, call_inverse_curvature),
         parameter=float(parameter),
-        l1_norm=l1_norm,
         tangent_at_zero=tangent_at_zero,
     )
 

@@ -13,7 +13,7 @@ from regretlab.convex.arrays import Array, count, floats, positive
 from regretlab.convex.errors import EmptySetError, InputError
 from regretlab.convex.expressions.template import variable
 from regretlab.convex.norms import L2_NORM, Norm
-from regretlab.convex.parts import Part, cached, drop_closed_forms, overridden
+from regretlab.convex.parts import Part, cached, drop_closed_forms, is_built_in, overridden
 from regretlab.convex.sets.description import Description, Reading, read_constraints
 from regretlab.convex.sets.kernel import SetKernel
 
@@ -72,6 +72,9 @@ class Set(Part, ABC):
                 f"{type(self).__name__} overrides {changed[0]} but not constraints, which is what the solvers read; "
                 "override constraints, or use rl.ConvexSet"
             )
+        region = None if is_built_in(self) else self.kernel()
+        if region is not None and not region.lower.shape == region.upper.shape == (self.dim,):
+            raise InputError(f"the limits in {type(self).__name__}'s kernel must each have shape ({self.dim},)")
 
 
 class SimpleSet(Set):

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from math import copysign, sqrt
 from typing import NamedTuple
 
-from regretlab.convex.arrays import Array, frozen
+from regretlab.convex.arrays import Array, contiguous, frozen
 from regretlab.convex.jit import Address, FrozenVector, Vector, address_of, kernel, prototype
 from regretlab.convex.vectors import lengths
 
@@ -64,7 +64,7 @@ def set_kernel(
     is_simplex: bool = False,
 ) -> SetKernel:
     """Compile a set's kernels."""
-    lower, upper = map(frozen, limits)
+    lower, upper = (frozen(contiguous(side)) for side in limits)
     addresses = address_of(step, call_step), address_of(jacobian, call_jacobian)
     return SetKernel(*addresses, lower, upper, float(radius), is_box, is_simplex)
 

@@ -8,21 +8,14 @@ import numpy as np
 
 from regretlab.algorithms.learner import Learner
 from regretlab.algorithms.rule import Rule
-from regretlab.convex.arrays import frozen
+from regretlab.convex.arrays import Array, frozen
 from regretlab.convex.errors import InputError
-from regretlab.convex.internals import entry_point
-from regretlab.convex.jit import address_of
+from regretlab.convex.jit import address_of, unchecked
 from regretlab.convex.losses.rows import Rows
-from regretlab.convex.parts import behaves_as
-from regretlab.games.compiled.rounds import (
-    PLANNED_ROUND,
-    SCRATCH_ROWS,
-    Memory,
-    Progress,
-    Setting,
-    SparseRows,
-    play_rounds,
-)
+from regretlab.convex.parts import behaves_as, is_built_in
+from regretlab.games.compiled.memory import Memory
+from regretlab.games.compiled.rounds import PLANNED_ROUND, SCRATCH_ROWS, Progress, Setting, play_rounds
+from regretlab.games.compiled.rows import SparseRows
 from regretlab.games.state import State
 from regretlab.oracles.closed_form import ClosedForm
 from regretlab.oracles.kernels import route as kernels
@@ -32,8 +25,6 @@ from regretlab.oracles.kernels.packed import call_method, newton_workspace, smal
 from regretlab.oracles.oracle import Oracle
 
 _MOST_PLANNED = 1024  # How many rounds are planned ahead.
-#: `play_rounds` for dense rows, by whether its memory and its spending are None.
-_DENSE_CODE: dict[tuple[bool, bool], Callable[..., int]] = {}
 
 
 def compiled_loop(learner: Learner, oracle: Oracle, rows: Rows, state: State) -> "CompiledLoop | None":
@@ -41,7 +32,8 @@ def compiled_loop(learner: Learner, oracle: Oracle, rows: Rows, state: State) ->
     if not (isinstance(learner, Rule) and learner.compiled and behaves_as(oracle, Oracle) and oracle.solver == "auto"):
         return None
     form = kernels.kernel_form(learner.domain, learner.regularizer, 1.0, learner.penalty, 1.0)
-    if form is None:
+    norm = learner.regularizer.norm
+    if form is None or norm.factor is not None or norm.p not in (1, 2):
         return None
     if learner.linearized:
         return CompiledLoop(learner, oracle, rows, state, form, memory=None)
@@ -84,9 +76,11 @@ class CompiledLoop:
             gradient_sum=position.gradient_sum,
         )
         scratch = np.zeros((SCRATCH_ROWS, rows.dim))
-        self.setting = Setting(form, rows.kernel(), state.solver_code(kernels.NAME), progress, scratch)
-        dense_code = _DENSE_CODE.get((memory is None, self.spending is None), self._first_call)
-        self._play_rounds = play_rounds if rows.sparse else dense_code
+        l1_norm, code = learner.regularizer.norm.p == 1, state.solver_code(kernels.NAME)
+        self.setting = Setting(form, l1_norm, rows.kernel(), code, progress, scratch)
+        absent = ("sparse",) + ("memory",) * (memory is None) + ("spending",) * (self.spending is None)
+        # SciPy chooses the type of a sparse array's indices, so Numba must test that.
+        self._play_rounds = play_rounds if rows.sparse else unchecked(play_rounds, None, absent)
 
     def suits(self, rows: Rows) -> bool:
         """Whether these losses are of its kind."""
@@ -101,7 +95,7 @@ class CompiledLoop:
             try:
                 self._plan(first, max(stop, int(min(first + _MOST_PLANNED, self.state.room, self.horizon))))
             except InputError:
-                return first  # The general loop plays up to the schedule's bad round, and names it.
+                return first  # The general loop plays up to the bad round, and names it.
         if self.keeps_all and self.weighed < first:  # The general loop played these.
             assert self.memory is not None
             self.memory.weights[self.weighed : first] = self.learner.table(self.weighed + 1, first + 1).weight
@@ -123,12 +117,6 @@ class CompiledLoop:
         )
         return self.weighed
 
-    def _first_call(self, *arguments: Any) -> int:
-        """Dense rows always have the same types, so after this call Numba need not test them."""
-        self._play_rounds = entry_point(play_rounds, *arguments)
-        _DENSE_CODE[self.memory is None, self.spending is None] = self._play_rounds
-        return self._play_rounds(*arguments)
-
     def _plan(self, first: int, stop: int) -> None:
         """Work out the coefficients of the rounds after `first`, up to `stop`."""
         t: Any = stop if stop == first + 1 else np.arange(first + 1, stop + 1, dtype=float)
@@ -140,7 +128,16 @@ class CompiledLoop:
             plan = np.empty(len(t), PLANNED_ROUND)
             for name, column in zip(PLANNED_ROUND.names or (), values, strict=True):
                 plan[name] = column
+        if not is_built_in(self.learner):
+            _require_convex(plan)
         self.plan, self.plan_origin, self.planned = plan, first, stop
+
+
+def _require_convex(plan: Array) -> None:
+    """With a negative coefficient a kernel would certify a maximum."""
+    for name in ("a", "b", "weight", "scale"):
+        if not (plan[name] >= 0).all():
+            raise InputError(f"{name} must not be negative")
 
 
 def _empty_memory(rows: Rows, state: State, method: Callable[..., Any], keeps_all: bool) -> Memory:
@@ -152,7 +149,7 @@ def _empty_memory(rows: Rows, state: State, method: Callable[..., Any], keeps_al
         folds=link.linear or has_gram,
         folded=np.zeros(1, np.int64),
         sums=np.zeros(dim),
-        spring=np.zeros(1),
+        curvature=np.zeros(1),
         gram=np.zeros((dim, dim) if has_gram else (0, 0)),
         method=address_of(method, call_method),
         workspace=newton_workspace(dim, state.room, warm=True) if method is newton else small_workspace(dim),

@@ -1,90 +1,81 @@
-"""The compiled round. For a `Rule`, whose coefficients p, q, s, a, b, weight and scale are planned in advance, it is:
+"""The compiled round. A `Rule`'s coefficients p, q, s, a, b, weight and scale are planned in advance, and round t is:
 
-1. Suffer the loss at w_t, and take its subgradient g_t.
-2. Pose: theta_t = p theta_{t-1} + q g_t + s grad R(w_t), and the subproblem with that slope.
-3. Solve it by the method that `oracles.kernels.route.choose_method` chose, which also certifies the answer.
-4. Spend the rest of delta, if the oracle says so.
+1. Suffer the loss l_t at w_t, and take its subgradient g_t.
+2. Pose, with the regularizer R and the penalty r:
+
+       theta_t = p theta_{t-1} + q g_t + s grad R(w_t)
+       f(w) = <theta_t, w> + a R(w) + b r(w) + scale * (the sum of weight_k l_k(w) over the rounds k that it remembers)
+
+3. Solve for w_{t+1} = argmin f over the set. The method also proves a gap, which f(w_{t+1}) - min f does not exceed.
+4. Spend the rest of delta, if the oracle says so: move the point until its gap is delta.
 5. Record.
 
 A round is counted only once it is certified. Any round that is not, for whatever reason, is left to the general loop,
-which tries other routes and names the cause of an error. Vectors have shape (d,), unless a comment says otherwise.
+which tries other routes and names the cause of an error. A point's `mirror` is grad R there. Vectors have shape (d,).
 """
 
 from math import inf, sqrt
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from regretlab.algorithms.rule import Coefficients, advance
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import Address, inline, kernel, subroutine
-from regretlab.convex.losses.link import Link, derivatives, loss_at
+from regretlab.convex.jit import (
+    Counter,
+    FrozenMatrix,
+    FrozenVector,
+    Matrix,
+    Vector,
+    array_of,
+    inline,
+    kernel,
+    subroutine,
+)
+from regretlab.convex.losses.link import Link, loss_at
 from regretlab.convex.regularizers.kernel import EUCLIDEAN, write_mirror
-from regretlab.convex.vectors import add, combine, copy, distances, dot, largest, lengths, scaled
-from regretlab.games.record import write_round
+from regretlab.convex.vectors import add, copy, distances, dot, largest, lengths, scaled
+from regretlab.games.compiled.memory import Memory, remember, solve, with_losses
+from regretlab.games.compiled.rows import SparseRows, load_row
+from regretlab.games.record import Columns, write_round
 from regretlab.oracles.accuracy import accepted
 from regretlab.oracles.closed_form import ClosedForm, prox, regularizer_value, residual_bound
 from regretlab.oracles.kernels.explicit import explicit_step
-from regretlab.oracles.kernels.packed import Answer, Outcome, Packed, Workspace, call_method, objective
-from regretlab.oracles.spending import Spending, spender
+from regretlab.oracles.kernels.packed import Answer, Outcome, Packed, objective
+from regretlab.oracles.spending import WORK_ROWS, Spending, spender
 
 #: One round of a plan: the learner's coefficients, its rate and the oracle's delta.
 PLANNED_ROUND = np.dtype([(name, float) for name in (*Coefficients._fields, "eta", "delta")])
+Plan = array_of(PLANNED_ROUND)
 
-# The rows of the loop's scratch space: three for one round, three for spending and the residual, and two sets of four.
-# The sets take turns to hold the answer and theta, so that nothing is copied between rounds.
-_GRADIENT, _TILTED, _UPHILL, _WORK, _TURNS = 0, 1, 2, 3, 6
-SCRATCH_ROWS = _TURNS + 2 * 4
-
-
-class Memory(NamedTuple):
-    """The losses that stay whole in the subproblem, which are the last or all so far, and the method that takes them.
-
-    Losses that are polynomials in w may be folded, which leaves no rows, but only their weighted sum:
-    <sums, w> + spring ||w||^2 / 2 + w' gram w / 2.
-    """
-
-    keeps_all: bool
-    weights: Array  # One for each round, or only for the last.
-    folds: bool
-    folded: Array  # (1,): how many rounds are in the sum.
-    sums: Array
-    spring: Array  # (1,)
-    gram: Array  # (d, d), or empty.
-    method: Address
-    workspace: Workspace
-    multipliers: Array  # (T,): each loss's slope in the last certified round, from which Newton's method starts.
+# The rows of the loop's scratch space. At the end are two turns of four rows: theta, the point, its mirror and the
+# answer's slope. A round writes one turn and reads the other, so that nothing is copied between rounds.
+_GRADIENT, _GRADIENT_SUM, _NEXT_GRADIENT, _FOLDED_SLOPE, _WORK = range(5)
+_TURNS, _TURN = _WORK + WORK_ROWS, 4
+SCRATCH_ROWS = _TURNS + 2 * _TURN
 
 
 class Progress(NamedTuple):
     """The arrays of `games.state.State` that the loop writes."""
 
-    played: Array  # (1,)
-    forgotten: int
-    columns: Any
-    iterates: Array  # (T + 1, d), or empty.
-    point: Array
-    mirror: Array
-    gradient_sum: Array
+    played: Counter
+    forgotten: int  # How many rounds come before the columns' first entry.
+    columns: Columns
+    iterates: Matrix  # (T + 1, d), or empty.
+    point: Vector
+    mirror: Vector
+    gradient_sum: Vector
 
 
 class Setting(NamedTuple):
     """What stays the same from one call of `play_rounds` to the next."""
 
-    form: ClosedForm  # Its l1 and l2 are the penalty's own weights, which each round multiplies by b.
-    link: Link
+    form: ClosedForm  # The set, R and r. Its l1 and l2 are r's own weights, which each round multiplies by b.
+    l1_norm: bool  # Whether the game's norm is the l1 norm. Otherwise it is the Euclidean one.
+    link: Link  # The losses' phi: loss t is phi(X[t].w; y[t]).
     solver_code: int
     progress: Progress
-    scratch: Array  # (SCRATCH_ROWS, d)
-
-
-class SparseRows(NamedTuple):
-    """Rows in SciPy's CSR form. They take turns in the two rows of `dense`, of which the loop's X is a view."""
-
-    starts: Array
-    columns: Array
-    cells: Array
-    dense: Array  # (2, d)
+    scratch: Matrix  # (SCRATCH_ROWS, d)
 
 
 @kernel
@@ -92,167 +83,105 @@ def play_rounds(
     setting: Setting,
     memory: Memory | None,
     spending: Spending | None,
-    plan: Array,
+    plan: Plan,  # type: ignore[valid-type]
     plan_origin: int,
-    X: Array,
-    y: Array,
+    X: FrozenMatrix,
+    y: FrozenVector,
     sparse: SparseRows | None,
     origin: int,
-    theta: Array,
+    theta: Vector,
     stop: int,
 ) -> int:
     """Play until `stop` rounds are counted, or a round is not certified. Returns the count.
 
-    Numba compiles nothing for an argument that is None.
+    Numba drops the branches that an argument of None rules out, so each kind of learner gets a loop of its own.
 
     Args:
-        memory: None if the learner takes only the subgradients.
+        memory: The losses that stay whole, or None if the learner takes only their subgradients.
         plan: `PLANNED_ROUND`s, from the one after `plan_origin` rounds.
         X, y: The losses, from the one after `origin` rounds. If the learner keeps them all, that is 0.
-        theta: The learner's memory, which is brought up to date.
+        theta: The learner's theta, which is brought up to date.
     """
-    form, link, solver_code, progress, scratch = setting
-    gradient, tilted, uphill, work = scratch[_GRADIENT], scratch[_TILTED], scratch[_UPHILL], scratch[_WORK:]
-    w, mirror, last_theta = progress.point, progress.mirror, theta
-    for t in range(progress.played[0], stop):  # Here t counts from 0.
-        now, place = plan[t - plan_origin], t - origin
-        turn = scratch[_TURNS + 4 * (t % 2) :]
+    form, link, progress, scratch = setting.form, setting.link, setting.progress, setting.scratch
+    gradient, next_gradient, work = scratch[_GRADIENT], scratch[_NEXT_GRADIENT], scratch[_WORK:]
+    no_vector, no_matrix = gradient[:0], scratch[:0]
+    # The position is written back only at the end, so that an error in a part's kernel cannot leave half of it.
+    w, mirror, last_theta, gradient_sum = progress.point, progress.mirror, theta, scratch[_GRADIENT_SUM]
+    copy(progress.gradient_sum, gradient_sum)
+    played = progress.played[0]
+    while played < stop:
+        now, place = plan[played - plan_origin], played - origin  # type: ignore[index]
+        turn = scratch[_TURNS + _TURN * (played % 2) :]
         new_theta = turn[0]
         answer = Answer(point=turn[1], mirror=turn[2], slope=new_theta if memory is None else turn[3])
 
         # 1. Suffer.
-        row = _load_row(X, sparse, place)
+        row = load_row(X, sparse, place)
         loss = loss_at(link, X[row], y[place], w, gradient)
         if not abs(loss) < inf:
             break
 
         # 2. Pose, and 3. solve.
         advance(now.p, now.q, now.s, last_theta, gradient, mirror, new_theta)
-        weighted = ClosedForm(form.region, form.regularizer, now.a, now.b * form.l1, now.b * form.l2)
-        problem = Packed(weighted, new_theta, link, X, y[:0], tilted[:0], now.scale, scratch[:0])  # No rows yet.
+        weighted = ClosedForm(form.region, form.regularizer, a=now.a, l1=now.b * form.l1, l2=now.b * form.l2)
+        problem = Packed(weighted, new_theta, link, X=X, y=y[:0], weights=no_vector, scale=now.scale, gram=no_matrix)
         asked = now.delta if spending is None else 0.0  # Spending starts from an exact answer.
         if memory is None:
             outcome = explicit_step(problem, asked, answer)
         else:
-            _remember(link, memory, t, now.weight, X, y, sparse, place)
-            problem = _with_losses(problem, memory, y, row, place, tilted)
-            outcome = _solve(problem, memory, asked, w, answer)
-        if not accepted(outcome.gap, asked, outcome.enough):
+            remember(link, memory, played, now.weight, X, y, sparse, place)
+            problem = with_losses(problem, memory, y, row, place, scratch[_FOLDED_SLOPE])
+            outcome = solve(problem, memory, asked, w, answer)
+        if not accepted(outcome.gap, asked, outcome.enough):  # At delta = 0, a gap of `enough` counts as exact.
             break
 
         # 4. Spend.
-        gap, moved = outcome.gap, False
+        new, gap, moved = answer.point, outcome.gap, False
         if spending is not None and now.delta > 0:
-            uphill[:] = 0.0
+            next_gradient[:] = 0.0
             if spending.adversarial and place + 1 < len(y):
-                loss_at(link, X[_load_row(X, sparse, place + 1)], y[place + 1], answer.point, uphill)
-            gap, moved = _spend(problem, now.a, spending, t + 1, now.delta, gap, answer.point, w, uphill, work)
-        if moved or now.a == 0:  # Otherwise the method's mirror stands, and knows more of tiny weights.
-            write_mirror(form.regularizer, answer.point, answer.mirror)
+                loss_at(link, X[load_row(X, sparse, place + 1)], y[place + 1], new, next_gradient)
+            gap, moved = _spend(problem, now.a, spending, played + 1, now.delta, gap, new, w, next_gradient, work)
+        if moved or now.a == 0:  # Otherwise the method's own mirror stands. It has log w even where w underflows.
+            write_mirror(form.regularizer, new, answer.mirror)
 
         # 5. Record.
-        new = answer.point
         write_round(
             progress.columns,
-            t - progress.forgotten,
+            played - progress.forgotten,
             loss=loss,
             penalty=_penalty(form, w),
-            forward_loss=loss_at(link, X[row], y[place], new, gradient[:0]),
+            forward_loss=loss_at(link, X[row], y[place], new, no_vector),
             forward_tangent=dot(gradient, new),
             forward_penalty=_penalty(form, new),
-            step=_distance(form, new, w),
-            gradient_norm=_dual_norm(form, gradient),
+            step=_distance(setting.l1_norm, new, w),
+            gradient_norm=_dual_norm(setting.l1_norm, gradient),
             eta=now.eta,
             delta=now.delta,
             gap=gap,
-            exact=True,
+            exact=True,  # Or it would not have been accepted.
             residual=_residual(problem.form, answer, outcome, gap, moved, work),
             iterations=outcome.iterations,
-            solver_code=solver_code,
+            solver_code=setting.solver_code,
         )
-        add(1.0, gradient, progress.gradient_sum)
+        add(1.0, gradient, gradient_sum)
+        played += 1
         if len(progress.iterates):
-            copy(new, progress.iterates[t + 1])
+            copy(new, progress.iterates[played])
         w, mirror, last_theta = new, answer.mirror, new_theta
-        progress.played[0] = t + 1
     copy(w, progress.point)
     copy(mirror, progress.mirror)
+    copy(gradient_sum, progress.gradient_sum)
     copy(last_theta, theta)
-    return progress.played[0]
-
-
-@inline
-def _load_row(X: Array, sparse: SparseRows | None, place: int) -> int:
-    """The row of X that holds this loss. A sparse one is first written there."""
-    if sparse is None:
-        return place
-    dense = sparse.dense[place % 2]
-    for i in range(len(dense)):
-        dense[i] = 0.0
-    for k in range(sparse.starts[place], sparse.starts[place + 1]):
-        dense[sparse.columns[k]] = sparse.cells[k]
-    return place % 2
-
-
-@inline
-def _remember(
-    link: Link, memory: Memory, t: int, weight: float, X: Array, y: Array, sparse: SparseRows | None, place: int
-) -> None:
-    """Give this round's loss its weight, and fold whatever is not yet in the sum."""
-    if memory.keeps_all:
-        memory.weights[t] = weight
-        if memory.folds:
-            for past in range(memory.folded[0], t + 1):  # The general loop may have played some.
-                _fold(link, memory, X[_load_row(X, sparse, past)], y[past], memory.weights[past])
-            memory.folded[0] = t + 1
-    else:
-        memory.weights[0] = weight
-        if memory.folds:
-            memory.sums[:] = 0.0
-            memory.spring[0] = 0.0
-            _fold(link, memory, X[_load_row(X, sparse, place)], y[place], weight)
-
-
-@inline
-def _fold(link: Link, memory: Memory, x: Array, y: float, weight: float) -> None:
-    """Add a loss to the sum. A polynomial phi is its Taylor series at z = 0."""
-    _, slope, bend = derivatives(link, y, 0.0)
-    add(weight * slope, x, memory.sums)
-    memory.spring[0] += weight * link.spring
-    for k in range(len(memory.gram)):
-        add(weight * bend * x[k], x, memory.gram[k])
-
-
-@inline
-def _with_losses(bare: Packed, memory: Memory, y: Array, row: int, place: int, tilted: Array) -> Packed:
-    """The subproblem with the remembered losses added, as rows or as their folded sum. The last is X[row], y[place]."""
-    form, slope, X = bare.form, bare.theta, bare.X
-    if memory.folds:
-        combine(bare.theta, bare.scale, memory.sums, tilted)
-        slope, targets = tilted, y[:0]
-        form = ClosedForm(form.region, form.regularizer, form.a, form.l1, form.l2 + bare.scale * memory.spring[0])
-    elif memory.keeps_all:
-        targets = y[: place + 1]
-    else:
-        X, targets = X[row:], y[place : place + 1]
-    return Packed(form, slope, bare.link, X, targets, memory.weights, bare.scale, memory.gram)
-
-
-@inline
-def _solve(problem: Packed, memory: Memory, delta: float, start: Array, answer: Answer) -> Outcome:
-    """Call the method from the last multipliers, and keep its new ones only if its answer stands."""
-    kept = len(problem.y) if memory.keeps_all else 0
-    copy(memory.multipliers, memory.workspace.multipliers[:kept])
-    outcome = call_method(memory.method, problem, delta, start, answer, memory.workspace)
-    if accepted(outcome.gap, delta, outcome.enough):
-        copy(memory.workspace.multipliers, memory.multipliers[:kept])
-    return outcome
+    progress.played[0] = played
+    return played
 
 
 @subroutine
 def _project(problem: Packed, point: Array, out: Array, spare: Array) -> None:
+    """The nearest point of the set is the Euclidean step with the slope -point. This overwrites the point with that."""
     scaled(-1.0, point, point)
-    prox(ClosedForm(problem.form.region, EUCLIDEAN, 1.0, 0.0, 0.0), point, out, spare)
+    prox(ClosedForm(problem.form.region, EUCLIDEAN, a=1.0, l1=0.0, l2=0.0), point, out, spare)
 
 
 _spend = spender(objective, _project)
@@ -260,7 +189,10 @@ _spend = spender(objective, _project)
 
 @inline
 def _residual(form: ClosedForm, answer: Answer, outcome: Outcome, gap: float, moved: bool, work: Array) -> float:
-    """E of bound C, as `oracles.certify.residual` finds it."""
+    """The E of bound C, with which f(u) >= f(w) + a D_R(u, w) - E for every u in the set. D_R is R's divergence.
+
+    The method bounded f below by a closed form, whose `minimum` gave the gap. If w `attained` it, E is the gap.
+    """
     if form.a == 0:
         return inf
     if outcome.attained and not moved:
@@ -271,6 +203,7 @@ def _residual(form: ClosedForm, answer: Answer, outcome: Outcome, gap: float, mo
 
 @inline
 def _penalty(form: ClosedForm, w: Array) -> float:
+    """r(w)."""
     if not (form.l1 or form.l2):
         return 0.0
     mass, squares = lengths(w)
@@ -278,12 +211,11 @@ def _penalty(form: ClosedForm, w: Array) -> float:
 
 
 @inline
-def _distance(form: ClosedForm, u: Array, w: Array) -> float:
-    """In the regularizer's norm."""
+def _distance(l1_norm: bool, u: Array, w: Array) -> float:
     mass, squares = distances(u, w)
-    return mass if form.regularizer.l1_norm else sqrt(squares)
+    return mass if l1_norm else sqrt(squares)
 
 
 @inline
-def _dual_norm(form: ClosedForm, gradient: Array) -> float:
-    return largest(gradient) if form.regularizer.l1_norm else sqrt(dot(gradient, gradient))
+def _dual_norm(l1_norm: bool, gradient: Array) -> float:
+    return largest(gradient) if l1_norm else sqrt(dot(gradient, gradient))

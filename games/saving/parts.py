@@ -109,9 +109,9 @@ class Decoder:
         self.arrays, self.given, self.check = arrays, dict(handed), check
         self.needs: dict[str, list[str]] = document["needs"]
         schedules = [node["name"] for node in _nodes([document["learner"], document["oracle"]], "recorded")]
-        for keyword in handed.keys() - self.needs.keys() - set(schedules):
+        if unused := handed.keys() - self.needs.keys() - set(schedules):
             taken = ", ".join([*self.needs, *schedules]) or "nothing"
-            raise InputError(f"the file has no use for {keyword}=; it takes {taken}")
+            raise InputError(f"the file has no use for {min(unused)}=; it takes {taken}")
         for keyword in handed.keys() & KEYWORDS.values():  # An object brings its own attributes along.
             if isinstance(handed[keyword], tuple(KEYWORDS)):
                 self.given = {f"{keyword}_{name}": item for name, item in vars(handed[keyword]).items()} | self.given

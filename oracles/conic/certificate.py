@@ -25,10 +25,11 @@ Then x and y take the least move that cancels the residual, as in an affine-scal
     solve (A'HA + P/s) d = -residual,   then   y += t HAd   and   x += t d/s,
 
 which adds t (A'HA + P/s) d to the residual, and so multiplies it by 1 - t. Here A and P keep only the columns of v.
-H is a positive definite matrix that lets y move little toward the boundary of K* and freely along it, s is the scale
-of g's terms, and t is 1 unless y would leave K*. These choices affect only how tight the bound is. Steps are repeated
-until the residual is no more than rounding. To call that zero is the one inexact step of the argument: the bound is
-lowered by what the residual would cost if v were as large as the solver's.
+s is the scale of g's terms, and t is 1 unless y would leave K*. H is a positive definite matrix that lets y move little
+toward the boundary of K* and freely along it. For y >= 0 it is diagonal, and small where y is; for an equality, whose
+y is free, it is 1. These choices affect only how tight the bound is. Steps are repeated until the residual is no more
+than rounding. To call that zero is the one inexact step of the argument: the bound is lowered by what the residual
+would cost if v were as large as the solver's.
 
 Where there is no h to absorb a slope, f is the whole objective. The residual is then all of g, the repair uses every
 column, and the constant alone is the bound.
@@ -46,7 +47,7 @@ from regretlab.oracles.conic.cones import apply_metric, inside, push_inward, sca
 from regretlab.oracles.conic.envelope import Envelope, add_entry, cholesky_solve, zero_envelope
 
 #: The two parts of f: all but the regularizer R, and R if it is not in h. Each gets a minorant, and their sum is f's.
-#: They are kept apart because the bounds that use R's Bregman divergence need a minorant of the objective without R.
+#: They share no auxiliary variable. They are kept apart because bound C needs a minorant of the objective without R.
 REST, REGULARIZER = 0, 1
 
 _MOST_PASSES = 40  # One full step cancels the residual. Only steps that the cone cuts short need many.
@@ -111,26 +112,27 @@ class _Residual(NamedTuple):
         worst: Its largest absolute value.
         sizes: (columns,). For each entry of g, the sum of the absolute values of its terms.
         scale: s, the largest of those sizes on the repaired columns.
-        rival_scale: The same, with each variable measured in its rival unit.
+        other_scale: The same, with each variable measured in its other unit.
     """
 
     left: Array
     worst: float
     sizes: Array
     scale: float
-    rival_scale: float
+    other_scale: float
 
 
 @jit
 def minorant(
-    pattern: Pattern, values: Array, theta: Array, rival: Array, primal: Array, dual: Array, slopes: Array
+    pattern: Pattern, values: Array, theta: Array, other_units: Array, primal: Array, dual: Array, slopes: Array
 ) -> tuple[float, float, float]:
     """Repair a solver's answer, and give the affine minorant of each part of f.
 
     Args:
         values: (entries,). This round's numbers.
         theta: (dim,). It counts toward REST.
-        rival: (columns,). Another plausible unit for each variable, as a multiple of the one that `values` is in.
+        other_units: (columns,). Another plausible unit for each variable, as a multiple of the one that `values` is in.
+            It guards the test of whether the residual is rounding.
         primal, dual: The solver's x and y. Those of f come first, and the others are not read.
         slopes: (2, dim) zeros. Receives each part's slope in w, unless f is the whole objective. It is not returned,
             because Ctrl-C becomes a SystemError while Numba returns an array in a tuple.
@@ -149,10 +151,10 @@ def minorant(
         regularizer = _evaluate(pattern, pattern.parts[REGULARIZER], values, x, y, g[REGULARIZER], sizes)
         if not abs(rest.value + regularizer.value) + dot(sizes, sizes) < inf:
             break
-        residual = _residual(g, sizes, rival, pattern.repaired)
+        residual = _residual(g, sizes, other_units, pattern.repaired)
         if passes == 0:
             _enter_cones(pattern.cones, residual, y)
-        elif _is_rounding(residual, rival):
+        elif _is_rounding(residual, other_units):
             return _conclude(rest, regularizer, g, residual, x, slopes)
         elif not _repair_step(pattern, values, residual, x, y):
             break
@@ -197,28 +199,29 @@ def _add_term(term: float, column: int, slope: Array, sizes: Array) -> None:
 
 
 @allocating_subroutine
-def _residual(g: Array, sizes: Array, rival: Array, repaired: int) -> _Residual:
+def _residual(g: Array, sizes: Array, other_units: Array, repaired: int) -> _Residual:
     """The sum of the two parts' g, of shape (2, columns), on the repaired columns, with what it is measured against."""
     left, worst = np.empty(repaired), 0.0
     for j in range(repaired):
         left[j] = g[REST, j] + g[REGULARIZER, j]
         worst = max(worst, abs(left[j]))
-    scale, rival_scale = _TINY, 0.0
+    scale, other_scale = _TINY, 0.0
     for j in range(len(sizes)):
-        if j < repaired or scale == _TINY:  # If no repaired column has a term, the next that has one sets the scale.
+        if j < repaired or scale == _TINY:  # The first push needs some scale, so a column of w may lend one.
             scale = max(scale, sizes[j])
-            rival_scale = max(rival_scale, sizes[j] * rival[j])
-    return _Residual(left, worst, sizes, scale, rival_scale)
+            other_scale = max(other_scale, sizes[j] * other_units[j])
+    return _Residual(left, worst, sizes, scale, other_scale)
 
 
 @subroutine
-def _is_rounding(residual: _Residual, rival: Array) -> bool:
+def _is_rounding(residual: _Residual, other_units: Array) -> bool:
     """Whether each entry of the residual is rounding beside its own terms, or else beside the largest column's.
 
-    The comparison between columns depends on their units, so it must hold in the rival units too.
+    The comparison between columns depends on their units: scale a variable down enough, and its whole slope looks
+    like rounding. So it must hold both in the units that the program was solved in, and in the caller's other units.
     """
     for j in range(len(residual.left)):
-        largest = min(residual.scale, max(residual.rival_scale / rival[j], _TINY))
+        largest = min(residual.scale, max(residual.other_scale / other_units[j], _TINY))
         if not abs(residual.left[j]) <= _SUM_ROUNDING * residual.sizes[j] + _LAST_PLACE * largest:
             return False
     return True
@@ -248,31 +251,35 @@ def _enter_cones(cones: Array, residual: _Residual, y: Array) -> None:
     for cone in cones:
         distance = _FIRST_PUSH * residual.worst + _LAST_PLACE * residual.scale
         push_inward(cone, distance, y)
-        while distance < inf and not inside(cone, y):
-            push_inward(cone, distance, y)
-            distance *= _PUSH_GROWTH
+        _push_until_inside(cone, distance, y)
+
+
+@allocating_subroutine
+def _push_until_inside(cone: Any, distance: float, y: Array) -> None:
+    while distance < inf and not inside(cone, y):
+        push_inward(cone, distance, y)
+        distance *= _PUSH_GROWTH
 
 
 @spliced
 def _repair_step(pattern: Pattern, values: Array, residual: _Residual, x: Array, y: Array) -> bool:
     """Solve (A'HA + P/s) d = -residual, then y += t HAd and x += t d/s. Returns whether a step could be taken."""
-    point = np.empty(len(y))  # H is the metric at this point: y in units of how far it may have to move.
+    scaling = np.empty(len(y))  # H is the metric at this point, which is y in units of how far it may have to move.
     for cone in pattern.cones:
-        scaling_point(cone, y, _REACH * residual.worst + _TINY, point)
+        scaling_point(cone, y, _REACH * residual.worst + _TINY, scaling)
 
     d = np.empty(pattern.repaired)  # In the order of `place`.
     for j in range(pattern.repaired):
         d[pattern.place[j]] = -residual.left[j]
-    cholesky_solve(_normal_matrix(pattern, values, point, 1 / residual.scale), d)
+    cholesky_solve(_normal_matrix(pattern, values, scaling, 1 / residual.scale), d)
 
-    move = _dual_move(pattern, values, point, d)
+    move = _dual_move(pattern, values, scaling, d)
     t = _step_length(pattern.cones, y, move)
     if t <= _SHORTEST_LENGTH:
         return False
     add(t, move, y)
     for cone in pattern.cones:
-        if not inside(cone, y):
-            push_inward(cone, _NUDGE * residual.scale, y)
+        _push_until_inside(cone, _NUDGE * residual.scale, y)
 
     # Only the x under P is part of the bound. The rest stays the solver's, for `_conclude` to charge by.
     under_P = np.zeros(len(x))
@@ -285,14 +292,14 @@ def _repair_step(pattern: Pattern, values: Array, residual: _Residual, x: Array,
 
 
 @spliced
-def _dual_move(pattern: Pattern, values: Array, point: Array, d: Array) -> Array:
+def _dual_move(pattern: Pattern, values: Array, scaling: Array, d: Array) -> Array:
     """HAd, of shape (rows,)."""
-    Ad, move = np.zeros(len(point)), np.empty(len(point))
+    Ad, move = np.zeros(len(scaling)), np.empty(len(scaling))
     for k in range(pattern.row_starts[-1]):
         if pattern.entry_place[k] < pattern.repaired:
             Ad[pattern.row[k]] += values[k] * d[pattern.entry_place[k]]
     for cone in pattern.cones:
-        apply_metric(cone, point, Ad, move)
+        apply_metric(cone, scaling, Ad, move)
     return move
 
 
@@ -311,9 +318,10 @@ def _step_length(cones: Array, y: Array, move: Array) -> float:
 
 
 @allocating_subroutine
-def _normal_matrix(pattern: Pattern, values: Array, point: Array, weight: float) -> Envelope:
+def _normal_matrix(pattern: Pattern, values: Array, scaling: Array, weight: float) -> Envelope:
     """The lower triangle of A'HA + weight P, of shape (repaired, repaired) and in the order of `place`.
 
+    It is stored as an envelope, or skyline: each row from its first nonzero to the diagonal.
     H has one block for each cone, so A'HA is a sum over the cones. Each adds a'HA for each of its columns a.
     """
     row, place, repaired = pattern.row, pattern.entry_place, pattern.repaired
@@ -323,7 +331,7 @@ def _normal_matrix(pattern: Pattern, values: Array, point: Array, weight: float)
             if place[k] <= pattern.place[row[k]] < repaired:
                 add_entry(matrix, pattern.place[row[k]], place[k], weight * values[k])
 
-    a, Ha = np.zeros(len(point)), np.zeros(len(point))
+    a, Ha = np.zeros(len(scaling)), np.zeros(len(scaling))
     last_cone = np.full(repaired, -1)  # The first row of the last cone in which each column was done.
     for cone in pattern.cones:
         start, stop = pattern.row_starts[cone.start], pattern.row_starts[cone.stop]
@@ -337,7 +345,7 @@ def _normal_matrix(pattern: Pattern, values: Array, point: Array, weight: float)
             for other in range(k, stop):
                 if place[other] == j:
                     a[row[other]] += values[other]
-            apply_metric(cone, point, a, Ha)
+            apply_metric(cone, scaling, a, Ha)
             for other in range(start, stop):
                 if place[other] <= j:
                     add_entry(matrix, j, place[other], values[other] * Ha[row[other]])

@@ -269,7 +269,7 @@ class Search:
         """A dual answer's lower bound and its rounding, and the closed form's minimiser and mirror under it."""
         slopes, whole, bracket = np.zeros((2, stack.dim)), self.terms.whole, self.bracket
         pattern = stack.pattern(whole)
-        offset, R_offset, size = minorant(pattern, units.values, units.theta, units.rival, raw.x, raw.y, slopes)
+        offset, R_offset, size = minorant(pattern, units.values, units.theta, units.other_units, raw.x, raw.y, slopes)
         if offset == -inf:
             return -inf, 0.0, None, None
         offset, R_offset, size = units.cost * offset, units.cost * R_offset, units.cost * size

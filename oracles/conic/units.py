@@ -41,7 +41,7 @@ class Units(NamedTuple):
     Attributes:
         values, theta: The copy's entries, in the stack's order, and its linear term in w.
         lengths: The magnitudes of w.
-        rival: Another plausible unit for each variable, as a multiple of its magnitude.
+        other_units: Another plausible unit for each variable, as a multiple of its magnitude.
         linear, quadratic: The sums of the sizes of the original objective's two kinds of term, at those magnitudes.
         scaled: Whether the copy differs from the original at all.
     """
@@ -50,7 +50,7 @@ class Units(NamedTuple):
     theta: Array
     magnitudes: Array
     lengths: Array
-    rival: Array
+    other_units: Array
     cost: float
     linear: float
     quadratic: float
@@ -86,7 +86,7 @@ def units_near(stack: Stack, values: Array, theta: Array, reference: Array, ceil
         theta=theta * lengths / cost,
         magnitudes=magnitudes,
         lengths=lengths,
-        rival=1 / magnitudes,
+        other_units=1 / magnitudes,
         cost=cost,
         linear=linear,
         quadratic=quadratic,
@@ -101,7 +101,7 @@ def as_posed(stack: Stack, values: Array, theta: Array, fitted: Units) -> Units:
         theta=theta,
         magnitudes=stack.ones,
         lengths=stack.w_ones,
-        rival=fitted.magnitudes,
+        other_units=fitted.magnitudes,
         cost=1.0,
         linear=0.0,
         quadratic=0.0,

@@ -10,7 +10,7 @@ from math import copysign, inf
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import subroutine
-from regretlab.convex.vectors import add, copy
+from regretlab.convex.vectors import add, copy, soft_threshold
 from regretlab.oracles.closed_form import ClosedForm
 from regretlab.oracles.kernels.cholesky import cholesky, cholesky_solve
 
@@ -48,11 +48,9 @@ def _sweep(H: Array, lower: Array, upper: Array, l1: float, v: Array, gradient: 
     """Minimise over each coordinate in turn, keeping the gradient up to date. Returns a bound below the decrease."""
     decrease = 0.0
     for i in range(len(v)):
+        new = 0.0 if l1 > 0 else v[i]  # Where the coordinate has no curvature.
         if H[i, i] > 0:
-            pull = H[i, i] * v[i] - gradient[i]
-            new = copysign(max(abs(pull) - l1, 0.0), pull) / H[i, i]
-        else:
-            new = 0.0 if l1 > 0 else v[i]
+            new = soft_threshold(H[i, i] * v[i] - gradient[i], l1) / H[i, i]
         new = min(max(new, lower[i]), upper[i])
         if new != v[i]:
             add(new - v[i], H[i], gradient)

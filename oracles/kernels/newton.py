@@ -38,6 +38,12 @@ _ARMIJO = 0.1  # The share of the predicted decrease that a full step must achie
 _MERIT_ROUNDING = 1e-13  # The share of the merit's terms by which rounding may hide a decrease.
 # A kink is first rounded off over this share of the typical error. Each update narrows it, down to the last share.
 _FIRST_SOFTNESS, _NARROWING, _LEAST_SOFTNESS = 0.3, 0.25, 1e-3
+_AFFORDABLE = 0.99  # Until this share of the slope has a minimum, the gap says nothing of the progress made.
+_SOLVED = 1e-3  # A step that gains less than this share of the slack has solved the smoothed problem.
+_PERFECT_FIT = 1e-3  # The typical error is at least this share of the targets.
+# With no regularizer, the Hessian's diagonal grows by the first share, and is at least the second share of a square's.
+_DAMPING, _LEAST_BEND = 1e-12, 1e-6
+_WOLFE = 0.02  # A line search ends where the rate of descent is down to this share.
 
 
 class _Table(NamedTuple):
@@ -79,7 +85,13 @@ def newton(problem: Packed, delta: float, start: Array, answer: Answer, workspac
     vectors, per_loss = workspace.vectors, workspace.per_loss
     w, trial, gradient, work = vectors[0], vectors[1], _Gradient(vectors[2], vectors[3]), vectors[4:]
     table = _Table(
-        workspace.multipliers[:rows], per_loss[0], per_loss[1], per_loss[2], per_loss[3], per_loss[4], per_loss[5]
+        multipliers=workspace.multipliers[:rows],
+        centres=per_loss[0],
+        predictions=per_loss[1],
+        old_predictions=per_loss[2],
+        bends=per_loss[3],
+        lows=per_loss[4],
+        highs=per_loss[5],
     )
     copy(start, w)
     resting = problem.scale * resting_size(problem.link, problem.y, problem.weights)
@@ -94,8 +106,7 @@ def newton(problem: Packed, delta: float, start: Array, answer: Answer, workspac
         if not merit < inf:
             break
         bound = _bound(problem, w, slack, kink_rounding, table, gradient, work)
-        # Until the slope is nearly affordable, the gap says nothing of the progress made.
-        stalls = 0 if bound.gap < _PROGRESS * best.gap or best.gap == inf or bound.share < 0.99 else stalls + 1
+        stalls = 0 if bound.gap < _PROGRESS * best.gap or best.gap == inf or bound.share < _AFFORDABLE else stalls + 1
         if bound.gap < best.gap:
             best = bound
             copy(w, answer.point)
@@ -127,7 +138,7 @@ def _survey_kinks(problem: Packed, w: Array, table: _Table) -> tuple[float, floa
         table.centres[row] = table.multipliers[row]
         y = problem.y[row]
         table.lows[row], table.highs[row] = slopes(problem.link, y)
-        error += (abs(dot(problem.X[row], w) - y) + 1e-3 * abs(y)) / rows  # A perfect fit takes the targets' size.
+        error += (abs(dot(problem.X[row], w) - y) + _PERFECT_FIT * abs(y)) / rows
         targets += problem.scale * problem.weights[row] * abs(y)
     return error if error > 0 else 1.0, ROUNDING * targets / 8
 
@@ -135,7 +146,7 @@ def _survey_kinks(problem: Packed, w: Array, table: _Table) -> tuple[float, floa
 @subroutine
 def _smoothed_problem_is_solved(bound: _Bound, slack: float, merit: float, last_merit: float) -> bool:
     """Whether what more steps could gain is small beside the slack."""
-    return bound.descent <= slack / 10 or abs(last_merit - merit) <= 1e-3 * slack + 1e-14 * abs(merit)
+    return bound.descent <= slack / 10 or abs(last_merit - merit) <= _SOLVED * slack + 1e-14 * abs(merit)
 
 
 @inline
@@ -227,7 +238,7 @@ def _minimise_model(
     if form.a == 0 and form.region.is_box and not (problem.link.kinked and form.l2 > 0):
         # Make H definite, in each coordinate's own units. A square of this magnitude bends by sizes^2 / magnitude.
         for k in range(len(H)):
-            H[k, k] = max((1 + 1e-12) * H[k, k], 1e-6 * gradient.sizes[k] ** 2 / (magnitude + 1e-300))
+            H[k, k] = max((1 + _DAMPING) * H[k, k], _LEAST_BEND * gradient.sizes[k] ** 2 / (magnitude + 1e-300))
         box_minimum(form, gradient.slope, H, w, trial, workspace.factor, work)
     else:
         model_minimum(form, gradient.slope, H, w, trial, workspace.factor, work)
@@ -299,7 +310,7 @@ def _line_minimum(problem: Packed, softness: float, table: _Table, change: float
             bend += weight * loss.bend * move * move
         if fraction == 0:
             first_rate = rate
-        if first_rate >= 0 or abs(rate) <= -0.02 * first_rate:  # The strong Wolfe condition.
+        if first_rate >= 0 or abs(rate) <= -_WOLFE * first_rate:
             return fraction
         low, high = (fraction, high) if rate < 0 else (low, fraction)
         fraction -= rate / bend

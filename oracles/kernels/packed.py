@@ -63,7 +63,7 @@ class Outcome(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """Scratch space, so that no method allocates. A method names the rows that it takes, and hands on the rest."""
+    """Scratch space, so that no compiled method allocates. A method names the rows it takes, and hands on the rest."""
 
     vectors: Matrix  # (14, d)
     # Newton's method alone uses the others.

@@ -65,7 +65,7 @@ def model_minimum(form: ClosedForm, slope: Array, H: Array, w: Array, v: Array, 
         for k in range(len(w)):
             base[k] = (slope[k] - shift) - pull * centre[k]
         stiffened = ClosedForm(form.region, form.regularizer, form.a, form.l1, form.l2 + pull)
-        _maximise(_Dual(stiffened, base, H, w, u, work[4], v, work[5]), system, work[6:])
+        _maximise(_Dual(stiffened, base, U=H, w=w, u=u, slope=work[4], v=v, gradient=work[5]), system, work[6:])
         combine(v, -1.0, centre, move)
         last = dot(move, move)
         combine(v, -1.0, w, move)

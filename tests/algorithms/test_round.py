@@ -79,3 +79,23 @@ def test_the_game_shows_only_the_feedback_that_was_declared(feedback, seen, wrap
         else:
             with pytest.raises(rl.InputError, match=f"round 1: round.{name} is hidden"):
                 rl.play(peeking(name), LINEAR)
+
+
+def test_a_learner_may_scale_its_gradient_without_changing_the_record():
+    class InPlace(rl.Learner):
+        memory = np.zeros(3)  # Only a `Rule`'s means anything to the game.
+
+        def pose(self, round):
+            round.gradient *= 0.1
+            return rl.Subproblem(self.domain, round.gradient - round.point, a=1)
+
+    np.testing.assert_allclose(rl.play(InPlace(BALL), LINEAR).gradient_norms, np.linalg.norm(G, axis=1))
+
+
+def test_a_learner_remembers_no_rate_from_an_earlier_game():
+    rates = {"now": 5.0}
+    learner = rl.FTRL(BALL, eta=lambda t: rates["now"], weights="each", penalty=rl.L1(0.1))
+    rl.play(learner, LINEAR)
+    rates["now"] = 0.1
+    fresh = rl.FTRL(BALL, eta=0.1, weights="each", penalty=rl.L1(0.1))
+    np.testing.assert_allclose(rl.play(learner, LINEAR).iterates, rl.play(fresh, LINEAR).iterates)

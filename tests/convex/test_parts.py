@@ -11,7 +11,9 @@ import pytest
 import scipy.sparse as sp
 
 import regretlab as rl
+from regretlab.convex.losses.rows import Rows
 from regretlab.convex.parts import behaves_as
+from regretlab.convex.sets import Set
 
 rng = np.random.default_rng(0)
 X, y = rng.normal(size=(8, 3)), rng.normal(size=8)
@@ -83,6 +85,14 @@ class PositiveBall(Positive, rl.Ball):
     pass
 
 
+class PositiveSet(Positive, Set):
+    pass
+
+
+class Sibling(PositiveSet, rl.Ball):
+    pass
+
+
 class Capped(rl.Polytope):
     def constraints(self, w):
         return [*super().constraints(w), cp.norm(w) <= 0.2]
@@ -91,7 +101,7 @@ class Capped(rl.Polytope):
 @pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize(
     "domain",
-    [Shifted([3, 0, 0]), Shifted([0, -3, 0]), PositiveBall(3), Capped(np.eye(3), np.full(3, 0.1))],
+    [Shifted([3, 0, 0]), Shifted([0, -3, 0]), PositiveBall(3), Sibling(3), Capped(np.eye(3), np.full(3, 0.1))],
     ids=lambda domain: type(domain).__name__,
 )
 def test_a_redefined_set_is_the_set_of_its_constraints(domain, solver):
@@ -174,6 +184,7 @@ def test_a_redefined_loss_is_refused_wherever_it_comes_in(name):
         ("domain", rl.Ball, [3], "violation"),
         ("domain", rl.Box, [3], "contains"),
         ("regularizer", rl.Euclidean, [], "gradient"),
+        ("regularizer", rl.Euclidean, [], "norm"),
         ("regularizer", rl.Entropy, [], "terms"),
         ("penalty", rl.L1, [0.1], "value"),
     ],
@@ -193,3 +204,20 @@ def test_a_subclass_s_own_constant_is_tested_against_the_game():
 
     check = rl.verify(rl.play(rl.IOL(rl.Ball(3), eta=0.1), Optimistic(X, y)))["theorem-4"]
     assert check.status == "not applicable"
+
+
+def test_whole_numbers_in_a_users_part_are_read_as_floats():
+    class Wide(rl.losses.Huber):
+        def __init__(self, X, y):
+            Rows.__init__(self, X, y)
+            self.parameter = 2
+
+    class Cube(rl.Box):
+        def limits(self):
+            return np.full(3, -1), np.full(3, 1)
+
+    game = rl.play(rl.COMiD(Cube(3), eta=0.3), Wide(X, y))
+    np.testing.assert_array_equal(
+        game.iterates, rl.play(rl.COMiD(rl.Box(3), eta=0.3), rl.losses.Huber(X, y, 2.0)).iterates
+    )
+    assert game.stability > 1

@@ -12,7 +12,10 @@ import scipy.sparse as sp
 
 import regretlab as rl
 from regretlab.algorithms.rule import Coefficients, Rule
+from regretlab.convex.jit import kernel
 from regretlab.convex.losses import BUILT_IN
+from regretlab.convex.losses.link import Kinked
+from regretlab.convex.losses.rows import Rows
 from regretlab.games import player
 from regretlab.games.record import COLUMNS
 
@@ -134,3 +137,39 @@ def test_a_pickled_player_holds_no_address_of_this_process(tmp_path):
     )
     stream.observe_all(losses[4:])
     assert float(subprocess.check_output([sys.executable, "-c", script])) == stream.point[0]
+
+
+@pytest.mark.parametrize("name", ["a", "b", "weight"])
+def test_a_rule_that_is_not_convex_is_refused_in_its_round(name):
+    class Concave(Mixed):
+        def coefficients(self, t, rate):
+            return super().coefficients(t, rate)._replace(**{name: np.where(t < 3, 1.0, -1.0)})
+
+    with pytest.raises(rl.InputError, match=f"round 3: {name}.* must be"):
+        rl.play(Concave(rl.Ball(DIM), eta=0.1), make(rl.losses.Squared))
+
+
+def test_a_rule_is_shown_only_its_feedback():
+    blind = type("Blind", (rl.MirrorDescent,), {"feedback": "value"})
+    with pytest.raises(rl.InputError, match="gradient is hidden"):
+        rl.play(blind(rl.Ball(DIM), eta=0.1), make(rl.losses.Linear))
+
+
+@kernel
+def _fussy_slopes(unused, y):
+    if y > 100:
+        raise ValueError("too large")
+    return -1.0, 1.0
+
+
+def test_an_error_in_a_users_kernel_leaves_a_whole_player():
+    class Fussy(Rows):
+        link, form = Kinked(_fussy_slopes), staticmethod(rl.losses.Absolute.form)
+
+    learner, good = rl.MirrorDescent(rl.Ball(DIM), eta=0.1), Fussy(X, TARGETS)
+    stream = rl.Player(learner)
+    stream.observe_all(good[:2])
+    with pytest.raises(ValueError, match="too large"):
+        stream.observe_all(Fussy(X[2:], np.r_[TARGETS[2:-1], 101]))
+    stream.observe_all(good[stream.rounds :])
+    assert_same_record(stream.game(), rl.play(learner, make(rl.losses.Absolute)), "resumed", same_start=True)

@@ -57,3 +57,23 @@ def test_a_solver_that_falls_short_is_recorded_as_it_is(monkeypatch, tmp_path):
 def test_a_bad_proposal_is_refused(monkeypatch, points, error, cause):
     with pytest.raises(error, match=f"round 1: .*{cause}"):
         play(monkeypatch, lambda *arguments: map(Proposal, points), rl.Ball(3), 1e-3)
+
+
+def test_at_delta_zero_a_solver_is_held_to_what_that_promises(monkeypatch):
+    game = play(monkeypatch, halving, rl.Space(3), 0)
+    assert not game.uncertified.any() and 1e-11 < game.gaps.max() <= 1e-8
+    assert play(monkeypatch, halving, rl.Space(3), 1e-12).gaps.max() <= 1e-12
+
+
+@pytest.mark.parametrize("start", [[5, 0, 0], [0, 0], [0] * 5])
+def test_a_start_must_be_in_the_set(start):
+    with pytest.raises(rl.InputError, match="start must be a point"):
+        rl.Oracle().solve(rl.Subproblem(rl.Ball(3), losses=rl.losses.Squared(G, G[:, 0])), start=start)
+
+
+def test_losses_must_fit_the_set_and_their_points():
+    losses = rl.losses.Squared(G[:, :2], G[:, 0])
+    with pytest.raises(rl.InputError, match="dimension 2"):
+        rl.Oracle().solve(rl.Subproblem(rl.Ball(3), losses=losses))
+    with pytest.raises(rl.InputError, match="one for each"):
+        losses[0].values(np.ones((5, 2)))

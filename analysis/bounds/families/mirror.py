@@ -17,10 +17,11 @@ by η_t because each inexact point is the next centre.
     μ, D      the modulus of strong convexity of R, and the diameter of the set
     g_t, k_t  the dual norm of a subgradient at w_t of l_t, and of l_t + r
     δ_t, ε_t  the certified gap of w_{t+1} in Φ_t, and √(2δ_t/μ), the farthest that it can be from the minimiser
-    c_r       r(w_1) - min r
+    c_r, ρ    r(w_1) - min r, and the modulus of strong convexity of r
 
-`f.sum(x)` is Σ x_t up to each horizon T. `otherwise(...)` is infinite if it reads an unknown constant, so a minimum
-passes over it.
+R is quadratic if it is Euclidean or Mahalanobis. `f.sum(x)` is Σ x_t up to each horizon T, and `f.penalties` holds
+r(w_1), ..., r(w_{T+1}). `rate_changes` is 1/η_t - 1/η_{t-1}, with 1/η_0 = 0, and `times` takes 0·∞ to be 0.
+`otherwise(...)` is infinite if it reads an unknown constant, so a minimum passes over it.
 """
 
 from math import inf
@@ -39,7 +40,10 @@ from regretlab.convex.arrays import Array
 
 
 def exponents(p: float, q: float) -> Exponents:
-    """For δ_t = t^-p and η = T^-q: Q grows as T^q, and Σ η g_t² as T^(1-q). For the Euclidean R, E_t is about Dε_t."""
+    """The powers of T at which the bounds grow, for δ_t = t^-p and η = T^-q. Sweeps draw them as the theory.
+
+    Q grows as T^q, and Σ η g_t² as T^(1-q). E_t is about Dε_t, but that is known only for the Euclidean R.
+    """
     distances = max(1 - p / 2, 0)  # Σ ε_t
     forward = distances + q  # Q + Σ E_t/η
     return Exponents(regret=max(forward, 1 - q), forward_regret=forward, stability=max(1 - q, distances))
@@ -74,8 +78,10 @@ def linear_forward_regret(f: Context) -> Array:
 def stability(f: Context) -> Array:
     """The second form pays for r once, and not in every round.
 
-    With s_t = η_t g_t/μ + ε_t, a step d_t has (d_t - s_t/2)² ≤ s_t²/4 + (δ_t + η_t (r(w_t) - r(w_{t+1})))/μ. Divide by
-    η_t, so that r telescopes, and apply Cauchy-Schwarz.
+    For the step d_t, as the minimiser is within ε_t of w_{t+1}, Φ_t(w_t) - Φ_t(w_{t+1}) ≥ μd_t²/2 - με_t d_t - δ_t.
+    The left side is at most η_t (g_t d_t + r(w_t) - r(w_{t+1})) - μd_t²/2. With s_t = η_t g_t/μ + ε_t, that gives
+    (d_t - s_t/2)² ≤ s_t²/4 + (δ_t + η_t (r(w_t) - r(w_{t+1})))/μ. Divide by η_t, so that r telescopes, and apply
+    Cauchy-Schwarz.
     """
     s = f.eta * f.g / f.mu + distance_to_minimiser(f.gap, f.mu)
     squares = f.sum((s**2 / 4 + f.gap / f.mu) / f.eta) + otherwise(lambda: f.c_r) / f.mu
@@ -122,6 +128,9 @@ def _Q(f: Context, weights: Array) -> Array:
 def residuals(f: Context, weight: Array | float = 1.0, curvature: Array | float = 0.0) -> Array:
     """E_t, for an objective that holds `weight` times R, and whose other terms have the modulus `curvature`.
 
+    Here the weight is 1; the post's mixed-Bregman update has 1/η_t. A gap γ in an objective of modulus κ gives
+    objective(u) ≥ objective(w) - γ + κ‖u - v‖²/2, where v is its minimiser.
+
     The oracle certifies E_t for no curvature, as `f.residual`. A quadratic R gives two more, and the least counts:
 
     - from the gap δ_t, in the objective, whose modulus is weight + curvature;
@@ -129,7 +138,7 @@ def residuals(f: Context, weight: Array | float = 1.0, curvature: Array | float 
     """
     if not f.quadratic:
         return f.residual
-    # On an unbounded set, the run itself bounds ‖u - w_{t+1}‖.
+    # On an unbounded set, the run itself bounds ‖u - w_{t+1}‖: both are within `radius` of w_1.
     D = otherwise(lambda: f.D, None) or 2 * f.observed.radius
 
     def from_gap(gap: Array, modulus: Array | float) -> Array:
