@@ -22,7 +22,7 @@ from regretlab.oracles.bounding import bounding_set
 from regretlab.oracles.projection import nearest_point
 from regretlab.oracles.subproblem import Subproblem
 
-_CLOSE = 1e-9  # A start that is outside its set by this share is projected, as its last digits were probably cut.
+CLOSE = 1e-9  # A start that is outside its set by this share is projected, as its last digits were probably cut.
 _BOX_MARGIN = 1e-7  # A bounding box reaches beyond its set by less than this share of the set's size.
 
 
@@ -69,8 +69,6 @@ class Learner(ABC):
         regularizer = Euclidean() if regularizer is None else regularizer
         self.regularizer = typed(regularizer, BaseRegularizer, "regularizer", "like rl.Entropy()")
         self.penalty = typed(NO_PENALTY if penalty is None else penalty, BasePenalty, "penalty", "like rl.L1(0.1)")
-        for part in (self.domain, self.regularizer, self.penalty):
-            part.require_one_definition()
         self.rate: Any = NoRate(self)
         if eta is not None:
             self.rate = Schedule(eta, self.rate_name, or_zero=self.rate_name == "beta")
@@ -86,6 +84,7 @@ class Learner(ABC):
 
     def prepared(self, rounds: int | None, lipschitz: Callable[[], float]) -> Self:
         """A copy with every default filled in, for a game of this length against losses with this L."""
+        self.require_playable()
         learner = copy.copy(self)
         learner.start = self.first_point() if self.start is None else self.start
         if isinstance(self.rate, Schedule):
@@ -93,6 +92,11 @@ class Learner(ABC):
         elif not self.rate:
             learner.rate = learner.default_rate(rounds, lipschitz) or self.rate
         return learner
+
+    def require_playable(self) -> None:
+        """Refuse parts whose forms may disagree. Making the learner does not, so that any saved game opens."""
+        for part in (self.domain, self.regularizer, self.penalty):
+            part.require_one_definition()
 
     def default_rate(self, rounds: int | None, lipschitz: Callable[[], float]) -> Schedule | None:
         """The rate to use if none was given."""
@@ -120,7 +124,7 @@ class Learner(ABC):
             raise InputError(f"start has size {len(start)}, but the set has dimension {self.domain.dim}")
         if self.domain.contains(start):
             return start
-        close = self.domain.contains(start, _CLOSE) and not isinstance(self.domain, FiniteSet)
+        close = self.domain.contains(start, CLOSE) and not isinstance(self.domain, FiniteSet)
         projected = nearest_point(self.domain, start) if close else None
         if projected is None:
             raise InputError(f"start is outside the set, by {self.domain.violation(start):.3g}")

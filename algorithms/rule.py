@@ -8,7 +8,7 @@ import numpy as np
 
 from regretlab.algorithms.learner import Learner, tuned_eta
 from regretlab.algorithms.round import Round
-from regretlab.convex.arrays import Array
+from regretlab.convex.arrays import Array, one_of
 from regretlab.convex.errors import InputError
 from regretlab.convex.jit import kernel
 from regretlab.convex.regularizers import BaseRegularizer
@@ -101,6 +101,7 @@ class Rule(Learner):
         return tuned_eta(self.regularizer.farthest(bounding_set(self.domain), self.start), rounds, lipschitz)
 
     def prepared(self, rounds: int | None, lipschitz: Callable[[], float]) -> Self:
+        one_of(self.memory, ("none", "last", "all"), "memory")
         if isinstance(self.domain, FiniteSet):
             raise InputError(f"{type(self).__name__} needs a convex set; on a FiniteSet play RandomizedHedge")
         learner = super().prepared(rounds, lipschitz)

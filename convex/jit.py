@@ -14,6 +14,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from regretlab.convex.arrays import Array
+from regretlab.convex.errors import InputError
 from regretlab.convex.internals import cached_on_disk, caller_by_address, machine_address, numba_options, tuple_type
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -32,7 +33,9 @@ _SCALARS = {float: numba.float64, int: numba.int64, bool: numba.boolean, type(No
 
 
 def _compiled(function: F, *, allocates: bool, **options: Any) -> F:
-    return cast(F, cached_on_disk(numba.njit(**options, **numba_options(allocates))(function)))
+    compiled = numba.njit(**options, **numba_options(allocates))(function)
+    # Numba would not notice that a global in a user's kernel has another value in the next run.
+    return cast(F, cached_on_disk(compiled) if function.__module__.startswith("regretlab.") else compiled)
 
 
 def jit(function: F) -> F:
@@ -94,6 +97,8 @@ def prototype(declaration: F) -> F:
 @cache
 def address_of(function: Callable[..., Any], kind: Any) -> Address:
     """Compile a kernel to fit a `prototype`, and say where it is."""
+    if not hasattr(function, "py_func"):
+        raise InputError(f"{function.__name__} must be compiled: put @kernel above it")
     return machine_address(function, kind.declared)
 
 

@@ -9,7 +9,8 @@ from typing import Any, ClassVar, Self, TypeGuard, TypeVar, cast
 
 import numpy as np
 
-from regretlab.convex.arrays import frozen
+from regretlab.convex.arrays import Array, frozen
+from regretlab.convex.errors import InputError
 
 Kind = TypeVar("Kind")
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -60,16 +61,25 @@ class Part:
     So whatever is computed from a part can be kept with it: see `cached`.
     """
 
-    __slots__ = ("_cache",)  # Outside `vars`, which is what gets compared, pickled and saved.
+    __slots__ = ("_cache", "_in_use")  # Outside `vars`, which is what gets compared, pickled and saved.
     #: The methods that say what a part of this kind is. The first is its CVXPY form.
     defined_by: ClassVar[tuple[str, ...]] = ()
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in vars(self):
+        if name in vars(self) or name in self.defined_by or hasattr(self, "_in_use"):
             raise FrozenInstanceError(f"cannot change {name}: a {type(self).__name__} is frozen, so make a new one")
         if isinstance(value, np.ndarray) and value.flags.writeable:
             value = frozen(value.copy())
         object.__setattr__(self, name, value)
+
+    def seal(self) -> None:
+        """From its first game on, a part takes no new attribute, and even arrays that a dataclass set are its own."""
+        if not hasattr(self, "_in_use"):
+            attributes = vars(self)
+            for name, value in attributes.items():
+                if isinstance(value, np.ndarray) and value.flags.writeable:
+                    attributes[name] = frozen(value.copy())
+            object.__setattr__(self, "_in_use", True)
 
     def __delattr__(self, name: str) -> None:
         raise FrozenInstanceError(f"cannot delete {name}: a {type(self).__name__} is frozen")
@@ -107,6 +117,9 @@ class Part:
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update({name: frozen(value) for name, value in attributes.items()})
 
+    def __copy__(self) -> Self:
+        return self
+
     def __deepcopy__(self, memo: Any) -> Self:
         return self
 
@@ -142,3 +155,15 @@ def drop_closed_forms(cls: type, general: type[Part], names: tuple[str, ...]) ->
     for name in names:
         if any(getattr(cls, name) is getattr(base, name) for base in redefined):
             setattr(cls, name, vars(general)[name])
+
+
+def require_unchanged(name: str, kept: Callable[[Array], Any], fresh: Callable[[Array], Any], dim: int) -> None:
+    """Before a part is pickled, refuse it if its function no longer gives what was read. The copy will call it anew."""
+    points = np.random.default_rng(0).standard_normal((2, dim))
+    with np.errstate(all="ignore"):
+        for w in (*points, *abs(points), *(1e3 * points)):
+            if not np.isclose(kept(w), fresh(w), rtol=1e-12, atol=0, equal_nan=True):
+                raise InputError(
+                    f"the function of {name} has changed since it was read, so a copy would differ; "
+                    "bind a loop's variables, as in `lambda w, r=r: ...`"
+                )

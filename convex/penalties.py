@@ -14,7 +14,7 @@ from regretlab.convex.expressions.formula import Formula
 from regretlab.convex.expressions.tracing import Traces, trace
 from regretlab.convex.lipschitz import lipschitz
 from regretlab.convex.norms import L2_NORM, Norm
-from regretlab.convex.parts import overridden
+from regretlab.convex.parts import overridden, require_unchanged
 from regretlab.convex.sets import SimpleSet
 
 Function = Callable[[cp.Variable], cp.Expression]
@@ -89,6 +89,16 @@ class BasePenalty:
         """The modulus of strong convexity."""
         return self.l2 / norm.stretch(dim) ** 2 + self.declared_curvature
 
+    def __getstate__(self) -> dict[str, Any]:
+        for function, traces in zip(self.functions, self._traces, strict=True):
+            for kept in traces.known.values():
+                dim = kept.structure.dim
+                require_unchanged("a Penalty", kept.value, trace(function, dim, "the penalty").value, dim)
+        return vars(self)
+
+    def __deepcopy__(self, memo: Any) -> "BasePenalty":
+        return self
+
     def __repr__(self) -> str:
         parts = [f"{name}({weight:g})" for name, weight in (("L1", self.l1), ("L2", self.l2)) if weight]
         return " + ".join(parts + ["Penalty(<function>)"] * len(self.functions)) or "no penalty"
@@ -100,12 +110,20 @@ class L1(BasePenalty):
     def __init__(self, weight: float) -> None:
         super().__init__(l1=positive(weight, "weight", or_zero=True))
 
+    @property
+    def weight(self) -> float:
+        return self.l1
+
 
 class L2(BasePenalty):
     """r(w) = weight * ||w||^2 / 2."""
 
     def __init__(self, weight: float) -> None:
         super().__init__(l2=positive(weight, "weight", or_zero=True))
+
+    @property
+    def weight(self) -> float:
+        return self.l2
 
 
 class Penalty(BasePenalty):

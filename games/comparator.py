@@ -30,7 +30,8 @@ def find_comparator(learner: Learner, sequence: Losses, start: Array, suffered: 
     T, domain = len(sequence), learner.domain
     problem = Subproblem(domain, b=float(T), penalty=learner.penalty, losses=sequence)
     try:
-        sequence.require_one_definition()
+        for part in (domain, learner.penalty, sequence):
+            part.require_one_definition()
         found = minimise(problem.simplified(), 0.0, np.array(start), share=PROMISED * (T * domain.dim > _LARGE))
     except RegretlabError as error:
         locate(error, f"the best fixed point for rounds 1 to {T}")

@@ -72,12 +72,9 @@ def play(
     require_memory(learner, T, oracle, keep_iterates, sequence if adversary is None else adversary)
 
     def lipschitz() -> float:
-        declared = inf if adversary is None else adversary.declared_lipschitz(bounding_set(domain), norm)
-        return (
-            declared
-            if declared < inf or sequence is None
-            else float(sequence.lipschitz(bounding_set(domain), norm).max())
-        )
+        region = bounding_set(domain)
+        declared = inf if adversary is None else adversary.declared_lipschitz(region, norm)
+        return declared if declared < inf or sequence is None else float(sequence.lipschitz(region, norm).max())
 
     prepared = cache(lambda: learner.prepared(T, lipschitz))
     arena = Arena(domain, T, lambda: prepared().rate, oracle.deltas)

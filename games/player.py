@@ -60,8 +60,8 @@ class Player:
     @classmethod
     def resumed(cls, learner: Learner, oracle: Oracle, state: State) -> Self:
         """The player with this state. The learner's defaults have been filled in already."""
-        player = cls(learner, oracle)
-        player.learner, player.state = learner, state
+        player = cls.__new__(cls)
+        player.learner, player.oracle, player.state = learner, oracle, state
         return player
 
     @property
@@ -143,6 +143,8 @@ class Player:
         first, dim = self.rounds, len(self.state.position.point)
         if losses.dim not in (None, dim):
             raise InputError(f"round {first + 1}: the loss has dimension {losses.dim}, but the set has {dim}")
+        if self._loop is None:
+            self.learner.require_playable()  # A loaded one has not been asked.
         try:
             if first + len(losses) > self.state.room:
                 self._loop = None  # It holds the old arrays.

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from regretlab.algorithms.learner import Learner
+from regretlab.algorithms.learner import CLOSE, Learner
 from regretlab.convex.arrays import Array, frozen
+from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Losses
 from regretlab.convex.losses.chain import Chain, History
 from regretlab.games.game import Game
@@ -59,6 +60,8 @@ class State:
     @classmethod
     def at_start(cls, learner: Learner, keep_iterates: bool) -> "State":
         point = np.array(learner.start, dtype=float)
+        if not learner.domain.contains(point, CLOSE):  # A subclass, or an assignment, may have set it unchecked.
+            raise InputError("the learner's start is not a point of its set")
         return cls(Position(point, learner.regularizer.mirror(point), np.zeros(len(point))), keep_iterates)
 
     @classmethod

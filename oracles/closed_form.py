@@ -13,7 +13,8 @@ import numpy as np
 
 from regretlab.convex.arrays import Array, contiguous
 from regretlab.convex.jit import Matrix, Vector, inline, kernel, unchecked
-from regretlab.convex.regularizers import BaseRegularizer
+from regretlab.convex.parts import is_built_in
+from regretlab.convex.regularizers import BaseRegularizer, Euclidean
 from regretlab.convex.regularizers import kernel as regularizers
 from regretlab.convex.regularizers.kernel import EUCLIDEAN, RegularizerKernel
 from regretlab.convex.sets import Set, SimpleSet, Space
@@ -21,7 +22,10 @@ from regretlab.convex.sets import kernel as sets
 from regretlab.convex.sets.kernel import SetKernel, keep_on_face
 from regretlab.convex.vectors import combine, copy, dot, least, moments
 from regretlab.oracles.accuracy import ROUNDING
+from regretlab.oracles.agreement import require_agreement
 from regretlab.oracles.subproblem import Subproblem
+
+_EUCLIDEAN_R = Euclidean()
 
 
 class Minimum(NamedTuple):
@@ -51,7 +55,7 @@ class ClosedForm(NamedTuple):
 def closed_form(domain: Set, regularizer: BaseRegularizer, a: float, l1: float, l2: float) -> ClosedForm | None:
     """These terms for the kernels, or None if together they have no closed form."""
     region = domain.kernel()
-    compiled = None if region is None else regularizer.kernel(region) if a else EUCLIDEAN
+    compiled = None if region is None else _kernel_on(domain, region, regularizer if a else _EUCLIDEAN_R)
     if region is None or compiled is None or (l2 and not compiled.euclidean):
         return None
     return ClosedForm(region, compiled, a, l1, l2)
@@ -62,12 +66,27 @@ def closed_part(problem: Subproblem, around: SimpleSet) -> ClosedForm:
 
     The others have the weight 0 here, and are left to a dual answer.
     """
-    region = around.kernel() or Space(around.dim).kernel()
+    region = around.kernel()
+    if region is None:
+        around = Space(around.dim)
+        region = around.kernel()
     l1, l2 = problem.b * problem.penalty.l1, problem.b * problem.penalty.l2
-    compiled = problem.regularizer.kernel(region) if problem.a else None
+    compiled = _kernel_on(around, region, problem.regularizer if problem.a else _EUCLIDEAN_R)
     if compiled is None:
         return ClosedForm(region, EUCLIDEAN, 0.0, l1, l2)
     return ClosedForm(region, compiled, problem.a, l1, l2 if compiled.euclidean else 0.0)
+
+
+def _kernel_on(domain: Set, region: SetKernel, R: BaseRegularizer) -> RegularizerKernel | None:
+    """R's kernel on the set. If either is a user's, the two are first tested."""
+    compiled = R.kernel(region)
+    if not (is_built_in(domain) and (compiled is None or is_built_in(R))):
+        tested, used = (_EUCLIDEAN_R, EUCLIDEAN) if compiled is None else (R, compiled)
+        form = ClosedForm(region, used, a=1.0, l1=0.0, l2=0.0)
+        require_agreement(
+            domain, tested, (region.step, used.step), lambda slope, l1: form._replace(l1=l1).minimum(slope)
+        )
+    return compiled
 
 
 @inline

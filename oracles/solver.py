@@ -63,5 +63,5 @@ class Solver(Protocol):
     def __call__(self, problem: Subproblem, delta: float, start: Array, /) -> Iterable[Proposal]:
         """Propose better and better points. The oracle stops asking at the first that is within delta.
 
-        The problem is `simplified`, and `start` is a point of its set, which must be left as it is.
+        The problem is `simplified`, and `start` is its own copy of a point of the set.
         """

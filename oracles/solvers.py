@@ -53,6 +53,7 @@ SOLVERS: dict[str, Solver] = {
     "ecos": partial(cone_solver, "ecos"),
     "clarabel": partial(cone_solver, "clarabel"),
 }
+SHIPPED = tuple(SOLVERS)
 
 
 def best_proposal(solver: Solver, problem: Subproblem, delta: float, start: Array) -> Proposal:
@@ -60,7 +61,9 @@ def best_proposal(solver: Solver, problem: Subproblem, delta: float, start: Arra
     best: Certificate | None = None
     reference: Certificate | None = None
     name, iterations = None, 0
-    for proposal in solver(problem, delta, start):
+    for proposal in solver(problem, delta, start.copy()):
+        if not isinstance(proposal, Proposal):
+            raise InputError(f"a solver must yield Proposal(point), not a {type(proposal).__name__}")
         found = proposal.certificate
         if found is None:
             reference = reference or minimise(problem, 0.0, start)

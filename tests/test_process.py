@@ -41,9 +41,11 @@ def test_kernels_run_where_nothing_is_writable():
 
 
 KERNEL = """
-from regretlab.convex.jit import kernel
+import numba
+from regretlab.convex.internals import cached_on_disk
 
-@kernel
+@cached_on_disk
+@numba.njit
 def half(x):
     return x // 2
 """

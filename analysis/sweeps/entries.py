@@ -165,7 +165,7 @@ def _with_cache(function: FunctionType, parameters: dict[str, Any]) -> Any:
 
 def _imports(code: CodeType) -> set[str]:
     """The modules that this code imports when it runs, which cloudpickle does not follow."""
-    modules = {_UNKNOWN_MODULE} if {"import_module", "__import__"} & set(code.co_names) else set()
+    modules = {_UNKNOWN_MODULE} if {"import_module", "__import__", "modules"} & set(code.co_names) else set()
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
     for place, step in enumerate(steps):
         if step.opname == "IMPORT_NAME":

@@ -24,6 +24,7 @@ from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Losses, as_losses
 from regretlab.convex.schedules import Power
 from regretlab.oracles.oracle import Oracle
+from regretlab.oracles.solvers import SHIPPED
 
 #: The axes of `sweep` by name, and optionally a name for the column `experiment`.
 Grid = dict[str, Any]
@@ -152,6 +153,13 @@ def _adversary(entry: Any) -> Any:
     return entry if isinstance(entry, Adversary) else as_losses(entry)
 
 
+def _solver(entry: Any) -> str:
+    name = Oracle(entry).solver
+    if name not in SHIPPED:  # Neither a worker nor a cell's key would know its code.
+        raise InputError(f"a sweep takes only the solvers {', '.join(SHIPPED)}, and not one added to the table")
+    return name
+
+
 def _delta(entry: Any) -> Any:
     return Oracle(delta=entry).delta
 
@@ -175,7 +183,7 @@ def cells(
     axes = [  # In the order of a cell's fields.
         _labelled(learners, "learners", "learner", _learner),
         adversaries,
-        _distinct(solvers, "solvers", lambda solver: Oracle(solver).solver),
+        _distinct(solvers, "solvers", _solver),
         _distinct(spends, "spends", lambda spend: Oracle(spend=None if spend == "none" else spend).spend),
         _labelled(deltas, "deltas", "schedule", _delta),
         [None] if rounds is None else _distinct(rounds, "rounds", lambda T: count(T, "rounds")),

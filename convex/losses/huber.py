@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from regretlab.convex.arrays import positive
 from regretlab.convex.jit import kernel
 from regretlab.convex.losses.link import Smooth
-from regretlab.convex.losses.rows import Row, Rows
+from regretlab.convex.losses.rows import Parameter, Row, Rows
 
 
 @kernel
@@ -35,10 +35,11 @@ class Huber(Rows):
     """(x.w - y)^2 / 2 up to an error of `threshold`, and linear beyond: half of `cp.huber`."""
 
     link = Smooth(_slopes, _derivatives, _conjugate, _implicit_slope)
+    threshold = Parameter()
 
     def __init__(self, X: ArrayLike, y: ArrayLike, threshold: float = 1.0) -> None:
         super().__init__(X, y)
-        self.parameter = positive(threshold, "threshold")
+        self.threshold = positive(threshold, "threshold")
 
     @staticmethod
     def form(row: Row, threshold: float) -> cp.Expression:

@@ -9,7 +9,7 @@ from regretlab.convex.arrays import Array, positive
 from regretlab.convex.errors import InputError
 from regretlab.convex.jit import kernel
 from regretlab.convex.losses.link import Link, Smooth
-from regretlab.convex.losses.rows import Row, Rows
+from regretlab.convex.losses.rows import Parameter, Row, Rows
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets import SimpleSet
 
@@ -53,11 +53,13 @@ class Linear(Rows):
 class Quadratic(Rows):
     """alpha * ||w - z||^2 / 2 for each row z of Z."""
 
+    alpha = Parameter()
+
     def __init__(self, Z: ArrayLike, alpha: float = 1.0) -> None:
         if sp.issparse(Z):
             raise InputError("Z must be dense, as every gradient of a Quadratic loss is")
         self._store(Z, None, "Z")
-        self.parameter = positive(alpha, "alpha")
+        self.alpha = positive(alpha, "alpha")
 
     @staticmethod
     def form(row: Row, alpha: float) -> cp.Expression:
@@ -69,13 +71,13 @@ class Quadratic(Rows):
 
     def values(self, W: Array) -> Array:
         offsets = W - self.X
-        return self.parameter / 2 * np.vecdot(offsets, offsets)
+        return self.alpha / 2 * np.vecdot(offsets, offsets)
 
     def subgradients(self, W: Array) -> Array:
-        return self.parameter * (W - self.X)
+        return self.alpha * (W - self.X)
 
     def lipschitz(self, region: SimpleSet, norm: Norm = L2_NORM) -> Array:
-        return self.parameter * norm.dual_stretch(self.dim) * region.reach(self.X)
+        return self.alpha * norm.dual_stretch(self.dim) * region.reach(self.X)
 
     def curvature(self, dim: int, norm: Norm = L2_NORM) -> Array:
-        return np.full(len(self), self.parameter / norm.stretch(dim) ** 2)
+        return np.full(len(self), self.alpha / norm.stretch(dim) ** 2)

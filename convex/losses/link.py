@@ -11,8 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import Address, address_of, inline, jit, prototype
+from regretlab.convex.jit import Address, address_of, inline, jit, kernel, prototype
 from regretlab.convex.vectors import distances, dot
+
+_MISTAKE = 1e-9  # A share of their terms by which two forms of a loss differ only through a mistake.
+_PROBE = 1e-3  # How far to either side a tangent is tested.
 
 
 class Link(NamedTuple):
@@ -151,3 +154,31 @@ def values_and_slopes(link: Link, y: Array, z: Array) -> tuple[Array, Array]:
     for row in range(len(z)):
         values[row], first[row], _ = derivatives(link, y[row], z[row])
     return values, first
+
+
+def disagreement(link: Link, y: float, z: float, formed: float, value: float) -> str | None:
+    """What is wrong with a user's link at z, where it gives this `value`, and their CVXPY form gives `formed`."""
+    if not np.isfinite([value, formed]).all():
+        return None
+    if abs(value - formed) > _MISTAKE * (abs(value) + abs(z) + abs(y)):
+        return f"its value is {value:.6g}, but the form's is {formed:.6g}"
+    if link.spring:
+        return None
+    slope, dual, low, high, below, above = _probe(link, y, z)
+    slack = _MISTAKE * (abs(value) + abs(slope * z) + abs(slope))
+    if not low <= slope <= high:
+        return f"its slope {slope:.6g} is not between those that `slopes` gives"
+    if min(below - (value - slope * _PROBE), above - (value + slope * _PROBE)) < -slack:
+        return f"its slope {slope:.6g} is not the derivative of its value"
+    if not abs(value + dual - slope * z) <= slack:
+        return f"its conjugate is {dual:.6g}, but slope z - phi(z) is {slope * z - value:.6g}"
+    return None
+
+
+@kernel
+def _probe(link: Link, y: float, z: float) -> tuple[float, float, float, float, float, float]:
+    """The slope at z, its conjugate, the least and the largest slope, and phi on either side."""
+    slope = derivatives(link, y, z)[1]
+    low, high = slopes(link, y)
+    below, above = derivatives(link, y, z - _PROBE)[0], derivatives(link, y, z + _PROBE)[0]
+    return slope, conjugate(link, y, slope), low, high, below, above

@@ -7,7 +7,7 @@ from regretlab.convex.arrays import positive
 from regretlab.convex.errors import InputError
 from regretlab.convex.jit import kernel
 from regretlab.convex.losses.link import Kinked
-from regretlab.convex.losses.rows import Row, Rows
+from regretlab.convex.losses.rows import Parameter, Row, Rows
 
 
 @kernel
@@ -23,11 +23,12 @@ class Pinball(Rows):
     """
 
     link = Kinked(_slopes)
+    quantile = Parameter()
 
     def __init__(self, X: ArrayLike, y: ArrayLike, quantile: float) -> None:
         super().__init__(X, y)
-        self.parameter = positive(quantile, "quantile")
-        if self.parameter >= 1:
+        self.quantile = positive(quantile, "quantile")
+        if self.quantile >= 1:
             raise InputError(f"quantile must lie in (0, 1), not {quantile}")
 
     @staticmethod

@@ -14,7 +14,7 @@ from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.template import Instances, Template, variable
 from regretlab.convex.jit import FrozenMatrix, FrozenVector, Vector, jit, kernel, summing, unchecked
 from regretlab.convex.losses.base import Losses, Summed
-from regretlab.convex.losses.link import Link, loss_at, values_and_slopes
+from regretlab.convex.losses.link import Link, disagreement, loss_at, values_and_slopes
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.parts import Part, is_built_in
 from regretlab.convex.sets import SimpleSet
@@ -22,6 +22,8 @@ from regretlab.convex.vectors import dot
 
 _MANY_CELLS = 10**5  # Beyond this, sparse rows cost more as parameters than a compile of their own does.
 _NEAR_KINK = 1e-6  # Within this share of a kink, the order in which x.w is summed might pick the slope.
+_TRIED_ROWS = 4
+_agreed: set[tuple[type, float]] = set()
 _NO_GRADIENT = np.empty(0)
 
 
@@ -38,14 +40,25 @@ class Row(NamedTuple):
     margin: cp.Expression  # y x.w
 
 
+class Parameter:
+    """A loss's `parameter` under the name that its constructor gives it."""
+
+    def __get__(self, loss: Any, owner: type) -> Any:
+        return self if loss is None else loss.parameter
+
+    def __set__(self, loss: Any, value: float) -> None:
+        if vars(loss).get("parameter") != value:
+            loss.parameter = value
+
+
 class Rows(Losses, Part):
     """Losses phi(x.w; y) over the rows of X. A subclass gives phi twice: as its `form` and as its `link`.
 
-    Its constructor takes the rows, then y if it has targets, and then at most one number, which it keeps as
-    `parameter`. The command line and saved files read that signature.
+    Its constructor takes the rows, then y if it has targets, and then at most one number, which it keeps as a
+    `Parameter`. The command line and saved files read that signature.
     """
 
-    defined_by = (*Losses.defined_by, "form", "link")
+    defined_by = (*Losses.defined_by, "form", "link", "kernel")
     #: phi for compiled code, given the parameter: a `Kinked` or a `Smooth`.
     link: ClassVar[Any]
     #: Whether y must be -1 or +1.
@@ -114,6 +127,25 @@ class Rows(Losses, Part):
             packed = all(array.dtype == float and array.flags.c_contiguous for array in arrays)
             if not packed or self.X.shape != (len(self.y), self.dim):
                 raise InputError(f"{type(self).__name__} must leave it to its parent's __init__ to store X and y")
+            if not hasattr(self, "link"):
+                raise InputError(f"{type(self).__name__} has no link; without kernels, use rl.losses.Custom")
+            self._require_agreement()
+
+    def _require_agreement(self) -> None:
+        """Refuse a link that differs from the form at a few points, which are tried once for each class."""
+        if (type(self), self.parameter) in _agreed:
+            return
+        rows = self._slice(slice(None, None, max(len(self) // _TRIED_ROWS, 1)))
+        X = rows.X.toarray() if rows.sparse else rows.X
+        for x, y, loss in zip(X, rows.y, rows, strict=True):
+            for z in (y - 2, y - 0.3, 0.5, y + 0.3, y + 2):
+                w = z * x / (x @ x or 1.0)
+                row = Row(cp.Constant(w), x, y, prediction=cp.Constant(x @ w), margin=cp.Constant(y * (x @ w)))
+                with np.errstate(all="ignore"):
+                    formed = self.form(row, self.parameter).value
+                if fault := disagreement(self.kernel(), y, x @ w, formed, loss.total(w)):
+                    raise InputError(f"{type(self).__name__}'s link is wrong at y = {y:g}, x.w = {x @ w:g}: {fault}")
+        _agreed.add((type(self), self.parameter))
 
     def resembles(self, other: Any) -> bool:
         """Whether two losses differ only in their rows."""

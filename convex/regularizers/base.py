@@ -34,7 +34,7 @@ class BaseRegularizer(Part, ABC):
     that overrides the `expression` of a finished regularizer loses its closed forms, its constants and its kernel.
     """
 
-    defined_by: ClassVar[tuple[str, ...]] = ("expression", "value", "gradient", "norm")
+    defined_by: ClassVar[tuple[str, ...]] = ("expression", "value", "gradient", "divergence", "norm")
 
     def __init_subclass__(cls) -> None:
         drop_closed_forms(cls, BaseRegularizer, _CLOSED_FORMS)
@@ -99,6 +99,7 @@ class BaseRegularizer(Part, ABC):
 
     def require_one_definition(self) -> None:
         """Refuse a subclass whose values differ from the expression that the solvers read."""
+        self.seal()
         changed = overridden(type(self))
         if changed and "expression" not in changed:
             raise InputError(

@@ -2,12 +2,16 @@
 
 from collections.abc import Callable
 from math import inf
+from typing import Any
 
 import cvxpy as cp
 
 from regretlab.convex.arrays import positive
 from regretlab.convex.errors import InputError
+from regretlab.convex.expressions.formula import Formula
+from regretlab.convex.expressions.tracing import trace
 from regretlab.convex.norms import Norm
+from regretlab.convex.parts import require_unchanged
 from regretlab.convex.regularizers.base import BaseRegularizer
 from regretlab.convex.sets import SimpleSet
 
@@ -54,6 +58,13 @@ class Regularizer(BaseRegularizer):
 
     def steepest(self, region: SimpleSet) -> float:
         return self.declared_steepest
+
+    def __getstate__(self) -> dict[str, Any]:
+        for kept in self.cache.values():
+            if isinstance(kept, Formula):
+                dim = kept.structure.dim
+                require_unchanged("a Regularizer", kept.value, trace(self.function, dim, "the regularizer").value, dim)
+        return super().__getstate__()
 
     def __repr__(self) -> str:
         return "Regularizer(<function>)"

@@ -66,6 +66,7 @@ class Set(Part, ABC):
 
     def require_one_definition(self) -> None:
         """Refuse a subclass whose test of a point differs from the constraints that the solvers read."""
+        self.seal()
         changed = overridden(type(self))
         if changed and "constraints" not in changed:
             raise InputError(
@@ -101,6 +102,8 @@ class SimpleSet(Set):
         return 2 * float(self.reach(np.zeros(self.dim), norm))
 
     def _within(self, w: Array, tolerance: float) -> bool:
+        if self.violation(w) <= 0:
+            return True
         sides = abs(np.concatenate(self.limits()))
         extent = sides[sides < inf].max(initial=0)
         return self.violation(w) <= tolerance * max(abs(w).max(), min(extent, 1) or 1)

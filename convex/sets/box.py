@@ -42,6 +42,8 @@ class Box(SimpleSet):
         return float(np.maximum(self.lower - w, w - self.upper).max())
 
     def _within(self, w: Array, tolerance: float) -> bool:
+        if self.violation(w) <= 0:
+            return True
         # Each coordinate may have units of its own.
         sides = np.nan_to_num(abs(np.array(self.limits())), posinf=0).max(axis=0)
         units = np.minimum(np.where(sides > 0, sides, inf), max(abs(w).max(), 1))

@@ -1,6 +1,7 @@
 """Sets given by constraints. Their constants need solves, which the oracles do."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from regretlab.convex.arrays import count, finite, frozen, positive
 from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.template import variable
-from regretlab.convex.parts import cached
+from regretlab.convex.parts import cached, require_unchanged
 from regretlab.convex.sets.base import Set
 from regretlab.convex.sets.description import Description, Reading, read_constraints
 
@@ -67,6 +68,11 @@ class ConvexSet(Set):
     @cached
     def _read_function(self) -> Reading:
         return read_constraints(self.function, self.dim)
+
+    def __getstate__(self) -> dict[str, Any]:
+        kept, fresh = self._read_function(), read_constraints(self.function, self.dim)
+        require_unchanged("a ConvexSet", kept.description.excess, fresh.description.excess, self.dim)
+        return super().__getstate__()
 
     def __repr__(self) -> str:
         return f"ConvexSet(dim={self.dim})"

@@ -55,6 +55,10 @@ class Description(NamedTuple):
         linear = (self.A @ w - self.b).max(initial=-inf)
         return float(max([linear, *(np.max(part.value(w)) for part in self.curved)]))
 
+    def excess(self, w: Array) -> float:
+        """The sum of every constraint's value at w, which tells two sets apart."""
+        return float((self.A @ w - self.b).sum() + sum(np.sum(part.value(w)) for part in self.curved))
+
     def holds(self, w: Array, tolerance: float) -> bool:
         """Whether every constraint holds at w, to a tolerance that is relative to the size of w and of the set."""
         steepest = abs(self.A).max(axis=1, initial=0)

@@ -2,7 +2,7 @@
 
 import copy
 import pickle
-from dataclasses import FrozenInstanceError
+from dataclasses import FrozenInstanceError, dataclass
 
 import cloudpickle
 import cvxpy as cp
@@ -11,9 +11,12 @@ import pytest
 import scipy.sparse as sp
 
 import regretlab as rl
+from regretlab.convex.jit import kernel
+from regretlab.convex.losses.link import Kinked, Smooth
 from regretlab.convex.losses.rows import Rows
 from regretlab.convex.parts import behaves_as
-from regretlab.convex.sets import Set
+from regretlab.convex.sets import Set, ball, box
+from regretlab.convex.sets.kernel import set_kernel
 
 rng = np.random.default_rng(0)
 X, y = rng.normal(size=(8, 3)), rng.normal(size=8)
@@ -185,6 +188,7 @@ def test_a_redefined_loss_is_refused_wherever_it_comes_in(name):
         ("domain", rl.Box, [3], "contains"),
         ("regularizer", rl.Euclidean, [], "gradient"),
         ("regularizer", rl.Euclidean, [], "norm"),
+        ("regularizer", rl.Euclidean, [], "divergence"),
         ("regularizer", rl.Entropy, [], "terms"),
         ("penalty", rl.L1, [0.1], "value"),
     ],
@@ -192,7 +196,7 @@ def test_a_redefined_loss_is_refused_wherever_it_comes_in(name):
 def test_a_part_whose_forms_may_disagree_is_refused(keyword, base, arguments, name):
     parts = {"domain": rl.Simplex(3), keyword: overriding(base, name)(*arguments)}
     with pytest.raises(rl.InputError, match=f"Changed overrides {name}"):
-        rl.IOL(**parts)
+        rl.play(rl.IOL(**parts), SQUARED)
     with pytest.raises(rl.InputError, match=f"Changed overrides {name}"):
         rl.Oracle().solve(rl.Subproblem(**parts, a=1, b=1))
 
@@ -221,3 +225,89 @@ def test_whole_numbers_in_a_users_part_are_read_as_floats():
         game.iterates, rl.play(rl.COMiD(rl.Box(3), eta=0.3), rl.losses.Huber(X, y, 2.0)).iterates
     )
     assert game.stability > 1
+
+
+def test_a_subclass_cannot_be_edited_between_games():
+    @dataclass(frozen=True)
+    class Floored(rl.Ball):
+        floor: np.ndarray = None
+        slack = 0.0
+
+        def constraints(self, w):
+            return [*super().constraints(w), w >= self.floor - self.slack]
+
+    domain = Floored(3, 1.0, np.zeros(3))
+    rl.play(rl.IOL(domain, eta=0.1), SQUARED)
+    with pytest.raises(ValueError, match="read-only"):
+        domain.floor[:] = -1
+    with pytest.raises(FrozenInstanceError):
+        Floored(3, 1.0, np.zeros(3)).constraints = None
+    for part, name in (
+        (rl.losses.Pinball(X, y, 0.5), "quantile"),
+        (rl.losses.Huber(X, y), "threshold"),
+        (rl.L1(1), "weight"),
+    ):
+        with pytest.raises(AttributeError):
+            setattr(part, name, 0.25)
+
+
+def test_a_start_that_was_set_later_is_checked():
+    learner = rl.IOL(rl.Ball(3), eta=0.1)
+    learner.start = np.full(3, 5.0)
+    with pytest.raises(rl.InputError, match="start"):
+        rl.play(learner, SQUARED)
+
+
+@pytest.mark.parametrize("kind", ["domain", "regularizer", "penalty"])
+def test_a_function_that_has_changed_is_not_copied(kind):
+    size = [1.0]
+    part = {
+        "domain": lambda: rl.ConvexSet(3, lambda w: [cp.norm(w) <= size[0]]),
+        "regularizer": lambda: rl.Regularizer(lambda w: size[0] * cp.sum_squares(w)),
+        "penalty": lambda: rl.Penalty(lambda w: size[0] * cp.norm1(w)),
+    }[kind]()
+    learner = rl.IOL(**{"domain": rl.Ball(3), kind: part}, eta=0.1)
+    assert rl.play(learner, SQUARED).regret == pytest.approx(rl.sweep(learner, SQUARED, workers=1).regret[0])
+    size[0] = 3.0
+    with pytest.raises(rl.InputError, match="has changed"):
+        rl.sweep(learner, SQUARED, workers=1)
+
+
+@kernel
+def _no_conjugate(unused, y, slope):
+    return 0.0
+
+
+@kernel
+def _wrong_slope(unused, y, z):
+    return (z - y) ** 2 / 2, 2 * (z - y), 1.0
+
+
+SQUARE = rl.losses.Squared.link
+
+
+@pytest.mark.parametrize(
+    ("link", "fault"),
+    [
+        (rl.losses.Absolute.link, "value"),
+        (Smooth(SQUARE.slopes, _wrong_slope, SQUARE.conjugate), "derivative"),
+        (Smooth(SQUARE.slopes, SQUARE.derivatives, _no_conjugate), "conjugate"),
+        (Smooth(rl.losses.Absolute.link.slopes, SQUARE.derivatives, SQUARE.conjugate), "slopes"),
+        (Kinked(lambda unused, y: (-1.0, 1.0)), "@kernel"),
+    ],
+)
+def test_a_link_that_is_not_its_form_is_refused(link, fault):
+    mine = type("Mine", (Rows,), {"link": link, "form": staticmethod(rl.losses.Squared.form)})
+    with pytest.raises(rl.InputError, match=fault):
+        rl.play(rl.IOL(rl.Ball(3), eta=0.1), mine(X, y))
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize(("source", "fault"), [(box, "outside the set"), (ball, "CVXPY finds")])
+def test_a_sets_kernel_that_is_not_its_constraints_is_refused(source, fault, solver):
+    class Mine(rl.Ball):
+        def kernel(self):
+            return set_kernel(source._step, source._jacobian, self.limits(), radius=0.5)
+
+    with pytest.raises(rl.InputError, match=fault):
+        rl.play(rl.COMiD(Mine(3), eta=0.1), SQUARED, oracle=rl.Oracle(solver))

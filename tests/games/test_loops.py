@@ -173,3 +173,8 @@ def test_an_error_in_a_users_kernel_leaves_a_whole_player():
         stream.observe_all(Fussy(X[2:], np.r_[TARGETS[2:-1], 101]))
     stream.observe_all(good[stream.rounds :])
     assert_same_record(stream.game(), rl.play(learner, make(rl.losses.Absolute)), "resumed", same_start=True)
+
+
+def test_a_misspelt_memory_is_refused():
+    with pytest.raises(rl.InputError, match="memory must be"):
+        rl.Player(type("Typo", (Mixed,), {"memory": "Last"})(rl.Ball(DIM), eta=0.1))

@@ -390,3 +390,18 @@ def test_mixed_losses_of_version_1_open():
     # A sparse Huber loss with threshold 0.5, a Custom loss, and rounds 2 and 3 of a BlackBox.
     assert game.sequence.values(np.array([1.0, 2.0])).tolist() == [1.375, 3, 2, 3]
     assert game.losses[:1].tolist() == [0.375]
+
+
+def test_subclasses_that_the_first_release_saved_resume():
+    class PositiveBall(rl.Ball):
+        def constraints(self, w):
+            return [*super().constraints(w), w >= 0]
+
+    class Wide(rl.losses.Huber):
+        pass
+
+    player = rl.load(FIXTURES / "subclasses-v1.zip", domain=PositiveBall, loss=Wide)
+    assert player.game().sequence.threshold == 0.5
+    player.observe(Wide([1, 0], -9, 0.5))
+    player.observe(Wide([1, 0], -9, 0.5))
+    np.testing.assert_allclose(player.game().iterates[2:], [[0.125, 0.125], [0, 0.125], [0, 0.125]], atol=1e-4)

@@ -14,7 +14,7 @@ def halving(problem, delta, start):
     """Halves its way to the minimiser of <theta, w> + ||w||^2 / 2."""
     w = start
     for _ in range(100):
-        w = (w - problem.theta) / 2
+        w -= (w + problem.theta) / 2  # In place, which must not reach the game.
         yield Proposal(w)
 
 
@@ -35,7 +35,9 @@ def test_the_oracle_stops_at_the_first_point_within_delta_and_knows_its_gap(monk
     slopes = game.iterates[1:] - game.iterates[:-1] + 0.5 * G
     residuals = np.sum(slopes * game.iterates[1:] + 9 * abs(slopes), axis=1)
     np.testing.assert_allclose(game.residuals, residuals, atol=1e-12)
-    assert rl.verify(game).ok
+    assert rl.verify(game).ok and game.stability > 1
+    with pytest.raises(rl.InputError, match="a sweep takes only"):
+        rl.sweep(game.learner, game.sequence, solvers="mine")
 
 
 def test_a_solver_that_falls_short_is_recorded_as_it_is(monkeypatch, tmp_path):
