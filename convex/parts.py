@@ -55,6 +55,17 @@ def is_built_in(part: object) -> bool:
     return type(part).__module__.startswith("regretlab.")
 
 
+def brings_kernel(cls: type) -> bool:
+    """Whether a class's `kernel` is a user's work, and not that of a finished built-in class."""
+    return _brings_kernel(cls)
+
+
+@lru_cache(maxsize=1024)
+def _brings_kernel(cls: Any) -> bool:
+    ours = [base for base in cls.__mro__ if base.__module__.startswith("regretlab.") and not isabstract(base)]
+    return not any(getattr(base, "kernel", None) is cls.kernel for base in ours)
+
+
 class Part:
     """A value that never changes: each attribute is set once, and its arrays are read-only.
 
@@ -72,14 +83,19 @@ class Part:
             value = frozen(value.copy())
         object.__setattr__(self, name, value)
 
-    def seal(self) -> None:
-        """From its first game on, a part takes no new attribute, and even arrays that a dataclass set are its own."""
-        if not hasattr(self, "_in_use"):
-            attributes = vars(self)
-            for name, value in attributes.items():
-                if isinstance(value, np.ndarray) and value.flags.writeable:
-                    attributes[name] = frozen(value.copy())
-            object.__setattr__(self, "_in_use", True)
+    def seal(self) -> bool:
+        """From its first game on, a part takes no new attribute, and even arrays that a dataclass set are its own.
+
+        Returns whether this is that first game.
+        """
+        if hasattr(self, "_in_use"):
+            return False
+        attributes = vars(self)
+        for name, value in attributes.items():
+            if isinstance(value, np.ndarray) and value.flags.writeable:
+                attributes[name] = frozen(value.copy())
+        object.__setattr__(self, "_in_use", True)
+        return True
 
     def __delattr__(self, name: str) -> None:
         raise FrozenInstanceError(f"cannot delete {name}: a {type(self).__name__} is frozen")

@@ -13,7 +13,7 @@ import numpy as np
 
 from regretlab.convex.arrays import Array, contiguous
 from regretlab.convex.jit import Matrix, Vector, inline, kernel, unchecked
-from regretlab.convex.parts import is_built_in
+from regretlab.convex.parts import brings_kernel
 from regretlab.convex.regularizers import BaseRegularizer, Euclidean
 from regretlab.convex.regularizers import kernel as regularizers
 from regretlab.convex.regularizers.kernel import EUCLIDEAN, RegularizerKernel
@@ -78,9 +78,9 @@ def closed_part(problem: Subproblem, around: SimpleSet) -> ClosedForm:
 
 
 def _kernel_on(domain: Set, region: SetKernel, R: BaseRegularizer) -> RegularizerKernel | None:
-    """R's kernel on the set. If either is a user's, the two are first tested."""
+    """R's kernel on the set. If either kernel is a user's, the two are first tested."""
     compiled = R.kernel(region)
-    if not (is_built_in(domain) and (compiled is None or is_built_in(R))):
+    if brings_kernel(type(domain)) or (compiled is not None and brings_kernel(type(R))):
         tested, used = (_EUCLIDEAN_R, EUCLIDEAN) if compiled is None else (R, compiled)
         form = ClosedForm(region, used, a=1.0, l1=0.0, l2=0.0)
         require_agreement(

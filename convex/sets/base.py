@@ -17,6 +17,8 @@ from regretlab.convex.parts import Part, cached, drop_closed_forms, is_built_in,
 from regretlab.convex.sets.description import Description, Reading, read_constraints
 from regretlab.convex.sets.kernel import SetKernel
 
+_CLOSED_FORMS = ("violation", "_within", "describe", "kernel")
+
 
 class Set(Part, ABC):
     """Where the learner plays. `constraints` defines it, and the rest follows from them unless a subclass knows better.
@@ -30,7 +32,7 @@ class Set(Part, ABC):
     defined_by = ("constraints", "violation", "contains")
 
     def __init_subclass__(cls) -> None:
-        drop_closed_forms(cls, Set, ("violation", "_within", "describe", "kernel"))
+        drop_closed_forms(cls, Set, _CLOSED_FORMS)
 
     @abstractmethod
     def constraints(self, w: cp.Variable) -> list[cp.Constraint]:
@@ -66,7 +68,8 @@ class Set(Part, ABC):
 
     def require_one_definition(self) -> None:
         """Refuse a subclass whose test of a point differs from the constraints that the solvers read."""
-        self.seal()
+        if self.seal() and not is_built_in(self):  # A method may have been put on its class since that was made.
+            drop_closed_forms(type(self), Set, _CLOSED_FORMS)
         changed = overridden(type(self))
         if changed and "constraints" not in changed:
             raise InputError(

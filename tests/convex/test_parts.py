@@ -311,3 +311,25 @@ def test_a_sets_kernel_that_is_not_its_constraints_is_refused(source, fault, sol
 
     with pytest.raises(rl.InputError, match=fault):
         rl.play(rl.COMiD(Mine(3), eta=0.1), SQUARED, oracle=rl.Oracle(solver))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("dim", [1, 3, 40])
+def test_a_right_kernel_is_never_refused(dim):
+    def renamed(base, *arguments):
+        return type("Renamed", (base,), {"kernel": lambda *given: base.kernel(*given)})(*arguments)
+
+    barriers = [renamed(rl.Entropy), renamed(rl.LogBarrier), renamed(rl.Tsallis)]
+    pairs = [(renamed(base, dim), rl.Euclidean()) for base in (rl.Ball, rl.L1Ball, rl.Space, rl.Simplex)]
+    pairs += [(domain, R) for R in barriers for domain in (renamed(rl.Simplex, dim), renamed(rl.Box, dim, 0, 1e3))]
+    for domain, R in pairs:
+        game = rl.play(rl.MirrorDescent(domain, eta=0.1, regularizer=R), rl.losses.Linear(np.ones(dim)))
+        assert set(game.solvers) == {"kernel"}
+
+
+def test_a_method_that_is_put_on_a_class_later_redefines_it():
+    class Later(rl.Ball):
+        pass
+
+    Later.constraints = lambda self, w: [cp.norm(w) <= 1, w >= 0]
+    assert rl.play(rl.IOL(Later(3), eta=0.3), SQUARED).iterates.min() >= -1e-12
