@@ -129,7 +129,7 @@ def newton(problem: Packed, delta: float, start: Array, answer: Answer, workspac
     return Outcome(best.gap, enough(min(scale, 1.0), best.rounding), best.minimum, False, iteration)
 
 
-@subroutine
+@spliced
 def _survey_kinks(problem: Packed, w: Array, table: _Table) -> tuple[float, float]:
     """Centre each kink on its last multiplier. Returns the typical |x.w - y|, and the rounding felt at the kinks."""
     rows = len(problem.y)
@@ -143,7 +143,7 @@ def _survey_kinks(problem: Packed, w: Array, table: _Table) -> tuple[float, floa
     return error if error > 0 else 1.0, ROUNDING * targets / 8
 
 
-@subroutine
+@spliced
 def _smoothed_problem_is_solved(bound: _Bound, slack: float, merit: float, last_merit: float) -> bool:
     """Whether what more steps could gain is small beside the slack."""
     return bound.descent <= slack / 10 or abs(last_merit - merit) <= _SOLVED * slack + 1e-14 * abs(merit)
@@ -187,7 +187,7 @@ def _measure(problem: Packed, softness: float, w: Array, table: _Table, gradient
     return merit + without_rows(problem, w), slack
 
 
-@subroutine
+@spliced
 def _bound(
     problem: Packed, w: Array, slack: float, kink_rounding: float, table: _Table, gradient: _Gradient, work: Array
 ) -> _Bound:
@@ -265,7 +265,7 @@ def _hessian(problem: Packed, bends: Array, H: Array, chunk: Array) -> None:
             filled = 0
 
 
-@subroutine
+@spliced
 def _step(
     problem: Packed,
     softness: float,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regretlab.convex.arrays import Array, frozen
-from regretlab.convex.jit import Address, FrozenMatrix, FrozenVector, Matrix, Vector, prototype, subroutine
+from regretlab.convex.jit import Address, FrozenMatrix, FrozenVector, Matrix, Vector, inline, prototype, subroutine
 from regretlab.convex.losses.link import Link, derivatives
 from regretlab.convex.vectors import dot
 from regretlab.oracles import closed_form
@@ -101,7 +101,7 @@ def call_method(
     raise NotImplementedError
 
 
-@subroutine
+@inline
 def without_rows(problem: Packed, w: Array) -> float:
     """The objective at w, less the sum over the rows."""
     total = closed_form.objective(problem.form, problem.theta, w)[0]

@@ -10,7 +10,7 @@ from math import sqrt
 from typing import NamedTuple
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import spliced, subroutine
+from regretlab.convex.jit import inline, spliced, subroutine
 from regretlab.convex.vectors import add, combine, copy, dot
 from regretlab.oracles.closed_form import ClosedForm, is_quadratic, jacobian, prox
 from regretlab.oracles.kernels.cholesky import cholesky, cholesky_solve
@@ -78,7 +78,7 @@ def model_minimum(form: ClosedForm, slope: Array, H: Array, w: Array, v: Array, 
         pull *= _WEAKENING
 
 
-@subroutine
+@inline
 def _evaluate(dual: _Dual, spare: Array) -> None:
     """Bring the slope, v and the gradient up to date with u."""
     copy(dual.base, dual.slope)
