@@ -25,6 +25,7 @@ from regretlab.oracles.oracle import Oracle
 # Compiled code cannot be interrupted, so it plays blocks of rounds, doubled or halved to last about this long.
 _BLOCK_SECONDS = 0.05
 _FIRST_BLOCK, _LONGEST_BLOCK = 16, 8192
+_EXACT = Oracle()
 
 
 class Player:
@@ -232,4 +233,4 @@ def checked(learner: Learner, oracle: Oracle | None) -> Oracle:
     """The oracle to use, once both arguments are known to be what they should."""
     if not hasattr(typed(learner, Learner, "learner", "like rl.IOL(rl.Ball(dim))"), "regularizer"):
         raise InputError(f"{type(learner).__name__}.__init__ must call super().__init__(domain)")
-    return typed(oracle, Oracle | None, "oracle", "an rl.Oracle") or Oracle()
+    return typed(oracle, Oracle | None, "oracle", "an rl.Oracle") or _EXACT
