@@ -16,6 +16,7 @@ from numba.extending import register_jitable
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
 from regretlab.convex.internals import cached_on_disk, caller_by_address, machine_address, numba_options, tuple_type
+from regretlab.convex.parts import is_ours
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -35,7 +36,7 @@ _SCALARS = {float: numba.float64, int: numba.int64, bool: numba.boolean, type(No
 def _compiled(function: F, *, allocates: bool, **options: Any) -> F:
     compiled = numba.njit(**options, **numba_options(allocates))(function)
     # Numba would not notice that a global in a user's kernel has another value in the next run.
-    return cast(F, cached_on_disk(compiled) if function.__module__.startswith("regretlab.") else compiled)
+    return cast(F, cached_on_disk(compiled) if is_ours(function) else compiled)
 
 
 def jit(function: F) -> F:

@@ -50,9 +50,14 @@ def _behaves_as(cls: Any, kind: Any) -> bool:
     return issubclass(cls, kind) and not _overridden(cls, kind)
 
 
+def is_ours(code: Any) -> bool:
+    """Whether a class or a function was written in this package."""
+    return code.__module__.startswith("regretlab.")
+
+
 def is_built_in(part: object) -> bool:
     """Whether the part's class is ours, and not a user's own or their subclass of ours."""
-    return type(part).__module__.startswith("regretlab.")
+    return is_ours(type(part))
 
 
 def brings_kernel(cls: type) -> bool:
@@ -62,7 +67,7 @@ def brings_kernel(cls: type) -> bool:
 
 @lru_cache(maxsize=1024)
 def _brings_kernel(cls: Any) -> bool:
-    ours = [base for base in cls.__mro__ if base.__module__.startswith("regretlab.") and not isabstract(base)]
+    ours = [base for base in cls.__mro__ if is_ours(base) and not isabstract(base)]
     return not any(getattr(base, "kernel", None) is cls.kernel for base in ours)
 
 
@@ -79,9 +84,7 @@ class Part:
     def __setattr__(self, name: str, value: Any) -> None:
         if name in vars(self) or name in self.defined_by or hasattr(self, "_in_use"):
             raise FrozenInstanceError(f"cannot change {name}: a {type(self).__name__} is frozen, so make a new one")
-        if isinstance(value, np.ndarray) and value.flags.writeable:
-            value = frozen(value.copy())
-        object.__setattr__(self, name, value)
+        object.__setattr__(self, name, _private(value))
 
     def seal(self) -> bool:
         """From its first game on, a part takes no new attribute, and even arrays that a dataclass set are its own.
@@ -90,10 +93,7 @@ class Part:
         """
         if hasattr(self, "_in_use"):
             return False
-        attributes = vars(self)
-        for name, value in attributes.items():
-            if isinstance(value, np.ndarray) and value.flags.writeable:
-                attributes[name] = frozen(value.copy())
+        vars(self).update({name: _private(value) for name, value in vars(self).items()})
         object.__setattr__(self, "_in_use", True)
         return True
 
@@ -140,6 +140,11 @@ class Part:
         return self
 
 
+def _private(value: Any) -> Any:
+    """The value, or a read-only copy if it is an array that someone could still change."""
+    return frozen(value.copy()) if isinstance(value, np.ndarray) and value.flags.writeable else value
+
+
 @lru_cache(maxsize=64)
 def _shared_cache(identity: Hashable) -> dict[Hashable, Any]:
     return {}
@@ -171,6 +176,22 @@ def drop_closed_forms(cls: type, general: type[Part], names: tuple[str, ...]) ->
     for name in names:
         if any(getattr(cls, name) is getattr(base, name) for base in redefined):
             setattr(cls, name, vars(general)[name])
+
+
+def require_defined_by_form(part: Part, general: type[Part], names: tuple[str, ...], instead: str) -> None:
+    """Seal a part, and refuse it if it overrides its values but not its CVXPY form, which is what the solvers read.
+
+    `general` and `names` are those of `drop_closed_forms`, and `instead` is the class that takes a user's function.
+    """
+    cls, form = type(part), general.defined_by[0]
+    if part.seal() and not is_built_in(part):  # A method may have been put on its class since that was made.
+        drop_closed_forms(cls, general, names)
+    changed = overridden(cls)
+    if changed and form not in changed:
+        raise InputError(
+            f"{cls.__name__} overrides {changed[0]} but not {form}, which is what the solvers read; "
+            f"override {form}, or use {instead}"
+        )
 
 
 def require_unchanged(name: str, kept: Callable[[Array], Any], fresh: Callable[[Array], Any], dim: int) -> None:

@@ -13,7 +13,7 @@ from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.formula import Formula
 from regretlab.convex.expressions.tracing import trace
 from regretlab.convex.norms import L2_NORM, Norm
-from regretlab.convex.parts import Part, behaves_as, cached, drop_closed_forms, is_built_in, overridden
+from regretlab.convex.parts import Part, behaves_as, cached, drop_closed_forms, require_defined_by_form
 from regretlab.convex.regularizers.kernel import (
     RegularizerKernel,
     write_mirror,
@@ -99,14 +99,7 @@ class BaseRegularizer(Part, ABC):
 
     def require_one_definition(self) -> None:
         """Refuse a subclass whose values differ from the expression that the solvers read."""
-        if self.seal() and not is_built_in(self):  # A method may have been put on its class since that was made.
-            drop_closed_forms(type(self), BaseRegularizer, _CLOSED_FORMS)
-        changed = overridden(type(self))
-        if changed and "expression" not in changed:
-            raise InputError(
-                f"{type(self).__name__} overrides {changed[0]} but not expression, which is what the solvers read; "
-                "override expression, or use rl.Regularizer"
-            )
+        require_defined_by_form(self, BaseRegularizer, _CLOSED_FORMS, instead="rl.Regularizer")
 
 
 class Barrier(BaseRegularizer):

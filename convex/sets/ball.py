@@ -11,8 +11,8 @@ from regretlab.convex.jit import kernel
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.parts import cached
 from regretlab.convex.sets.base import NormBall
-from regretlab.convex.sets.kernel import SetKernel, set_kernel
-from regretlab.convex.vectors import lengths, soft_threshold
+from regretlab.convex.sets.kernel import SetKernel, set_kernel, write_pull
+from regretlab.convex.vectors import lengths
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +39,7 @@ class Ball(NormBall):
 @kernel
 def _step(region: SetKernel, slope: Array, curvature: float, l1: float, w: Array, spare: Array) -> None:
     """Soft-threshold the slope, and follow it for 1 / curvature or as far as the sphere."""
-    for i in range(len(w)):
-        w[i] = soft_threshold(-slope[i], l1)
+    write_pull(slope, l1, w)
     total, squares = lengths(w)
     if total == 0:
         return
@@ -56,8 +55,7 @@ def _jacobian(
 ) -> None:
     """Inside, w moves by 1 / curvature. On the sphere it moves by radius / ||pull||, and only along the sphere."""
     pull = normal
-    for i in range(len(w)):
-        pull[i] = soft_threshold(slope[i], l1)
+    write_pull(slope, l1, pull)
     length = sqrt(lengths(pull)[1])
     on_sphere = length / curvature > region.radius
     stride = region.radius / length if on_sphere else 1 / curvature

@@ -13,7 +13,7 @@ from regretlab.convex.arrays import Array, count, floats, positive
 from regretlab.convex.errors import EmptySetError, InputError
 from regretlab.convex.expressions.template import variable
 from regretlab.convex.norms import L2_NORM, Norm
-from regretlab.convex.parts import Part, cached, drop_closed_forms, is_built_in, overridden
+from regretlab.convex.parts import Part, cached, drop_closed_forms, is_built_in, overridden, require_defined_by_form
 from regretlab.convex.sets.description import Description, Reading, read_constraints
 from regretlab.convex.sets.kernel import SetKernel
 
@@ -68,14 +68,7 @@ class Set(Part, ABC):
 
     def require_one_definition(self) -> None:
         """Refuse a subclass whose test of a point differs from the constraints that the solvers read."""
-        if self.seal() and not is_built_in(self):  # A method may have been put on its class since that was made.
-            drop_closed_forms(type(self), Set, _CLOSED_FORMS)
-        changed = overridden(type(self))
-        if changed and "constraints" not in changed:
-            raise InputError(
-                f"{type(self).__name__} overrides {changed[0]} but not constraints, which is what the solvers read; "
-                "override constraints, or use rl.ConvexSet"
-            )
+        require_defined_by_form(self, Set, _CLOSED_FORMS, instead="rl.ConvexSet")
         region = None if is_built_in(self) else self.kernel()
         if region is not None and not region.lower.shape == region.upper.shape == (self.dim,):
             raise InputError(f"the limits in {type(self).__name__}'s kernel must each have shape ({self.dim},)")
@@ -105,11 +98,12 @@ class SimpleSet(Set):
         return 2 * float(self.reach(np.zeros(self.dim), norm))
 
     def _within(self, w: Array, tolerance: float) -> bool:
-        if self.violation(w) <= 0:
+        excess = self.violation(w)
+        if excess <= 0:
             return True
         sides = abs(np.concatenate(self.limits()))
         extent = sides[sides < inf].max(initial=0)
-        return self.violation(w) <= tolerance * max(abs(w).max(), min(extent, 1) or 1)
+        return excess <= tolerance * max(abs(w).max(), min(extent, 1) or 1)
 
     @property
     def bounded(self) -> bool:

@@ -39,15 +39,19 @@ class Box(SimpleSet):
         return [sign * w[kept] <= sign * side[kept] for side, sign, kept in sides if len(kept)]
 
     def violation(self, w: Array) -> float:
-        return float(np.maximum(self.lower - w, w - self.upper).max())
+        return float(self._excesses(w).max())
+
+    def _excesses(self, w: Array) -> Array:
+        return np.maximum(self.lower - w, w - self.upper)
 
     def _within(self, w: Array, tolerance: float) -> bool:
-        if self.violation(w) <= 0:
+        excesses = self._excesses(w)
+        if excesses.max() <= 0:
             return True
         # Each coordinate may have units of its own.
         sides = np.nan_to_num(abs(np.array(self.limits())), posinf=0).max(axis=0)
         units = np.minimum(np.where(sides > 0, sides, inf), max(abs(w).max(), 1))
-        return bool((np.maximum(self.lower - w, w - self.upper) <= tolerance * np.maximum(abs(w), units)).all())
+        return bool((excesses <= tolerance * np.maximum(abs(w), units)).all())
 
     def support(self, G: Any) -> Any:
         rising, falling = (abs(G) + G) / 2, (abs(G) - G) / 2

@@ -10,8 +10,8 @@ from math import copysign, sqrt
 from typing import NamedTuple
 
 from regretlab.convex.arrays import Array, contiguous, frozen
-from regretlab.convex.jit import Address, FrozenVector, Vector, address_of, kernel, prototype
-from regretlab.convex.vectors import lengths
+from regretlab.convex.jit import Address, FrozenVector, Vector, address_of, inline, kernel, prototype
+from regretlab.convex.vectors import lengths, soft_threshold
 
 
 class SetKernel(NamedTuple):
@@ -67,6 +67,13 @@ def set_kernel(
     lower, upper = (frozen(contiguous(side)) for side in limits)
     addresses = address_of(step, call_step), address_of(jacobian, call_jacobian)
     return SetKernel(*addresses, lower, upper, float(radius), is_box, is_simplex)
+
+
+@inline
+def write_pull(slope: Array, l1: float, pull: Array) -> None:
+    """What is left of -slope once l1 has had its share. With no set, w(slope) is this over the curvature."""
+    for i in range(len(pull)):
+        pull[i] = soft_threshold(-slope[i], l1)
 
 
 @kernel

@@ -12,9 +12,9 @@ from regretlab.convex.jit import kernel
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.parts import cached
 from regretlab.convex.sets.base import NormBall
-from regretlab.convex.sets.kernel import SetKernel, keep_on_face, set_kernel
+from regretlab.convex.sets.kernel import SetKernel, keep_on_face, set_kernel, write_pull
 from regretlab.convex.sets.simplex import fill_simplex, vertex_reach
-from regretlab.convex.vectors import lengths, soft_threshold
+from regretlab.convex.vectors import lengths
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +42,7 @@ class L1Ball(NormBall):
 @kernel
 def _step(region: SetKernel, slope: Array, curvature: float, l1: float, w: Array, spare: Array) -> None:
     """Soft-threshold the slope. If that step leaves the ball, the sizes of w solve a problem on a simplex."""
-    for i in range(len(w)):
-        w[i] = soft_threshold(-slope[i], l1)
+    write_pull(slope, l1, w)
     total, stride = lengths(w)[0], 1 / curvature
     if total == 0:
         return
@@ -64,8 +63,7 @@ def _jacobian(
 ) -> None:
     """Inside, w moves by 1 / curvature. On a face its zeros stay, and so does its norm."""
     pull, stride = normal, 1 / curvature
-    for i in range(len(w)):
-        pull[i] = soft_threshold(slope[i], l1)
+    write_pull(slope, l1, pull)
     on_face = lengths(pull)[0] * stride > region.radius
     for i in range(len(w)):
         diagonal[i] = 0.0 if (w[i] == 0) & (on_face | (l1 > 0)) else stride

@@ -9,7 +9,7 @@ import numpy as np
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError, RegretlabError, locate
 from regretlab.convex.losses.chain import Chain
-from regretlab.convex.parts import overridden
+from regretlab.convex.parts import is_ours, overridden
 from regretlab.games.game import Game
 from regretlab.games.player import Player
 from regretlab.games.saving import archive, state
@@ -109,11 +109,11 @@ def _checks(game: Game, needs: dict[str, list[str]]) -> dict[str, Any]:
 
 def _test(game: Game, checks: dict[str, Any]) -> None:
     for keyword, saved in checks.items():
+        if keyword != "loss" and _as_its_parent(game, keyword, saved):
+            continue
         places = saved.get("rounds", np.arange(1, len(saved["points"]) + 1))
         with np.errstate(all="ignore"):
             found = _evaluate(game, keyword, saved["points"], places)
-        if keyword != "loss" and _as_its_parent(game, keyword, saved):
-            continue
         require_same(keyword, found, saved["values"], "in round" if "rounds" in saved else "at test point", places)
 
 
@@ -122,7 +122,7 @@ def _as_its_parent(game: Game, keyword: str, saved: dict[str, Any]) -> bool:
     part = getattr(game.learner, keyword)
     if not overridden(type(part)):
         return False
-    parent = next(base for base in type(part).__mro__ if base.__module__.startswith("regretlab."))
+    parent = next(base for base in type(part).__mro__ if is_ours(base))
     method = getattr(parent, "violation" if keyword == "domain" else "value")
     with np.errstate(all="ignore"):
         return np.allclose([method(part, w) for w in saved["points"]], saved["values"], rtol=1e-9, equal_nan=True)
