@@ -55,6 +55,7 @@ from .convex.sets import Simplex as Simplex
 from .convex.sets import Space as Space
 from .estimators import OnlineClassifier as OnlineClassifier
 from .estimators import OnlineRegressor as OnlineRegressor
+from .games.certify import certify as certify
 from .games.game import Game as Game
 from .games.play import Interrupted as Interrupted
 from .games.play import play as play

@@ -55,6 +55,9 @@ class BasePenalty:
     def __bool__(self) -> bool:
         return bool(self.l1 or self.l2 or self.functions)
 
+    def without_l1(self) -> "BasePenalty":
+        return BasePenalty(0.0, self.l2, self.functions, self.declared_lipschitz, self.declared_curvature, self._traces)
+
     def require_one_definition(self) -> None:
         """Refuse a subclass whose values differ from the weights and functions that the solvers read."""
         if changed := overridden(type(self)):

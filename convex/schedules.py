@@ -13,6 +13,7 @@ from regretlab.convex.arrays import Array, floats, frozen, positive, require_pre
 from regretlab.convex.errors import InputError
 
 ScheduleLike: TypeAlias = ArrayLike | Callable[[int], float]
+MOST_ITERATIONS = 10**9  # Cone solvers count theirs in 32 bits.
 
 
 @dataclass(frozen=True)
@@ -118,3 +119,21 @@ class Schedule:
         if isinstance(self.rule, Power):
             return str(self.rule)
         return "<function of t>" if callable(self.rule) else f"<{len(self.rule)} values>"
+
+
+class Budget(Schedule):
+    """The most iterations that each round may take. A schedule's values are rounded down."""
+
+    def __init__(self, rule: ScheduleLike) -> None:
+        super().__init__(rule, "iterations")
+        if isinstance(rule, bool) or (isinstance(self.rule, float) and not self.rule.is_integer()):
+            raise InputError(f"iterations must be a whole number or a schedule, not {rule!r}")
+        if isinstance(self.rule, float):
+            self.at(1)
+
+    def at(self, t: int) -> int:
+        value = self(t)
+        whole = int(value * (1 + 1e-12))  # A root that is a whole number may come out just below it.
+        if not 1 <= whole <= MOST_ITERATIONS:
+            raise InputError(f"iterations must be from 1 to {MOST_ITERATIONS:,}, not {value:g}")
+        return whole

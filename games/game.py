@@ -40,11 +40,13 @@ class Game(Record):
         forward_losses: (l_t + r)(w_{t+1}).
         steps: ||w_t - w_{t+1}||, in `norm`.
         etas: The rate: eta_t, or RDA's beta_t.
-        deltas: The errors allowed.
+        deltas: The errors allowed; or the gaps, where the oracle promised nothing.
         gaps: Certified upper bounds on the errors made.
         residuals: E_t of bound C; infinite where there is none.
         iterations: The solvers' iterations, over all their tries.
         uncertified: Whether each gap is above the delta asked, or where that was 0, above 1e-8 of the problem's scale.
+        solver_seconds, certificate_seconds: The time that went to finding each point, and to proving its gap. A kernel
+            does both at once, which counts as the solver's. NaN where it was not measured.
     """
 
     learner: Learner

@@ -55,12 +55,14 @@ def play_round(learner: Learner, oracle: Oracle, state: State, loss: Losses, ahe
         step=norm(new - w),
         gradient_norm=nan if gradient is None else norm.dual(gradient),
         eta=eta,
-        delta=solves.delta,
+        delta=solves.delta if oracle.promises else update.gap,
         gap=update.gap,
-        exact=update.exact,
+        exact=update.exact or not oracle.promises,
         residual=update.residual,
         iterations=update.iterations,
         solver_code=state.solver_code(update.solver),
+        solver_seconds=update.solver_seconds,
+        certificate_seconds=update.certificate_seconds,
     )
     if len(state.iterates):
         state.iterates[t] = new
@@ -97,7 +99,7 @@ class _Solves:
         return self.oracle.update(problem, self.t, self.delta, start, self.ahead)
 
     def update(self, posed: Any, mirror: Array) -> Solution:
-        """The next point, from what `pose` returned, with the largest gap and all the iterations of the round."""
+        """The next point, from what `pose` returned, with the largest gap and all the work of the round."""
         if posed is None:
             update = Solution(self.w, mirror, gap=0.0, residual=0.0, iterations=0, solver=NO_SOLVER)
         elif isinstance(posed, Subproblem):
@@ -108,6 +110,8 @@ class _Solves:
             update.gap = max(update.gap, found.gap)
             update.exact = update.exact and found.exact
             update.iterations += found.iterations
+            update.solver_seconds += found.solver_seconds
+            update.certificate_seconds += found.certificate_seconds
             update.solver = found.solver if update.solver == NO_SOLVER else update.solver
         return update
 

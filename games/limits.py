@@ -14,6 +14,7 @@ from regretlab.games.memory import NEGLIGIBLE, require_bytes
 from regretlab.games.record import COLUMNS
 from regretlab.oracles.kernels.packed import newton_workspace, small_workspace
 from regretlab.oracles.kernels.route import kernel_form
+from regretlab.oracles.methods import FIRST_ORDER
 from regretlab.oracles.oracle import Oracle
 
 MOST_ROUNDS, MOST_DIMENSIONS = 10**9, 10**8
@@ -61,7 +62,8 @@ def estimate(learner: Learner, rounds: int, oracle: Oracle, keep_iterates: bool,
     """The bytes that a game and its regret add at their peak, by what takes them and how to avoid that."""
     dim, keeps_all = learner.domain.dim, keeps_all_losses(learner)
     table = _FLOAT * rounds * dim
-    conic = oracle.solver != "auto" or not _has_kernel(learner, learner.regularizer, losses)
+    through_cvxpy = isinstance(oracle.solver, str) and oracle.solver not in ("auto", *FIRST_ORDER)
+    conic = through_cvxpy or not _has_kernel(learner, learner.regularizer, losses)
     needs = {
         _RECORD: rounds * (_RECORDED_ROUND + _NEWTON_LOSS * (2 if keeps_all else 1)),  # The comparator has its own.
         "the solver: use a smaller dimension": dim * (_CONIC_COORDINATE if conic else _COORDINATE),

@@ -169,6 +169,7 @@ class Player:
             began, before, target = perf_counter(), t, min(stop, t + block)
             if loop is not None:
                 t = loop.run(rows, 0 if keeps_all else first, t, target)
+                self.state.share_time(before, t, perf_counter() - began)
             if t < target:
                 loss = losses[t - first] if stop > first + 1 else losses
                 play_round(self.learner, self.oracle, self.state, loss, self._loss_after(t + 1))
@@ -233,4 +234,10 @@ def checked(learner: Learner, oracle: Oracle | None) -> Oracle:
     """The oracle to use, once both arguments are known to be what they should."""
     if not hasattr(typed(learner, Learner, "learner", "like rl.IOL(rl.Ball(dim))"), "regularizer"):
         raise InputError(f"{type(learner).__name__}.__init__ must call super().__init__(domain)")
-    return typed(oracle, Oracle | None, "oracle", "an rl.Oracle") or _EXACT
+    oracle = typed(oracle, Oracle | None, "oracle", "an rl.Oracle") or _EXACT
+    if type(oracle).solve is not Oracle.solve:
+        raise InputError(
+            f"{type(oracle).__name__} overrides solve, which a game does not call; "
+            "pass your solver as a function, as in rl.Oracle(function)"
+        )
+    return oracle

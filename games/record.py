@@ -43,6 +43,9 @@ class Record:
     iterations: Annotated[Array, Kept(np.int64, heading="iterations")]
     solver_codes: Annotated[Array, Kept(np.int8, saved="solvers", heading="solver")]  # Into `Game.solver_names`.
     uncertified: Annotated[Array, Kept(bool)]
+    # These differ from run to run, so the table of a game leaves them out.
+    solver_seconds: Annotated[Array, Kept()]
+    certificate_seconds: Annotated[Array, Kept()]
 
 
 class Column(NamedTuple):
@@ -82,6 +85,8 @@ def write_round(
     residual: float,
     iterations: int,
     solver_code: int,
+    solver_seconds: float,
+    certificate_seconds: float,
 ) -> None:
     """Write one round to `Columns`. The forward values are at w_{t+1}, and the tangent is g_t.w.
 
@@ -99,6 +104,8 @@ def write_round(
     record.iterations[place] = iterations
     record.solver_codes[place] = solver_code
     record.uncertified[place] = missed(gap, delta, exact)
+    record.solver_seconds[place] = solver_seconds
+    record.certificate_seconds[place] = certificate_seconds
 
 
 def empty_columns(rounds: int) -> Any:

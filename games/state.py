@@ -96,6 +96,11 @@ class State:
             self.solver_names.append(name)
         return self.solver_names.index(name)
 
+    def share_time(self, first: int, stop: int, seconds: float) -> None:
+        """Charge the time of a block of compiled rounds to its solves, in equal shares."""
+        if stop > first:
+            self.columns.solver_seconds[first - self.forgotten : stop - self.forgotten] = seconds / (stop - first)
+
     def make_room(self, rounds: int) -> None:
         """Grow the arrays to hold this many rounds, and at least to double."""
         size, position = max(rounds, 2 * self.rounds), self.position

@@ -24,9 +24,7 @@ def central_point(domain: Set) -> Array:
 @cached
 def _central_point(domain: Set) -> Array:
     origin = np.zeros(domain.dim)
-    if behaves_as(domain, FiniteSet):
-        return domain.points[np.argmin(np.vecdot(domain.points, domain.points))]
-    if domain.kernel() is not None:
+    if behaves_as(domain, FiniteSet) or domain.kernel() is not None:
         return frozen(nearest_point(domain, origin))
     if domain.violation(origin) <= 0:
         return origin

@@ -42,12 +42,18 @@ def solve(
     start: Array,
     solve_model: Callable[[Subproblem, float, Array], Proposal],
     solve_quickly: Callable[[Subproblem, float, Array], Certificate],
+    budget: int | None = None,
 ) -> Proposal:
-    """The best point met. `solve_model` gives the lower bounds; `solve_quickly` only finds places to cut."""
+    """The best point met. `solve_model` gives the lower bounds; `solve_quickly` only finds places to cut.
+
+    Under a budget, an iteration is one solve of the model.
+    """
     search = _Kelley(problem, delta, start)
+    if budget is not None:
+        return search.close_gap(lambda *model: solve_model(*model)._replace(iterations=1), min(budget, _MOST_STEPS))
     if delta <= _SCOUTED * search.scale().unit and len(start) <= WIDEST:
         search.scout(solve_quickly)
-    return search.close_gap(solve_model)
+    return search.close_gap(solve_model, _MOST_STEPS)
 
 
 class _Kelley:
@@ -109,14 +115,14 @@ class _Kelley:
             elif (refusals := refusals + 1) > 2 + dim // 2:
                 return
 
-    def close_gap(self, solve: Callable[[Subproblem, float, Array], Proposal]) -> Proposal:
+    def close_gap(self, solve: Callable[[Subproblem, float, Array], Proposal], most_steps: int) -> Proposal:
         """Minimise the model and cut there, until its lower bound is close to the best value."""
         model = self.model
         bounding: Proposal | None = None  # The answer with the best lower bound.
         lower, gap = -inf, inf
         iterations = stalls = 0
         stiffness = model.bend
-        for _ in range(_MOST_STEPS):
+        for _ in range(most_steps):
             asked = max(self._aim() / 2, (self.upper - lower) / 100 if bounding else 0)
             found = None
             with suppress(UnboundedError, SolverError):

@@ -4,13 +4,15 @@ import numpy as np
 from scipy.optimize import nnls
 
 from regretlab.convex.arrays import Array
+from regretlab.convex.errors import SolverError
 from regretlab.convex.jit import kernel
-from regretlab.convex.parts import cached
+from regretlab.convex.parts import behaves_as, cached
 from regretlab.convex.regularizers import Barrier, Euclidean
-from regretlab.convex.sets import Set
+from regretlab.convex.sets import FiniteSet, Set
 from regretlab.convex.sets.description import Description
 from regretlab.convex.vectors import dot, largest
 from regretlab.oracles.closed_form import ClosedForm, closed_form
+from regretlab.oracles.subproblem import Subproblem
 
 _SLACK = 2e-13  # The share of its unit by which a projected point may violate a constraint.
 _LAST_RESORT = 1e-12  # The share that is accepted where no step helps, as `Set.contains` accepts it.
@@ -25,8 +27,32 @@ def nearest_point(domain: Set, w: Array, barrier: Barrier | None = None) -> Arra
 
     With a barrier, a constrained set is approached in its metric, so that tiny weights keep their logarithms.
     """
-    form = _squared_distance(domain)
-    return _by_tangent_planes(domain.describe(), w, barrier) if form is None else form.minimum(-w).point
+    if (form := _squared_distance(domain)) is not None:
+        return form.minimum(-w).point
+    if behaves_as(domain, FiniteSet):
+        return domain.points[np.argmin(np.linalg.norm(domain.points - w, axis=1))].copy()
+    return _by_tangent_planes(domain.describe(), w, barrier)
+
+
+def barrier_of(problem: Subproblem) -> Barrier | None:
+    """The subproblem's R, if it is a barrier."""
+    return problem.regularizer if problem.a and behaves_as(problem.regularizer, Barrier) else None
+
+
+def into_set(problem: Subproblem, w: Array) -> Array:
+    """A point of the subproblem's set near w.
+
+    With a barrier it is near in that metric. A Euclidean projection would shift every weight alike, and so wipe out
+    the tiny ones.
+    """
+    domain, barrier, near = problem.domain, barrier_of(problem), None
+    if barrier is not None:
+        w = np.maximum(w, 0.0)
+        form = closed_form(domain, barrier, a=1.0, l1=0.0, l2=0.0)
+        near = nearest_point(domain, w, barrier) if form is None else form.minimum(-barrier.mirror(w)).point
+    if near is None and (near := nearest_point(domain, w)) is None:
+        raise SolverError("the solver's point could not be projected on the set")
+    return near
 
 
 @cached

@@ -45,12 +45,14 @@ class Proposal(NamedTuple):
         iterations: The work done since the solver's last proposal.
         solver: Who found the point, if not the solver that the oracle names.
         certificate: The solver's own proof, if it has a dual answer. Without one, the oracle finds the gap.
+        certifying: The seconds that went to the certificate, where they can be told from the search for the point.
     """
 
     point: Array
     iterations: int = 1
     solver: str | None = None
     certificate: Certificate | None = None
+    certifying: float = 0.0
 
     @property
     def proved(self) -> Certificate:
@@ -61,7 +63,13 @@ class Proposal(NamedTuple):
 
 class Solver(Protocol):
     def __call__(self, problem: Subproblem, delta: float, start: Array, /) -> Iterable[Proposal]:
-        """Propose better and better points. The oracle stops asking at the first that is within delta.
+        """Propose points with their certificates, until one is within delta. The problem is `simplified`."""
 
-        The problem is `simplified`, and `start` is its own copy of a point of the set.
+
+class Method(Protocol):
+    def __call__(self, problem: Subproblem, delta: float, start: Array, budget: int | None, /) -> Iterable[Proposal]:
+        """Propose bare points, which the oracle measures. It stops asking at the first that is within delta.
+
+        The oracle takes no more points than the `budget`. A method whose points take several iterations each keeps
+        to it by itself.
         """

@@ -1,18 +1,18 @@
-"""The solvers that an oracle can name, and how the best of a solver's proposals is picked."""
+"""The solvers that certify their own answers, and how the best of such a solver's proposals is picked."""
 
 from collections.abc import Iterator
 from functools import partial
 from math import inf
 
-from regretlab.convex.arrays import Array, finite
-from regretlab.convex.errors import InputError, RegretlabError, SolverError
+from regretlab.convex.arrays import Array
+from regretlab.convex.errors import RegretlabError
 from regretlab.convex.losses.rows import Rows
 from regretlab.convex.parts import behaves_as
 from regretlab.convex.sets import FiniteSet
 from regretlab.oracles import cutting
 from regretlab.oracles.bounding import bounding_set
-from regretlab.oracles.certify import certify
 from regretlab.oracles.conic import route as conic
+from regretlab.oracles.conic import solvers as cone
 from regretlab.oracles.kernels import route as kernels
 from regretlab.oracles.solver import Certificate, Proposal, Solver
 from regretlab.oracles.subproblem import Subproblem
@@ -25,7 +25,7 @@ def automatic(problem: Subproblem, delta: float, start: Array, share: float = 0.
 
     A gap that is within this `share` of the objective is not worth another solver's time.
     """
-    if found := _without_cone_form(problem, delta, start, automatic):
+    if found := without_cone_form(problem, delta, start, automatic):
         yield found
         return
     found = kernels.solve(problem, delta, start)
@@ -42,42 +42,30 @@ def automatic(problem: Subproblem, delta: float, start: Array, share: float = 0.
 
 def cone_solver(name: str, problem: Subproblem, delta: float, start: Array) -> Iterator[Proposal]:
     """The parameterized CVXPY problem, with the solver of this name."""
-    found = _without_cone_form(problem, delta, start, partial(cone_solver, name))
+    found = without_cone_form(problem, delta, start, partial(cone_solver, name))
     yield found or conic.solve(problem, bounding_set(problem.domain), name, delta, start)
 
 
 #: By name, in lower case.
-SOLVERS: dict[str, Solver] = {
-    "auto": automatic,
-    "scs": partial(cone_solver, "scs"),
-    "ecos": partial(cone_solver, "ecos"),
-    "clarabel": partial(cone_solver, "clarabel"),
-}
-SHIPPED = tuple(SOLVERS)
+SOLVERS: dict[str, Solver] = {"auto": automatic} | {name: partial(cone_solver, name) for name in cone.SOLVERS}
 
 
 def best_proposal(solver: Solver, problem: Subproblem, delta: float, start: Array) -> Proposal:
-    """The solver's first proposal that is within delta, or else its best; certified, and with all the iterations."""
+    """The solver's first proposal that is within delta, or else its best; with the work of them all."""
     best: Certificate | None = None
-    reference: Certificate | None = None
-    name, iterations = None, 0
+    name, iterations, certifying = None, 0, 0.0
     for proposal in solver(problem, delta, start.copy()):
-        if not isinstance(proposal, Proposal):
-            raise InputError(f"a solver must yield Proposal(point), not a {type(proposal).__name__}")
-        found = proposal.certificate
-        if found is None:
-            reference = reference or minimise(problem, 0.0, start)
-            found = certify(problem, _in_the_set(problem, proposal.point), reference)
+        found = proposal.proved
         iterations += proposal.iterations
+        certifying += proposal.certifying
         if best is None or found.gap < best.gap:
             best, name = found, proposal.solver
         # A solver that certifies its own answer as exact can do no better, even if delta is smaller still.
-        if found.gap <= delta or (found.exact and (not delta or proposal.certificate is not None)):
+        if found.gap <= delta or found.exact:
             best = best if best is found else best._replace(exact=found.exact)
             break
-    if best is None:
-        raise SolverError("the solver proposed no point")
-    return Proposal(best.point, iterations, name, best)
+    assert best is not None
+    return Proposal(best.point, iterations, name, best, certifying)
 
 
 def minimise(problem: Subproblem, delta: float, start: Array, *, share: float = 0.0) -> Certificate:
@@ -85,21 +73,16 @@ def minimise(problem: Subproblem, delta: float, start: Array, *, share: float = 
     return best_proposal(partial(automatic, share=share), problem, delta, start).proved
 
 
-def _in_the_set(problem: Subproblem, proposed: Array) -> Array:
-    point = finite(proposed, "the solver's point", 1)
-    if not problem.domain.contains(point):
-        raise InputError("the solver proposed a point outside the set")
-    return point
-
-
-def _without_cone_form(problem: Subproblem, delta: float, start: Array, inner: Solver) -> Proposal | None:
+def without_cone_form(
+    problem: Subproblem, delta: float, start: Array, inner: Solver, budget: int | None = None
+) -> Proposal | None:
     """The answer on a finite set, by trying each point; or for black boxes, whose cuts `inner` solves."""
     if behaves_as(problem.domain, FiniteSet):
         best = min(problem.domain.points, key=problem.value).copy()
         certificate = Certificate(best, problem.regularizer.mirror(best), gap=0.0, exact=True, residual=inf)
         return Proposal(best, 0, kernels.NAME, certificate)
     if problem.losses is not None and problem.losses.opaque:
-        return cutting.solve(problem, delta, start, partial(best_proposal, inner), minimise)
+        return cutting.solve(problem, delta, start, partial(best_proposal, inner), minimise, budget)
     return None
 
 

@@ -5,8 +5,9 @@ from math import inf
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from regretlab.convex.arrays import Array, finite, positive, typed
+from regretlab.convex.arrays import Array, finite, floats, positive, typed
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Losses
 from regretlab.convex.penalties import L2, NO_PENALTY, BasePenalty
@@ -22,6 +23,11 @@ class Subproblem:
     """Minimise <theta, w> + a R(w) + b r(w) + sum of weights[s] losses[s](w) over the domain.
 
     `theta` defaults to zero, and `weights` may be one number for all the losses.
+
+    >>> from regretlab import Ball
+    >>> problem = Subproblem(Ball(2), theta=[-2, 0], a=1)
+    >>> problem.value([0, 0]), problem.subgradient([0, 0]), round(problem.gap([0, 0]), 9)
+    (0.0, array([-2.,  0.]), 1.5)
     """
 
     domain: Set
@@ -32,12 +38,17 @@ class Subproblem:
     penalty: BasePenalty = NO_PENALTY
     losses: Losses | None = None
     weights: Any = 1.0
+    #: The accurate solve that `gap` measures against, where the oracle has already made one.
+    reference: Any = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.theta is None:
             self.theta = np.zeros(typed(self.domain, Set, "domain", "a set such as rl.Ball(dim)").dim)
-        if self.losses is not None and not getattr(self.weights, "ndim", isinstance(self.weights, list | tuple)):
-            self.weights = np.full(len(self.losses), self.weights, dtype=float)
+        elif type(self.theta) is not np.ndarray:
+            self.theta = floats(self.theta, "theta")
+        if self.losses is not None and not (type(self.weights) is np.ndarray and self.weights.ndim):
+            weights = floats(self.weights, "weights")
+            self.weights = weights if weights.ndim else np.full(len(self.losses), weights)
 
     def checked(self) -> "Subproblem":
         """A copy whose numbers are known to be usable."""
@@ -66,8 +77,9 @@ class Subproblem:
             raise InputError(f"start must be a point of the subproblem's set, which has dimension {self.domain.dim}")
         return point
 
-    def value(self, w: Array) -> float:
+    def value(self, w: ArrayLike) -> float:
         """The objective at w."""
+        w = np.asarray(w, float)
         total = float(self.theta.dot(w))
         if self.a:
             total += self.a * float(self.regularizer.value(w))
@@ -76,6 +88,34 @@ class Subproblem:
         if self.losses is not None:
             total += self.losses.total(w, self.weights)
         return total if total > -inf else inf  # NaN and overflow count as outside the domain.
+
+    def subgradient(self, w: ArrayLike) -> Array:
+        """A subgradient of the objective at w. It is not finite where there is none."""
+        w = np.asarray(w, float)
+        total = self.theta + self.losses_subgradient(w)
+        if self.a:
+            total += self.a * self.regularizer.gradient(w)
+        if self.b and self.penalty:
+            total += self.b * self.penalty.subgradient(w)
+        return total
+
+    def losses_subgradient(self, w: Array) -> Array:
+        """A subgradient at w of the weighted sum of the losses alone."""
+        if self.losses is None:
+            return np.zeros(len(w))
+        if len(self.weights) == 1:
+            return self.weights[0] * self.losses.subgradient(w)
+        return self.weights @ self.losses.subgradients(w)
+
+    def gap(self, w: ArrayLike) -> float:
+        """A certified bound on how far the objective at w, a point of the set, is above the minimum.
+
+        It is within 1% of the truth, or as small as delta = 0 promises. Inside a solver it costs one evaluation, and
+        elsewhere one solve.
+        """
+        from regretlab.oracles.measuring import gap
+
+        return gap(self, w)
 
     def stiffened(self, curvature: float, centre: Array | None = None) -> "Subproblem":
         """The problem with curvature ||w - centre||^2 / 2 added, up to a constant. The default centre is the origin."""

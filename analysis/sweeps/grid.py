@@ -24,7 +24,6 @@ from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Losses, as_losses
 from regretlab.convex.schedules import Power
 from regretlab.oracles.oracle import Oracle
-from regretlab.oracles.solvers import SHIPPED
 
 #: The axes of `sweep` by name, and optionally a name for the column `experiment`.
 Grid = dict[str, Any]
@@ -154,10 +153,7 @@ def _adversary(entry: Any) -> Any:
 
 
 def _solver(entry: Any) -> str:
-    name = Oracle(entry).solver
-    if name not in SHIPPED:  # Neither a worker nor a cell's key would know its code.
-        raise InputError(f"a sweep takes only the solvers {', '.join(SHIPPED)}, and not one added to the table")
-    return name
+    return Oracle(entry).name
 
 
 def _delta(entry: Any) -> Any:

@@ -50,6 +50,18 @@ class Set(Part, ABC):
     def _within(self, w: Array, tolerance: float) -> bool:
         return self.describe().holds(w, tolerance)
 
+    def project(self, w: ArrayLike) -> Array:
+        """The point of the set that is nearest to w, in the Euclidean norm."""
+        from regretlab.oracles.set_steps import project
+
+        return project(self, w)
+
+    def linear_minimiser(self, g: ArrayLike) -> Array:
+        """A point of the set at which g.w is least. Raises `UnboundedError` if there is none."""
+        from regretlab.oracles.set_steps import linear_minimiser
+
+        return linear_minimiser(self, g)
+
     def describe(self) -> Description:
         """The constraints as functions that can be evaluated."""
         return self._read_constraints().description

@@ -29,7 +29,8 @@ _MOST_PLANNED = 1024  # How many rounds are planned ahead.
 
 def compiled_loop(learner: Learner, oracle: Oracle, rows: Rows, state: State) -> "CompiledLoop | None":
     """The compiled loop for losses like these; or None, if some part has no kernel or has been redefined."""
-    if not (isinstance(learner, Rule) and learner.compiled and behaves_as(oracle, Oracle) and oracle.solver == "auto"):
+    automatic = behaves_as(oracle, Oracle) and oracle.solver == "auto" and oracle.budgets is None
+    if not (automatic and isinstance(learner, Rule) and learner.compiled):
         return None
     form = kernels.kernel_form(learner.domain, learner.regularizer, 1.0, learner.penalty, 1.0)
     norm = learner.regularizer.norm

@@ -14,7 +14,7 @@ A round is counted only once it is certified. Any round that is not, for whateve
 which tries other routes and names the cause of an error. A point's `mirror` is grad R there. Vectors have shape (d,).
 """
 
-from math import inf, sqrt
+from math import inf, nan, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -163,6 +163,8 @@ def play_rounds(
             residual=_residual(problem.form, answer, outcome, gap, moved, work),
             iterations=outcome.iterations,
             solver_code=setting.solver_code,
+            solver_seconds=nan,  # There is no clock here, so the player times whole blocks.
+            certificate_seconds=0.0,
         )
         add(1.0, gradient, gradient_sum)
         played += 1

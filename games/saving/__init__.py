@@ -21,7 +21,10 @@ _SAMPLED_ROUNDS = 32
 def save(saved: Game | Player, path: str | Path) -> None:
     """Write a game or a player. The file is replaced whole or not at all."""
     game = saved.state.game(saved.learner, saved.oracle) if isinstance(saved, Player) else saved
-    encode = Encoder({id(game.oracle.deltas): game.deltas} | game.learner.played_rates(game.etas))
+    played = {id(game.oracle.deltas): game.deltas} | game.learner.played_rates(game.etas)
+    if (budgets := game.oracle.budgets) is not None:
+        played[id(budgets)] = budgets.over(1, game.rounds + 1)
+    encode = Encoder(played)
     document = {
         "written_by": version("regretlab"),
         "kind": "player" if isinstance(saved, Player) else "game",
@@ -45,8 +48,8 @@ def load(path: str | Path, /, *, check: bool = True, **handed: Any) -> Any:
         path: A file from `Game.save`, `Player.save` or `regretlab run --save`.
         check: Refuse a function that does not reproduce the saved values. Turn it off for a noisy `BlackBox`.
         handed: Your own functions and classes, which a file only names: `loss`, `domain`, `regularizer`,
-            `penalty` and `learner`, and to resume a player also `eta`, `beta` and `delta`. The error says
-            which are missing. Several under one keyword go in a list, in the order of their first use.
+            `penalty` and `learner`, and to resume a player also `solver`, `eta`, `beta`, `delta` and `iterations`.
+            The error says which are missing. Several under one keyword go in a list, in the order of their first use.
 
     >>> import tempfile, regretlab as rl
     >>> player = rl.Player(rl.FTRL(rl.Box(1, -9, 9), eta=1))

@@ -23,6 +23,7 @@ from regretlab.convex.penalties import L1, L2, BasePenalty, Penalty
 from regretlab.convex.schedules import Power
 from regretlab.convex.sets import ConvexSet, Polytope
 from regretlab.games.staged import Faces, Highest, Proposing
+from regretlab.oracles.methods.own import Absent
 from regretlab.oracles.oracle import Oracle
 
 
@@ -30,6 +31,7 @@ class Entry(NamedTuple):
     classes: tuple[type, ...]
     build: Callable[..., Any]
     fields: dict[str, Callable[[Any], Any]]
+    optional: tuple[str, ...] = ()  # The fields that are left out where they are None.
 
 
 def _entry(kind: Any, *same: str, build: Any = None, **renamed: Any) -> Entry:
@@ -69,6 +71,17 @@ def _penalty(l1: float, l2: float, functions: Any, lipschitz: float, strong_conv
     return L1(l1) + L2(l2) + BasePenalty(0.0, 0.0, tuple(functions), lipschitz, strong_convexity)
 
 
+def _solver(oracle: Oracle) -> str | Absent:
+    return Absent(oracle.name) if callable(oracle.solver) else oracle.solver
+
+
+def _oracle(solver: Any, **options: Any) -> Oracle:
+    """A game opens where its solver is not installed. That is refused only in play."""
+    oracle = Oracle(solver if callable(solver) else "auto", **options)
+    object.__setattr__(oracle, "solver", solver)
+    return oracle
+
+
 _STEPPING = ("domain", "regularizer", "penalty")
 _DECLARING = ("function", "lipschitz", "strong_convexity")
 
@@ -105,7 +118,9 @@ CATALOGUE: dict[str, Entry] = {
         strong_convexity="declared_curvature",
     ),
     "Power": _entry(Power, "scale", "exponent"),
-    "Oracle": _entry(Oracle, "solver", "spend", "seed", delta="deltas"),
+    "Oracle": _entry(
+        Oracle, "spend", "seed", build=_oracle, solver=_solver, delta="deltas", iterations="budgets"
+    )._replace(optional=("iterations",)),
     "FTL": _entry(FTL, "domain", "penalty"),
     "FTRL": _entry(FTRL, *_STEPPING, "weights", eta="rate", linearize="linearized"),
     "RDA": _entry(RDA, *_STEPPING, beta="rate"),

@@ -18,6 +18,7 @@ from regretlab.convex.regularizers import BaseRegularizer
 from regretlab.convex.schedules import Power, Schedule
 from regretlab.convex.sets import Set
 from regretlab.games.saving.catalogue import CATALOGUE, NAMES
+from regretlab.oracles.methods.own import Absent, name_of
 
 #: The keyword of `load` under which a user's function or class comes back, by the part that it belongs to.
 KEYWORDS = {Learner: "learner", Set: "domain", BaseRegularizer: "regularizer", BasePenalty: "penalty", Losses: "loss"}
@@ -61,6 +62,8 @@ class Encoder:
             return {"type": "dict", "items": {name: self(item, f"{keyword}_{name}") for name, item in value.items()}}
         if isinstance(value, NoRate):
             return None
+        if isinstance(value, Absent):
+            return {"type": "solver", "name": name_of(value)}
         if isinstance(value, Schedule):
             return self._schedule(value, keyword)
         if type(value) in NAMES or isinstance(value, tuple(KEYWORDS)):
@@ -83,7 +86,11 @@ class Encoder:
     def _part(self, part: Any, keyword: str) -> dict[str, Any]:
         if type(part) in NAMES:
             name = NAMES[type(part)]
-            fields = {field: read(part) for field, read in CATALOGUE[name].fields.items()}
+            entry = CATALOGUE[name]
+            fields = {field: read(part) for field, read in entry.fields.items()}
+            fields = {
+                field: value for field, value in fields.items() if not (value is None and field in entry.optional)
+            }
         else:
             name, own = "own", dict(vars(part))
             fields = {field: own.pop(field) for field in _LEARNER_FIELDS if isinstance(part, Learner)}
@@ -108,9 +115,13 @@ class Decoder:
     def __init__(self, document: dict[str, Any], arrays: dict[str, Array], handed: dict[str, Any], check: bool) -> None:
         self.arrays, self.given, self.check = arrays, dict(handed), check
         self.needs: dict[str, list[str]] = document["needs"]
-        schedules = [node["name"] for node in _nodes([document["learner"], document["oracle"]], "recorded")]
-        if unused := handed.keys() - self.needs.keys() - set(schedules):
-            taken = ", ".join([*self.needs, *schedules]) or "nothing"
+        parts = [document["learner"], document["oracle"]]
+        # A game has all that these gave, so they are needed only to play on.
+        to_resume = {node["name"]: ["a function of t"] for node in _nodes(parts, "recorded")}
+        for node in _nodes(parts, "solver"):
+            to_resume["solver"] = [node["name"]]
+        if unused := handed.keys() - self.needs.keys() - to_resume.keys():
+            taken = ", ".join([*self.needs, *to_resume]) or "nothing"
             raise InputError(f"the file has no use for {min(unused)}=; it takes {taken}")
         for keyword in handed.keys() & KEYWORDS.values():  # An object brings its own attributes along.
             if isinstance(handed[keyword], tuple(KEYWORDS)):
@@ -118,7 +129,7 @@ class Decoder:
         self.given.setdefault(
             "domain__traces", None
         )  # The first release asked for the cache of a `ConvexSet`'s subclass.
-        wanted = self.needs | {keyword: ["a function of t"] for keyword in schedules if document["kind"] == "player"}
+        wanted = self.needs | (to_resume if document["kind"] == "player" else {})
         missing = [f"{keyword}=<{_listed(names)}>" for keyword, names in wanted.items() if keyword not in self.given]
         if missing:
             raise InputError(f"a saved file holds no code; hand it back with load(path, {', '.join(missing)})")
@@ -161,7 +172,17 @@ class Decoder:
                 return _schedule(self(node["rule"]), node["name"])
             case "recorded":
                 return self._recorded(node["name"], self(node["values"]))
+            case "solver":
+                return self._solver(node["name"])
         return self._part(node)
+
+    def _solver(self, name: str) -> Any:
+        function = self.given.get("solver", Absent(name))
+        if not callable(function):
+            raise InputError(f"solver= must be the function {name}, not {function!r}")
+        if self.check and name_of(function) != name:
+            raise InputError(f"solver= is {name_of(function)}, not {name}; pass check=False to use it all the same")
+        return function
 
     def _recorded(self, name: str, values: Array) -> Schedule:
         schedule, stop = _schedule(self.given.get(name, values), name), len(values) + 1

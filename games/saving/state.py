@@ -48,7 +48,9 @@ def restore_game(learner: Learner, oracle: Oracle, sequence: Losses, arrays: dic
         raise ValueError("some solver has no name")
     # A file without `uncertified` was written when delta = 0 promised a fixed gap.
     short = arrays["gaps"] > np.where(arrays["deltas"] > 0, arrays["deltas"], PROMISED)
-    arrays = {name: frozen(array) for name, array in ({"uncertified": short} | arrays).items()}
+    untimed = np.full(T, np.nan)
+    defaults = {"uncertified": short, "solver_seconds": untimed, "certificate_seconds": untimed}
+    arrays = {name: frozen(array) for name, array in (defaults | arrays).items()}
     queried = zip(arrays.get("queried_rounds", ()), arrays.get("queried_gradients", ()), strict=True)
     game = Game(
         **{column.name: arrays[column.saved] for column in COLUMNS},

@@ -103,4 +103,6 @@ def _centred(search: Search, solver: str, found: Proposal) -> Proposal:
         gap = min(second.gap, first.gap + max(rise, 0.0))
         exact = second.exact or (first.exact and second.gap > first.gap)
         found = other._replace(certificate=second._replace(gap=gap, exact=exact))
-    return found._replace(iterations=search.iterations + centred.iterations)
+    return found._replace(
+        iterations=search.iterations + centred.iterations, certifying=search.certifying + centred.certifying
+    )

@@ -5,7 +5,8 @@ Nearly every round ends with the first of all four.
 """
 
 from collections.abc import Iterator
-from math import inf, isfinite
+from math import inf
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from regretlab.oracles.accuracy import EXACT, ROUNDING
 from regretlab.oracles.closed_form import closed_part
 from regretlab.oracles.conic.bracket import Bracket, Candidate
 from regretlab.oracles.conic.certificate import REGULARIZER, REST, minorant
-from regretlab.oracles.conic.solvers import SOLVERS, Program, Raw
+from regretlab.oracles.conic.solvers import SOLVERS, Program, Raw, Stop
 from regretlab.oracles.conic.stack import Stack
 from regretlab.oracles.conic.terms import Terms, arrange
 from regretlab.oracles.conic.units import Units, as_posed, kink_size, units_near
@@ -82,7 +83,7 @@ class Search:
             term.template.nonnegative for term in self.terms.instances
         )
         self.bracket = Bracket(problem, delta, start, share, evident=0.0 if nonnegative else -inf)
-        self.iterations = 0
+        self.iterations, self.certifying = 0, 0.0
         self.claims: list[str] = []
         self.scaled_down = False
         self._slope, self._offset = problem.theta, -inf  # The minorant behind the lower bound.
@@ -108,7 +109,7 @@ class Search:
         minorant = Minorant(self.closed_form, self._slope, headroom=bracket.value - self._offset + bracket.blur)
         residual = None if best.residual is None else best.residual + bracket.blur
         certificate = Certificate(best.point, best.mirror, bracket.gap, bracket.exact, minorant, residual)
-        return Proposal(best.point, self.iterations, best.solver, certificate)
+        return Proposal(best.point, self.iterations, best.solver, certificate, self.certifying)
 
     def run(self, solver: str, *, others: bool = True, stops_at_ray: bool = True) -> None:
         """Search with one solver, and where it fails or stalls with the others."""
@@ -211,18 +212,38 @@ class Search:
 
     # The tolerance.
 
+    def truncated(self, solver: str, budget: int) -> Iterator[tuple[Array | None, int]]:
+        """The solver's own w, if it has one, and its iterations, at tighter and tighter tolerances within a budget."""
+        program = self.terms.program(solver)
+        if not program.supported:
+            raise InputError(f"{solver!r} cannot take this problem's cones; name 'clarabel' or 'scs'")
+        units = self._units_near(program.stack, program.stack.fill(self.terms.instances), self._reference())
+        tolerance, raw = self._first_tolerance(units), None
+        while budget > 0 and tolerance >= _TIGHTEST:
+            raw = program.solve(units.values, units.theta, Stop(tolerance, budget), raw)
+            yield units.lengths * raw.x[program.stack.w] if raw.has_point else None, raw.iterations
+            if not self.delta:
+                return
+            budget, tolerance = budget - raw.iterations, tolerance / 100
+
+    def _first_tolerance(self, units: Units) -> float:
+        asked = self.delta / 2 or EXACT / 10 * min(units.cost, units.size or inf)
+        return max(asked / units.cost, _TIGHTEST)
+
     def _tighten(self, program: Program, values: Array, units: Units, solver: str) -> None:
         """Ask for less and less error, for as long as that helps and the units suit the answer."""
-        bracket, asked = self.bracket, self.delta / 2 or EXACT / 10 * min(units.cost, units.size or inf)
-        tolerance, raw, failures = max(asked / units.cost, _TIGHTEST), None, 0
+        bracket, tolerance = self.bracket, self._first_tolerance(units)
+        raw, failures = None, 0
         while failures < 2:
             before = bracket.excess if raw is not None and bracket.content else inf
-            raw = program.solve(units.values, units.theta, tolerance, raw, self._centre)
+            raw = program.solve(units.values, units.theta, Stop(tolerance), raw, self._centre)
+            solved = perf_counter()
             self.iterations += raw.iterations
             self.claims.append(raw.claim)
-            if raw.claim in ("", "stuck") and isfinite(raw.x.dot(raw.x)):
+            if raw.has_point:
                 self._learn(program.stack, values, units, raw, solver)
             fitted = None if bracket.done else self._refit(program.stack, values, solver)
+            self.certifying += perf_counter() - solved
             if (
                 bracket.done
                 or tolerance <= _TIGHTEST

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from functools import lru_cache
 from importlib.util import find_spec
 from itertools import pairwise
-from math import isqrt
+from math import isfinite, isqrt
 from typing import Any, ClassVar, NamedTuple
 
 import clarabel
@@ -23,6 +23,13 @@ _ROW_ORDER = (ZERO, NONNEG, SOC, PSD, EXP, POWER)  # SCS and ECOS need their con
 _LOOSEST_FEASIBILITY = 1e-2  # However large delta is. Beyond this an interior-point method's point is far outside.
 
 
+class Stop(NamedTuple):
+    """Where a solver stops: at an absolute tolerance, or after a budget of iterations."""
+
+    tolerance: float
+    budget: int | None = None
+
+
 class Raw(NamedTuple):
     """A solver's answer in the stack's order.
 
@@ -37,6 +44,11 @@ class Raw(NamedTuple):
     iterations: int
     claim: str
     state: Any = None
+
+    @property
+    def has_point(self) -> bool:
+        """Whether x is an attempt at the answer, and not a ray or an overflow."""
+        return self.claim in ("", "stuck") and isfinite(self.x.dot(self.x))
 
 
 class Program(ABC):
@@ -89,8 +101,8 @@ class Program(ABC):
         """The exponent of each power cone."""
         return self.stack.cones.alphas[self.stack.cones.kinds == POWER].tolist()
 
-    def solve(self, values: Array, theta: Array, tolerance: float, earlier: Raw | None, centre: Array | None) -> Raw:
-        """Solve to an absolute tolerance. `earlier` is this round's last answer from the same program.
+    def solve(self, values: Array, theta: Array, stop: Stop, earlier: Raw | None, centre: Array | None = None) -> Raw:
+        """Run the solver on these numbers. `earlier` is this round's last answer from the same program.
 
         With a `centre`, the solver's unknown is w less that, so an answer far from the origin keeps its digits.
         """
@@ -98,17 +110,17 @@ class Program(ABC):
         _scatter(values, self._target, theta, self._c.start + self.stack.first, data)
         A, b, c, P = data[self._A], data[self._b], data[self._c], data[self._P]
         if centre is None:
-            return self.call(A, b, c, P, tolerance, earlier)
+            return self.call(A, b, c, P, stop, earlier)
         shift = np.zeros(self.stack.columns)
         shift[self.stack.w] = centre
         upper = with_values(self.P, P)
         b -= with_values(self.A, A) @ shift
         c += upper @ shift + upper.T @ shift - upper.diagonal() * shift
-        found = self.call(A, b, c, P, tolerance, earlier)
+        found = self.call(A, b, c, P, stop, earlier)
         return found._replace(x=found.x + shift)
 
     @abstractmethod
-    def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> Raw:
+    def call(self, A: Array, b: Array, c: Array, P: Array, stop: Stop, earlier: Raw | None) -> Raw:
         """Run the solver. A and P are the values of their patterns' cells, and b is in the solver's order."""
 
 
@@ -148,15 +160,16 @@ class _ListMatrix:
 
 
 @lru_cache(maxsize=16)
-def _clarabel_settings(tolerance: float, again: bool, cautious: bool, large: bool) -> Any:
+def _clarabel_settings(stop: Stop, again: bool, cautious: bool, large: bool) -> Any:
     settings = clarabel.DefaultSettings()
     settings.verbose = settings.presolve_enable = settings.chordal_decomposition_enable = False
     settings.direct_solve_method = "auto" if large else "qdldl"
     settings.max_threads = int(large)  # One thread gives sums one order. The small method has no others.
     settings.input_sparse_dropzeros = large  # A parameter has a cell for each entry, even of a one-hot row.
-    settings.tol_gap_abs = tolerance
+    settings.max_iter = stop.budget or settings.max_iter
+    settings.tol_gap_abs = stop.tolerance
     settings.tol_gap_rel = 0.0
-    settings.tol_feas = min(tolerance, _LOOSEST_FEASIBILITY)
+    settings.tol_feas = min(stop.tolerance, _LOOSEST_FEASIBILITY)
     settings.tol_ktratio = max(_KT_RATIO, settings.tol_feas)
     settings.iterative_refinement_enable = again  # It is a third of the time, and only a second try needs it.
     if cautious:
@@ -188,10 +201,10 @@ class Clarabel(Program):
             row, column = np.triu_indices(isqrt(2 * size))
             self.place[start : start + size] = self.place[start] + column * (column + 1) // 2 + row
 
-    def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> Raw:
+    def call(self, A: Array, b: Array, c: Array, P: Array, stop: Stop, earlier: Raw | None) -> Raw:
         again = earlier is not None
         cautious = earlier is not None and earlier.claim != ""
-        settings = _clarabel_settings(tolerance, again, cautious, len(A) > _LARGE)
+        settings = _clarabel_settings(stop, again, cautious, len(A) > _LARGE)
         square, rows = _ListMatrix(P.tolist(), self._P_lists), _ListMatrix(A.tolist(), self._A_lists)
         found = clarabel.DefaultSolver(square, c.tolist(), rows, b.tolist(), self.cones, settings).solve()
         claim = self.claims.get(str(found.status), "stuck")
@@ -202,6 +215,7 @@ class Clarabel(Program):
 
 _SCS_WORK = 20_000_000  # Iterations times entries of A. An SCS that needs more has stalled, and hands over.
 _SCS_FEWEST, _SCS_MOST = 500, 5000  # The limits on the iterations that this allows.
+_SCS_OPTIONS = {"eps_rel": 0.0, "linear_solver": "qdldl", "verbose": False}
 
 
 class Scs(Program):
@@ -218,15 +232,15 @@ class Scs(Program):
             "p": self.alphas,
         }
         self.A.has_sorted_indices = self.P.has_sorted_indices = True
-        limit = min(max(_SCS_WORK // (self.A.nnz + 1), _SCS_FEWEST), _SCS_MOST)
-        self.options = {"eps_rel": 0.0, "max_iters": limit, "linear_solver": "qdldl", "verbose": False}
+        self.limit = min(max(_SCS_WORK // (self.A.nnz + 1), _SCS_FEWEST), _SCS_MOST)
 
-    def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> Raw:
+    def call(self, A: Array, b: Array, c: Array, P: Array, stop: Stop, earlier: Raw | None) -> Raw:
         data = {"A": with_values(self.A, A), "b": b, "c": c, "P": with_values(self.P, P) if len(P) else None}
         start = {} if earlier is None or earlier.claim else {name: earlier.state[name] for name in ("x", "y", "s")}
+        limit = stop.budget or self.limit
         try:
             with ONE_AT_A_TIME, Silence():
-                solver = scs.SCS(data, self.cones, eps_abs=tolerance, **self.options)
+                solver = scs.SCS(data, self.cones, eps_abs=stop.tolerance, max_iters=limit, **_SCS_OPTIONS)
                 found = solver.solve(warm_start=bool(start), **start)
         except ValueError:  # Its factorisation failed, as on numbers near overflow.
             return Raw(np.full(len(c), np.nan), np.zeros(len(b)), 0, "stuck")
@@ -267,13 +281,15 @@ class Ecos(Program):
     def supported(self) -> bool:
         return self._supported
 
-    def call(self, A: Array, b: Array, c: Array, P: Array, tolerance: float, earlier: Raw | None) -> Raw:
+    def call(self, A: Array, b: Array, c: Array, P: Array, stop: Stop, earlier: Raw | None) -> Raw:
         import ecos
 
         split = self.equalities
         equalities = (with_values(self.E, A[self.in_E]), b[:split]) if split else ()
-        feasibility = min(tolerance, _LOOSEST_FEASIBILITY)
-        options = {"abstol": tolerance, "reltol": _ECOS_RELATIVE, "feastol": feasibility, "verbose": False}
+        feasibility = min(stop.tolerance, _LOOSEST_FEASIBILITY)
+        options = {"abstol": stop.tolerance, "reltol": _ECOS_RELATIVE, "feastol": feasibility, "verbose": False}
+        if stop.budget:
+            options["max_iters"] = stop.budget
         with ONE_AT_A_TIME:
             found = ecos.solve(c, with_values(self.G, A[self.in_G]), b[split:], self.cones, *equalities, **options)
             status = found["info"]["exitFlag"]

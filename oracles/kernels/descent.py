@@ -47,7 +47,8 @@ def descend(problem: Packed, delta: float, start: Array, answer: Answer, workspa
     best = _Bound(inf, 0.0, problem.theta, -inf, False)
     scale = fine_scale = 0.0
     for iteration in range(_MOST_STEPS):
-        if iteration % _CHECK_EVERY == 0:
+        spent = iteration == workspace.budget
+        if spent or iteration % _CHECK_EVERY == 0:
             bound = search.bound(workspace.vectors)
             if bound.gap < best.gap:
                 best = bound
@@ -56,7 +57,7 @@ def descend(problem: Packed, delta: float, start: Array, answer: Answer, workspa
                 pull = strength(form.a, answer.mirror, answer.point, problem.theta, start) if form.a > 0 else inf
                 scale = unit(bound.rounding / ROUNDING + resting, pull, len(start) + len(problem.y))
                 fine_scale = finest(scale, pull, 0.0)
-            if best.gap <= max(delta, _AIM * fine_scale + 4 * best.rounding):
+            if spent or best.gap <= max(delta, _AIM * fine_scale + 4 * best.rounding):
                 break
             if problem.link.kinked and (bound.solved or (iteration + _CHECK_EVERY) % _RECENTRE_EVERY == 0):
                 search.recentre()

@@ -46,7 +46,7 @@ def implicit(problem: Packed, delta: float, start: Array, answer: Answer, worksp
     if not abs(s) < inf:
         s = min(max(-1.0, low), high)
 
-    for iteration in range(1, _MOST_STEPS + 1):
+    for iteration in range(1, min(_MOST_STEPS, workspace.budget) + 1):
         combine(problem.theta, weight * s, x, answer.slope)
         minimum, size = prox(form, answer.slope, w, answer.mirror)
         z, z_size, _, _ = moments(x, w)

@@ -102,7 +102,7 @@ def newton(problem: Packed, delta: float, start: Array, answer: Answer, workspac
     merit, slack = _measure(problem, softness, w, table, gradient)
     best, last_merit, stalls = _Bound(inf, 0.0, inf, 1.0, -inf), inf, 0
     scale = fine_scale = 0.0
-    for iteration in range(_MOST_KINKED_STEPS if kinked else _MOST_STEPS):  # noqa: B007
+    for iteration in range(_MOST_KINKED_STEPS if kinked else _MOST_STEPS):
         if not merit < inf:
             break
         bound = _bound(problem, w, slack, kink_rounding, table, gradient, work)
@@ -117,6 +117,8 @@ def newton(problem: Packed, delta: float, start: Array, answer: Answer, workspac
             fine_scale = finest(scale, pull, 0.0)
         nearly_there = best.gap <= _NEARLY_THERE * fine_scale + 16 * best.rounding
         if bound.gap <= max(delta, 2 * bound.rounding + fine_scale * aim) or stalls > (2 if nearly_there else 40):
+            break
+        if iteration == workspace.budget:
             break
 
         if kinked and _smoothed_problem_is_solved(bound, slack, merit, last_merit):

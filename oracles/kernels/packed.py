@@ -18,6 +18,7 @@ from regretlab.oracles import closed_form
 from regretlab.oracles.closed_form import ClosedForm
 
 CHUNK = 128  # How many rows Newton's method adds to its Hessian at once.
+NO_BUDGET = 2**62
 _VECTORS = 14  # The most rows of scratch space that a method needs.
 
 NO_LINK, NO_ROWS, NO_TARGETS = Link(slopes=0, linear=True), frozen(np.zeros((0, 0))), frozen(np.zeros(0))
@@ -66,6 +67,7 @@ class Workspace(NamedTuple):
     """Scratch space, so that no compiled method allocates. A method names the rows it takes, and hands on the rest."""
 
     vectors: Matrix  # (14, d)
+    budget: int  # The most iterations that the method may take.
     # Newton's method alone uses the others.
     hessian: Matrix = NO_MATRIX  # (d, d)
     factor: Matrix = NO_MATRIX  # (d, d)
@@ -75,15 +77,16 @@ class Workspace(NamedTuple):
     warm: bool = False  # Whether they come from nearly the same problem.
 
 
-def small_workspace(dim: int) -> Workspace:
+def small_workspace(dim: int, budget: int = NO_BUDGET) -> Workspace:
     """Room for any method but Newton's."""
-    return Workspace(np.empty((_VECTORS, dim)))
+    return Workspace(np.empty((_VECTORS, dim)), budget)
 
 
-def newton_workspace(dim: int, losses: int, warm: bool = False) -> Workspace:
+def newton_workspace(dim: int, losses: int, warm: bool = False, budget: int = NO_BUDGET) -> Workspace:
     """Room for up to this many losses."""
     return Workspace(
         vectors=np.empty((_VECTORS, dim)),
+        budget=budget,
         hessian=np.zeros((dim, dim)),
         factor=np.zeros((dim, dim)),
         chunk=np.zeros((dim, CHUNK)),

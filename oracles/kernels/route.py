@@ -19,6 +19,7 @@ from regretlab.oracles.kernels.explicit import explicit
 from regretlab.oracles.kernels.implicit import implicit
 from regretlab.oracles.kernels.newton import WIDEST, newton
 from regretlab.oracles.kernels.packed import (
+    NO_BUDGET,
     NO_LINK,
     NO_MATRIX,
     NO_ROWS,
@@ -28,6 +29,7 @@ from regretlab.oracles.kernels.packed import (
     Outcome,
     Packed,
     call_method,
+    newton_workspace,
     small_workspace,
 )
 from regretlab.oracles.kernels.screening import screened_newton
@@ -56,7 +58,7 @@ def choose_method(link: Link, *, one_loss: bool, curved: bool, dense: bool, dim:
     return newton if dense and dim <= WIDEST else descend
 
 
-def solve(problem: Subproblem, delta: float, start: Array) -> Proposal | None:
+def solve(problem: Subproblem, delta: float, start: Array, budget: int = NO_BUDGET) -> Proposal | None:
     """A kernel's answer to a simplified subproblem; or None if none applies, or the one that does has no bound."""
     packed, dim = _pack(problem), len(start)
     if packed is None:
@@ -70,7 +72,7 @@ def solve(problem: Subproblem, delta: float, start: Array) -> Proposal | None:
         dim=dim,
     )
     answer = Answer(np.zeros(dim), np.zeros(dim), np.zeros(dim))
-    outcome = _run(method, packed, delta, contiguous(start), answer)
+    outcome = _run(method, packed, delta, contiguous(start), answer, budget)
     if outcome.gap == inf:
         if method is not explicit or delta:
             return None
@@ -88,11 +90,15 @@ def solve(problem: Subproblem, delta: float, start: Array) -> Proposal | None:
     return Proposal(answer.point, outcome.iterations, NAME, certificate)
 
 
-def _run(method: Callable[..., Outcome], packed: Packed, delta: float, start: Array, answer: Answer) -> Outcome:
-    if method is newton:
+def _run(
+    method: Callable[..., Outcome], packed: Packed, delta: float, start: Array, answer: Answer, budget: int
+) -> Outcome:
+    dim = len(start)
+    if method is newton and budget == NO_BUDGET:  # Screening starts again several times.
         return screened_newton(packed, delta, start, answer)
     call = descend if method is descend else unchecked(method, call_method)
-    return call(packed, delta, start, answer, small_workspace(len(start)))
+    room = newton_workspace(dim, len(packed.y), budget=budget) if method is newton else small_workspace(dim, budget)
+    return call(packed, delta, start, answer, room)
 
 
 def _pack(problem: Subproblem) -> Packed | None:
