@@ -18,6 +18,7 @@ from regretlab.reporting.game_summary import largest_gap_text, setting
 _CHECK_FIELDS = ("name", "source", "quantity", "status", "measured", "bound", "tightest_round", "reason")
 _DIGITS = 9  # Enough to compare two runs by eye.
 _GAP_DIGITS = 2  # A gap is read for its size.
+_SECONDS_DIGITS = 3  # Two runs agree in no more.
 _LABEL_WIDTH = 17  # The longest label of the summary, and two spaces.
 _PLAYED_AS = {
     "prices": "prices, played as price relatives",
@@ -27,12 +28,12 @@ _PLAYED_AS = {
 }
 
 
-def require_outputs(source: Path, *outputs: Path | None) -> None:
-    """Refuse, before any work, an output that cannot be written or would replace the data or another output."""
-    taken = {source.resolve()}
+def require_outputs(sources: list[Path | None], *outputs: Path | None) -> None:
+    """Refuse, before any work, an output that cannot be written or would replace an input or another output."""
+    taken = {source.resolve() for source in sources if source}
     for path in filter(None, outputs):
         if writable(path) in taken:
-            raise InputError(f"cannot write {path}: it is also the data or another output")
+            raise InputError(f"cannot write {path}: it is also the data, the iterates or another output")
         taken.add(path.resolve())
 
 
@@ -46,6 +47,8 @@ def _results(game: Game) -> dict[str, Any]:
         "comparator_gap": game.comparator_gap,
         "largest_gap": game.largest_gap,
         "iterations": int(game.iterations.sum()),
+        "solver_seconds": float(game.solver_seconds.sum()),
+        "certificate_seconds": float(game.certificate_seconds.sum()),
     }
 
 
@@ -75,8 +78,7 @@ def _reading(data: Data) -> dict[str, str]:
 def _left_out(data: Data) -> dict[str, Any]:
     """What the reader left out, and the rows beyond --rounds."""
     source = data.source
-    available = source.rows - 1 if source.quotes == "prices" else source.rows
-    unplayed = available - data.X.shape[0]
+    unplayed = source.rounds - data.X.shape[0]
     return source.left_out | ({"unplayed_rows": unplayed} if unplayed else {})
 
 
@@ -88,10 +90,25 @@ def _omission(what: str, found: Any) -> str:
     return _counted(found, what.replace("_", " "))
 
 
-def as_text(game: Game, report: Report, data: Data) -> str:
+def _trajectory(iterates: Data) -> str:
+    """What was read for --iterates, in words."""
+    source, used = iterates.source, len(iterates.X)
+    rows = _counted(used, "rows") if used == source.rows else f"the first {used:,} of {source.rows:,} rows"
+    return f"{rows} of {FORMATS[source.format]}" + (f", below {first_few(source.header)}" if source.header else "")
+
+
+def _seconds(solver: float, certificate: float) -> str:
+    solving = f"{solver:.{_SECONDS_DIGITS}g}" if isfinite(solver) else "unknown"
+    return f"{solving} in the solver, {certificate:.{_SECONDS_DIGITS}g} in the certificate"
+
+
+def as_text(game: Game, report: Report, data: Data, iterates: Data | None = None) -> str:
     """The summary and the verdicts, for a reader."""
-    lines = _reading(data) | setting(game)
-    lines |= {name.replace("_", " "): f"{value:.{_DIGITS}g}" for name, value in _results(game).items()}
+    lines = _reading(data) | ({"iterates": _trajectory(iterates)} if iterates else {}) | setting(game)
+    results = _results(game)
+    seconds = _seconds(results.pop("solver_seconds"), results.pop("certificate_seconds"))
+    lines |= {name.replace("_", " "): f"{value:.{_DIGITS}g}" for name, value in results.items()}
+    lines["seconds"] = seconds
     lines["comparator gap"] = f"{game.comparator_gap:.{_GAP_DIGITS}g}"
     lines["largest gap"] = largest_gap_text(game, digits=_GAP_DIGITS)
     summary = "".join(f"{name:<{_LABEL_WIDTH}}{text}\n" for name, text in lines.items())

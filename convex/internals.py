@@ -3,8 +3,8 @@
 import ctypes
 import hashlib
 import pickle
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from math import inf
 from pathlib import Path
@@ -17,6 +17,7 @@ import numba
 import numpy as np
 import scipy.sparse as sp
 from cvxpy import settings
+from cvxpy.utilities import debug_tools
 from cvxpy.utilities.canonical import Canonical
 from numba.core import cgutils
 from numba.core.caching import FunctionCache
@@ -31,6 +32,26 @@ from regretlab.convex.arrays import Array
 CVXPY_OBJECT, COMPILED_FUNCTION = Canonical, Dispatcher
 
 _COMPILING = Lock()  # CVXPY numbers its variables from one counter, and the settings below are global.
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """Build or compile a problem in one thread at a time, and without advice from CVXPY that a user cannot follow.
+
+    Above these counts it advises vectorising, and a power cone in place of second-order cones that are exact.
+    """
+    with _COMPILING:
+        advised = debug_tools.MAX_NODES, settings.POWERCONE_APPROX_SOC_THRESHOLD
+        try:
+            debug_tools.MAX_NODES = settings.POWERCONE_APPROX_SOC_THRESHOLD = inf
+            yield
+        finally:
+            debug_tools.MAX_NODES, settings.POWERCONE_APPROX_SOC_THRESHOLD = advised
+
+
+def constraint_like(constraint: cp.Constraint, args: list[cp.Expression]) -> cp.Constraint:
+    """The same kind of constraint on other arguments. CVXPY's own copy keeps the id, which is its last setting."""
+    return type(constraint)(*args, *constraint.get_data()[:-1])
 
 
 def atom_settings(node: cp.Expression) -> list[Any]:
@@ -73,13 +94,8 @@ class ConeTensors(NamedTuple):
 
 def cone_tensors(problem: cp.Problem, quadratic: bool) -> ConeTensors:
     """Compile a problem that has a parameter. Without `quadratic`, squares become cones."""
-    with _COMPILING:
-        # Above this many second-order cones CVXPY advises a power cone, though its form is exact.
-        advised, settings.POWERCONE_APPROX_SOC_THRESHOLD = settings.POWERCONE_APPROX_SOC_THRESHOLD, inf
-        try:
-            data = problem.get_problem_data(cp.SCS, enforce_dpp=True, solver_opts={"use_quad_obj": quadratic})[0]
-        finally:
-            settings.POWERCONE_APPROX_SOC_THRESHOLD = advised
+    with compiling():
+        data = problem.get_problem_data(cp.SCS, enforce_dpp=True, solver_opts={"use_quad_obj": quadratic})[0]
     program = data["param_prob"]
     return ConeTensors(
         A=program.A,

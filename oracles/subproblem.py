@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Any
 
+import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -116,6 +117,12 @@ class Subproblem:
         from regretlab.oracles.measuring import gap
 
         return gap(self, w)
+
+    def to_cvxpy(self) -> tuple[cp.Problem, cp.Variable]:
+        """A new CVXPY problem with no parameters, whose objective is `value`; and its variable w."""
+        from regretlab.oracles.modelling import to_cvxpy
+
+        return to_cvxpy(self)
 
     def stiffened(self, curvature: float, centre: Array | None = None) -> "Subproblem":
         """The problem with curvature ||w - centre||^2 / 2 added, up to a constant. The default centre is the origin."""

@@ -1,16 +1,20 @@
 """`regretlab run`."""
 
 import sys
+from collections.abc import Callable
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from regretlab.commands.exit_codes import DONE, INTERRUPTED, VIOLATED
+from regretlab.convex.errors import InputError, locate
 
 if TYPE_CHECKING:
     from regretlab import Game, Learner, Oracle
+    from regretlab.convex.arrays import Array
     from regretlab.convex.losses import Losses
 
 
@@ -46,7 +50,20 @@ def command(
     beta: Annotated[str | None, typer.Option(help="RDA's rate.")] = None,
     linearize: Annotated[bool, typer.Option("--linearize", help="FTRL on the losses' tangents.")] = False,
     two_step: Annotated[bool, typer.Option("--two-step", help="The 2-step form of a mirror algorithm.")] = False,
-    solver: Annotated[str, typer.Option(help="auto, scs, ecos or clarabel.")] = "auto",
+    solver: Annotated[
+        str | None,
+        typer.Option(
+            help="auto (the default), scs, ecos, clarabel, gradient, frank-wolfe, "
+            "or another that CVXPY has installed, such as osqp or highs."
+        ),
+    ] = None,
+    iterations: Annotated[
+        str | None, typer.Option(help="The solver's budget in each update, such as 5 or '2*sqrt(t)'.")
+    ] = None,
+    iterates: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Solve nothing, and measure these T + 1 points, one a row, made elsewhere."),
+    ] = None,
     delta: Annotated[str, typer.Option(help="The error allowed in each update, such as '0.1/t^2'.")] = "0",
     spend: Annotated[str | None, typer.Option(help="Use all of delta: random, lazy or adversarial.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="Seeds --spend random and --shuffle.")] = 0,
@@ -90,10 +107,14 @@ def command(
     """
     import regretlab as rl
     from regretlab import outcome, specs
+    from regretlab.games.limits import require_memory
     from regretlab.readers import Layout, read
+    from regretlab.readers.iterates import read_iterates
     from regretlab.readers.losses import parse_loss
 
-    outcome.require_outputs(file, save, report)
+    if iterates:
+        _refuse_with_iterates(solver=solver, iterations=iterations, spend=spend, no_iterates=no_iterates or None)
+    outcome.require_outputs([file, iterates], save, report)
     with redirect_stdout(sys.stderr):  # What a solver or the user's loss prints must not spoil the JSON.
         recipe = parse_loss(loss, lipschitz)
         layout = Layout(
@@ -124,8 +145,15 @@ def command(
             linearize=linearize,
             two_step=two_step,
         )
-        oracle = rl.Oracle(solver, specs.parse_schedule(delta, T), spend, seed)  # type: ignore[arg-type]
-        game, interrupted = _play(learner, losses, oracle, keep_iterates=not no_iterates)
+        budget = None if iterations is None else specs.parse_schedule(iterations, T)
+        oracle = rl.Oracle("auto" if solver is None else solver, specs.parse_schedule(delta, T), spend, seed, budget)  # type: ignore[arg-type]
+        require_memory(learner, T, oracle, not no_iterates, losses, verified=True)
+        if iterates:
+            trajectory = read_iterates(iterates, dim, T, available=data.source.rounds if rounds else None)
+            run = partial(_certify, learner, losses, oracle, iterates, trajectory.X)
+        else:
+            trajectory, run = None, partial(rl.play, learner, losses, oracle=oracle, keep_iterates=not no_iterates)
+        game, interrupted = _until_interrupted(run, T)
         try:
             game.regret  # noqa: B018 - found first so that the file holds it
         finally:
@@ -137,7 +165,7 @@ def command(
         if as_json:
             typer.echo(outcome.as_json(game, verdicts, data, interrupted))
         else:
-            typer.echo(outcome.as_text(game, verdicts, data))
+            typer.echo(outcome.as_text(game, verdicts, data, trajectory))
     finally:  # A closed pipe must not cost the report.
         if report:
             rl.write_report(game, report)
@@ -146,17 +174,30 @@ def command(
     return INTERRUPTED if interrupted else DONE
 
 
-def _play(learner: "Learner", losses: "Losses", oracle: "Oracle", keep_iterates: bool) -> tuple["Game", bool]:
+def _refuse_with_iterates(**options: object) -> None:
+    if given := [f"--{name.replace('_', '-')}" for name, value in options.items() if value is not None]:
+        raise InputError(f"--iterates measures points that were made elsewhere, so leave out {' and '.join(given)}")
+
+
+def _certify(learner: "Learner", losses: "Losses", oracle: "Oracle", file: Path, points: "Array") -> "Game":
+    import regretlab as rl
+
+    try:
+        return rl.certify(learner, losses, points, delta=oracle.delta)
+    except InputError as error:
+        locate(error, f"measuring {file}")
+        raise
+
+
+def _until_interrupted(run: Callable[[], "Game"], rounds: int) -> tuple["Game", bool]:
     """The game, and whether Ctrl-C cut it short."""
     import regretlab as rl
-    from regretlab.games.limits import require_memory
 
-    require_memory(learner, len(losses), oracle, keep_iterates, losses, verified=True)
     try:
-        return rl.play(learner, losses, oracle=oracle, keep_iterates=keep_iterates), False
+        return run(), False
     except rl.Interrupted as interruption:
         game = interruption.game
         if game is None:
             raise
-        typer.echo(f"regretlab: stopped after {game.rounds:,} of {len(losses):,} rounds; these are kept", err=True)
+        typer.echo(f"regretlab: stopped after {game.rounds:,} of {rounds:,} rounds; these are kept", err=True)
         return game, True

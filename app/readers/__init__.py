@@ -7,6 +7,8 @@
     margins                no total and no row number is among the features
     relatives              a market's prices or returns become price relatives
     data                   the result, which `losses` turns into one loss a row
+
+`iterates.read_iterates` reads a trajectory through the first two.
 """
 
 from regretlab.readers.data import Data, Source

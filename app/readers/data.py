@@ -30,6 +30,11 @@ class Source:
     left_out: dict[str, Any] = field(default_factory=dict)
     quotes: Quotes | None = None
 
+    @property
+    def rounds(self) -> int:
+        """How many rounds the whole file makes."""
+        return self.rows - 1 if self.quotes == "prices" else self.rows
+
 
 @dataclass(frozen=True, eq=False)
 class Data:

@@ -46,6 +46,10 @@ def read_npy(content: bytes) -> Table:
     return Table([pa.array(column.astype(float)) for column in columns], names=None)
 
 
+#: The formats that are read from their bytes alone.
+TABLE_READERS = {"parquet": read_parquet, "npy": read_npy}
+
+
 def read_libsvm(content: bytes) -> tuple[Any, Table]:
     """The rows in a LIBSVM file, dense or sparse, and a table of their labels."""
     try:

@@ -148,14 +148,14 @@ def _is_data(first: Record, below: list[Record]) -> bool:
     numbers = _numbers(first)
     if _repeats(numbers):
         return True  # Names differ.
-    if _counts_columns([cell for cell, _ in columns]):
+    if counts_columns([cell for cell, _ in columns]):
         return False
     if _is_axis(numbers) and not all(_is_axis(_numbers(record)) for record in below):
         return False
     return not below or _written_alike(columns)
 
 
-def _counts_columns(cells: list[str]) -> bool:
+def counts_columns(cells: list[str]) -> bool:
     """Whether cells are 0, 1, ... or 1, 2, ..., as a data frame's default names are."""
     counting = [str(number) for number in range(len(cells) + 1)]
     return cells == counting[:-1] or (cells == counting[1:] and len(cells) > 1)

@@ -9,14 +9,11 @@ from regretlab.readers.data import Data, Source
 from regretlab.readers.delimited import read_delimited
 from regretlab.readers.dialect import Layout
 from regretlab.readers.files import load
-from regretlab.readers.formats import read_libsvm, read_npy, read_parquet
+from regretlab.readers.formats import TABLE_READERS, read_libsvm
 from regretlab.readers.labels import read_targets
 from regretlab.readers.margins import refuse_named_totals, refuse_row_numbers, refuse_sums
 from regretlab.readers.relatives import Quotes, as_relatives
 from regretlab.readers.table import Table
-
-# The formats that are read from their bytes alone.
-_TABLE_READERS = {"parquet": read_parquet, "npy": read_npy}
 
 
 def read(
@@ -55,7 +52,7 @@ def read(
         if format == "csv":
             table = read_delimited(content, layout, asked=[*drop, target] if target else list(drop))
         else:
-            table = _TABLE_READERS[format](content).without_last(layout.skip_footer or 0)
+            table = TABLE_READERS[format](content).without_last(layout.skip_footer or 0)
         if not table.rows:
             raise InputError("the file has no rows")
 

@@ -59,7 +59,7 @@ class Table:
         """The column with this name, or else with this number from 1."""
         names = self.names or []
         width = len(self.columns)
-        if key == "1" and names and _unnamed(names[0]):
+        if key == "1" and names and unnamed(names[0]):
             return 0  # In pandas' header ",0,1,2" the index has no other name.
         found = [k for k, name in enumerate(names) if name == key]
         found = found or [k for k, name in enumerate(names) if name.casefold() == bare_name(key)]
@@ -78,7 +78,7 @@ class Table:
         if not kept:
             raise InputError("no column is left for the data")
         for k in kept:
-            if self.names and _unnamed(self.names[k]):
+            if self.names and unnamed(self.names[k]):
                 raise InputError(
                     f"column {k + 1} has no name; pass --drop {k + 1} if it numbers the rows, "
                     "or --skip if the header is really a title"
@@ -184,5 +184,6 @@ def _as_text(column: Any) -> Any:
     return pc.utf8_trim_whitespace(pc.cast(column, pa.string())).fill_null("")
 
 
-def _unnamed(name: str) -> bool:
+def unnamed(name: str) -> bool:
+    """Whether a column's name is one that pandas gives an index."""
     return bool(re.fullmatch(r"|Unnamed: \d+|__index_level_\d+__", name))

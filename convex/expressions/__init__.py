@@ -3,4 +3,5 @@
 `tracing` walks an expression, through `rewrites`, into a `formula`: a structure and its own numbers. A structure gives
 a `tape`, which evaluates and differentiates it by the rules in `atoms` and `affine`, and a `template`, which CVXPY
 compiles. `agreement` checks each new structure against CVXPY, and `lipschitz` bounds a formula's subgradients.
+`model` joins templates into one CVXPY problem.
 """

@@ -53,7 +53,9 @@ class Structure:
             if step.is_constraint:
                 constraints.append(nodes[-1] <= 0)
         parameters = tuple(step.node for step in self.steps if step.is_parameter)
-        return Template(self.dim, nodes[-1], tuple(constraints), parameters)
+        limits = tuple(step.node <= 0 for step in self.steps if step.is_constraint)
+        plain = Template(self.dim, self.steps[-1].node, limits, parameters)
+        return Template(self.dim, nodes[-1], tuple(constraints), parameters, plain)
 
 
 def _breaks_dpp(node: Any, args: list[cp.Expression]) -> int | None:

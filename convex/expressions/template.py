@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -24,6 +24,7 @@ class Template:
     A template is compiled once; functions of the same structure differ only in the parameters' values.
 
     Attributes:
+        plain: The same function of the same parameters, without the variables that only the DPP rules need.
         compiled: Where the oracle keeps the template's cone data, with and without a quadratic objective.
     """
 
@@ -31,11 +32,22 @@ class Template:
     objective: cp.Expression | float = 0.0
     constraints: tuple[cp.Constraint, ...] = ()
     parameters: tuple[cp.Parameter, ...] = ()
+    plain: "Template | None" = None
     compiled: dict[bool, Any] = field(default_factory=dict, repr=False)
 
     @cached_property
     def nonnegative(self) -> bool:
         return bool((cp.Constant(0) + self.objective).is_nonneg())
+
+    def once(self, weight: float = 1.0) -> "Instances":
+        """One copy of a template that has no parameters."""
+        return Instances(self, np.zeros((1, 0)), (weight,))
+
+
+@lru_cache(maxsize=64)
+def norms(dim: int) -> tuple[Template, Template]:
+    """||w||_1 and ||w||^2 / 2."""
+    return Template(dim, cp.norm1(variable(dim))), Template(dim, cp.sum_squares(variable(dim)) / 2)
 
 
 class Instances(NamedTuple):

@@ -62,6 +62,10 @@ class Losses(ABC):
     def instances(self, dim: int, weights: Array) -> list[Instances]:
         """The weighted sum of the losses in CVXPY form."""
 
+    def vectorised(self, dim: int, weights: Array) -> list[Instances]:
+        """The same sum in as few expressions as can be, with the data as constants."""
+        return self.instances(dim, weights)
+
     def kernel(self) -> Link | None:
         """The losses for compiled code, if they are one function of each row of data."""
         return None
@@ -158,3 +162,7 @@ class Averaged(Losses):
     def instances(self, dim: int, weights: Array) -> list[Instances]:
         losses, weights = self.unfold(weights)
         return losses.instances(dim, weights)
+
+    def vectorised(self, dim: int, weights: Array) -> list[Instances]:
+        losses, weights = self.unfold(weights)
+        return losses.vectorised(dim, weights)

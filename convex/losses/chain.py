@@ -68,6 +68,9 @@ class Chain(Losses):
     def instances(self, dim: int, weights: Array) -> list[Instances]:
         return merge(found for part, share in self.split(weights) for found in part.instances(dim, share))
 
+    def vectorised(self, dim: int, weights: Array) -> list[Instances]:
+        return [found for part, share in self.split(weights) for found in part.vectorised(dim, share)]
+
 
 class History:
     """The losses seen so far. Like losses are kept together in a run, so that they reach the kernels as one array.

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from regretlab.convex.arrays import Array, positive
 from regretlab.convex.errors import InputError
+from regretlab.convex.expressions.template import Instances, Template, variable
 from regretlab.convex.jit import kernel
 from regretlab.convex.losses.link import Link, Smooth
 from regretlab.convex.losses.rows import Parameter, Row, Rows
@@ -68,6 +69,13 @@ class Quadratic(Rows):
     @staticmethod
     def link(alpha: float) -> Link:
         return _LINE(-alpha)._replace(spring=alpha)
+
+    def vectorised(self, dim: int, weights: Array) -> list[Instances]:
+        """One square about the weighted mean of the rows, and the sum's value there."""
+        total = weights.sum()
+        mean = weights @ self.X / (total or 1.0)
+        square = total * self.alpha / 2 * cp.sum_squares(variable(dim) - mean)
+        return [Template(dim, square + self.total(mean, weights)).once()]
 
     def values(self, W: Array) -> Array:
         offsets = W - self.X

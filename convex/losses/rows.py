@@ -226,13 +226,16 @@ class Rows(Losses, Part):
         cells = len(self) * dim
         if cells > _MANY_CELLS and not self.kernel().spring and 4 * self.nonzeros < cells:
             # A parameter would have a cell for each zero, so these rows are compiled as one constant.
-            X, w = sp.csr_array(self.X), variable(dim)
-            rows = Row(w, X, self.y, prediction=X @ w, margin=(X * self.y[:, None]) @ w)
-            return [Instances(Template(dim, weights @ self.form(rows, self.parameter)), np.zeros((1, 0)), (1.0,))]
+            return self.over(sp.csr_array(self.X), self.y).vectorised(dim, weights)
         template, names = _template(type(self), self.parameter, dim)
         X, y = self.X.toarray() if self.sparse else self.X, self.y[:, None]
         columns = [X if name == "x" else y if name == "y" else y * X for name in names]
         return [Instances(template, np.concatenate(columns, axis=1), weights)]
+
+    def vectorised(self, dim: int, weights: Array) -> list[Instances]:
+        X, w = self.X, variable(dim)
+        rows = Row(w, X, self.y, prediction=X @ w, margin=(X * self.y[:, None]) @ w)
+        return [Template(dim, weights @ self.form(rows, self.parameter)).once()]
 
 
 @lru_cache(maxsize=128)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from regretlab.convex.expressions.template import Instances, Template, merge, variable
+from regretlab.convex.expressions.template import Instances, Template, merge, norms
 from regretlab.convex.parts import cached
 from regretlab.convex.sets import Set
 from regretlab.oracles.closed_form import ClosedForm
@@ -51,7 +51,7 @@ def arrange(problem: Subproblem, closed_form: ClosedForm, *, whole: bool, dualis
     (dual if dualise_set else closed).append(_constraints(problem.domain))
     if problem.b and problem.penalty:
         weights = (problem.penalty.l1, problem.penalty.l2)
-        for template, weight, kept in zip(_norms(dim), weights, (part.l1, part.l2), strict=True):
+        for template, weight, kept in zip(norms(dim), weights, (part.l1, part.l2), strict=True):
             if weight:
                 (closed if kept else dual).append(Instances(template, _NOTHING, (problem.b * weight,)))
         dual += merge(term.instances(problem.b) for term in problem.penalty.formulas(dim))
@@ -67,11 +67,6 @@ def _constraints(domain: Set) -> Instances:
     # SCS refuses a program with no constraint.
     constraints = domain.cone_constraints() or [cp.Variable() == 0]
     return Instances(Template(domain.dim, constraints=tuple(constraints)), _NOTHING, np.ones(1))
-
-
-@lru_cache(maxsize=64)
-def _norms(dim: int) -> tuple[Template, Template]:
-    return Template(dim, cp.norm1(variable(dim))), Template(dim, cp.sum_squares(variable(dim)) / 2)
 
 
 def _program(solver: str, groups: tuple[tuple[Template, int], ...], regularizer: int, leading: int) -> Program:

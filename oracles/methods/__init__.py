@@ -5,6 +5,7 @@ from typing import Any
 
 from regretlab.convex.arrays import one_of
 from regretlab.convex.errors import InputError
+from regretlab.oracles.methods import installed
 from regretlab.oracles.methods.frank_wolfe import frank_wolfe
 from regretlab.oracles.methods.gradient import proximal_gradient
 from regretlab.oracles.methods.truncated import truncated
@@ -14,6 +15,7 @@ from regretlab.oracles.solvers import SOLVERS
 FIRST_ORDER: dict[str, Method] = {"gradient": proximal_gradient, "frank-wolfe": frank_wolfe}
 #: By name, in lower case. A solver that certifies its own answers is taken from here only under a budget.
 METHODS: dict[str, Method] = {name: partial(truncated, name) for name in SOLVERS} | FIRST_ORDER
+METHODS |= {name: partial(installed.tightened, name) for name in installed.names() if name not in METHODS}
 
 
 def method_named(name: Any) -> Method:

@@ -1,0 +1,83 @@
+"""A sum of templates as one CVXPY problem, which shares no variable, parameter or constraint with them."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from regretlab.convex.arrays import Array
+from regretlab.convex.expressions.rewrites import rebuilt
+from regretlab.convex.expressions.template import Instances, variable
+from regretlab.convex.internals import assign, compiling, constraint_like
+
+
+class Model:
+    """The problem of minimising these terms over `w`.
+
+    If it is `parameterized`, `fill` gives it the numbers of other terms of the same shapes. It is then not DPP.
+    """
+
+    def __init__(self, dim: int, terms: Sequence[Instances], *, parameterized: bool = False) -> None:
+        self._parameterized = parameterized
+        self._parameters: list[cp.Parameter] = []
+        self._constraints: list[cp.Constraint] = []
+        with compiling():
+            self.w = cp.Variable(dim, name="w")
+            parts = [part for term in terms for part in self._weighted_copies(term)]
+            self.problem = cp.Problem(cp.Minimize(_total(parts)), self._constraints)
+
+    def fill(self, terms: Sequence[Instances]) -> None:
+        """Set every parameter."""
+        numbers = (number for term in terms for copy in _numbers(term) for number in copy)
+        for parameter, number in zip(self._parameters, numbers, strict=True):
+            assign(parameter, number)
+
+    def _weighted_copies(self, term: Instances) -> Iterator[cp.Expression]:
+        """Each copy's share of the objective. Its constraints are added on the way."""
+        template = term.template.plain or term.template
+        for weight, *numbers in _numbers(term):
+            factor = self._leaf(weight, nonneg=True)
+            copies: dict[int, Any] = {id(variable(template.dim)): self.w}
+            for own, number in zip(template.parameters, numbers, strict=True):
+                copies[id(own)] = self._leaf(number, nonneg=own.is_nonneg(), nonpos=own.is_nonpos())
+            self._constraints += [_copy(constraint, copies) for constraint in template.constraints]
+            if isinstance(template.objective, cp.Expression):
+                yield factor * _copy(template.objective, copies)
+            elif template.objective:
+                yield factor * template.objective
+
+    def _leaf(self, number: Array, **sign: bool) -> cp.Expression:
+        if not self._parameterized:
+            return cp.Constant(number.copy())
+        self._parameters.append(cp.Parameter(number.shape, **sign))
+        return self._parameters[-1]
+
+
+def _numbers(term: Instances) -> Iterator[list[Array]]:
+    """For each copy, its weight and then the value of each of the template's parameters."""
+    for weight, row in zip(term.weights, term.values, strict=True):
+        numbers, start = [np.array(weight, float)], 0
+        for parameter in term.template.parameters:
+            numbers.append(row[start : start + parameter.size].reshape(parameter.shape, order="F"))
+            start += parameter.size
+        yield numbers
+
+
+def _copy(node: Any, copies: dict[int, Any]) -> Any:
+    """An expression or a constraint on new variables. `copies` holds, by id, what has been replaced so far."""
+    if id(node) not in copies:
+        args = [_copy(arg, copies) for arg in node.args]
+        if isinstance(node, cp.Variable):
+            copies[id(node)] = cp.Variable(node.shape, **node.attributes)
+        elif isinstance(node, cp.Constraint):
+            copies[id(node)] = constraint_like(node, args)
+        else:
+            copies[id(node)] = rebuilt(node, args) if args else node
+    return copies[id(node)]
+
+
+def _total(parts: list[cp.Expression]) -> cp.Expression:
+    """The sum, by halves. One at a time would take quadratic time."""
+    half = len(parts) // 2
+    return _total(parts[:half]) + _total(parts[half:]) if half else parts[0]
