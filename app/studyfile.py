@@ -8,7 +8,7 @@ from typing import Any
 
 from regretlab import adversaries
 from regretlab.algorithms.learner import Learner
-from regretlab.analysis.sweeps.grid import Grid
+from regretlab.analysis.sweeps.grid import NO_BUDGET, Grid
 from regretlab.convex.arrays import count
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Losses
@@ -28,7 +28,7 @@ ADVERSARIES: dict[str, Any] = {
     "stalling": adversaries.Stalling,
     "switching-experts": adversaries.SwitchingExperts,
 }
-_DEFAULTS = {"domain": "ball", "solvers": "auto", "spends": "none", "deltas": 0, "seeds": 0}
+_DEFAULTS = {"domain": "ball", "solvers": "auto", "spends": "none", "deltas": 0, "iterations": NO_BUDGET, "seeds": 0}
 _KEYS = ["title", "learners", "adversaries", "rounds", "dim", *_DEFAULTS]
 _LAYOUT = [field.name for field in fields(Layout)]
 _QUOTES = ("prices", "returns", "percent", "relatives")
@@ -56,15 +56,13 @@ def _axes(study: dict[str, Any], folder: Path) -> Grid:
         horizons = [len(losses) for losses in data]
     else:
         raise InputError("rounds is missing; list the horizons, as in rounds = [100, 1000]")
-    deltas = list(map(str, _listed(study["deltas"])))
-    if len(set(deltas)) < len(deltas):
-        raise InputError("deltas has an entry twice")
     shared = {"domain": study["domain"], "dim": study.get("dim", data[0].dim if data else 1)}
     return {
         "learners": _entries(study, "learners", lambda label, options: _learner(label, shared | options, horizons)),
         "adversaries": opponents,
         "rounds": horizons if "rounds" in study else None,
-        "deltas": {text: _delta(text, horizons) for text in deltas},
+        "deltas": {text: _delta(text, horizons) for text in _texts(study, "deltas")},
+        "iterations": {text: _budget(text, horizons) for text in _texts(study, "iterations")},
         "solvers": study["solvers"],
         "spends": study["spends"],
         "seeds": study["seeds"],
@@ -73,6 +71,13 @@ def _axes(study: dict[str, Any], folder: Path) -> Grid:
 
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
+
+
+def _texts(study: dict[str, Any], axis: str) -> list[str]:
+    texts = list(map(str, _listed(study[axis])))
+    if len(set(texts)) < len(texts):
+        raise InputError(f"{axis} has an entry twice")
+    return texts
 
 
 def _known(options: dict[str, Any], names: list[str], what: str) -> dict[str, Any]:
@@ -101,7 +106,7 @@ def _options(table: dict[str, Any]) -> dict[str, Any]:
     """A table's options under their names in Python, checked for the usual slips in TOML."""
     options = _known(table, [name.lower().replace("-", "_") for name in table], "an option")
     for name, value in options.items():
-        if name in ("rounds", "deltas", "solvers", "spends", "seeds"):
+        if name in ("rounds", "deltas", "iterations", "solvers", "spends", "seeds"):
             raise InputError(f"{name} belongs at the top of the file, above every table")
         if name in _SWITCHES and not isinstance(value, bool):
             raise InputError(f"{name} must be true or false, without quotes")
@@ -150,4 +155,12 @@ def _from_file(
 def _delta(text: str, horizons: list[int]) -> Callable[[int], Any]:
     for T in horizons:
         Oracle(delta=parse_schedule(text, T)).deltas(1)  # A mistake shows now, not in a cell.
+    return lambda T: parse_schedule(text, T)
+
+
+def _budget(text: str, horizons: list[int]) -> Callable[[int], Any] | None:
+    if text.lower() == NO_BUDGET:
+        return None
+    for T in horizons:
+        Oracle(iterations=parse_schedule(text, T))  # A mistake shows now, not in a cell.
     return lambda T: parse_schedule(text, T)

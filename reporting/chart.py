@@ -1,4 +1,4 @@
-"""The one kind of chart in a sweep's report: a few series in a panel the width of a paper's column."""
+"""The usual chart in a sweep's report: a few series in a panel the width of a paper's column."""
 
 import re
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from regretlab.reporting.style import COLOURS, new_figure, style_axes
 from regretlab.reporting.tables import shown
 
 # One for each colour, to tell series apart in grey. Their sizes differ so that series which coincide all show.
-_MARKER_SIZES = {"o": 7.0, "s": 4.5, "^": 6.0, "D": 3.0, "v": 6.0, "<": 5.0, ">": 5.0}
+MARKER_SIZES = {"o": 7.0, "s": 4.5, "^": 6.0, "D": 3.0, "v": 6.0, "<": 5.0, ">": 5.0}
 _GUIDE_STYLE: Any = {"linewidth": 4, "alpha": 0.25}  # A guide must show where the measurements lie on it.
 
 # In inches. Each line of the legend adds to the height.
@@ -29,14 +29,13 @@ _TITLE_LENGTH, _LABEL_LENGTH, _HALF_LABEL_LENGTH = 46, 58, 24
 
 @dataclass(frozen=True)
 class Series:
-    """Measured points, and optionally their intervals (low, high), a pale guide (x, y) and a point to fill."""
+    """Measured points, and optionally their intervals (low, high) and a pale guide (x, y)."""
 
     label: str
     x: Any
     y: Any
     interval: tuple[Any, Any] | None = None
     guide: tuple[Any, Any] | None = None
-    filled: tuple[Any, Any] | None = None
 
 
 def chart(
@@ -67,32 +66,30 @@ def chart(
     for which, values in zip("xy", zip(*curves, strict=True), strict=True):
         getattr(axes, f"{which}axis").set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
         if which not in linear:
-            _choose_scale(axes, which, values, span)
+            choose_scale(axes, which, values, span)
     handles = [
         _draw(axes, line, colour, marker, joined)
-        for line, colour, marker in zip(series, COLOURS, _MARKER_SIZES, strict=False)
+        for line, colour, marker in zip(series, COLOURS, MARKER_SIZES, strict=False)
     ]
     if any(line.guide is not None and np.isfinite(line.guide[1]).any() for line in series):
         handles.append(Line2D([], [], color="0.2", label=guide_label, **_GUIDE_STYLE))
     if reference is not None:
         handles += axes.plot(reference.x, reference.y, ":", color="0.3", linewidth=1, label=reference.label)
-    axes.set(xlabel=xlabel, ylabel=ylabel, title=_typeset(title, _TITLE_LENGTH))
+    axes.set(xlabel=xlabel, ylabel=ylabel, title=typeset(title, _TITLE_LENGTH))
     style_axes(axes, small=True)
     _add_legend(figure, handles)
     return figure
 
 
 def _draw(axes: Axes, line: Series, colour: str, marker: str, joined: bool) -> Line2D:
-    size = _MARKER_SIZES[marker]
+    size = MARKER_SIZES[marker]
     style: Any = {"color": colour, "marker": marker, "markersize": size, "linewidth": 1.1, "markeredgewidth": 0.9}
-    label = _typeset(line.label, _LABEL_LENGTH)
+    label = typeset(line.label, _LABEL_LENGTH)
     (handle,) = axes.plot(line.x, line.y, "-" if joined else " ", markerfacecolor="none", label=label, **style)
     if line.interval is not None:
         axes.vlines(line.x, *line.interval, color=colour, linewidth=0.8)
     if line.guide is not None:
         axes.plot(*line.guide, color=colour, zorder=1.8, **_GUIDE_STYLE)  # Between the grid and the points.
-    if line.filled is not None:
-        axes.plot(*line.filled, zorder=3, **style | {"markersize": max(size, 6)})
     return handle
 
 
@@ -104,14 +101,14 @@ def _add_legend(figure: Figure, handles: list[Line2D]) -> None:
     figure.set_figheight(_HEIGHT + _LEGEND_LINE * ceil(lines / columns))
 
 
-def _typeset(text: str, length: int) -> str:
+def typeset(text: str, length: int) -> str:
     """A user's text, wrapped, with its exponents raised. Nothing else in it is read as mathematics."""
     wrapped = fill(text.replace(" = ", "\xa0=\xa0"), length, max_lines=3, placeholder="…")
     escaped = wrapped.replace("\\", "∖").replace("$", r"\$")
     return re.sub(r"\^(-?\d+(?:[./]\d+)?)", r"$^{\1}$", escaped)
 
 
-def _choose_scale(axes: Axes, which: str, values: Sequence[Any], span: float) -> None:
+def choose_scale(axes: Axes, which: str, values: Sequence[Any], span: float) -> None:
     """Logarithmic where the values span this factor, with a linear part if some are not positive."""
     numbers = np.concatenate([np.ravel(part) for part in values]).astype(float)
     numbers = numbers[np.isfinite(numbers)]

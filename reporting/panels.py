@@ -6,10 +6,13 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from regretlab.analysis.sweeps.grid import SERIES
+from regretlab.analysis.sweeps.grid import NO_BUDGET, SERIES
+from regretlab.analysis.sweeps.rates import posed, solved_to_delta
 from regretlab.reporting.style import COLOURS
 
 MOST_PANELS = 6
+PLAYERS = ["learner", "adversary"]
+_MOST_FINDINGS = 2 * MOST_PANELS
 
 
 class Panel(NamedTuple):
@@ -59,15 +62,42 @@ def phrase(row: Any, columns: Sequence[str]) -> str:
     labels = {column: row[column] for column in SERIES if column in columns}
     if labels.get("spend") == "none":
         labels["spend"] = "" if "solver" in labels else "not spent"
-    return ", ".join(f"δ = {label}" if column == "delta" else label for column, label in labels.items() if label)
+    if "delta" in labels:
+        labels["delta"] = f"δ = {labels['delta']}"
+    if labels.get("budget") == NO_BUDGET:
+        labels["budget"] = "" if len(labels) > 1 else "no budget"
+    elif "budget" in labels:
+        labels["budget"] = f"budget {labels['budget']}"
+    return ", ".join(filter(None, labels.values()))
 
 
 def worth_naming(frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
-    """The columns that vary, and a spend if there is one; or else the first."""
-    named = [key for key in columns if frame[key].nunique() > 1 or (key == "spend" and (frame[key] != "none").any())]
-    return named or [columns[0]]
+    """The columns that vary, and a spend or a budget if there is one; or else the first."""
+    present = [key for key in ("spend", "budget") if key in columns and (frame[key] != "none").any()]
+    return [key for key in columns if frame[key].nunique() > 1 or key in present] or [columns[0]]
+
+
+def groups(means: pd.DataFrame, columns: Sequence[str]) -> list[tuple[str, pd.DataFrame]]:
+    """The groups that get a finding each, by name."""
+    named = [columns[0], *worth_naming(means, columns)]
+    found = [(phrase(rows.iloc[0], named), rows) for _, rows in means.groupby(list(columns), sort=False)]
+    return found[:_MOST_FINDINGS]
 
 
 def with_seed_counts(games: pd.DataFrame) -> pd.DataFrame:
     """The games with the column `seeds`: how many their series has."""
     return games.assign(seeds=games.groupby(SERIES).seed.transform("nunique"))
+
+
+def at_longest_horizon(games: pd.DataFrame) -> pd.DataFrame:
+    """Each series' means over seeds, and whether it is `exact`; beside an exact one's as `exact_regret` and so on."""
+    games = games[posed(games)]  # The others say nothing about delta.
+    games = with_seed_counts(games[games.rounds == games.groupby(PLAYERS).rounds.transform("max")])
+    # A series that lost a seed to a failure cannot be compared with the others.
+    games = games[games.seeds == games.groupby(PLAYERS).seed.transform("nunique")]
+    games = games.assign(exact=solved_to_delta(games) & (games.mean_delta == 0))
+    keys = [*SERIES, "algorithm", "domain", "rounds", "seeds"]
+    means = games.groupby(keys, sort=False).mean(numeric_only=True).reset_index()
+    means = means.assign(exact=means.exact == 1, promised=means.promised == 1)
+    exact = means[means.exact].groupby(PLAYERS)[["regret", "stability", "sparsity"]].first()
+    return means.join(exact.add_prefix("exact_"), on=PLAYERS)

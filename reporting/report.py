@@ -1,4 +1,4 @@
-"""Writing a report: one self-contained HTML page, with its figures and data beside it."""
+"""Writing a report: one self-contained HTML page, with its figures and data beside it; or one figure alone."""
 
 from base64 import b64encode
 from importlib.metadata import version
@@ -7,12 +7,17 @@ from pathlib import Path
 import matplotlib
 import pandas as pd
 from jinja2 import Environment, StrictUndefined, Template
+from matplotlib.figure import Figure
 
+from regretlab.analysis.sweeps.rates import finished
 from regretlab.convex.errors import InputError
 from regretlab.games.game import Game
+from regretlab.reporting.cost_figure import cost_figure
+from regretlab.reporting.cost_section import cost, costs
 from regretlab.reporting.game_page import game_page
 from regretlab.reporting.page import Illustration
-from regretlab.reporting.sweep_page import sweep_page
+from regretlab.reporting.panels import MOST_PANELS, PLAYERS
+from regretlab.reporting.sweep_page import rows_for, sweep_page
 from regretlab.reporting.tables import shown, write_csv
 
 _MOST_ROWS = 300  # Of a table on the page. The CSV files hold the rest.
@@ -47,6 +52,32 @@ def write_report(source: Game | pd.DataFrame, path: str | Path, *, title: str | 
     )
     path.write_text(html, encoding="utf-8")
     return path
+
+
+def plot_cost(table: pd.DataFrame) -> Figure:
+    """Regret against inner iterations and against the solver's time, from a table of `sweep`.
+
+    Each solver has a curve, and each point is labelled with its budget or its delta. Each learner and adversary has a
+    row of two panels, at its longest horizon and averaged over seeds. Games that spend delta on purpose are left out.
+
+    >>> import regretlab as rl
+    >>> losses = rl.losses.Squared([[1, 0], [1, 1], [0, 2]], [1, 0, 1])
+    >>> table = rl.sweep(rl.IOL(rl.Ball(2), eta=1), losses, solvers="gradient", iterations=[1, 2, 4], workers=1)
+    >>> [label.get_text() for label in plot_cost(table).axes[0].texts]
+    ['k=1', 'k=2', 'k=4']
+    """
+    means = costs(rows_for(cost, finished(table)))
+    if means.empty:
+        raise InputError(
+            "the table has no cost to plot: that needs games that finished for every seed, "
+            "whose learner posed subproblems, and whose δ was not spent on purpose"
+        )
+    if (pairs := len(means.drop_duplicates(PLAYERS))) > MOST_PANELS:
+        raise InputError(
+            f"the table has {pairs} pairs of a learner and an adversary, but the figure holds {MOST_PANELS}; "
+            "plot a part of it, as in table[table.learner == ...]"
+        )
+    return cost_figure(means)
 
 
 def _template() -> Template:

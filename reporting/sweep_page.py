@@ -9,10 +9,11 @@ import pandas as pd
 
 from regretlab.analysis.sweeps.grid import SERIES, Cell
 from regretlab.analysis.sweeps.measure import QUANTITIES
-from regretlab.analysis.sweeps.rates import finished, fit_rates, posed
+from regretlab.analysis.sweeps.rates import checked, finished, fit_rates, posed
 from regretlab.games.record import NOT_POSED
 from regretlab.papers.experiments import CONTROL, COST, EXPONENTS, GAPS, HARM, SPARSITY, STABILITY
-from regretlab.reporting.delta_sections import cost, gaps, sparsity, stabilising
+from regretlab.reporting.cost_section import cost
+from regretlab.reporting.delta_sections import gaps, sparsity, stabilising
 from regretlab.reporting.horizon_sections import exponents, fit_table, growth
 from regretlab.reporting.page import Illustration, Page, Section
 from regretlab.reporting.panels import MOST_PANELS, worth_naming
@@ -56,7 +57,7 @@ def overview(table: pd.DataFrame) -> str:
 
 def terminal_summary(table: pd.DataFrame) -> str:
     """The regret's exponents and the overview."""
-    fits = fit_rates(_rows_for(growth, table)).query("quantity == 'regret' and horizons > 1")
+    fits = fit_rates(rows_for(growth, table)).query("quantity == 'regret' and horizons > 1")
     if fits.empty:
         return overview(table)
     listing = fit_table(fits).to_string(index=False, max_rows=40)
@@ -67,21 +68,22 @@ def sections(table: pd.DataFrame) -> list[Section]:
     """The report's sections, with bad news first."""
     games = finished(table)
     found = []
-    if len(failed := table[table.error.notna()]):
+    if len(failed := checked(table)[table.error.notna()]):
         found.append(Section("Cells that failed", tables={"": failed[[*_CELL, "error"]]}))
     if games.empty:
         return found
     if len(violated := games[~games.verified.astype(bool)]):
         found.append(Section("Games that violate a proved bound", tables={"": violated[_CELL]}))
     for make in _SECTIONS:
-        rows = _rows_for(make, games)
+        rows = rows_for(make, games)
         if len(rows) and (section := make(rows)):
             found.append(section)
     found.append(_results(games, folded=bool(found)))
     return _with_distinct_names(found)
 
 
-def _rows_for(make: SectionMaker, table: pd.DataFrame) -> pd.DataFrame:
+def rows_for(make: SectionMaker, table: pd.DataFrame) -> pd.DataFrame:
+    """The rows that a section reads: all of them, except in the table of the built-in study."""
     if "experiment" in table and set(table.experiment) <= set(chain(*_SECTIONS.values())):
         return table[table.experiment.isin(_SECTIONS[make])]
     return table.drop(columns="experiment", errors="ignore")

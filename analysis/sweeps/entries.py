@@ -30,7 +30,7 @@ _CACHED_FUNCTION = type(cache(print))
 
 @dataclass(frozen=True)
 class Entry:
-    """A learner, adversary or delta as it was when the sweep began. Its bytes are never stored."""
+    """A learner, adversary, solver or schedule as it was when the sweep began. Its bytes are never stored."""
 
     label: str
     data: bytes

@@ -28,7 +28,8 @@ from regretlab.oracles.oracle import Oracle
 #: The axes of `sweep` by name, and optionally a name for the column `experiment`.
 Grid = dict[str, Any]
 #: The columns that tell one series of games from another. With rounds and seed they name a cell.
-SERIES = ["learner", "adversary", "solver", "spend", "delta"]
+SERIES = ["learner", "adversary", "solver", "spend", "delta", "budget"]
+NO_BUDGET = "none"
 MOST_CELLS = 100_000
 
 
@@ -37,9 +38,10 @@ class Cell(NamedTuple):
 
     learner: Entry
     adversary: Entry
-    solver: Any
+    solver: Entry
     spend: Any
     delta: Entry
+    budget: Entry
     rounds: int
     seed: int
 
@@ -61,20 +63,22 @@ class Cell(NamedTuple):
         game = uuid4().hex
         learner = self.learner.copy(game)
         adversary = self.adversary.copy(game)
-        delta = self.delta.copy(game)
+        solver = _reseeded(self.solver.copy(game), self.seed)
+        delta = _at_horizon(self.delta.copy(game), self.rounds)
+        budget = _at_horizon(self.budget.copy(game), self.rounds)
         if not isinstance(learner, Learner):
             learner = learner(self.rounds)
-        if _takes_horizon(delta):
-            delta = delta(self.rounds)
-        oracle = Oracle(self.solver, delta, self.spend, self.seed)
+        oracle = Oracle(solver, delta, self.spend, self.seed, iterations=budget)
         return _reseeded(learner, self.seed), _reseeded(adversary, self.seed), oracle
 
 
-def _takes_horizon(delta: Any) -> bool:
+def _at_horizon(schedule: Any, rounds: int) -> Any:
+    """The schedule itself, unless it is a function whose parameter is named T."""
     try:
-        return list(inspect.signature(delta).parameters)[:1] == ["T"]
+        parameters = list(inspect.signature(schedule).parameters)
     except (TypeError, ValueError):  # Not a function, or a built-in one.
-        return False
+        return schedule
+    return schedule(rounds) if parameters[:1] == ["T"] else schedule
 
 
 def _reseeded(thing: Any, seed: int) -> Any:
@@ -109,6 +113,8 @@ def _distinct(axis: Any, name: str, check: Callable[[Any], Any]) -> list[Any]:
 def _label(entry: Any, fallback: str) -> str:
     if isinstance(entry, Learner | Adversary | Losses):
         return type(entry).__name__
+    if entry is None or isinstance(entry, str):
+        return str(entry).lower()
     if isinstance(entry, Real):
         return f"{entry:g}"
     if isinstance(entry, Power):
@@ -117,7 +123,14 @@ def _label(entry: Any, fallback: str) -> str:
     return name if name.isidentifier() else fallback
 
 
-def _labelled(axis: Any, name: str, fallback: str, check: Callable[[Any], Any]) -> dict[str, Any]:
+def _solver_label(entry: Any, fallback: str) -> str:
+    name = Oracle(entry).name
+    return name if isinstance(entry, str) or name.isidentifier() else fallback
+
+
+def _labelled(
+    axis: Any, name: str, fallback: str, check: Callable[[Any], Any], label_of: Callable[[Any, str], str] = _label
+) -> dict[str, Any]:
     """An axis as checked entries by label. Entries that would share a label are numbered."""
     if isinstance(axis, Mapping):
         entries = _listed(list(axis.values()), name)
@@ -126,7 +139,7 @@ def _labelled(axis: Any, name: str, fallback: str, check: Callable[[Any], Any]) 
     else:
         # An array is one entry: a schedule, with a value for each round.
         entries = [axis] if isinstance(axis, np.ndarray) else _listed(axis, name)
-        labels = [_label(entry, fallback) for entry in entries]
+        labels = [label_of(entry, fallback) for entry in entries]
         uses = Counter([fallback, *labels])  # The fallback always gets a number.
     named = {}
     for place, (label, entry) in enumerate(zip(labels, entries, strict=True), 1):
@@ -152,12 +165,30 @@ def _adversary(entry: Any) -> Any:
     return entry if isinstance(entry, Adversary) else as_losses(entry)
 
 
-def _solver(entry: Any) -> str:
-    return Oracle(entry).name
+def _solvers(axis: Any) -> dict[str, Any]:
+    solvers = _labelled(axis, "solvers", "solver", lambda entry: Oracle(entry).solver, _solver_label)
+    names = [solver for solver in solvers.values() if isinstance(solver, str)]
+    if len(set(names)) < len(names):
+        raise InputError("solvers has an entry twice")
+    return solvers
 
 
 def _delta(entry: Any) -> Any:
     return Oracle(delta=entry).delta
+
+
+def _budget(entry: Any) -> Any:
+    if isinstance(entry, str) and entry == NO_BUDGET:
+        return None
+    return Oracle(iterations=entry).iterations
+
+
+def _require_long_enough(axis: Any, name: str, rounds: int) -> None:
+    if isinstance(axis, np.ndarray) and axis.ndim and len(axis) < rounds:
+        raise InputError(
+            f"an array in {name} is one schedule, and {len(axis)} values are too few for the rounds; "
+            f"to sweep over its values, pass list({name})"
+        )
 
 
 def cells(
@@ -167,6 +198,7 @@ def cells(
     *,
     solvers: Any = "auto",
     deltas: Any = 0.0,
+    iterations: Any = None,
     spends: Any = None,
     seeds: Any = 0,
 ) -> list[Cell]:
@@ -179,9 +211,10 @@ def cells(
     axes = [  # In the order of a cell's fields.
         _labelled(learners, "learners", "learner", _learner),
         adversaries,
-        _distinct(solvers, "solvers", _solver),
+        _solvers(solvers),
         _distinct(spends, "spends", lambda spend: Oracle(spend=None if spend == "none" else spend).spend),
         _labelled(deltas, "deltas", "schedule", _delta),
+        _labelled(iterations, "iterations", "schedule", _budget),
         [None] if rounds is None else _distinct(rounds, "rounds", lambda T: count(T, "rounds")),
         _distinct(seeds, "seeds", lambda seed: int(Oracle(seed=seed).seed)),
     ]
@@ -191,9 +224,7 @@ def cells(
     grid = [Cell._make(parts) for parts in product(*pickled)]
     if rounds is None:
         grid = [cell._replace(rounds=len(adversaries[cell.adversary.label])) for cell in grid]
-    if isinstance(deltas, np.ndarray) and deltas.ndim and len(deltas) < max(cell.rounds for cell in grid):
-        raise InputError(
-            f"an array in deltas is one schedule, and {len(deltas)} values are too few for the rounds; "
-            "to sweep over its values, pass list(deltas)"
-        )
+    longest = max(cell.rounds for cell in grid)
+    _require_long_enough(deltas, "deltas", longest)
+    _require_long_enough(iterations, "iterations", longest)
     return grid

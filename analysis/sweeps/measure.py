@@ -27,8 +27,8 @@ QUANTITIES = ["regret", "forward_regret", "stability"]
 MEASURES = [
     *QUANTITIES,
     *(f"{quantity}_bound" for quantity in QUANTITIES),
-    *("comparator_gap", "verified", "sparsity", "mean_delta", "mean_gap", "largest_gap", "uncertified"),
-    *("iterations", "cpu_seconds", "algorithm", "domain", "regularizer"),
+    *("comparator_gap", "verified", "sparsity", "promised", "mean_delta", "mean_gap", "largest_gap", "uncertified"),
+    *("iterations", "cpu_seconds", "solver_seconds", "certificate_seconds", "algorithm", "domain", "regularizer"),
     *("last_rate", "rate_power", "last_delta", "delta_power", "error"),
 ]
 
@@ -107,11 +107,14 @@ def _row(game: Game) -> Row:
         "comparator_gap": float(game.comparator_gap),
         "verified": bool(report.ok),
         "sparsity": float(np.mean(game.iterates[1:] == 0)),
+        "promised": game.oracle.promises,
         "mean_delta": float(game.deltas.mean()),
         "mean_gap": float(game.gaps[game.posed].mean()) if game.posed.any() else nan,
         "largest_gap": game.largest_gap,
         "uncertified": int(game.uncertified.sum()),
         "iterations": int(game.iterations.sum()),
+        "solver_seconds": float(game.solver_seconds.sum()),
+        "certificate_seconds": float(game.certificate_seconds.sum()),
         "algorithm": type(game.learner).__name__,
         "domain": repr(game.learner.domain),
         "regularizer": type(game.learner.regularizer).__name__,

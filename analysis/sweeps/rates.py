@@ -11,11 +11,12 @@ from scipy import stats
 from regretlab.analysis.bounds.catalogue import FAMILIES
 from regretlab.analysis.bounds.family import Growth
 from regretlab.analysis.expectation import seeds_matter
-from regretlab.analysis.sweeps.grid import SERIES, Cell
+from regretlab.analysis.sweeps.grid import NO_BUDGET, SERIES, Cell
 from regretlab.analysis.sweeps.measure import MEASURES, QUANTITIES
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
 from regretlab.convex.regularizers import Euclidean
+from regretlab.oracles.conic.solvers import SOLVERS as CONE_SOLVERS
 
 #: How far the log of a schedule's last value may be from a line in log T. A default rate reads the losses' L, which
 #: moves a little with T.
@@ -23,6 +24,8 @@ _OFF_THE_LINE = 0.05
 #: How far the slope of that line may be from the schedule's own power of t.
 _OFF_THE_POWER = 0.01
 _RESULTS = ["quantity", "exponent", "low", "high", "theory", "horizons", "algorithm", "p", "q"]
+#: The columns that a table saved by the first release lacks, and what they would have held.
+_LATER_COLUMNS = {"budget": NO_BUDGET, "promised": True, "solver_seconds": nan, "certificate_seconds": nan}
 
 
 def _growth(algorithm: str) -> Growth | None:
@@ -49,13 +52,21 @@ def theory_exponent(algorithm: str, quantity: str, p: float, q: float) -> float:
     return float(min(getattr(growth.exponents(p, q), quantity), 1))
 
 
-def finished(table: pd.DataFrame) -> pd.DataFrame:
-    """The rows of a sweep's table that have results."""
-    needed = [*Cell._fields, *MEASURES]
+def checked(table: pd.DataFrame) -> pd.DataFrame:
+    """A sweep's table, with every column."""
+    needed = [name for name in [*Cell._fields, *MEASURES] if name not in _LATER_COLUMNS]
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"this needs a table from sweep, not a {type(table).__name__}")
     if missing := [name for name in needed if name not in table]:
         raise InputError(f"this needs a table from sweep, but this one has no column {missing[0]!r}")
+    table = table.assign(**{name: value for name, value in _LATER_COLUMNS.items() if name not in table})
+    # An old table that is joined to a new one has these columns, but empty.
+    return table.assign(budget=table.budget.mask(table.budget.isna(), NO_BUDGET), promised=table.promised.ne(False))
+
+
+def finished(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of a sweep's table that have results."""
+    table = checked(table)
     # Read back from a file, a label such as 0.1 is a number, and one such as None is missing.
     games = table[table.error.isna()]
     return games.assign(**{column: games[column].map(str) for column in SERIES})
@@ -64,6 +75,16 @@ def finished(table: pd.DataFrame) -> pd.DataFrame:
 def posed(games: pd.DataFrame) -> pd.Series:
     """For each finished game, whether its learner posed a subproblem. If not, delta played no part in it."""
     return games.largest_gap.notna()
+
+
+def solved_to_delta(games: pd.DataFrame) -> pd.Series:
+    """For each finished game, whether its delta describes its errors.
+
+    It does not if nothing was promised, or if a budget or a slow method left an update short of delta. The other
+    solvers fall short only where floating point does.
+    """
+    thorough = (games.budget == NO_BUDGET) & games.solver.isin(["auto", *CONE_SOLVERS])
+    return games.promised & (thorough | (games.uncertified == 0))
 
 
 def fit_rates(table: pd.DataFrame, confidence: float = 0.95) -> pd.DataFrame:
@@ -75,7 +96,8 @@ def fit_rates(table: pd.DataFrame, confidence: float = 0.95) -> pd.DataFrame:
     lower-order terms. A series with one horizon, or a mean that is not positive, has no fit.
 
     `theory` is `theory_exponent` at the series' `p` and `q`. It is given where both schedules are powers of
-    t or of T, and a proved bound applies. `p` is NaN for a learner that posed no subproblem.
+    t or of T, and a proved bound applies. `p` is NaN for a learner that posed no subproblem, and where
+    a budget or a user's solver, rather than delta, decided the errors.
     """
     if not 0 < confidence < 1:
         raise InputError(f"confidence must lie between 0 and 1, not {confidence!r}")
@@ -123,7 +145,7 @@ def _fit_series(games: pd.DataFrame, confidence: float) -> Iterator[dict[str, An
 
 def _delta_exponent(games: pd.DataFrame) -> float:
     """The p of delta = t^-p."""
-    if not posed(games).any():
+    if not posed(games).any() or not solved_to_delta(games).all():
         return nan
     return inf if (games.mean_delta == 0).all() else 0 - _exponent(games, "delta")
 

@@ -31,6 +31,7 @@ def sweep(
     *,
     solvers: Any = "auto",
     deltas: Any = 0.0,
+    iterations: Any = None,
     spends: Any = None,
     seeds: Any = 0,
     workers: int | None = None,
@@ -40,17 +41,18 @@ def sweep(
 ) -> pd.DataFrame:
     """Play and verify every combination of the axes, and return one row for each.
 
-    An axis is one entry or a list of them. Learners, adversaries and deltas may also be dicts, whose keys
-    become the labels. A cell that fails has its cause in the column `error`, and is tried again next time.
+    An axis is one entry or a list of them. Learners, adversaries, solvers, deltas and iterations may also be dicts,
+    whose keys become the labels. A cell that fails has its cause in the column `error`, and is tried again next time.
 
     Args:
         learners: Each a learner, or a function from the horizon T to one.
         adversaries: Each an adversary or a sequence of losses.
         rounds: The horizons. A sequence is played whole by default.
-        solvers: As in `Oracle`.
+        solvers: As in `Oracle`: each a name, or your own `function(problem, start)`.
         deltas: As in `Oracle`. A function whose parameter is named T gets the horizon, and returns a delta.
+        iterations: Budgets, as in `Oracle`, or functions of T. Their labels are in the column `budget`.
         spends: As in `Oracle`.
-        seeds: Each seeds the oracle, and is added to the `seed` of an adversary or learner that has one.
+        seeds: Each seeds the oracle, and is added to the `seed` of an adversary, learner or solver that has one.
         workers: How many processes play. By default there is one a core; 1 means this process.
         cluster: The address of a Dask scheduler, whose workers then play instead.
         cache: A folder in which to keep finished cells, so that the sweep can resume. By default nothing is written.
@@ -68,6 +70,7 @@ def sweep(
         "rounds": rounds,
         "solvers": solvers,
         "deltas": deltas,
+        "iterations": iterations,
         "spends": spends,
         "seeds": seeds,
     }
