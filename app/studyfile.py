@@ -8,10 +8,11 @@ from typing import Any
 
 from regretlab import adversaries
 from regretlab.algorithms.learner import Learner
-from regretlab.analysis.sweeps.grid import NO_BUDGET, Grid
+from regretlab.analysis.sweeps.grid import NO_BUDGET, Grid, budget_at_horizon
 from regretlab.convex.arrays import count
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Losses
+from regretlab.convex.schedules import Budget
 from regretlab.oracles.oracle import Oracle
 from regretlab.readers import Layout, read
 from regretlab.readers.losses import LOSSES, parse_loss
@@ -158,9 +159,10 @@ def _delta(text: str, horizons: list[int]) -> Callable[[int], Any]:
     return lambda T: parse_schedule(text, T)
 
 
-def _budget(text: str, horizons: list[int]) -> Callable[[int], Any] | None:
+def _budget(text: str, horizons: list[int]) -> Any:
     if text.lower() == NO_BUDGET:
         return None
+    entry = (lambda T: parse_schedule(text, T)) if "T" in text else parse_schedule(text)
     for T in horizons:
-        Oracle(iterations=parse_schedule(text, T))  # A mistake shows now, not in a cell.
-    return lambda T: parse_schedule(text, T)
+        Budget(budget_at_horizon(entry, T)).at(1)  # A mistake shows now, not in a cell.
+    return entry

@@ -69,7 +69,7 @@ def _draw(axes: Axes, rows: pd.DataFrame, x: str, styles: dict[str, Any]) -> Non
     axes.margins(**_MARGINS)
     labels = PointLabels(axes)
     for solver, points in rows.groupby("solver", sort=False):
-        points = points.sort_values(x, kind="stable")
+        points = points.sort_values("work", kind="stable")  # In both panels: in order of time, noise would zigzag.
         axes.plot(points[x].to_numpy(), points.regret.to_numpy(), label=solver, **styles[solver])
         for text, *point in zip(points.label, points[x], points.regret, strict=True):
             labels.add(typeset(text, _LABEL_LENGTH), tuple(point), styles[solver]["color"])

@@ -65,7 +65,7 @@ class Cell(NamedTuple):
         adversary = self.adversary.copy(game)
         solver = _reseeded(self.solver.copy(game), self.seed)
         delta = _at_horizon(self.delta.copy(game), self.rounds)
-        budget = _at_horizon(self.budget.copy(game), self.rounds)
+        budget = budget_at_horizon(self.budget.copy(game), self.rounds)
         if not isinstance(learner, Learner):
             learner = learner(self.rounds)
         oracle = Oracle(solver, delta, self.spend, self.seed, iterations=budget)
@@ -79,6 +79,12 @@ def _at_horizon(schedule: Any, rounds: int) -> Any:
     except (TypeError, ValueError):  # Not a function, or a built-in one.
         return schedule
     return schedule(rounds) if parameters[:1] == ["T"] else schedule
+
+
+def budget_at_horizon(entry: Any, rounds: int) -> Any:
+    """A budget for `Oracle`. A number that comes from T is a constant schedule, so that it too is rounded down."""
+    budget = _at_horizon(entry, rounds)
+    return Power(budget, 0) if callable(entry) and isinstance(budget, float) else budget
 
 
 def _reseeded(thing: Any, seed: int) -> Any:

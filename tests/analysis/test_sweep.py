@@ -30,7 +30,8 @@ def digest(thing):
 
 
 def same(first, second):
-    pd.testing.assert_frame_equal(*(table.drop(columns="cpu_seconds") for table in (first, second)), check_exact=True)
+    times = ["cpu_seconds", "solver_seconds", "certificate_seconds"]
+    pd.testing.assert_frame_equal(*(table.drop(columns=times) for table in (first, second)), check_exact=True)
 
 
 def defined(source, **scope):
@@ -430,6 +431,10 @@ def test_compilation_is_not_timed(monkeypatch):
         ({"rounds": [4, 4]}, "twice"),
         ({"rounds": [1.5]}, "whole number"),
         ({"solvers": "gurobi"}, "solver must be"),
+        ({"solvers": ["scs", "SCS"]}, "twice"),
+        ({"solvers": {"mine": 3}}, "solver must be"),
+        ({"iterations": [5, -1]}, "iterations, entry '-1'"),
+        ({"iterations": np.array([1, 2])}, r"list\(iterations\)"),
         ({"spends": "all"}, "spend must be"),
         ({"deltas": [0, -1]}, "entry '-1'"),
         ({"deltas": np.array([0.1, 0.2])}, r"list\(deltas\)"),

@@ -10,6 +10,7 @@ import regretlab as rl
 from regretlab.analysis.sweeps import measure
 from regretlab.analysis.sweeps.running import run
 from regretlab.cli import main
+from regretlab.convex.errors import no_accuracy_warnings
 from regretlab.papers import experiments
 from regretlab.reporting import report
 from regretlab.studyfile import read_study
@@ -40,14 +41,14 @@ def test_the_quick_study_draws_every_figure(tmp_path, monkeypatch, capsys, figur
     assert main(["study", "--quick", "--workers", "1"]) == 0
     assert "No game violates" in capsys.readouterr().out
     assert {re.sub(r"-\d+$", "", name) for name in figures} == {
-        *("regret", "forward-regret", "stability", "exponents", "gaps", "regret-iterations", "regret-time"),
+        *("regret", "forward-regret", "stability", "exponents", "gaps", "cost"),
         *("stability-delta", "regret-delta", "sparsity"),
     }
     legend = [text.get_text().split(",")[0] for text in figures["exponents"].legends[0].texts]
     assert legend == ["IOL", "IOL", "FTRL", "RDA", "theory"]
     cells = pd.read_csv("regretlab-study/report-files/cells.csv")
     assert (cells.largest_gap <= cells.mean_delta)[cells.experiment == "gaps"].all()
-    assert "the cheapest schedule" in Path("regretlab-study/report.html").read_text(encoding="utf-8")
+    assert "The cheapest settings" in Path("regretlab-study/report.html").read_text(encoding="utf-8")
 
 
 def test_a_study_file_is_the_sweep_that_it_reads_as():
@@ -58,6 +59,17 @@ def test_a_study_file_is_the_sweep_that_it_reads_as():
     oracles = [rl.Oracle(delta=delta, spend="adversarial") for delta in deltas]
     games = [rl.play(learner, rl.adversaries.Alternating(), 64, oracle) for learner in learners for oracle in oracles]
     assert title.startswith("FTRL") and table.regret.tolist() == pytest.approx([game.regret for game in games])
+
+
+def test_a_study_file_takes_budgets(tmp_path):
+    top = 'rounds = 10\ndim = 2\nsolvers = "frank-wolfe"\ndeltas = 1e-3\niterations = [1, "t", "sqrt(T)", "none"]\n'
+    (tmp_path / "s.toml").write_text(top + "[learners.iol]\neta = 5\n[adversaries.regression]")
+    table = rl.sweep(**read_study(tmp_path / "s.toml")[1], workers=1)
+    oracles = [rl.Oracle("frank-wolfe", 1e-3, iterations=budget) for budget in (1, lambda t: t, 3, None)]
+    with no_accuracy_warnings():
+        games = [rl.play(rl.IOL(rl.Ball(2), eta=5), rl.adversaries.Regression(), 10, oracle) for oracle in oracles]
+    assert table.budget.tolist() == ["1", "t", "sqrt(T)", "none"] and table.regret.nunique() == 4
+    assert table.regret.tolist() == pytest.approx([game.regret for game in games])
 
 
 def test_a_study_file_says_what_a_market_holds(tmp_path):
@@ -117,6 +129,11 @@ def test_the_command_resumes_and_its_exit_code_tells(tmp_path, monkeypatch, caps
         (SMALL.replace("iol]", "iol]\neta = true"), "not a switch"),
         ("Rounds = 2\n" + SMALL, "two spellings"),
         ("deltas = [1, 1]\n" + SMALL, "twice"),
+        (SMALL + "iterations = [1]", "top of the file"),
+        ("iterations = [2, 2]\n" + SMALL, "iterations has an entry twice"),
+        ("iterations = 2.5\n" + SMALL, "whole number"),
+        ('iterations = "T/8"\n' + SMALL, "iterations must be from 1"),
+        ('iterations = "many"\n' + SMALL, "cannot read the schedule"),
         ('deltas = ["-1/t"]\n' + SMALL, "non-negative"),
         ("deltas = [\"open('ran', 'w')\"]\n" + SMALL, "cannot read the schedule"),
         (SMALL + 'file = "a.csv"\nloss = "code.py:loss"', "loss must be one of"),

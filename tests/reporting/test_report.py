@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 import regretlab as rl
-from regretlab.reporting import delta_sections
+from regretlab.analysis.sweeps.rates import finished
+from regretlab.reporting import cost_section, delta_sections
 from regretlab.reporting.chart import Series, chart
 from regretlab.reporting.game_summary import summary_html
 from regretlab.reporting.sweep_page import overview, sections, terminal_summary
@@ -80,15 +81,18 @@ def costs():
 
 
 def test_the_cheapest_schedule_follows_the_data(costs):
-    best = delta_sections.cheapest(costs).iloc[0]
+    def cheapest(table):
+        return cost_section.cheapest(cost_section.costs(finished(table)))
+
+    best = cheapest(costs).iloc[0]
     assert (best.delta, best.iterations_saved) == ("0.01", 0.6)
-    (finding,) = delta_sections.cost(costs).findings
-    assert "IOL" in finding and "δ = 0.01 " in finding
-    assert delta_sections.cheapest(costs.replace({"regret": {106: 105}})).delta.item() == "0.1"
-    assert delta_sections.cheapest(costs.assign(regret=costs.regret - 200)).delta.item() == "0.01"
+    (finding,) = cost_section.cost(finished(costs)).findings
+    assert "IOL" in finding and "exact 100: auto with δ = 0.01." in finding
+    assert cheapest(costs.replace({"regret": {106: 105}})).delta.item() == "0.1"
+    assert cheapest(costs.assign(regret=costs.regret - 200)).delta.item() == "0.01"
     # A mean over the seeds that happened to finish is not comparable.
-    assert delta_sections.cheapest(costs.drop(index=5)).delta.item() == "0.001"
-    assert delta_sections.cost(costs.query("delta != '0'")) is None
+    assert cheapest(costs.drop(index=5)).delta.item() == "0.001"
+    assert cheapest(costs.query("delta != '0'")).empty
 
 
 def test_a_violation_is_said_first(costs):
