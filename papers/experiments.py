@@ -57,11 +57,26 @@ def exponents(horizons: list[int], powers: list[float]) -> list[Grid]:
     ]
 
 
+def truncation(rounds: int, seeds: int) -> list[Grid]:
+    """What it costs in regret to stop each solver early, at a budget or at a delta."""
+    # The rate is large and the box's faces are reached, so a few iterations do not finish an update.
+    game: Grid = {
+        "experiment": COST,
+        "learners": {"IOL, η = 3": IOL(Box(10), eta=3)},
+        "adversaries": {"drifting logistic": Classification(noise=0.02, drift=0.005)},
+        "rounds": rounds,
+        "seeds": range(seeds),
+    }
+    stopped = game | {"solvers": ["gradient", "frank-wolfe", "scs", "clarabel"]}
+    exact = game | {"solvers": "clarabel"}
+    return [stopped | {"iterations": [1, 2, 4, 8, 16]}, stopped | {"deltas": [1e-1, 1e-2]}, exact]
+
+
 def solvers(rounds: int, seeds: int) -> list[Grid]:
     """What real solvers do with a delta, and what it saves them."""
     ball = Ball(10, radius=5)
     constants = [10.0, 1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6]
-    schedules = [0, *constants, _falling(1), _falling(2)]
+    schedules = [0, 10.0, 1.0, 1e-2, 1e-4, _falling(1), _falling(2)]
     logistic = {"adversaries": {"logistic": Classification()}, "rounds": rounds, "seeds": range(seeds)}
     implicit = logistic | {"learners": IOL(ball), "solvers": ["auto", *sorted(SOLVERS, reverse=True)]}
     return [
@@ -110,6 +125,7 @@ def section_8(quick: bool = False) -> list[Grid]:
         return [
             *lower_bounds(horizons),
             *exponents(horizons, powers=[0, 1, 2]),
+            *truncation(rounds=24, seeds=1),
             *solvers(rounds=12, seeds=1),
             *stability(rounds=64, seeds=1),
             *sparsity(rounds=12),
@@ -118,6 +134,7 @@ def section_8(quick: bool = False) -> list[Grid]:
         *lower_bounds(HORIZONS),
         # At these horizons, t^-3 is below what floating point can certify.
         *exponents(HORIZONS, powers=[0, 0.25, 0.5, 1, 1.5, 2, 2.5]),
+        *truncation(rounds=300, seeds=3),
         *solvers(rounds=1000, seeds=3),
         *stability(rounds=10_000, seeds=5),
         *sparsity(rounds=1000),

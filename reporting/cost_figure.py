@@ -15,11 +15,12 @@ from regretlab.reporting.point_labels import PointLabels
 from regretlab.reporting.style import COLOURS, GREY, new_figure, style_axes
 
 _WIDTH, _ROW_HEIGHT, _LEGEND_HEIGHT = 10, 3.9, 0.4  # In inches.
-_ROOM = 220  # The characters of labels that a panel of that size holds with ease. More enlarge the figure.
+_ROOM = 180  # The characters of labels that a panel of that size holds with ease. More enlarge the figure.
 _MOST_GROWTH = 2.5
-_MARGINS = {"x": 0.09, "y": 0.16}  # Room for the labels of the outermost points.
+_MARGINS = {"x": 0.12, "y": 0.2}  # Room for the labels of the outermost points.
 _TITLE_LENGTH, _LABEL_LENGTH = 70, 30
-_LEGEND_COLUMNS = 5
+_LEGEND_COLUMNS = 6
+_MISSED = "†"
 _LOG_SPAN = 5  # An axis is logarithmic if its values differ by this factor.
 _LEAST_RANGE = 0.01  # Regrets closer than this share of their size are drawn as level, not magnified.
 _EXACT_STYLE: Any = {"color": GREY, "linewidth": 0.7, "linestyle": (0, (5, 3)), "zorder": 1.8}
@@ -52,7 +53,7 @@ def _label(row: Any) -> str:
     """What stopped the solver."""
     limits = [] if row.budget == NO_BUDGET else [f"k={row.budget}"]
     if row.promised:
-        limits.append(f"δ={row.delta}")
+        limits.append(f"δ={row.delta}{_MISSED if row.uncertified else ''}")
     return ", ".join(limits) or "no limit"
 
 
@@ -95,5 +96,7 @@ def _add_legend(figure: Figure, costs: pd.DataFrame, styles: dict[str, Any]) -> 
     key = ["k: the budget of iterations a round"] if (costs.budget != NO_BUDGET).any() else []
     if costs.promised.any():
         key.append("δ: the error allowed")
+    if costs.uncertified.any():
+        key.append(f"{_MISSED}: some updates missed it")
     look: Any = {"ncols": _LEGEND_COLUMNS, "fontsize": 8.5, "title_fontsize": 8, "frameon": False}
     figure.legend(handles, labels, loc="outside lower center", title="      ".join(key), **look)

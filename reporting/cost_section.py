@@ -45,7 +45,7 @@ def cost(games: pd.DataFrame) -> Section | None:
     best = cheapest(means)
     findings = [_finding(label, rows, best) for label, rows in groups(means, PLAYERS)] + _quickest(best)
     named = [column for column in SERIES if column in ("solver", "delta", *worth_naming(means, SERIES))]
-    numbers = means[[*named, "regret", "mean_gap", *_HEADINGS]].rename(columns=_HEADINGS)
+    numbers = means[[*named, "regret", "mean_gap", "uncertified", *_HEADINGS]].rename(columns=_HEADINGS)
     savings = {f"{what} saved": best[f"{what}_saved"].map(_percent) for what in ("iterations", "time")}
     chosen = best.assign(**savings)[[*named, "regret", "exact_regret", *savings]]
     note = _NOTE + (_UNTIMED_NOTE if means.solver_seconds.isna().any() else "")

@@ -42,10 +42,8 @@ def gaps(games: pd.DataFrame) -> Section | None:
         illustrations.append(Illustration("gaps", figure, caption))
     for label, rows in groups(means, _ORACLE):
         used = rows.mean_gap / rows.mean_delta
-        findings.append(
-            f"{label}: the mean gap is {used.median():.2g} δ in the median setting, "
-            f"and from {used.min():.2g} δ to {used.max():.2g} δ."
-        )
+        median, least, most = (shown(float(f"{share:.2g}")) for share in (used.median(), used.min(), used.max()))
+        findings.append(f"{label}: the mean gap is {median} δ in the median setting, and from {least} δ to {most} δ.")
     note = "A gap is a certified upper bound on an update's error. A solver may stop far below the δ it is allowed."
     tables = _numbers(means, "mean_delta", "mean_gap", "largest_gap")
     return Section("δ asked and gap certified", findings, illustrations, note, tables)

@@ -48,6 +48,9 @@ def test_the_quick_study_draws_every_figure(tmp_path, monkeypatch, capsys, figur
     assert legend == ["IOL", "IOL", "FTRL", "RDA", "theory"]
     cells = pd.read_csv("regretlab-study/report-files/cells.csv")
     assert (cells.largest_gap <= cells.mean_delta)[cells.experiment == "gaps"].all()
+    truncated = cells.query("adversary == 'drifting logistic'").set_index(["solver", "budget", "delta"]).regret
+    for solver in ("frank-wolfe", "clarabel"):
+        assert truncated[solver, "1", "0"] > 1.1 * truncated["clarabel", "none", "0"]
     assert "The cheapest settings" in Path("regretlab-study/report.html").read_text(encoding="utf-8")
 
 

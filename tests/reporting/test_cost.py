@@ -58,7 +58,8 @@ def test_a_game_that_promised_nothing_is_not_exact(table):
 
 def test_a_solver_that_missed_delta_is_not_exact(table):
     missed = table.query("solver == 'auto'").assign(solver="frank-wolfe", uncertified=3)
-    assert len(rl.plot_cost(missed).axes[0].lines) == 1
+    axes = rl.plot_cost(missed).axes[0]
+    assert len(axes.lines) == 1 and axes.texts[0].get_text() == "δ=0†"
 
 
 def test_budgets_are_separate_lines_against_delta():
