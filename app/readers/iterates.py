@@ -38,7 +38,7 @@ def read_iterates(path: Path, dim: int, rounds: int, available: int | None = Non
         _require_shape(X, dim, rounds, header, may_be_longer=available is not None)
     except InputError as error:
         raise InputError(f"{path}: {_ADVICE.sub('', str(error))}") from None
-    return Data(X[: rounds + 1], source=Source(format, *X.shape, header))
+    return Data(X[: rounds + 1], source=Source(format, rows=len(X), columns=dim, header=header))
 
 
 def _delimited(content: bytes, expected_rows: set[int]) -> Table:
