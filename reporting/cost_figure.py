@@ -17,7 +17,7 @@ from regretlab.reporting.style import COLOURS, GREY, new_figure, style_axes
 _WIDTH, _ROW_HEIGHT, _LEGEND_HEIGHT = 10, 3.9, 0.4  # In inches.
 _ROOM = 180  # The characters of labels that a panel of that size holds with ease. More enlarge the figure.
 _MOST_GROWTH = 2.5
-_MARGINS = {"x": 0.12, "y": 0.2}  # Room for the labels of the outermost points.
+_MARGINS = 0.12, 0.2  # Room in x and y for the labels of the outermost points.
 _TITLE_LENGTH, _LABEL_LENGTH = 70, 30
 _LEGEND_COLUMNS = 6
 _MISSED = "†"
@@ -67,7 +67,7 @@ def _style(place: int) -> dict[str, Any]:
 
 def _draw(axes: Axes, rows: pd.DataFrame, x: str, styles: dict[str, Any]) -> None:
     choose_scale(axes, "x", [rows[x]], _LOG_SPAN)
-    axes.margins(**_MARGINS)
+    axes.margins(*_MARGINS)
     labels = PointLabels(axes)
     for solver, points in rows.groupby("solver", sort=False):
         points = points.sort_values("work", kind="stable")  # In both panels: in order of time, noise would zigzag.

@@ -56,9 +56,12 @@ def draw_errors(axes: Axes, game: Game, colour: str = PINK) -> None:
         _note(axes, "no error was allowed or made")
         return
     axes.set_yscale("log", nonpositive="mask")
-    if deltas.any():
+    name = "gap certified, at δ = 0"
+    if not game.oracle.promises:
+        name = "gap measured"
+    elif deltas.any():
+        name = "gap certified"
         _draw(axes, firsts, deltas, color=colour, ls="--", label="δ asked")
-    name = "gap certified" if deltas.any() else "gap certified, at δ = 0"
     axes.plot(firsts, gaps, ".", markersize=2.5 if len(firsts) > _MOST_LARGE_DOTS else 6, color=colour, label=name)
     axes.update_datalim([(1, max(deltas.max(), gaps.max()) / 10)])  # Less than a decade would magnify noise.
     axes.autoscale_view()

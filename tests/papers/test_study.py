@@ -65,12 +65,13 @@ def test_a_study_file_is_the_sweep_that_it_reads_as():
 
 
 def test_a_study_file_takes_budgets(tmp_path):
-    top = 'rounds = 10\ndim = 2\nsolvers = "frank-wolfe"\ndeltas = 1e-3\niterations = [1, "t", "sqrt(T)", "none"]\n'
+    top = 'rounds = 10\ndim = 2\nsolvers = "frank-wolfe"\ndeltas = 1e-6\ndomain = "box"\n'
+    top += 'iterations = [1, "t", "sqrt(T)", "none"]\n'
     (tmp_path / "s.toml").write_text(top + "[learners.iol]\neta = 5\n[adversaries.regression]")
     table = rl.sweep(**read_study(tmp_path / "s.toml")[1], workers=1)
-    oracles = [rl.Oracle("frank-wolfe", 1e-3, iterations=budget) for budget in (1, lambda t: t, 3, None)]
+    oracles = [rl.Oracle("frank-wolfe", 1e-6, iterations=budget) for budget in (1, lambda t: t, 3, None)]
     with no_accuracy_warnings():
-        games = [rl.play(rl.IOL(rl.Ball(2), eta=5), rl.adversaries.Regression(), 10, oracle) for oracle in oracles]
+        games = [rl.play(rl.IOL(rl.Box(2), eta=5), rl.adversaries.Regression(), 10, oracle) for oracle in oracles]
     assert table.budget.tolist() == ["1", "t", "sqrt(T)", "none"] and table.regret.nunique() == 4
     assert table.regret.tolist() == pytest.approx([game.regret for game in games])
 
