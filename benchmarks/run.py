@@ -1,4 +1,4 @@
-"""Print the benchmarks as Markdown tables. Name sections to run only those: targets, hard, worst, scaling, corners."""
+"""Print the benchmarks as Markdown tables. Name some of `SECTIONS` to run only those."""
 
 import importlib
 import os
@@ -38,6 +38,7 @@ COMPARED = ["Job", "Best baseline", "Its time", "Ours", "Ratio", "Target"], comp
 SECTIONS = {
     "targets": COMPARED,
     "hard": COMPARED,
+    "measuring": COMPARED,
     "worst": COMPARED,
     "scaling": (["Job", "Measured"], lambda *cells: cells),
     "corners": (["Learner", "Set", "Loss", "CVXPY", "clarabel, δ = 1e-6", "auto, δ = 0"], corner),
