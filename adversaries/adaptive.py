@@ -48,6 +48,7 @@ class BestResponse(Adaptive):
 
         def respond(w: Array, t: int) -> Linear:
             nonlocal centre
+            w = w.ravel()
             centre = w if centre is None else centre
             distance = L2_NORM(w - centre)
             direction = (w - centre) / distance if distance > _AT_CENTRE else first_axis

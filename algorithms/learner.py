@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike
 
 from regretlab.algorithms.round import Round, Shown
 from regretlab.algorithms.start import default_start
-from regretlab.convex.arrays import Array, finite, typed
+from regretlab.convex.arrays import Array, finite, floats, typed
 from regretlab.convex.errors import InputError, UnknownConstantError
 from regretlab.convex.parts import behaves_as
 from regretlab.convex.penalties import NO_PENALTY, BasePenalty
 from regretlab.convex.regularizers import Barrier, BaseRegularizer, Euclidean, Mahalanobis
 from regretlab.convex.schedules import Schedule, ScheduleLike
 from regretlab.convex.sets import FiniteSet, Set
+from regretlab.convex.shapes import described, flattened
 from regretlab.oracles.bounding import bounding_set
 from regretlab.oracles.projection import nearest_point
 from regretlab.oracles.subproblem import Subproblem
@@ -67,12 +68,13 @@ class Learner(ABC):
     ) -> None:
         self.domain = typed(domain, Set, "the first argument", "a set such as rl.Ball(dim)")
         regularizer = Euclidean() if regularizer is None else regularizer
-        self.regularizer = typed(regularizer, BaseRegularizer, "regularizer", "like rl.Entropy()")
-        self.penalty = typed(NO_PENALTY if penalty is None else penalty, BasePenalty, "penalty", "like rl.L1(0.1)")
+        self.regularizer = typed(regularizer, BaseRegularizer, "regularizer", "like rl.Entropy()").on(domain.shape)
+        penalty = NO_PENALTY if penalty is None else penalty
+        self.penalty = typed(penalty, BasePenalty, "penalty", "like rl.L1(0.1)").on(domain.shape)
         self.rate: Any = NoRate(self)
         if eta is not None:
             self.rate = Schedule(eta, self.rate_name, or_zero=self.rate_name == "beta")
-        self.start: Any = None if start is None else self._inside(finite(np.atleast_1d(start), "start", 1))
+        self.start: Any = None if start is None else self._inside(np.atleast_1d(floats(start, "start")))
         if isinstance(regularizer, Mahalanobis) and len(regularizer.Q) != domain.dim:
             raise InputError(f"Q has size {len(regularizer.Q)}, but the set has dimension {domain.dim}")
         if behaves_as(regularizer, Barrier) and _has_negative_points(domain):
@@ -120,8 +122,9 @@ class Learner(ABC):
         return default_start(self.domain, self.regularizer, self.penalty)
 
     def _inside(self, start: Array) -> Array:
+        start = finite(flattened(start, self.domain.shape), "start", 1)
         if len(start) != self.domain.dim:
-            raise InputError(f"start has size {len(start)}, but the set has dimension {self.domain.dim}")
+            raise InputError(f"start has size {len(start)}, but the set has {described(self.domain.shape)}")
         if self.domain.contains(start):
             return start
         close = self.domain.contains(start, CLOSE) and not isinstance(self.domain, FiniteSet)

@@ -54,7 +54,7 @@ def potential_form(learner: MirrorDescent | MixedBregmanFTRL, losses: Any) -> Po
     from_the_post = behaves_as(learner, MirrorDescent) or behaves_as(learner, MixedBregmanFTRL)
     if not from_the_post or not behaves_as(learner.domain, Simplex):
         raise InputError(f"a potential form needs MirrorDescent or MixedBregmanFTRL on a Simplex, not {learner!r}")
-    simplex, F, sequence = learner.domain, learner.regularizer, playable(losses, learner.domain.dim)
+    simplex, F, sequence = learner.domain, learner.regularizer, playable(losses, learner.domain.shape)
     T = len(sequence)
     eta = learner.prepared(T, lambda: float(sequence.lipschitz(simplex, F.norm).max())).rate
     thetas, lambdas, iterates = np.zeros((T + 1, simplex.dim)), np.zeros(T + 1), np.zeros((T + 1, simplex.dim))

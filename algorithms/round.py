@@ -26,7 +26,7 @@ class Feedback:
 
     def __init__(self, shown: Shown, loss: Losses, point: Array, history: Callable[[], Losses]) -> None:
         self._shown, self._loss = shown, loss
-        self._point, self._history = point, history
+        self._point, self._history = point.ravel(), history
         self.taken: Array | None = None
 
     def value(self) -> float:
@@ -65,7 +65,7 @@ class Round:
 
     Attributes:
         t: The round, from 1.
-        point: w_t.
+        point: w_t. Like `mirror` and `gradient`, it has the set's shape.
         mirror: The gradient of the learner's regularizer at w_t, right even where a weight underflows.
         state: The learner's memory: numbers, arrays and dicts of them, by name. It is saved with the player, and a
             refused round leaves it untouched.
@@ -89,7 +89,7 @@ class Round:
     @cached_property
     def gradient(self) -> Array:
         """A subgradient g_t of the loss at w_t. It is a copy, since the record needs the original."""
-        return self.feedback.gradient().copy()
+        return self.feedback.gradient().reshape(self.point.shape).copy()
 
     @property
     def loss(self) -> Losses:

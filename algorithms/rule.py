@@ -80,12 +80,12 @@ class Rule(Learner):
     def pose(self, round: Round) -> Subproblem:
         now = self.coefficients(round.t, self.recorded_rate(round.t))
         R = self.metric(round)
-        mirror = round.mirror if R is self.regularizer else R.mirror(round.point)
+        mirror = round.mirror.ravel() if R is self.regularizer else R.on(self.domain.shape).mirror(round.point.ravel())
         if "theta" not in round.state:
-            round.state["theta"] = np.zeros(len(round.point))
+            round.state["theta"] = np.zeros(self.domain.dim)
         theta = round.state["theta"]
         # A loss that stays whole need have no subgradient, so none is asked for unless q uses it.
-        gradient = round.gradient if self.linearized or now.q else theta
+        gradient = round.gradient.ravel() if self.linearized or now.q else theta
         advance(float(now.p), float(now.q), float(now.s), theta, gradient, mirror, theta)
         problem = Subproblem(self.domain, theta, float(now.a), R, float(now.b), self.penalty)
         if self.memory == "last":

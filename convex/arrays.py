@@ -95,16 +95,6 @@ def finite(values: ArrayLike, name: str, ndim: int) -> Array:
     return array
 
 
-def vector(values: ArrayLike, name: str, dim: int) -> Array:
-    """A finite float array of shape (dim,)."""
-    array = floats(values, name)
-    if array.shape != (dim,):
-        raise InputError(f"{name} has shape {array.shape}, but the set has dimension {dim}")
-    if not np.vdot(array, array) < inf:  # This is much quicker than the search for the cell.
-        require_finite(array, name)
-    return array
-
-
 def positive(value: Any, name: str, *, or_zero: bool = False) -> float:
     """A finite number above zero."""
     value = value.item() if isinstance(value, np.generic) else value

@@ -114,7 +114,7 @@ class Part:
     def _identity(self) -> tuple[Any, ...] | None:
         """The class and the numbers that settle this part; None if it has a user's code, which may read anything."""
         values = vars(self).values()
-        if not is_built_in(self) or not all(isinstance(value, Real | np.ndarray) for value in values):
+        if not is_built_in(self) or not all(isinstance(value, Real | np.ndarray | tuple) for value in values):
             return None
         return type(self), *((one.shape, one.tobytes()) if isinstance(one, np.ndarray) else one for one in values)
 

@@ -16,6 +16,7 @@ from regretlab.convex.lipschitz import lipschitz
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.parts import overridden, require_unchanged
 from regretlab.convex.sets import SimpleSet
+from regretlab.convex.shapes import Shape, with_attribute
 
 Function = Callable[[cp.Variable], cp.Expression]
 
@@ -30,6 +31,7 @@ class BasePenalty:
     declared_lipschitz: float = 0.0
     declared_curvature: float = 0.0
     _traces: tuple[Traces, ...] = ()  # One for each function. A sum shares them with its terms.
+    _shape: Shape | None = None
     defined_by: ClassVar[tuple[str, ...]] = ("formulas", "value", "subgradient")
 
     def __post_init__(self) -> None:
@@ -47,6 +49,7 @@ class BasePenalty:
             declared_lipschitz=self.declared_lipschitz + other.declared_lipschitz,
             declared_curvature=self.declared_curvature + other.declared_curvature,
             _traces=self._traces + other._traces,
+            _shape=self._shape or other._shape,
         )
 
     def __radd__(self, other: int) -> "BasePenalty":
@@ -56,7 +59,11 @@ class BasePenalty:
         return bool(self.l1 or self.l2 or self.functions)
 
     def without_l1(self) -> "BasePenalty":
-        return BasePenalty(0.0, self.l2, self.functions, self.declared_lipschitz, self.declared_curvature, self._traces)
+        return with_attribute(self, "l1", 0.0)
+
+    def on(self, shape: Shape) -> "BasePenalty":
+        """r for points of this shape, in which its functions then get w. The methods still take them flat."""
+        return with_attribute(self, "_shape", shape) if self.functions and shape[1:] and shape != self._shape else self
 
     def require_one_definition(self) -> None:
         """Refuse a subclass whose values differ from the weights and functions that the solvers read."""
@@ -65,10 +72,11 @@ class BasePenalty:
 
     def formulas(self, dim: int) -> list[Formula]:
         """The traced forms of the users' functions."""
+        shape = self._shape or (dim,)
         for function, traces in zip(self.functions, self._traces, strict=True):
-            if dim not in traces.known:
-                traces.known[dim] = trace(function, dim, "the penalty")
-        return [traces.known[dim] for traces in self._traces]
+            if shape not in traces.known:
+                traces.known[shape] = trace(function, shape, "the penalty")
+        return [traces.known[shape] for traces in self._traces]
 
     def value(self, w: Array) -> Any:
         """r(w), along the last axis."""
@@ -94,9 +102,9 @@ class BasePenalty:
 
     def __getstate__(self) -> dict[str, Any]:
         for function, traces in zip(self.functions, self._traces, strict=True):
-            for kept in traces.known.values():
-                dim = kept.structure.dim
-                require_unchanged("a Penalty", kept.value, trace(function, dim, "the penalty").value, dim)
+            for shape, kept in traces.known.items():
+                fresh = trace(function, shape, "the penalty")  # type: ignore[arg-type]
+                require_unchanged("a Penalty", kept.value, fresh.value, kept.structure.dim)
         return vars(self)
 
     def __deepcopy__(self, memo: Any) -> "BasePenalty":

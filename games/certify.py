@@ -34,7 +34,7 @@ def certify(
     Args:
         learner: The algorithm that the trajectory should follow. By default it starts at the first iterate.
         losses: As in `play`.
-        iterates: w_1, ..., w_{T+1}, one a row.
+        iterates: w_1, ..., w_{T+1}, along the first axis.
         delta: The error that the run claims. A gap above it is recorded as a miss. By default nothing is claimed.
         progress: As in `play`.
 
@@ -44,15 +44,15 @@ def certify(
     array([0.  , 0.02])
     """
     checked(learner, None)
-    points, dim = floats(iterates, "iterates"), learner.domain.dim
+    points, dim, shape = floats(iterates, "iterates"), learner.domain.dim, learner.domain.shape
     points = points[:, None] if points.ndim == dim == 1 else points
     if isinstance(losses, Adversary):
         T = max(len(np.atleast_1d(points)) - 1, 1)
     else:
-        T = len(losses := playable(losses, dim))
-    if points.shape != (T + 1, dim):
+        T = len(losses := playable(losses, shape))
+    if points.shape not in ((T + 1, *shape), (T + 1, dim)):
         raise InputError(
-            f"iterates must have shape ({T + 1}, {dim}), not {points.shape}: "
+            f"iterates must have shape {(T + 1, *shape)}, not {points.shape}: "
             "one row for the start, and one for the point after each loss"
         )
     follower = _Follower(learner, points)
@@ -121,5 +121,6 @@ def _started(learner: Learner, start: Array) -> Learner:
 
 
 def _require_close(own: Any, iterate: Array, cause: str) -> None:
-    if np.shape(own) == iterate.shape and not close(own, iterate):
+    own = np.ravel(own)
+    if own.shape == iterate.shape and not close(own, iterate):
         raise InputError(f"{cause}, and the iterate is at a distance of {np.linalg.norm(own - iterate):.3g} from it")

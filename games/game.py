@@ -15,6 +15,7 @@ from regretlab.convex.losses.rows import Rows
 from regretlab.convex.norms import Norm
 from regretlab.convex.parts import behaves_as
 from regretlab.convex.sets import SimpleSet
+from regretlab.convex.shapes import shaped
 from regretlab.games.comparator import Comparator, find_comparator, require_the_same_losses
 from regretlab.games.record import COLUMNS, NO_SOLVER, NOT_POSED, SOLVER_NAMES, Record, first_rounds
 from regretlab.oracles.kernels.newton import WIDEST
@@ -71,7 +72,12 @@ class Game(Record):
 
     @property
     def iterates(self) -> Array:
-        """w_1, ..., w_{T+1}, one a row."""
+        """w_1, ..., w_{T+1}, along the first axis."""
+        return shaped(self.flat_iterates, self.learner.domain.shape)
+
+    @property
+    def flat_iterates(self) -> Array:
+        """`iterates`, each as one row."""
         if self.kept_iterates is None:
             raise InputError("this needs the iterates, but the game was played with keep_iterates=False")
         return self.kept_iterates
@@ -91,33 +97,41 @@ class Game(Record):
         """The largest certified error of an update, or NaN if the learner posed no subproblem."""
         return float(self.gaps.max()) if self.posed.any() else np.nan
 
-    @cached_property
+    @property
     def gradients(self) -> Any:
-        """The subgradient g_t of l_t at w_t: the one used, if the learner used one. Sparse for sparse rows."""
+        """The subgradient g_t of l_t at w_t: the one used, if the learner used one. Flat and sparse for sparse rows."""
+        rows = self.flat_gradients
+        return shaped(rows, self.learner.domain.shape) if isinstance(rows, np.ndarray) else rows
+
+    @cached_property
+    def flat_gradients(self) -> Any:
+        """`gradients`, each as one row."""
         kept = self.kept_gradients
         if not kept:
-            return self.sequence.subgradients(self.iterates[:-1])
+            return self.sequence.subgradients(self.flat_iterates[:-1])
         return np.array(
-            [kept[t] if t in kept else self.sequence[t].subgradient(w) for t, w in enumerate(self.iterates[:-1])]
+            [kept[t] if t in kept else self.sequence[t].subgradient(w) for t, w in enumerate(self.flat_iterates[:-1])]
         )
 
     @cached_property
     def gradient_norms(self) -> Array:
         """The dual norm of each g_t."""
-        return self.norm.dual(self.gradients) if np.isnan(self.used_norms).any() else self.used_norms
+        return self.norm.dual(self.flat_gradients) if np.isnan(self.used_norms).any() else self.used_norms
 
     @cached_property
     def intermediates(self) -> Array:
         """The post's x~_{t+1} for each round of a 2-step learner."""
         if not getattr(self.learner, "two_step", False):
             raise InputError("only a learner with two_step=True has intermediate points")
-        gradients = self.gradients if isinstance(self.gradients, np.ndarray) else self.gradients.toarray()
-        return self.learner.intermediates(self.iterates[:-1], gradients)  # type: ignore[attr-defined]
+        rows = self.flat_gradients
+        gradients = rows if isinstance(rows, np.ndarray) else rows.toarray()
+        points = self.learner.intermediates(self.flat_iterates[:-1], gradients)  # type: ignore[attr-defined]
+        return shaped(points, self.learner.domain.shape)
 
     @cached_property
     def _best(self) -> Comparator:
         if self.sequence.opaque and self.kept_iterates is not None:
-            require_the_same_losses(self.learner, self.sequence, self.iterates[:-1], self.losses)
+            require_the_same_losses(self.learner, self.sequence, self.flat_iterates[:-1], self.losses)
         if self.hint is None:
             return find_comparator(self.learner, self.sequence, self.last_point, self.losses)
         # The many `prefixes`, which have a hint, leave any warning to the whole game.
@@ -126,6 +140,10 @@ class Game(Record):
     @property
     def comparator(self) -> Array:
         """The best fixed point in hindsight, w*."""
+        return shaped(self.flat_comparator, self.learner.domain.shape)
+
+    @property
+    def flat_comparator(self) -> Array:
         return self._best.point
 
     @property
@@ -151,14 +169,14 @@ class Game(Record):
     @cached_property
     def linear_forward_regret(self) -> float:
         """The paper's (44): the forward regret with each l_t replaced by g_t.w."""
-        u, penalty = self.comparator, self.learner.penalty
+        u, penalty = self.flat_comparator, self.learner.penalty
         ahead, total = self.linear_losses.sum(), self.gradient_sum
         if np.isnan(total).any():
-            total = self.gradients.sum(axis=0)
+            total = self.flat_gradients.sum(axis=0)
         if not np.isfinite(total).all():
             raise NoSubgradientError("linear_forward_regret needs a subgradient of every loss at the point played")
         if np.isnan(ahead):
-            ahead = (self.gradients * self.iterates[1:]).sum() + penalty.value(self.iterates[1:]).sum()
+            ahead = (self.flat_gradients * self.flat_iterates[1:]).sum() + penalty.value(self.flat_iterates[1:]).sum()
         return float(ahead - total @ u - self.rounds * penalty.value(u))
 
     @cached_property
@@ -181,7 +199,7 @@ class Game(Record):
             gradient_sum=np.full_like(self.gradient_sum, np.nan),
             last_point=self.last_point if kept is None else kept[t],
         )
-        for name in {"gradients", "gradient_norms"} & vars(self).keys():
+        for name in {"flat_gradients", "gradient_norms"} & vars(self).keys():
             vars(prefix)[name] = vars(self)[name][:t]
         return prefix
 
@@ -199,7 +217,7 @@ class Game(Record):
                 prefix = self.upto(int(t))
                 object.__setattr__(prefix, "hint", hint)
                 try:
-                    hint = prefix.comparator
+                    hint = prefix.flat_comparator
                 except (UnboundedError, SolverError):
                     continue  # On an open set, a few losses may have no minimum though all of them do.
                 if prefix.comparator_gap < np.inf:

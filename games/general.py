@@ -6,10 +6,11 @@ from typing import Any
 from regretlab.algorithms.learner import Learner
 from regretlab.algorithms.round import Feedback, Round, copy_state
 from regretlab.algorithms.rule import Rule
-from regretlab.convex.arrays import Array, finite
+from regretlab.convex.arrays import Array, finite, floats
 from regretlab.convex.errors import InputError, RegretlabError, locate
 from regretlab.convex.losses import Losses
 from regretlab.convex.parts import is_built_in
+from regretlab.convex.shapes import flattened, shaped
 from regretlab.games.record import NO_SOLVER, write_round
 from regretlab.games.state import State
 from regretlab.oracles.bounding import central_point
@@ -24,7 +25,7 @@ def play_round(learner: Learner, oracle: Oracle, state: State, loss: Losses, ahe
     `ahead` is the next loss, if the oracle may see it.
     """
     position, t = state.position, state.rounds + 1
-    w = position.point.copy()
+    w, shape = position.point.copy(), learner.domain.shape
     eta, solves = learner.recorded_rate(t), _Solves(oracle, learner, t, w, ahead)
     feedback = Feedback(learner.feedback, loss, w, lambda: state.losses(t))
     memory = copy_state(position.memory)
@@ -33,7 +34,8 @@ def play_round(learner: Learner, oracle: Oracle, state: State, loss: Losses, ahe
         if not abs(value) < inf:
             advice = "pass a start inside it" if t == 1 else "try a smaller set or rate"
             raise InputError(f"the loss is {value} at the point played: outside its domain, or an overflow; {advice}")
-        posed = learner.pose(Round(t, w.copy(), position.mirror.copy(), memory, feedback, solves.solve))
+        point, mirror = shaped(w.copy(), shape), shaped(position.mirror.copy(), shape)
+        posed = learner.pose(Round(t, point, mirror, memory, feedback, solves.solve))
         update = solves.update(posed, position.mirror)
         forward_value = loss.total(update.point)
     except RegretlabError as error:
@@ -90,7 +92,7 @@ class _Solves:
         problem = problem.checked()
         found = self._solve(problem, None if start is None else problem.checked_start(start))
         self.done.append(found)
-        return found
+        return found.in_shape(problem.domain.shape)
 
     def _solve(self, problem: Subproblem, start: Array | None) -> Solution:
         if start is None:  # Every route starts from a point of the set that it is given.
@@ -126,7 +128,8 @@ class _Solves:
         return found
 
     def _chosen(self, given: Any) -> Solution:
-        point = finite(given, "the learner's point", 1)
+        name = "the learner's point"
+        point = finite(flattened(floats(given, name), self.learner.domain.shape), name, 1)
         if len(point) != len(self.w):
             raise InputError(f"the learner chose a point of size {len(point)} in a set of dimension {len(self.w)}")
         if not self.learner.domain.contains(point):

@@ -67,7 +67,7 @@ def play(
     adversary = losses if isinstance(losses, Adversary) else None
     if adversary is not None and rounds is None:
         raise InputError("rounds must be given to play an adversary")
-    sequence = None if adversary is not None else playable(losses, domain.dim, rounds)
+    sequence = None if adversary is not None else playable(losses, domain.shape, rounds)
     T = count(rounds, "rounds") if sequence is None else len(sequence)
     require_memory(learner, T, oracle, keep_iterates, sequence if adversary is None else adversary)
 
@@ -79,7 +79,7 @@ def play(
     prepared = cache(lambda: learner.prepared(T, lipschitz))
     arena = Arena(domain, T, lambda: prepared().rate, oracle.deltas)
     if isinstance(adversary, Oblivious):
-        sequence = playable(adversary.losses(arena), domain.dim, T)
+        sequence = playable(adversary.losses(arena), domain.shape, T)
         require_memory(learner, T, oracle, keep_iterates, sequence)
     player = _Foreseeing(sequence, prepared(), oracle, keep_iterates)
     with tqdm(total=T, unit="round", delay=1, leave=False, disable=None if progress else True) as bar:
@@ -96,7 +96,7 @@ def play(
 def _duel(player: Player, opponent: Callable[..., Any], rounds: int, progress: Callable[[int], object]) -> None:
     for t in range(1, rounds + 1):
         try:
-            loss = as_losses(opponent(player.point, t))
+            loss = as_losses(opponent(player.point, t), player.learner.domain.shape)
         except RegretlabError as error:
             locate(error, f"round {t}")
             raise

@@ -16,6 +16,7 @@ from regretlab.convex.losses import Losses, as_losses
 from regretlab.convex.losses.chain import Chain
 from regretlab.convex.losses.rows import Rows
 from regretlab.convex.parts import is_built_in
+from regretlab.convex.shapes import shaped
 from regretlab.games.compiled.loop import CompiledLoop, compiled_loop
 from regretlab.games.game import Game
 from regretlab.games.general import play_round
@@ -68,7 +69,7 @@ class Player:
     @property
     def point(self) -> Array:
         """The point that the next loss will be charged at."""
-        return self.state.position.point.copy()
+        return shaped(self.state.position.point.copy(), self.learner.domain.shape)
 
     @property
     def rounds(self) -> int:
@@ -88,6 +89,7 @@ class Player:
             and type(loss.X) is np.ndarray
             and loss.X.shape == loop.one_row
             and loss.parameter == loop.parameter
+            and loss.row_shape == loop.row_shape
         ):
             try:
                 state.history.continue_run(loss)
@@ -97,7 +99,7 @@ class Player:
             except BaseException:
                 self._recover()
                 raise
-        loss = as_losses(loss)
+        loss = as_losses(loss, self.learner.domain.shape)
         if len(loss) != 1:
             raise InputError(f"observe takes one loss, not {len(loss)}; for several use observe_all")
         self._take(loss, None)
@@ -107,7 +109,7 @@ class Player:
 
         `progress` is called now and then with the number of rounds played since its last call.
         """
-        losses = as_losses(losses)
+        losses = as_losses(losses, self.learner.domain.shape)
         for part in losses.parts if isinstance(losses, Chain) else filter(len, [losses]):
             self._take(part, progress)
 

@@ -29,7 +29,8 @@ def require_agreement(domain: Set, R: BaseRegularizer, kernels: Hashable, step: 
     if pair in _agreed:
         return
     w, slope, l1 = cp.Variable(domain.dim), cp.Parameter(domain.dim), cp.Parameter(nonneg=True)
-    problem = cp.Problem(cp.Minimize(slope @ w + R.expression(w) + l1 * cp.norm1(w)), domain.constraints(w))
+    point = cp.reshape(w, domain.shape, order="C")
+    problem = cp.Problem(cp.Minimize(slope @ w + R.expression(point) + l1 * cp.norm1(w)), domain.constraints(point))
     rng = np.random.default_rng(0)
     for size, share in product(_SIZES, _L1_WEIGHTS):
         drawn = size * rng.standard_normal(domain.dim)

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from regretlab.convex.arrays import Array, vector
+from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError, RegretlabError, SolverError
+from regretlab.convex.shapes import vector
 from regretlab.oracles.accuracy import PROMISED, ROUNDING, strength, unit
 from regretlab.oracles.bounding import central_point
 from regretlab.oracles.certify import moved
@@ -113,7 +114,7 @@ def admitted(problem: Subproblem, proposed: Any, name: str) -> Array:
     domain = problem.domain
     if proposed is None:
         raise InputError(f"{name} is None; return a point, or yield points")
-    point = vector(proposed, name, domain.dim)
+    point = vector(proposed, name, domain.shape)
     if domain.contains(point) and not (barrier_of(problem) and point.min() < 0):
         return point
     near = nearest_point(domain, point)

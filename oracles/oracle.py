@@ -1,7 +1,7 @@
 """The oracle: it solves a subproblem to a certified gap, and never knows which algorithm asked."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from time import perf_counter
 from typing import Any, ClassVar, Literal
@@ -14,6 +14,7 @@ from regretlab.convex.losses import Losses
 from regretlab.convex.parts import behaves_as
 from regretlab.convex.schedules import Budget, Schedule, ScheduleLike
 from regretlab.convex.sets import FiniteSet
+from regretlab.convex.shapes import Shape, shaped
 from regretlab.oracles.bounding import bounding_set, central_point
 from regretlab.oracles.certify import moved, residual
 from regretlab.oracles.measuring import Reference
@@ -47,6 +48,10 @@ class Solution:
     exact: bool = True
     solver_seconds: float = 0.0
     certificate_seconds: float = 0.0
+
+    def in_shape(self, shape: Shape) -> "Solution":
+        """The solution as a user sees it."""
+        return replace(self, point=shaped(self.point, shape), mirror=shaped(self.mirror, shape)) if shape[1:] else self
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +127,7 @@ class Oracle:
         """Solve a subproblem to delta_t. `start` is a point of the set, and the target of "lazy"."""
         problem = problem.checked()
         start = central_point(problem.domain) if start is None else problem.checked_start(start)
-        return self.update(problem, t, self.deltas(t), start, None)
+        return self.update(problem, t, self.deltas(t), start, None).in_shape(problem.domain.shape)
 
     def update(self, problem: Subproblem, t: int, delta: float, start: Array, ahead: Losses | None) -> Solution:
         """`solve` for a game. `ahead` is the next loss, where that is known."""

@@ -14,6 +14,7 @@ from regretlab.convex.losses import Losses
 from regretlab.convex.penalties import L2, NO_PENALTY, BasePenalty
 from regretlab.convex.regularizers import BaseRegularizer, Euclidean
 from regretlab.convex.sets import Set
+from regretlab.convex.shapes import described, flattened, vector
 
 UNBOUNDED = "the objective is unbounded below on the set; use a bounded set, a regularizer or an L2 penalty"
 _EUCLIDEAN = Euclidean()
@@ -23,7 +24,8 @@ _EUCLIDEAN = Euclidean()
 class Subproblem:
     """Minimise <theta, w> + a R(w) + b r(w) + sum of weights[s] losses[s](w) over the domain.
 
-    `theta` defaults to zero, and `weights` may be one number for all the losses.
+    `theta` defaults to zero, and `weights` may be one number for all the losses. Where the set's points are matrices,
+    theta and each w may be matrices or flat.
 
     >>> from regretlab import Ball
     >>> problem = Subproblem(Ball(2), theta=[-2, 0], a=1)
@@ -47,9 +49,18 @@ class Subproblem:
             self.theta = np.zeros(typed(self.domain, Set, "domain", "a set such as rl.Ball(dim)").dim)
         elif type(self.theta) is not np.ndarray:
             self.theta = floats(self.theta, "theta")
+        if getattr(self.domain, "_shape", None):
+            self._take_shape()
         if self.losses is not None and not (type(self.weights) is np.ndarray and self.weights.ndim):
             weights = floats(self.weights, "weights")
             self.weights = weights if weights.ndim else np.full(len(self.losses), weights)
+
+    def _take_shape(self) -> None:
+        shape = self.domain.shape
+        self.theta = flattened(self.theta, shape)
+        for name in ("regularizer", "penalty", "losses"):
+            if hasattr(part := getattr(self, name), "on"):  # Anything else is for `checked` to refuse.
+                setattr(self, name, part.on(shape))
 
     def checked(self) -> "Subproblem":
         """A copy whose numbers are known to be usable."""
@@ -59,9 +70,7 @@ class Subproblem:
         for part in (self.domain, self.regularizer, self.penalty, self.losses):
             if part is not None:
                 part.require_one_definition()
-        theta, weights = finite(self.theta, "theta", 1), self.weights
-        if len(theta) != self.domain.dim:
-            raise InputError(f"theta has size {len(theta)}, but the set has dimension {self.domain.dim}")
+        theta, weights = vector(self.theta, "theta", self.domain.shape), self.weights
         if self.losses is not None:
             if self.losses.dim not in (None, self.domain.dim):
                 raise InputError(f"the losses have dimension {self.losses.dim}, but the set has {self.domain.dim}")
@@ -73,15 +82,17 @@ class Subproblem:
 
     def checked_start(self, start: Any) -> Array:
         """A copy of a point to start from. A method may return it as its answer, so it must be in the set."""
-        point = finite(start, "start", 1)
+        point = finite(flattened(floats(start, "start"), self.domain.shape), "start", 1)
         if not self.domain.contains(point):
-            raise InputError(f"start must be a point of the subproblem's set, which has dimension {self.domain.dim}")
+            raise InputError(f"start must be a point of the subproblem's set, which has {described(self.domain.shape)}")
         return point
 
     def value(self, w: ArrayLike) -> float:
         """The objective at w."""
         w = np.asarray(w, float)
-        total = float(self.theta.dot(w))
+        if w.ndim > 1:
+            w = flattened(w, self.domain.shape)
+        total = float(self.theta.ravel().dot(w))
         if self.a:
             total += self.a * float(self.regularizer.value(w))
         if self.b and self.penalty:
@@ -93,7 +104,9 @@ class Subproblem:
     def subgradient(self, w: ArrayLike) -> Array:
         """A subgradient of the objective at w. It is not finite where there is none."""
         w = np.asarray(w, float)
-        total = self.theta + self.losses_subgradient(w)
+        if w.ndim > 1:
+            return self.subgradient(vector(w, "w", self.domain.shape)).reshape(w.shape)
+        total = self.theta.ravel() + self.losses_subgradient(w)
         if self.a:
             total += self.a * self.regularizer.gradient(w)
         if self.b and self.penalty:

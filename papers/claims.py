@@ -27,17 +27,17 @@ from regretlab.papers import errata
 
 def _minimisers(f: Context) -> Array:
     """IOL's exact v_{t+1}, in closed form."""
-    return np.clip(f.game.iterates[:-1] - f.eta[:, None] * f.game.gradients, *f.domain.limits())
+    return np.clip(f.game.flat_iterates[:-1] - f.eta[:, None] * f.game.flat_gradients, *f.domain.limits())
 
 
 def _lemma_3(f: Context) -> Array:
     """f_t(w_t) - f_t(v_{t+1})."""
-    move = f.game.iterates[:-1] - _minimisers(f)
-    return f.eta * np.vecdot(f.game.gradients, move) - f.R.value(move)
+    move = f.game.flat_iterates[:-1] - _minimisers(f)
+    return f.eta * np.vecdot(f.game.flat_gradients, move) - f.R.value(move)
 
 
 def _eq_62_left(f: Context) -> Array:
-    return f.norm(f.game.comparator - f.game.iterates[1:]) ** 2 - 2 * f.D * np.sqrt(f.delta)
+    return f.norm(f.game.flat_comparator - f.game.flat_iterates[1:]) ** 2 - 2 * f.D * np.sqrt(f.delta)
 
 
 def _rise(f: Context) -> Array:
@@ -47,14 +47,14 @@ def _rise(f: Context) -> Array:
 
 def _from_mixed_form(f: Context) -> Array:
     """Each iterate's distance from that of the mixed Bregman form, on the same subgradients."""
-    mixed = play(MixedBregmanFTRL(f.domain, eta=f.eta, regularizer=f.R), Linear(f.game.gradients), progress=False)
-    return f.norm(mixed.iterates - f.game.iterates)[1:]
+    mixed = play(MixedBregmanFTRL(f.domain, eta=f.eta, regularizer=f.R), Linear(f.game.flat_gradients), progress=False)
+    return f.norm(mixed.flat_iterates - f.game.flat_iterates)[1:]
 
 
 def _from_potential_form(f: Context) -> Array:
     """The same for the potential form."""
     learner = MirrorDescent(f.domain, eta=f.eta, regularizer=f.R)
-    return f.norm(potential_form(learner, Linear(f.game.gradients)).iterates - f.game.iterates)[1:]
+    return f.norm(potential_form(learner, Linear(f.game.flat_gradients)).iterates - f.game.flat_iterates)[1:]
 
 
 def _post_identity(f: Context) -> Array:
@@ -78,12 +78,13 @@ _POST = _PLAIN | _SIMPLEX
 # fmt: off
 CLAIMS = (
     _printed("lemma-3", "step", _lemma_3, _CLOSED_FORM, learners=(IOL,),
-             measure=lambda f: f.R.value(f.game.iterates[:-1] - _minimisers(f)),
+             measure=lambda f: f.R.value(f.game.flat_iterates[:-1] - _minimisers(f)),
              statement="‖w_t - v_{t+1}‖²/2 ≤ f_t(w_t) - f_t(v_{t+1})"),
     _printed("eq-61", "step", lambda f: np.sqrt(2 * f.delta), _CLOSED_FORM, learners=(IOL,),
-             measure=lambda f: f.norm(f.game.iterates[1:] - _minimisers(f)), statement="‖w_{t+1} - v_{t+1}‖ ≤ √(2δ_t)"),
-    _printed("eq-62", "step", lambda f: f.norm(f.game.comparator - _minimisers(f)) ** 2, _CLOSED_FORM, learners=(IOL,),
-             measure=_eq_62_left, statement="‖w* - w_{t+1}‖² - 2D√δ_t ≤ ‖w* - v_{t+1}‖²",
+             measure=lambda f: f.norm(f.game.flat_iterates[1:] - _minimisers(f)),
+             statement="‖w_{t+1} - v_{t+1}‖ ≤ √(2δ_t)"),
+    _printed("eq-62", "step", lambda f: f.norm(f.game.flat_comparator - _minimisers(f)) ** 2, _CLOSED_FORM,
+             learners=(IOL,), measure=_eq_62_left, statement="‖w* - w_{t+1}‖² - 2D√δ_t ≤ ‖w* - v_{t+1}‖²",
              erratum=errata.SUM_OF_ERRORS, corrected="C-forward"),
     _printed("section-5-any-two", "stability", lambda f: f.T,
              {"no regret and no forward regret": lambda f: max(f.game.regret, f.game.forward_regret) <= 0},

@@ -143,7 +143,7 @@ class Context:
     @cached
     def penalties(self) -> Array:
         """r at w_1, ..., w_{T+1}."""
-        return self.r.value(self.game.iterates) if self.r else np.zeros(self.rounds + 1)
+        return self.r.value(self.game.flat_iterates) if self.r else np.zeros(self.rounds + 1)
 
     # The subgradients met.
 
@@ -202,7 +202,7 @@ class Context:
     @cached
     def centres(self) -> Array:
         """The iterates, with underflowed entropic weights raised. That can only lower a divergence from them."""
-        iterates = self.game.iterates
+        iterates = self.game.flat_iterates
         if behaves_as(self.R, Entropy):
             return np.maximum(iterates, TINY)
         if behaves_as(self.R, Barrier) and not iterates.all():

@@ -27,8 +27,8 @@ def divergence_sum(f: Context, weights: Array) -> Array:
     total = f.R_u * f.sum(later) + f.sum(conjugates)
     total -= np.vecdot(f.u, f.sum_rows(later, f.mirrors))
     total += ULPS * (abs(f.R_u) * f.sum(abs(later)) + f.sum(abs(conjugates)))
-    if behaves_as(f.R, Entropy) and f.game.iterates.min() < TINY:
+    if behaves_as(f.R, Entropy) and f.game.flat_iterates.min() < TINY:
         # Where u has weight on a coordinate that underflowed, the record gives no upper bound on the divergence.
-        underflowed = f.sum_rows(np.maximum(later, 0), f.game.iterates < TINY) > 0
+        underflowed = f.sum_rows(np.maximum(later, 0), f.game.flat_iterates < TINY) > 0
         total[(underflowed & (f.u > 0)).any(axis=1)] = np.inf
     return first + total

@@ -39,7 +39,7 @@ class Observations:
     def prefixes(self) -> list[Game]:
         if self._prefixes is not None:
             return self._prefixes
-        self.game.comparator  # noqa: B018  If this one does not exist, the others are not worth their solves.
+        self.game.flat_comparator  # noqa: B018  If this one does not exist, the others are not worth their solves.
         return self.game.prefixes()
 
     @cached
@@ -47,7 +47,7 @@ class Observations:
         if self._comparators is not None:
             return self._comparators
         horizons = np.array([prefix.rounds for prefix in self.prefixes])
-        return Comparators(horizons, np.array([prefix.comparator for prefix in self.prefixes]))
+        return Comparators(horizons, np.array([prefix.flat_comparator for prefix in self.prefixes]))
 
     @cached
     def comparator_losses(self) -> Array:
@@ -57,7 +57,7 @@ class Observations:
     @cached
     def played(self) -> Array:
         """The iterates, or the first and the last where the others were not kept."""
-        return self.game.iterates if self.has_iterates else np.array([self.start, self.game.last_point])
+        return self.game.flat_iterates if self.has_iterates else np.array([self.start, self.game.last_point])
 
     @cached
     def visited(self) -> Array:
@@ -83,7 +83,7 @@ class Observations:
     @cached
     def gradients_ahead(self) -> Any:
         """A subgradient of each l_t at w_{t+1}, in dense or sparse rows."""
-        return self.game.sequence.subgradients(self.game.iterates[1:])
+        return self.game.sequence.subgradients(self.game.flat_iterates[1:])
 
     @cached
     def nonconvexity(self) -> str:
@@ -107,9 +107,9 @@ class Observations:
         if not self.has_iterates:
             found = self._examine(evaluate, game.sequence.subgradients, self.rounding)
             return found._replace(steepest=np.fmax(found.steepest, game.used_norms))
-        back = Probe(game.rounds, game.iterates[:-1])
-        ahead = examine(evaluate, game.iterates[1:], self.gradients_ahead, [back], game.norm, self.rounding)
-        return self._examine(evaluate, lambda anchors: game.gradients, self.rounding).joined(ahead)
+        back = Probe(game.rounds, game.flat_iterates[:-1])
+        ahead = examine(evaluate, game.flat_iterates[1:], self.gradients_ahead, [back], game.norm, self.rounding)
+        return self._examine(evaluate, lambda anchors: game.flat_gradients, self.rounding).joined(ahead)
 
     @cached
     def penalty_evidence(self) -> Evidence:
@@ -127,7 +127,7 @@ class Observations:
         """Hold the tangent at each w_t against w_{t+1} and the comparators. Without iterates, w_1 and w_{T+1} serve."""
         game = self.game
         if self.has_iterates:
-            anchors, following = game.iterates[:-1], game.iterates[1:]
+            anchors, following = game.flat_iterates[:-1], game.flat_iterates[1:]
         else:
             anchors, following = np.broadcast_to(self.start, (game.rounds, len(self.start))), game.last_point
         probes = [Probe(game.rounds, following)]

@@ -78,7 +78,7 @@ class LinearForwardRegret(Regret):
     def measure(self, f: Context) -> Array:
         values = np.full(len(f.T), np.nan)
         if f.observed.has_iterates:
-            gradient_sums = f.sum_rows(np.ones(f.rounds), f.game.gradients)
+            gradient_sums = f.sum_rows(np.ones(f.rounds), f.game.flat_gradients)
             values = f.sum(f.game.linear_losses) - f.T * f.r.value(f.u) - np.vecdot(f.u, gradient_sums)
         values[-1] = self.final(f.game)
         return values

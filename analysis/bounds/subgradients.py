@@ -67,7 +67,7 @@ class SubgradientNorms:
             return self.loss
         if not self._observed.has_iterates:
             return self.loss + self._constants.penalty_lipschitz
-        return self._with_penalty(self._game.gradients, points, lambda: self.loss)
+        return self._with_penalty(self._game.flat_gradients, points, lambda: self.loss)
 
     def _met_ahead(self) -> Array:
         gradients, dual = self._observed.gradients_ahead, self._game.norm.dual
@@ -84,4 +84,4 @@ class SubgradientNorms:
 
     @cached
     def _penalty_slopes(self) -> Array:
-        return self._game.learner.penalty.subgradient(self._game.iterates)
+        return self._game.learner.penalty.subgradient(self._game.flat_iterates)

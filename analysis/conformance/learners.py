@@ -40,7 +40,7 @@ def check_learner(learner: Learner, losses: Any = None, *, rounds: int = 20) -> 
         raise InputError(f"{type(learner).__name__}.__init__ must call super().__init__(domain, ...)")
     checked(learner, None)
     if losses is not None:
-        _watch(learner, playable(losses, learner.domain.dim))
+        _watch(learner, playable(losses, learner.domain.shape))
         return
     draws = np.random.default_rng(0).standard_normal((count(rounds, "rounds") + 1, learner.domain.dim))
     centre, pull = sample_points(learner.domain, 0)[0], draws[0]
@@ -64,7 +64,7 @@ def _watch(learner: Learner, losses: Losses) -> Array:
     points = []
     for loss in losses:
         player.observe(loss)
-        points.append(player.point)
+        points.append(player.point.ravel())
     if not watched.moves:
         raise InputError(f"pose returned None, which means to stay, in all {len(losses)} rounds; is a return missing?")
     return np.array(points)

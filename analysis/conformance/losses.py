@@ -49,7 +49,7 @@ def check_loss(
     """
     if not isinstance(domain, Set) or not isinstance(regularizer, BaseRegularizer | None):
         raise InputError("domain must be a set such as rl.Ball(dim), and regularizer one such as rl.Entropy()")
-    sequence = playable(losses, domain.dim)
+    sequence = playable(losses, domain.shape)
     norm = (regularizer or Euclidean()).norm
     points = sample_points(domain, count(seed, "seed", least=0))
     tolerance = positive(tolerance, "tolerance")

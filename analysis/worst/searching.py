@@ -194,7 +194,7 @@ class _Moves:
                 rows = np.outer((-1.0) ** np.arange(len(rows)), self._direction())
             case "best response" if game is not None:
                 # The slopes that would hurt most if the learner and the comparator stayed where they are.
-                away = game.iterates[run] - game.comparator
+                away = game.flat_iterates[run] - game.flat_comparator
                 rows = self._unit(np.sign(away) if self.norm.p == 1 else away)
         trial = slopes.copy()
         trial[run] = rows / np.maximum(self.norm.dual(rows), 1)[..., None]

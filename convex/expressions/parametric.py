@@ -16,9 +16,10 @@ import numpy as np
 
 from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.formula import Formula
-from regretlab.convex.expressions.template import variable
+from regretlab.convex.expressions.template import shaped_variable
 from regretlab.convex.expressions.tracing import read
 from regretlab.convex.internals import assign, atom_settings
+from regretlab.convex.shapes import Shape
 
 # How the names of instructions that cannot branch start. One that is not listed only costs the shortcut.
 _STRAIGHT_LINE = (
@@ -56,7 +57,7 @@ def _outer_values(function: Any, instructions: list[dis.Instruction]) -> dict[st
     return values | {name: cell.cell_contents for name, cell in closure}
 
 
-def _multiplies_arrays(function: Any, row: dict[str, Any], dim: int) -> bool:
+def _multiplies_arrays(function: Any, row: dict[str, Any], shape: Shape) -> bool:
     """Whether `*` joins two arrays of data. Between parameters it would be a matrix product."""
     products = []
 
@@ -68,17 +69,17 @@ def _multiplies_arrays(function: Any, row: dict[str, Any], dim: int) -> bool:
         __rmul__ = __mul__
 
     if any(instruction.argrepr in ("*", "*=") for instruction in dis.get_instructions(function)):
-        function(variable(dim), **{name: np.array(cell).view(Watched) for name, cell in row.items()})
+        function(shaped_variable(shape), **{name: np.array(cell).view(Watched) for name, cell in row.items()})
     return any(products)
 
 
 class ParametricTrace:
     """A function's expression on parameters, from which each row's formula is read without calling it."""
 
-    def __init__(self, function: Any, row: dict[str, Any], dim: int) -> None:
-        self.dim = dim
+    def __init__(self, function: Any, row: dict[str, Any], shape: Shape) -> None:
+        self.dim = shaped_variable(shape).size
         self.parameters = {name: cp.Parameter(np.shape(cell)) for name, cell in row.items()}
-        self.expression = function(variable(dim), **self.parameters)
+        self.expression = function(shaped_variable(shape), **self.parameters)
         self._lock = Lock()  # Games in several threads may share their losses.
 
     def formula(self, row: dict[str, Any]) -> Formula:
@@ -99,14 +100,13 @@ class ParametricTrace:
         return same and np.array_equal(again.parameters, traced.parameters)
 
 
-def parametric_trace(function: Any, row: dict[str, Any], traced: Formula) -> ParametricTrace | None:
+def parametric_trace(function: Any, row: dict[str, Any], shape: Shape, traced: Formula) -> ParametricTrace | None:
     """A fast way from a row to its formula, or None. It must give `traced` for `row`."""
-    dim = traced.structure.dim
     try:
         floats = all(np.asarray(cell).dtype == float for cell in row.values())
-        if not (floats and only_cvxpy(function)) or _multiplies_arrays(function, row, dim):
+        if not (floats and only_cvxpy(function)) or _multiplies_arrays(function, row, shape):
             return None
-        found = ParametricTrace(function, row, dim)
+        found = ParametricTrace(function, row, shape)
     except Exception:  # Whatever fails on parameters is left to a call on each row.
         return None
     return found if found.gives(row, traced) and not _has_parameter_setting(found.expression) else None

@@ -3,18 +3,32 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
+from math import prod
 from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
 
 from regretlab.convex.arrays import Array
+from regretlab.convex.shapes import Shape
 
 
 @cache
 def variable(dim: int) -> cp.Variable:
     """The w of every expression in this dimension. No value is ever stored in it."""
     return cp.Variable(dim, name="w")
+
+
+@cache
+def shaped_variable(shape: Shape) -> cp.Expression:
+    """That w as a user's function sees it."""
+    w = variable(prod(shape))
+    return w if len(shape) == 1 else cp.reshape(w, shape, order="C")
+
+
+def flat(w: cp.Expression) -> cp.Expression:
+    """An expression as a vector, row after row."""
+    return w if w.ndim == 1 else cp.vec(w, order="C")
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,8 +23,9 @@ from regretlab.convex.expressions.atoms import KNOWN, kind_of
 from regretlab.convex.expressions.formula import PRODUCTS, Formula, Structure
 from regretlab.convex.expressions.rewrites import REWRITES, excesses, matrix, number, snapshot
 from regretlab.convex.expressions.tape import Step
-from regretlab.convex.expressions.template import variable
+from regretlab.convex.expressions.template import shaped_variable, variable
 from regretlab.convex.internals import atom_settings
+from regretlab.convex.shapes import Shape, described
 
 # Atoms whose constant arguments may become parameters. Any other constant is part of the structure.
 _TAKE_PARAMETERS = PRODUCTS | {"AddExpression", "Hstack", "Vstack", "maximum", "minimum", "kl_div", "rel_entr"}
@@ -235,14 +236,15 @@ def _read(expression: Any, dim: int) -> Formula:
     return found.formula(_structure(found))
 
 
-def trace(function: Callable[[cp.Variable], Any], dim: int, name: str) -> Formula:
+def trace(function: Callable[[Any], Any], shape: Shape, name: str) -> Formula:
     """The formula of a user's scalar function of w."""
+    w = shaped_variable(shape)
     try:
-        expression = function(variable(dim))
+        expression = function(w)
         if not isinstance(expression, cp.Expression):
             expression = cp.Constant(float(expression))
     except Exception as error:
-        raise InputError(f"{name} failed on a CVXPY variable of size {dim}: {error}") from error
+        raise InputError(f"{name} failed on a CVXPY variable of {described(shape)}: {error}") from error
     if expression.size != 1:
         raise InputError(f"{name} must be a scalar, but has shape {expression.shape}")
-    return read(cp.sum(expression) if expression.shape else expression, dim, name)
+    return read(cp.sum(expression) if expression.shape else expression, w.size, name)

@@ -20,7 +20,9 @@ from regretlab.convex.losses.rows import Rows
 from regretlab.convex.losses.squared import Squared as Squared
 
 #: The losses over rows of data that are imported above. The command line, study files and saved games offer each.
-BUILT_IN: tuple[type[Rows], ...] = tuple(Rows.__subclasses__())
+BUILT_IN: tuple[type[Rows], ...] = tuple(
+    loss for loss in list(globals().values()) if isinstance(loss, type) and issubclass(loss, Rows) and loss is not Rows
+)
 
 if not TYPE_CHECKING:  # Type checkers read the imports.
     __all__ = ["Averaged", "BlackBox", "Custom", "Losses", "as_losses", *(loss.__name__ for loss in BUILT_IN)]

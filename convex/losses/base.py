@@ -15,6 +15,7 @@ from regretlab.convex.losses.link import Link
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.parts import overridden
 from regretlab.convex.sets import SimpleSet
+from regretlab.convex.shapes import Shape
 
 
 class Summed(NamedTuple):
@@ -41,6 +42,14 @@ class Losses(ABC):
 
     @abstractmethod
     def _slice(self, part: slice) -> "Losses": ...
+
+    def _take(self, places: Array) -> "Losses":
+        """The losses at these places, each of which is in range."""
+        raise IndexError(f"{type(self).__name__} can only be sliced in order")
+
+    def on(self, shape: Shape) -> "Losses":
+        """The same losses for points of this shape. Users' functions then get w in it, and W is still flat."""
+        return self
 
     @abstractmethod
     def values(self, W: Array) -> Array:
@@ -93,20 +102,31 @@ class Losses(ABC):
 
     def value(self, w: ArrayLike) -> float:
         """The total loss at w."""
-        return self.total(floats(w, "w"))
+        point = floats(w, "w")
+        return self.on(point.shape).total(point.ravel()) if point.ndim > 1 else self.total(point)
 
     def total(self, w: Array, weights: Array | None = None) -> float:
         """The weighted total loss at w."""
         return float(np.add.reduce(self.values(w)) if weights is None else weights.dot(self.values(w)))
 
     def subgradient(self, w: ArrayLike) -> Array:
-        """A subgradient of the total loss at w."""
-        return np.asarray(self.subgradients(floats(w, "w")).sum(axis=0))
+        """A subgradient of the total loss at w, in the shape of w."""
+        point = floats(w, "w")
+        if point.ndim > 1:
+            return self.on(point.shape)._subgradient(point.ravel()).reshape(point.shape)
+        return self._subgradient(point)
 
-    def __getitem__(self, part: int | slice) -> "Losses":
+    def _subgradient(self, w: Array) -> Array:
+        return np.asarray(self.subgradients(w).sum(axis=0))
+
+    def __getitem__(self, part: int | slice | ArrayLike) -> "Losses":
+        """One loss, a slice, or those that a mask or an array of places selects."""
         if type(part) is slice:
             return self._slice(part)
-        place = range(len(self))[part]
+        if type(part) is not int and np.ndim(part):
+            places = np.arange(len(self))[_selection(part)]
+            return self._take(places) if len(places) else self._slice(slice(0))
+        place = range(len(self))[part]  # type: ignore[index]
         return self._slice(slice(place, place + 1))
 
     def __iter__(self) -> Iterator["Losses"]:
@@ -114,6 +134,13 @@ class Losses(ABC):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({len(self)} {'loss' if len(self) == 1 else 'losses'})"
+
+
+def _selection(part: Any) -> Array:
+    selection = np.asarray(part)
+    if isinstance(part, tuple) or selection.ndim != 1 or (selection.size and selection.dtype.kind not in "biu"):
+        raise IndexError("losses are indexed by a number, a slice, a list of whole numbers or a mask")
+    return selection if selection.size else selection.astype(int)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -134,6 +161,13 @@ class Averaged(Losses):
         if step != 1:
             raise IndexError("batches can only be sliced in order")
         return Averaged(self.losses[first * self.size : stop * self.size], self.size)
+
+    def _take(self, places: Array) -> "Averaged":
+        return Averaged(self.losses[np.ravel(self.size * places[:, None] + np.arange(self.size))], self.size)
+
+    def on(self, shape: Shape) -> "Averaged":
+        losses = self.losses.on(shape)
+        return self if losses is self.losses else Averaged(losses, self.size)
 
     def _mean(self, rows: Any) -> Array:
         rows = rows if isinstance(rows, np.ndarray) else rows.toarray()

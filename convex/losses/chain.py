@@ -1,6 +1,7 @@
 """Losses of different kinds in one sequence, and a sequence that grows."""
 
 from collections.abc import Iterable, Iterator
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from regretlab.convex.losses.custom import Custom, Selected
 from regretlab.convex.losses.rows import Rows
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets import SimpleSet
+from regretlab.convex.shapes import Shape, described
 
 _MOST_WAITING = 256
 
@@ -40,6 +42,15 @@ class Chain(Losses):
         low, high = np.searchsorted(self.starts, [first, stop - 1], side="right") - 1
         pieces = [self.parts[k][max(first - self.starts[k], 0) : stop - self.starts[k]] for k in range(low, high + 1)]
         return pieces[0] if len(pieces) == 1 else Chain(pieces)
+
+    def _take(self, places: Array) -> Losses:
+        owners = np.searchsorted(self.starts, places, side="right") - 1
+        breaks = np.flatnonzero(np.diff(owners)) + 1
+        runs = zip(owners[np.r_[0, breaks]], np.split(places, breaks), strict=True)
+        return as_losses([self.parts[owner][run - self.starts[owner]] for owner, run in runs])
+
+    def on(self, shape: Shape) -> Losses:
+        return self if len(shape) == 1 else as_losses(self.parts, shape)
 
     def split(self, rows: Array) -> Iterator[tuple[Losses, Array]]:
         """Each part with its share of an array that has one entry a loss."""
@@ -88,8 +99,8 @@ class History:
         run = self._run
         if isinstance(losses, Rows) and losses.resembles(run) and losses.sparse == run.sparse:
             self.continue_run(losses)
-        elif isinstance(losses, Selected) and type(losses) is type(run) and losses.follows(run):
-            self._run = run.over(range(run.rows.start, losses.rows.stop))
+        elif isinstance(losses, Selected) and type(losses) is type(run) and (joined := run.joined(losses)):
+            self._run = joined
         else:
             self._closed += self._last()
             self._run, self._room = losses, None
@@ -145,28 +156,28 @@ class History:
         return vars(self) | {"_room": None}  # A copy's run is no longer a view of it.
 
 
-def as_losses(losses: Any) -> Losses:
-    """Losses from a sequence of them, from one `lambda w: expr`, or from a list that mixes both."""
+def as_losses(losses: Any, shape: Shape | None = None) -> Losses:
+    """Losses from a sequence of them, one `lambda w: expr` or a list of both; for points of `shape`, if given."""
     if isinstance(losses, Losses):
         losses.require_one_definition()
-        return losses
+        return losses if shape is None else losses.on(shape)
     if callable(losses):
-        return Custom(losses)
+        return as_losses(Custom(losses), shape)
     if not isinstance(losses, Iterable) or isinstance(losses, np.ndarray | str) or sp.issparse(losses):
         raise InputError(f"losses must come from rl.losses or be functions of w, not a {type(losses).__name__}")
     history = History()
-    for part in filter(len, map(as_losses, losses)):
+    for part in filter(len, (as_losses(part, shape) for part in losses)):
         history.append(part)
     return history.losses()
 
 
-def playable(losses: Any, dim: int, rounds: int | None = None) -> Losses:
-    """The first `rounds` losses, or all, once they are known to suit a set of this dimension."""
-    sequence = as_losses(losses)
+def playable(losses: Any, shape: Shape, rounds: int | None = None) -> Losses:
+    """The first `rounds` losses, or all, once they are known to suit a set of this shape."""
+    sequence = as_losses(losses, shape)
     if not len(sequence):
         raise InputError("losses is empty")
-    if sequence.dim not in (None, dim):
-        raise InputError(f"the losses have dimension {sequence.dim}, but the set has dimension {dim}")
+    if sequence.dim not in (None, prod(shape)):
+        raise InputError(f"the losses have dimension {sequence.dim}, but the set has {described(shape)}")
     if rounds is not None and count(rounds, "rounds") > len(sequence):
         raise InputError(f"rounds is {rounds}, but there are only {len(sequence)} losses")
     return sequence if rounds in (None, len(sequence)) else sequence[:rounds]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Any, Self
 
@@ -21,6 +21,7 @@ from regretlab.convex.losses.base import Losses
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.parts import Part
 from regretlab.convex.sets import SimpleSet
+from regretlab.convex.shapes import Shape, shaped, with_attribute
 
 _RUN = 64  # How many rows are traced at once.
 # The relative error of each type of float that is coarser than a double.
@@ -34,6 +35,17 @@ class _Source:
     function: Callable[..., Any]
     lipschitz: float | None
     strong_convexity: float
+    shape: Shape | None = field(default=None, kw_only=True)  # That of w, where it is not flat.
+    _traces: Traces = field(default_factory=Traces, kw_only=True)
+
+    def on(self, shape: Shape) -> Self:
+        """The source for this shape. There is only one, so that its rows can be seen to follow each other."""
+        if len(shape) == 1 or shape == self.shape:
+            return self
+        known = self._traces.known
+        if ("on", shape) not in known:
+            known["on", shape] = replace(self, shape=shape, _traces=Traces())
+        return known["on", shape]
 
     def __post_init__(self) -> None:
         if not callable(self.function):
@@ -54,8 +66,7 @@ class ExpressionSource(_Source):
     """Rows of data, each traced when it is first needed."""
 
     columns: dict[str, Any]
-    _traces: Traces = field(default_factory=Traces)
-    _last: tuple[Any, float] = (None, inf)
+    _last: tuple[Any, float] = field(default=(None, inf), init=False)
 
     def formula(self, row: int, dim: int) -> Formula:
         known = self._traces.known
@@ -74,7 +85,7 @@ class ExpressionSource(_Source):
         """The last run's parametric trace if it still agrees with the function, or else a new one."""
         known, data = self._traces.known, self._row(row)
         if not (last := known.get("parametric")) or not last.gives(data, traced):
-            known["parametric"] = parametric_trace(self.function, data, traced)
+            known["parametric"] = parametric_trace(self.function, data, self.shape or (traced.structure.dim,), traced)
         return known["parametric"]
 
     @property
@@ -85,7 +96,7 @@ class ExpressionSource(_Source):
         return {name: _cell(column, row) for name, column in self.columns.items()}
 
     def _trace(self, data: dict[str, Any], dim: int) -> Formula:
-        return trace(lambda w: self.function(w, **data), dim, "the loss")
+        return trace(lambda w: self.function(w, **data), self.shape or (dim,), "the loss")
 
     def value(self, row: int, w: Array) -> float:
         # A round asks for the value at its answer twice: to certify it, and for the forward regret.
@@ -111,18 +122,20 @@ class QuerySource(_Source):
 
     def query(self, row: int, w: Array) -> tuple[float, Array, float]:
         """The value, the subgradient, and their relative error if either came in less than double precision."""
-        answer = self.function(w.copy(), row + 1)
+        shape = self.shape or w.shape
+        answer = self.function(shaped(w.copy(), shape), int(row) + 1)
         try:
             value, slope = answer
             if isinstance(value, np.ma.MaskedArray) or isinstance(slope, np.ma.MaskedArray):
                 require_present([value, slope], "the answer")
             value, slope = np.asarray(value), np.full(len(w), inf) if slope is None else np.asarray(slope)
             error = max(_ERRORS.get(value.dtype.type.__name__, 0.0), _ERRORS.get(slope.dtype.type.__name__, 0.0))
+            if len(shape) > 1 and slope.ndim > 1 and slope.shape != shape:
+                raise ValueError(f"it has shape {slope.shape}")
             value, slope = float(value.item()), slope.astype(float).reshape(len(w))
         except (TypeError, ValueError) as error:
-            raise InputError(
-                f"the black box must return a number and a subgradient of size {len(w)}: {error}"
-            ) from None
+            size = f"shape {shape}" if self.shape else f"size {len(w)}"
+            raise InputError(f"the black box must return a number and a subgradient of {size}: {error}") from None
         if not value > -inf:
             raise InputError(f"the black box returned the value {value} for t = {row + 1}")
         return value, slope, error
@@ -138,7 +151,7 @@ class Selected(Losses, Part):
     """Some rows of one source."""
 
     source: Any
-    rows: range
+    rows: range | Array
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -146,19 +159,24 @@ class Selected(Losses, Part):
     def _slice(self, part: slice) -> Self:
         return self.over(self.rows[part])
 
-    def over(self, rows: range) -> Self:
-        """Other rows of the same source."""
-        other = object.__new__(type(self))
-        vars(other).update(vars(self), rows=rows)
-        return other
+    def _take(self, places: Array) -> Self:
+        return self.over(frozen(np.asarray(self.rows)[places]))
 
-    def follows(self, other: "Selected") -> bool:
-        """Whether these rows come straight after the other's."""
-        return (
-            self.source is other.source
-            and self.rows.step == other.rows.step == 1
-            and self.rows.start == other.rows.stop
-        )
+    def over(self, rows: range | Array) -> Self:
+        """Other rows of the same source."""
+        return with_attribute(self, "rows", rows)
+
+    def on(self, shape: Shape) -> Self:
+        source = self.source.on(shape)
+        return self if source is self.source else with_attribute(self, "source", source)
+
+    def joined(self, later: "Selected") -> Self | None:
+        """These rows and then the later ones, if together they are one run."""
+        first, second = self.rows, later.rows
+        if not (self.source is later.source and isinstance(first, range) and isinstance(second, range)):
+            return None
+        adjacent = first.step == second.step == 1 and first.stop == second.start
+        return self.over(range(first.start, second.stop)) if adjacent else None
 
     def _each(self, W: Array) -> Iterator[tuple[int, Array]]:
         return zip(self.rows, W if W.ndim == 2 else [W] * len(self.rows), strict=True)

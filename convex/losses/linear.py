@@ -1,5 +1,7 @@
 """The two losses whose sums have a closed form: the linear one, and the squared distance to a point."""
 
+from typing import Self
+
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
@@ -13,6 +15,7 @@ from regretlab.convex.losses.link import Link, Smooth
 from regretlab.convex.losses.rows import Parameter, Row, Rows
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets import SimpleSet
+from regretlab.convex.shapes import Shape
 
 
 @kernel
@@ -33,7 +36,18 @@ def _conjugate(unused: float, y: float, slope: float) -> float:
 _LINE = Smooth(_slopes, _derivatives, _conjugate, degree=1)
 
 
-class Linear(Rows):
+class _Untargeted(Rows):
+    """Losses with no y to count them by, so that one matrix may be many flat rows or a single loss."""
+
+    def on(self, shape: Shape) -> Self:
+        if self.row_shape or self.X.shape != shape or len(self) == 1:
+            return super().on(shape)
+        one = self.over(sp.csr_array(self.X.reshape(1, -1)) if self.sparse else self.X.reshape(1, -1), self.y[:1])
+        vars(one).update(dim=one.X.shape[1], row_shape=shape)
+        return one
+
+
+class Linear(_Untargeted):
     """g.w for each row g of G."""
 
     def __init__(self, G: ArrayLike) -> None:
@@ -51,7 +65,7 @@ class Linear(Rows):
         return norm.dual(self.X)
 
 
-class Quadratic(Rows):
+class Quadratic(_Untargeted):
     """alpha * ||w - z||^2 / 2 for each row z of Z."""
 
     alpha = Parameter()

@@ -1,7 +1,11 @@
-"""What the losses over rows of data share. Each takes one row a round, dense or sparse, or one row as a flat array."""
+"""What the losses over rows of data share. Each takes one row a round, dense or sparse, or one row as a flat array.
+
+Where w is a matrix, a row may be a matrix too, and x.w is the sum of their entries' products.
+"""
 
 from abc import abstractmethod
 from functools import lru_cache
+from math import prod
 from typing import Any, ClassVar, NamedTuple, Self
 
 import cvxpy as cp
@@ -18,6 +22,7 @@ from regretlab.convex.losses.link import Link, disagreement, loss_at, values_and
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.parts import Part, is_built_in
 from regretlab.convex.sets import SimpleSet
+from regretlab.convex.shapes import Shape
 from regretlab.convex.vectors import dot
 
 _MANY_CELLS = 10**5  # Beyond this, sparse rows cost more as parameters than a compile of their own does.
@@ -64,6 +69,8 @@ class Rows(Losses, Part):
     #: Whether y must be -1 or +1.
     signs: ClassVar[bool] = False
     parameter = 0.0
+    #: The shape in which each row was given, if it was not flat.
+    row_shape: Shape | None = None
     dim: int
     X: Any
     y: Array
@@ -90,7 +97,12 @@ class Rows(Losses, Part):
         if isinstance(given, np.ndarray) or not sp.issparse(given):
             X: Any = floats(given, name)
             X.setflags(False)
-            X = cells = X[None] if X.ndim == 1 else X
+            if X.ndim == 1:
+                X = X[None]
+            elif X.size and (X.ndim > 2 or (X.ndim == 2 and len(X) > 1 and np.isscalar(targets))):
+                row_shape = vars(self)["row_shape"] = X.shape if X.ndim == 2 else X.shape[1:]
+                X = X.reshape(-1, prod(row_shape))
+            cells = X
         else:
             X = sp.csr_array(given.reshape(1, -1) if given.ndim == 1 else given, dtype=float, copy=True)
             X.sum_duplicates()
@@ -119,6 +131,11 @@ class Rows(Losses, Part):
         other = object.__new__(type(self))
         other.__dict__.update(self.__dict__, X=frozen(X), y=frozen(y))
         return other
+
+    def on(self, shape: Shape) -> Self:
+        if len(shape) > 1 and self.row_shape not in (None, shape):
+            raise InputError(f"the losses have shape {self.row_shape}, but the set has shape {shape}")
+        return self
 
     def require_one_definition(self) -> None:
         super().require_one_definition()
@@ -167,6 +184,9 @@ class Rows(Losses, Part):
             return self.over(self.X[part], self.y[part])
         return self.over(self.X[part].copy(), self.y[part].copy())  # The kernels need contiguous arrays.
 
+    def _take(self, places: Array) -> Self:
+        return self.over(self.X[places], self.y[places])
+
     def _predictions(self, W: Array) -> Array:
         if W.ndim == 1:
             return self.X @ W
@@ -194,11 +214,11 @@ class Rows(Losses, Part):
         value = self._only_loss(w, _NO_GRADIENT)
         return value if weights is None else value * weights.item()
 
-    def subgradient(self, w: ArrayLike) -> Array:
+    def _subgradient(self, w: Array) -> Array:
         if len(self.y) != 1:
-            return super().subgradient(w)
+            return super()._subgradient(w)
         gradient = np.empty(self.dim)
-        self._only_loss(floats(w, "w"), gradient)
+        self._only_loss(w, gradient)
         return gradient
 
     def _only_loss(self, w: Array, gradient: Array) -> float:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from math import inf
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import cvxpy as cp
 import numpy as np
@@ -13,13 +13,14 @@ from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.formula import Formula
 from regretlab.convex.expressions.tracing import trace
 from regretlab.convex.norms import L2_NORM, Norm
-from regretlab.convex.parts import Part, behaves_as, cached, drop_closed_forms, require_defined_by_form
+from regretlab.convex.parts import Part, behaves_as, cached, drop_closed_forms, is_built_in, require_defined_by_form
 from regretlab.convex.regularizers.kernel import (
     RegularizerKernel,
     write_mirror,
 )
 from regretlab.convex.sets import SimpleSet, Simplex
 from regretlab.convex.sets.kernel import SetKernel
+from regretlab.convex.shapes import Shape, with_attribute
 
 _CLOSED_FORMS = (
     *("value", "gradient", "mirror", "inverse_gradient", "divergence", "kernel"),
@@ -35,6 +36,7 @@ class BaseRegularizer(Part, ABC):
     """
 
     defined_by: ClassVar[tuple[str, ...]] = ("expression", "value", "gradient", "divergence", "norm")
+    _shape: Shape | None = None
 
     def __init_subclass__(cls) -> None:
         drop_closed_forms(cls, BaseRegularizer, _CLOSED_FORMS)
@@ -47,10 +49,22 @@ class BaseRegularizer(Part, ABC):
     def expression(self, w: cp.Variable) -> cp.Expression:
         """R in CVXPY."""
 
+    def on(self, shape: Shape) -> Self:
+        """R for points of this shape, in which `expression` then gets w. The other methods still take them flat."""
+        return self._bound(shape) if len(shape) > 1 and shape != self._shape and self._reads_shape else self
+
+    @property
+    def _reads_shape(self) -> bool:
+        return not is_built_in(self)
+
+    @cached
+    def _bound(self, shape: Shape) -> Self:
+        return with_attribute(self, "_shape", shape)
+
     @cached
     def formula(self, dim: int) -> Formula:
         """The traced form of `expression`."""
-        return trace(self.expression, dim, "the regularizer")
+        return trace(self.expression, self._shape or (dim,), "the regularizer")
 
     def value(self, w: Array) -> Any:
         """R(w)."""

@@ -27,6 +27,8 @@ class Regularizer(BaseRegularizer):
         steepest: A bound G on the dual norm of R's gradient over the set.
     """
 
+    _reads_shape = True
+
     def __init__(
         self,
         function: Callable[[cp.Variable], cp.Expression],
@@ -63,7 +65,8 @@ class Regularizer(BaseRegularizer):
         for kept in self.cache.values():
             if isinstance(kept, Formula):
                 dim = kept.structure.dim
-                require_unchanged("a Regularizer", kept.value, trace(self.function, dim, "the regularizer").value, dim)
+                fresh = trace(self.function, self._shape or (dim,), "the regularizer")
+                require_unchanged("a Regularizer", kept.value, fresh.value, dim)
         return super().__getstate__()
 
     def __repr__(self) -> str:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from regretlab.convex.arrays import Array, finite, positive
 from regretlab.convex.errors import InputError, NotConvexError
+from regretlab.convex.expressions.template import flat
 from regretlab.convex.norms import Norm
 from regretlab.convex.regularizers.base import BaseRegularizer
 from regretlab.convex.regularizers.kernel import (
@@ -82,7 +83,7 @@ class Mahalanobis(_Quadratic):
         return Norm(factor=self.factor)
 
     def expression(self, w: cp.Variable) -> cp.Expression:
-        return cp.sum_squares(self.factor @ w) / 2
+        return cp.sum_squares(self.factor @ flat(w)) / 2
 
     def gradient(self, w: Array) -> Array:
         return w @ self.Q
@@ -115,7 +116,7 @@ class PNorm(_SquaredNorm):
         return Norm(self.p)
 
     def expression(self, w: cp.Variable) -> cp.Expression:
-        return cp.square(cp.pnorm(w, self.p)) / (2 * (self.p - 1))
+        return cp.square(cp.pnorm(flat(w), self.p)) / (2 * (self.p - 1))
 
     def gradient(self, w: Array) -> Array:
         return _norm_gradient(w, self.p) / (self.p - 1)

@@ -7,6 +7,7 @@ from typing import Any
 import cvxpy as cp
 
 from regretlab.convex.arrays import Array
+from regretlab.convex.expressions.template import flat
 from regretlab.convex.jit import kernel
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.parts import cached
@@ -15,12 +16,12 @@ from regretlab.convex.sets.kernel import SetKernel, set_kernel, write_pull
 from regretlab.convex.vectors import lengths
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Ball(NormBall):
     """The points with Euclidean norm at most `radius`."""
 
     def constraints(self, w: cp.Variable) -> list[cp.Constraint]:
-        return [cp.SOC(cp.Constant(self.radius), w)]
+        return [cp.SOC(cp.Constant(self.radius), flat(w))]
 
     def violation(self, w: Array) -> float:
         return float(L2_NORM(w)) - self.radius

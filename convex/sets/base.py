@@ -2,20 +2,21 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from math import inf
+from math import inf, prod
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regretlab.convex.arrays import Array, count, floats, positive
+from regretlab.convex.arrays import Array, floats, positive
 from regretlab.convex.errors import EmptySetError, InputError
-from regretlab.convex.expressions.template import variable
+from regretlab.convex.expressions.template import shaped_variable
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.parts import Part, cached, drop_closed_forms, is_built_in, overridden, require_defined_by_form
 from regretlab.convex.sets.description import Description, Reading, read_constraints
 from regretlab.convex.sets.kernel import SetKernel
+from regretlab.convex.shapes import Shape, as_shape, flattened
 
 _CLOSED_FORMS = ("violation", "_within", "describe", "kernel")
 
@@ -24,15 +25,37 @@ class Set(Part, ABC):
     """Where the learner plays. `constraints` defines it, and the rest follows from them unless a subclass knows better.
 
     A subclass that overrides the `constraints` of a finished set loses that set's closed forms and its kernel.
+
+    `dim` may be given as a shape, and is then its size. `constraints` gets w in that shape; closed forms get it flat.
     """
 
     dim: int
+    _shape: Shape | None = None
     #: D in the game's norm, if the user gave it.
     declared_diameter: float | None = None
     defined_by = ("constraints", "violation", "contains")
 
     def __init_subclass__(cls) -> None:
         drop_closed_forms(cls, Set, _CLOSED_FORMS)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "dim":
+            self._read_dim()
+
+    def _read_dim(self) -> None:
+        shape = as_shape(self.dim)
+        vars(self).update({"dim": prod(shape)} | ({"_shape": shape} if len(shape) > 1 else {}))
+
+    @property
+    def shape(self) -> Shape:
+        """The shape of a point."""
+        return self._shape or (self.dim,)
+
+    @property
+    def given_dim(self) -> int | Shape:
+        """`dim` as a constructor takes it."""
+        return self._shape or self.dim
 
     @abstractmethod
     def constraints(self, w: cp.Variable) -> list[cp.Constraint]:
@@ -44,7 +67,7 @@ class Set(Part, ABC):
 
     def contains(self, w: ArrayLike, tolerance: float = 1e-12) -> bool:
         """Whether w is in the set, to a tolerance that is relative to the size of w and of the set."""
-        point = floats(w, "w")
+        point = flattened(floats(w, "w"), self.shape)
         return point.shape == (self.dim,) and self._within(point, tolerance)
 
     def _within(self, w: Array, tolerance: float) -> bool:
@@ -72,11 +95,13 @@ class Set(Part, ABC):
 
     def cone_constraints(self) -> list[cp.Constraint]:
         """The constraints on `variable(dim)` that a cone solver gets. A user's are read as `describe` reads them."""
-        return self._read_constraints().constraints if overridden(type(self)) else self.constraints(variable(self.dim))
+        if overridden(type(self)):
+            return self._read_constraints().constraints
+        return self.constraints(shaped_variable(self.shape))
 
     @cached
     def _read_constraints(self) -> Reading:
-        return read_constraints(self.constraints, self.dim)
+        return read_constraints(self.constraints, self.shape)
 
     def require_one_definition(self) -> None:
         """Refuse a subclass whose test of a point differs from the constraints that the solvers read."""
@@ -122,18 +147,21 @@ class SimpleSet(Set):
         return bool(np.isfinite(self.limits()).all())
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class NormBall(SimpleSet):
     """The points of at most this radius in some norm."""
 
-    dim: int
+    dim: Any
     radius: float = 1.0
 
     def __post_init__(self) -> None:
-        count(self.dim, "dim")
+        self._read_dim()
         if isinstance(self.radius, int | float) and self.radius < 0:
             raise EmptySetError(f"radius is {self.radius}, so the set is empty")
         positive(self.radius, "radius", or_zero=True)
 
     def limits(self) -> tuple[Array, Array]:
         return np.full(self.dim, -float(self.radius)), np.full(self.dim, float(self.radius))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(dim={self.given_dim}, radius={self.radius})"

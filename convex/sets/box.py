@@ -7,21 +7,23 @@ import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regretlab.convex.arrays import Array, count, floats, frozen
+from regretlab.convex.arrays import Array, floats, frozen
 from regretlab.convex.errors import EmptySetError, InputError
+from regretlab.convex.expressions.template import flat
 from regretlab.convex.jit import kernel
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.parts import cached
 from regretlab.convex.sets.base import SimpleSet
 from regretlab.convex.sets.kernel import SetKernel, set_kernel
+from regretlab.convex.shapes import Shape, flattened
 from regretlab.convex.vectors import soft_threshold
 
 
 class Box(SimpleSet):
     """The points between `lower` and `upper`, each a number or one a coordinate. They may be infinite."""
 
-    def __init__(self, dim: int, lower: ArrayLike = -1.0, upper: ArrayLike = 1.0) -> None:
-        self.dim = count(dim, "dim")
+    def __init__(self, dim: int | Shape, lower: ArrayLike = -1.0, upper: ArrayLike = 1.0) -> None:
+        self.dim = dim  # type: ignore[assignment]
         self.lower, self.upper = self._side(lower, "lower"), self._side(upper, "upper")
         empty = (self.lower > self.upper) | (self.lower == inf) | (self.upper == -inf)
         if empty.any():
@@ -29,14 +31,14 @@ class Box(SimpleSet):
             raise EmptySetError(f"the box is empty: lower[{k}] is {self.lower[k]} and upper[{k}] is {self.upper[k]}")
 
     def _side(self, values: ArrayLike, name: str) -> Array:
-        side = floats(values, name)
+        side = flattened(floats(values, name), self.shape)
         if side.shape not in ((), (self.dim,)) or np.isnan(side).any():
-            raise InputError(f"{name} must be one number or {self.dim}, none of them NaN")
+            raise InputError(f"{name} must be one number or {self.given_dim}, none of them NaN")
         return frozen(side + np.zeros(self.dim))
 
     def constraints(self, w: cp.Variable) -> list[cp.Constraint]:
         sides = [(side, sign, np.flatnonzero(np.isfinite(side))) for side, sign in ((self.lower, -1), (self.upper, 1))]
-        return [sign * w[kept] <= sign * side[kept] for side, sign, kept in sides if len(kept)]
+        return [sign * flat(w)[kept] <= sign * side[kept] for side, sign, kept in sides if len(kept)]
 
     def violation(self, w: Array) -> float:
         return float(self._excesses(w).max())
@@ -77,17 +79,17 @@ class Box(SimpleSet):
 
     def __repr__(self) -> str:
         lower, upper = (f"{side[0]:g}" if (side == side[0]).all() else "[...]" for side in self.limits())
-        return f"Box(dim={self.dim}, lower={lower}, upper={upper})"
+        return f"Box(dim={self.given_dim}, lower={lower}, upper={upper})"
 
 
 class Space(Box):
     """All of R^dim."""
 
-    def __init__(self, dim: int) -> None:
+    def __init__(self, dim: int | Shape) -> None:
         super().__init__(dim, -inf, inf)
 
     def __repr__(self) -> str:
-        return f"Space(dim={self.dim})"
+        return f"Space(dim={self.given_dim})"
 
 
 @kernel

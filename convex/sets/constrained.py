@@ -7,39 +7,41 @@ import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regretlab.convex.arrays import count, finite, frozen, positive
+from regretlab.convex.arrays import finite, floats, frozen, positive
 from regretlab.convex.errors import InputError
-from regretlab.convex.expressions.template import variable
+from regretlab.convex.expressions.template import flat, variable
 from regretlab.convex.parts import cached, require_unchanged
 from regretlab.convex.sets.base import Set
 from regretlab.convex.sets.description import Description, Reading, read_constraints
+from regretlab.convex.shapes import Shape, described, flat_rows
 
 
 class Polytope(Set):
-    """The points with A w <= b."""
+    """The points with A w <= b. If each A[k] is a matrix then so is w, and sum(A[k] * w) <= b[k]."""
 
     def __init__(self, A: ArrayLike, b: ArrayLike) -> None:
-        self.A, self.b = finite(A, "A", 2), finite(b, "b", 1)
+        normals = floats(A, "A")
+        self.A, self.b = flat_rows(normals, "A"), finite(b, "b", 1)
         if len(self.A) != len(self.b):
             raise InputError(f"A has {len(self.A)} rows, but b has {len(self.b)} entries")
-        self.dim = self.A.shape[1]
+        self.dim = normals.shape[1:]  # type: ignore[assignment]
 
     def constraints(self, w: cp.Variable) -> list[cp.Constraint]:
-        return [self.A @ w <= self.b]
+        return [self.A @ flat(w) <= self.b]
 
     @cached
     def describe(self) -> Description:
         return Description(self.A, self.b, [], frozen(np.zeros(len(self.b), bool)))
 
     def __repr__(self) -> str:
-        return f"Polytope({len(self.A)} rows in dimension {self.dim})"
+        return f"Polytope({len(self.A)} rows in {described(self.shape)})"
 
 
 class ConvexSet(Set):
     """The points that satisfy `function(w)`, a list of CVXPY constraints on w alone.
 
     Args:
-        dim: The size of w.
+        dim: The size of w, or its shape.
         function: May use <=, >=, ==, >> and `cp.SOC`. The set needs no interior. It is called once, here.
         diameter: D in the game's norm, if known. Otherwise a bounding box gives an upper bound.
 
@@ -50,29 +52,30 @@ class ConvexSet(Set):
 
     def __init__(
         self,
-        dim: int,
+        dim: int | Shape,
         function: Callable[[cp.Variable], Iterable[cp.Constraint]],
         *,
         diameter: float | None = None,
     ) -> None:
-        self.dim, self.function = count(dim, "dim"), function
+        self.dim, self.function = dim, function  # type: ignore[assignment]
         self.declared_diameter = None if diameter is None else positive(diameter, "diameter")
         self._read_function()
 
     def constraints(self, w: cp.Variable) -> list[cp.Constraint]:
-        return [constraint.tree_copy({id(variable(self.dim)): w}) for constraint in self._read_function().constraints]
+        replaced = {id(variable(self.dim)): flat(w)}
+        return [constraint.tree_copy(replaced) for constraint in self._read_function().constraints]
 
     def describe(self) -> Description:
         return self._read_function().description
 
     @cached
     def _read_function(self) -> Reading:
-        return read_constraints(self.function, self.dim)
+        return read_constraints(self.function, self.shape)
 
     def __getstate__(self) -> dict[str, Any]:
-        kept, fresh = self._read_function(), read_constraints(self.function, self.dim)
+        kept, fresh = self._read_function(), read_constraints(self.function, self.shape)
         require_unchanged("a ConvexSet", kept.description.excess, fresh.description.excess, self.dim)
         return super().__getstate__()
 
     def __repr__(self) -> str:
-        return f"ConvexSet(dim={self.dim})"
+        return f"ConvexSet(dim={self.given_dim})"

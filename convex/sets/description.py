@@ -11,9 +11,10 @@ from regretlab.convex.arrays import Array, frozen
 from regretlab.convex.errors import InputError, NotConvexError
 from regretlab.convex.expressions.formula import Formula
 from regretlab.convex.expressions.rewrites import excesses, snapshot
-from regretlab.convex.expressions.template import variable
+from regretlab.convex.expressions.template import shaped_variable
 from regretlab.convex.expressions.tracing import read, reading
 from regretlab.convex.jit import jit
+from regretlab.convex.shapes import Shape, described
 from regretlab.convex.vectors import moments
 
 _THROUGH_ORIGIN = 1e-6  # A plane whose offset is below this share of its other terms has no length of its own.
@@ -130,12 +131,13 @@ class Reading(NamedTuple):
     description: Description
 
 
-def read_constraints(function: Callable[[cp.Variable], Any], dim: int) -> Reading:
+def read_constraints(function: Callable[[Any], Any], shape: Shape) -> Reading:
     """Call the function, and refuse anything but convex constraints on w."""
+    w = shaped_variable(shape)
     try:
-        given = function(variable(dim))
+        given = function(w)
     except Exception as error:
-        raise InputError(f"the set's function failed on a CVXPY variable of size {dim}: {error}") from error
+        raise InputError(f"the set's function failed on a CVXPY variable of {described(shape)}: {error}") from error
     written = list(given) if isinstance(given, Iterable) else [given]
     exact = []
     for place, constraint in enumerate(written):
@@ -145,7 +147,7 @@ def read_constraints(function: Callable[[cp.Variable], Any], dim: int) -> Readin
             exact.append(snapshot(constraint))
             if not exact[-1].is_dcp():
                 raise NotConvexError("is not convex by CVXPY's DCP rules")
-    return Reading(exact, _describe(written, exact, dim))
+    return Reading(exact, _describe(written, exact, w.size))
 
 
 def _describe(written: list[cp.Constraint], exact: list[cp.Constraint], dim: int) -> Description:

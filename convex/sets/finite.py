@@ -6,10 +6,11 @@ import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regretlab.convex.arrays import Array, finite, floats
+from regretlab.convex.arrays import Array, floats
 from regretlab.convex.errors import InputError
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets.base import SimpleSet
+from regretlab.convex.shapes import described, flat_rows
 
 
 class FiniteSet(SimpleSet):
@@ -17,8 +18,8 @@ class FiniteSet(SimpleSet):
 
     def __init__(self, points: ArrayLike) -> None:
         array = floats(points, "points")
-        self.points = finite(array[:, None] if array.ndim == 1 else array, "points", 2)
-        self.dim = self.points.shape[1]
+        self.points = flat_rows(array[:, None] if array.ndim == 1 else array, "points")
+        self.dim = array.shape[1:] or 1  # type: ignore[assignment]
 
     def constraints(self, w: cp.Variable) -> list[cp.Constraint]:
         raise InputError("a FiniteSet is not convex; play RandomizedHedge on it")
@@ -39,4 +40,4 @@ class FiniteSet(SimpleSet):
         return float(max(norm(self.points - point).max() for point in self.points))
 
     def __repr__(self) -> str:
-        return f"FiniteSet({len(self.points)} points in dimension {self.dim})"
+        return f"FiniteSet({len(self.points)} points in {described(self.shape)})"

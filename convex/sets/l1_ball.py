@@ -8,6 +8,7 @@ import cvxpy as cp
 import numpy as np
 
 from regretlab.convex.arrays import Array
+from regretlab.convex.expressions.template import flat
 from regretlab.convex.jit import kernel
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.parts import cached
@@ -17,12 +18,12 @@ from regretlab.convex.sets.simplex import fill_simplex, vertex_reach
 from regretlab.convex.vectors import lengths
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class L1Ball(NormBall):
     """The points with l1 norm at most `radius`."""
 
     def constraints(self, w: cp.Variable) -> list[cp.Constraint]:
-        return [cp.norm1(w) <= self.radius]
+        return [cp.norm1(flat(w)) <= self.radius]
 
     def violation(self, w: Array) -> float:
         return float(abs(w).sum()) - self.radius

@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from regretlab.convex.arrays import Array, count
+from regretlab.convex.arrays import Array
 from regretlab.convex.jit import kernel, summing
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.parts import cached
@@ -16,14 +16,14 @@ from regretlab.convex.sets.kernel import SetKernel, keep_on_face, set_kernel
 from regretlab.convex.vectors import least, lengths
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Simplex(SimpleSet):
     """The probability vectors."""
 
-    dim: int
+    dim: Any
 
     def __post_init__(self) -> None:
-        count(self.dim, "dim")
+        self._read_dim()
 
     def constraints(self, w: cp.Variable) -> list[cp.Constraint]:
         return [w >= 0, cp.sum(w) == 1]
@@ -48,6 +48,9 @@ class Simplex(SimpleSet):
     @cached
     def kernel(self) -> SetKernel:
         return set_kernel(_step, _jacobian, self.limits(), is_simplex=True)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(dim={self.given_dim})"
 
 
 def vertex_reach(Z: Array, place: Array, vertex: Any, norm: Norm) -> Any:

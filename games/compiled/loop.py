@@ -57,7 +57,7 @@ class CompiledLoop:
         self.learner, self.oracle, self.state = learner, oracle, state
         self.memory, self.spending = memory, oracle.spending
         self.family, self.parameter, self.sparse = type(rows), rows.parameter, rows.sparse
-        self.one_row = (1, rows.dim)
+        self.one_row, self.row_shape = (1, rows.dim), rows.row_shape
         self.horizon = min(oracle.deltas.horizon, learner.rate.horizon if learner.rate else inf)
         self.plan = np.zeros(0, PLANNED_ROUND)
         self.plan_origin = self.planned = 0  # The rounds before the plan, and up to its end.

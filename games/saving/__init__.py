@@ -104,7 +104,7 @@ def _checks(game: Game, needs: dict[str, list[str]]) -> dict[str, Any]:
         firsts = game.sequence.starts[:-1] if isinstance(game.sequence, Chain) else [0]
         places = np.union1d(firsts, np.linspace(0, game.rounds - 1, _SAMPLED_ROUNDS).astype(int))
         kept = game.kept_iterates is not None
-        points = game.iterates[places] if kept else np.tile(last, (len(places), 1))
+        points = game.flat_iterates[places] if kept else np.tile(last, (len(places), 1))
         values = game.losses[places] if kept else _evaluate(game, "loss", points, places + 1)
         checks["loss"] = {"points": points, "values": values, "rounds": places + 1}
     return checks

@@ -16,12 +16,14 @@ from regretlab.algorithms.hedge import RandomizedHedge
 from regretlab.algorithms.leaders import FTL, FTRL, RDA
 from regretlab.algorithms.mirror import IOL, COMiD, MirrorDescent, MixedBregmanFTRL
 from regretlab.convex import losses, regularizers, sets
+from regretlab.convex.arrays import Array
 from regretlab.convex.losses.chain import Chain
 from regretlab.convex.losses.custom import ExpressionSource, QuerySource, Selected
 from regretlab.convex.losses.rows import Rows
 from regretlab.convex.penalties import L1, L2, BasePenalty, Penalty
 from regretlab.convex.schedules import Power
 from regretlab.convex.sets import ConvexSet, Polytope
+from regretlab.convex.shapes import shaped
 from regretlab.games.staged import Faces, Highest, Proposing
 from regretlab.oracles.methods.own import Absent
 from regretlab.oracles.oracle import Oracle
@@ -45,12 +47,19 @@ def _declared(attribute: str, unknown: float) -> Callable[[Any], float | None]:
 
 
 def _selected(kind: type[Selected]) -> Entry:
-    def build(source: Any, first: int, stop: int, step: int) -> Selected:
+    """The rows are a range, or else an array of `places`."""
+
+    def build(source: Any, first: int = 0, stop: int = 0, step: int = 1, places: Array | None = None) -> Selected:
         part = object.__new__(kind)
-        part.source, part.rows = source, range(first, stop, step)
+        part.source, part.rows = source, range(first, stop, step) if places is None else places
         return part
 
-    return _entry(kind, "source", build=build, first="rows.start", stop="rows.stop", step="rows.step")
+    def of_range(name: str) -> Callable[[Selected], int | None]:
+        return lambda part: getattr(part.rows, name, None)
+
+    fields = {"first": of_range("start"), "stop": of_range("stop"), "step": of_range("step")}
+    fields["places"] = lambda part: None if isinstance(part.rows, range) else part.rows  # type: ignore[assignment, return-value]
+    return _entry(kind, "source", build=build, **fields)._replace(optional=tuple(fields))
 
 
 def _rows(family: type[Rows]) -> Entry:
@@ -86,14 +95,14 @@ _STEPPING = ("domain", "regularizer", "penalty")
 _DECLARING = ("function", "lipschitz", "strong_convexity")
 
 CATALOGUE: dict[str, Entry] = {
-    "Ball": _entry(sets.Ball, "dim", "radius"),
-    "L1Ball": _entry(sets.L1Ball, "dim", "radius"),
-    "Simplex": _entry(sets.Simplex, "dim"),
-    "Box": _entry(sets.Box, "dim", "lower", "upper"),
-    "Space": _entry(sets.Space, "dim"),
-    "FiniteSet": _entry(sets.FiniteSet, "points"),
-    "Polytope": _entry(Polytope, "A", "b"),
-    "ConvexSet": _entry(ConvexSet, "dim", "function", diameter="declared_diameter"),
+    "Ball": _entry(sets.Ball, "radius", dim="given_dim"),
+    "L1Ball": _entry(sets.L1Ball, "radius", dim="given_dim"),
+    "Simplex": _entry(sets.Simplex, dim="given_dim"),
+    "Box": _entry(sets.Box, "lower", "upper", dim="given_dim"),
+    "Space": _entry(sets.Space, dim="given_dim"),
+    "FiniteSet": _entry(sets.FiniteSet, points=lambda domain: shaped(domain.points, domain.shape)),
+    "Polytope": _entry(Polytope, "b", A=lambda domain: shaped(domain.A, domain.shape)),
+    "ConvexSet": _entry(ConvexSet, "function", diameter="declared_diameter", dim="given_dim"),
     "Euclidean": _entry(regularizers.Euclidean),
     "Entropy": _entry(regularizers.Entropy),
     "LogBarrier": _entry(regularizers.LogBarrier),

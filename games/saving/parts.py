@@ -212,6 +212,7 @@ class Decoder:
         )
         if isinstance(part, Learner):
             part.rate = part.rate or NoRate(part)
+            part.regularizer, part.penalty = part.regularizer.on(part.domain.shape), part.penalty.on(part.domain.shape)
         return part
 
 

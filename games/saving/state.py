@@ -26,7 +26,7 @@ def game_arrays(game: Game) -> dict[str, Array]:
     arrays |= {"solver_names": np.array(game.solver_names)}
     arrays |= {"last_point": game.last_point, "gradient_sum": game.gradient_sum}
     if game.kept_iterates is not None:
-        arrays["iterates"] = game.kept_iterates
+        arrays["iterates"] = game.iterates
     if kept := sorted(t for t in game.kept_gradients if t < game.rounds):
         arrays["queried_rounds"] = np.array(kept) + 1
         arrays["queried_gradients"] = np.array([game.kept_gradients[t] for t in kept])
@@ -39,7 +39,8 @@ def restore_game(learner: Learner, oracle: Oracle, sequence: Losses, arrays: dic
     """The inverse of `game_arrays`."""
     T, dim = len(sequence), learner.domain.dim
     shapes: dict[str, Any] = {column.saved: (T,) for column in COLUMNS}
-    shapes |= dict.fromkeys(["start", "last_point", "gradient_sum", "comparator"], (dim,)) | {"iterates": (T + 1, dim)}
+    shapes |= dict.fromkeys(["start", "last_point", "gradient_sum"], (dim,))
+    shapes |= {"comparator": learner.domain.shape, "iterates": (T + 1, *learner.domain.shape)}
     _require_shapes(arrays | {"start": learner.start}, shapes)
     if sequence.dim not in (None, dim):
         raise ValueError("the losses and the set differ in dimension")
@@ -56,9 +57,9 @@ def restore_game(learner: Learner, oracle: Oracle, sequence: Losses, arrays: dic
         **{column.name: arrays[column.saved] for column in COLUMNS},
         learner=learner,
         oracle=oracle,
-        sequence=sequence,
+        sequence=sequence.on(learner.domain.shape),
         solver_names=names,
-        kept_iterates=arrays.get("iterates"),
+        kept_iterates=arrays["iterates"].reshape(T + 1, dim) if "iterates" in arrays else None,
         kept_gradients={int(t) - 1: gradient for t, gradient in queried},
         gradient_sum=arrays["gradient_sum"],
         last_point=arrays["last_point"],
@@ -66,7 +67,7 @@ def restore_game(learner: Learner, oracle: Oracle, sequence: Losses, arrays: dic
     )
     if "comparator" in arrays:
         point, loss, gap = (arrays[name] for name in _COMPARATOR)
-        vars(game)["_best"] = Comparator(point.copy(), float(loss), float(gap))
+        vars(game)["_best"] = Comparator(point.flatten(), float(loss), float(gap))
     return game
 
 

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
+from regretlab.convex.shapes import shaped
 from regretlab.oracles.measuring import Reference
 from regretlab.oracles.solver import Proposal
 from regretlab.oracles.subproblem import Subproblem
@@ -20,8 +21,9 @@ def proposals(
     """The function's points. It sees the problem as it was posed, and nothing that it changes reaches the game."""
     weights = posed.weights if posed.losses is None else posed.weights.copy()
     problem = replace(posed, theta=posed.theta.copy(), weights=weights)
-    problem.reference = reference
-    answer = function(problem, start.copy())
+    shape = posed.domain.shape
+    problem.theta, problem.reference = shaped(problem.theta, shape), reference
+    answer = function(problem, shaped(start.copy(), shape))
     yield from map(Proposal, answer if isinstance(answer, Iterator) else [answer])
 
 

@@ -326,7 +326,7 @@ def test_a_run_of_rows_means_what_each_row_does(name):
     expected = [float(function(cp.Constant(w), x, target).value) for x, target in zip(X, y, strict=True)]
     losses = rl.losses.Custom(function, x=X, y=y)
     assert losses.values(w) == pytest.approx(expected, rel=1e-14)
-    found = parametric_trace(function, {"x": X[0], "y": y[0]}, losses.source.formula(0, DIM))
+    found = parametric_trace(function, {"x": X[0], "y": y[0]}, (DIM,), losses.source.formula(0, DIM))
     assert (found is not None) == shortcut
 
 

@@ -99,7 +99,7 @@ def inner_game(game: Game) -> Game:
         losses = game.losses[: batches * B].reshape(-1, B).mean(axis=1)
         forward_losses = unknown
     else:
-        iterates = game.iterates[::B]
+        iterates = game.flat_iterates[::B]
         losses = means.values(iterates[:-1]) + learner.penalty.value(iterates[:-1])
         forward_losses = means.values(iterates[1:]) + learner.penalty.value(iterates[1:])
     # The inner learner updates in each batch's last round. Only the columns that read the losses are its own.

@@ -102,12 +102,12 @@ def mixed_terms(f: Context, two_step: bool) -> Array:
 def local_terms(f: Context, earlier_eta: Array, two_step: bool, rounds: Array | slice = slice(None)) -> Array:
     """g_t·(x_t - y) - Breg_{η_t, earlier_eta}(y‖x_t), rounded up, in the rounds with these indices."""
     x = f.centres[:-1][rounds]
-    g = f.game.gradients[rounds]
+    g = f.game.flat_gradients[rounds]
     eta = f.eta[rounds]
     if two_step:
         y = f.R.inverse_gradient(eta[:, None] * np.asarray(f.mirrors[:-1][rounds] / earlier_eta[:, None] - g))
     else:
-        y = f.game.iterates[1:][rounds]
+        y = f.game.flat_iterates[1:][rounds]
     gain = row_dot(g, x - y)
     cost = mixed_bregman(f.R, y, x, eta, earlier_eta)
     terms = gain - cost + ULPS * (abs(gain) + abs(cost))
