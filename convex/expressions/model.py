@@ -5,6 +5,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.expressions.rewrites import rebuilt
@@ -72,9 +73,28 @@ def _copy(node: Any, copies: dict[int, Any]) -> Any:
             copies[id(node)] = cp.Variable(node.shape, **node.attributes)
         elif isinstance(node, cp.Constraint):
             copies[id(node)] = constraint_like(node, args)
+        elif type(node).__name__ == "MulExpression" and all(arg.ndim in (1, 2) for arg in args):
+            copies[id(node)] = cp.reshape(_product(*args), node.shape, order="F")
         else:
             copies[id(node)] = rebuilt(node, args) if args else node
     return copies[id(node)]
+
+
+def _product(left: cp.Expression, right: cp.Expression) -> cp.Expression:
+    """left @ right as a product of matrices, with sparse constants.
+
+    For solvers such as HiGHS, CVXPY bounds each term. It gets the shape of those bounds wrong for a vector of
+    parameters. With a dense constant it multiplies zero by infinity, and may then cut off the minimiser.
+    """
+    rows = left.shape if left.ndim == 2 else (1, left.size)
+    columns = right.shape if right.ndim == 2 else (right.size, 1)
+    return _matrix(left, rows) @ _matrix(right, columns)
+
+
+def _matrix(factor: cp.Expression, shape: tuple[int, ...]) -> cp.Expression:
+    if factor.variables() or factor.parameters():
+        return factor if factor.ndim == 2 else cp.reshape(factor, shape, order="F")
+    return cp.Constant(sp.csr_array(factor.value.reshape(shape)))
 
 
 def _total(parts: list[cp.Expression]) -> cp.Expression:

@@ -3,6 +3,7 @@
 A solver's tolerance is not delta. So each proposal is a fresh solve at a tighter one, until the oracle stops asking.
 """
 
+import threading
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from math import inf
@@ -24,6 +25,7 @@ from regretlab.oracles.solver import Proposal
 from regretlab.oracles.subproblem import Subproblem
 
 _LOOSEST = 0.1  # Beyond this, solvers call feasible problems infeasible.
+_LAST_RESORT = 1e-5  # HiGHS discards an answer that misses its tolerance, however good. This one it can meet.
 _TIGHTENING = 100  # Each solve's tolerance is this many times smaller than the last.
 _MOST_KEPT_LOSSES = 16  # Up to here a problem is compiled once, with parameters. A long history changes every round.
 _MOST_KEPT_CELLS = 10**5  # A parameter has a cell for each zero of a sparse row.
@@ -84,23 +86,23 @@ def names() -> list[str]:
     return sorted(name.lower() for name in cp.installed_solvers())
 
 
-def require_budget(name: str) -> None:
-    """Refuse a budget for a solver whose limit on iterations has no known name."""
-    if name not in OPTIONS:
+def tightened(name: str, problem: Subproblem, delta: float, start: Array, budget: int | None) -> Iterator[Proposal]:
+    """The best point so far after each solve, projected. While the solver has given none, that is the start.
+
+    If no tolerance gives a point, there is one more solve at a loose one.
+    """
+    options = OPTIONS.get(name)
+    if options is None and budget is not None:
         raise InputError(
             f"the solver {name!r} runs only with its default options, so it takes no iterations; of CVXPY's other "
             f"solvers {', '.join(OPTIONS)} do, or call it on problem.to_cvxpy() in a solver function of your own"
         )
-
-
-def tightened(name: str, problem: Subproblem, delta: float, start: Array, budget: int | None) -> Iterator[Proposal]:
-    """The best point so far after each solve, projected. While the solver has given none, that is the start."""
-    if budget is not None:
-        require_budget(name)
-    compiled, options = _compile(name, problem), OPTIONS.get(name)
+    compiled = _compile(name, problem)
     best, least = start, inf
-    for tolerance in _tolerances(options, delta, budget):
-        answer = _solve(name, compiled, options.at(tolerance, budget) if options else {})
+    for tolerance in [*_tolerances(options, delta, budget), None]:
+        if tolerance is None and (least < inf or options is None):
+            return
+        answer = _solve(name, compiled, options.at(tolerance or _LAST_RESORT, budget) if options else {})
         if answer.point is not None:
             point = into_set(problem, answer.point)
             if (value := problem.value(point)) < least:
@@ -134,16 +136,11 @@ class _Compiled(NamedTuple):
 
 
 def _compile(name: str, problem: Subproblem) -> _Compiled:
-    dim, count = problem.domain.dim, len(problem.losses or ())
-    kept = count <= _MOST_KEPT_LOSSES and count * dim <= _MOST_KEPT_CELLS
     if problem.losses is not None and problem.losses.opaque:
         raise InputError(f"the solver {name!r} needs a CVXPY form, and a BlackBox has none; name 'auto'")
-    found = terms(problem, vectorised=not kept)
-    model = _kept_model(name, tuple((term.template, len(term.values)) for term in found)) if kept else Model(dim, found)
-    with compiling():  # Threads share a kept model.
-        if kept:
-            model.fill(found)
-        try:
+    model = _model(name, problem)
+    with compiling():
+        try:  # A weight times a loss is not DPP. CVXPY compiles it once all the same, and evaluates it each round.
             return _Compiled(model, *model.problem.get_problem_data(name.upper(), ignore_dpp=True))
         except cp.error.SolverError as error:
             raise InputError(
@@ -151,14 +148,34 @@ def _compile(name: str, problem: Subproblem) -> _Compiled:
             ) from error
 
 
-@lru_cache(maxsize=32)
-def _kept_model(name: str, shapes: tuple[tuple[Template, int], ...]) -> Model:
+def _model(name: str, problem: Subproblem) -> Model:
+    """A kept model filled with the problem's numbers, or for many losses a new one."""
+    dim, count = problem.domain.dim, len(problem.losses or ())
+    if count > _MOST_KEPT_LOSSES or count * dim > _MOST_KEPT_CELLS:
+        return Model(dim, terms(problem, vectorised=True))
+    found = terms(problem, vectorised=False)
+    model = _KEPT.model(name, tuple((term.template, len(term.values)) for term in found))
+    model.fill(found)
+    return model
+
+
+def _blank_model(name: str, shapes: tuple[tuple[Template, int], ...]) -> Model:
     """A model with parameters for so many copies of each template. CVXPY keeps it compiled for one solver."""
     blank = [
         Instances(template, np.zeros((copies, sum(one.size for one in template.parameters))), np.zeros(copies))
         for template, copies in shapes
     ]
     return Model(blank[0].template.dim, blank, parameterized=True)
+
+
+class _Kept(threading.local):
+    """Each thread's last models. Even under a lock, CVXPY may evaluate a shared one at another thread's numbers."""
+
+    def __init__(self) -> None:
+        self.model = lru_cache(maxsize=32)(_blank_model)
+
+
+_KEPT = _Kept()
 
 
 def _kind(problem: cp.Problem) -> str:
@@ -178,7 +195,7 @@ class _Answer(NamedTuple):
 
 
 def _solve(name: str, compiled: _Compiled, options: dict[str, Any]) -> _Answer:
-    """One cold solve. `Problem.solve` would warn of a loose answer, and store it where other threads can see it."""
+    """One cold solve. `Problem.solve` would warn of a loose answer, and raise an error where there is none."""
     model, data, chain, inverse = compiled
     with ONE_AT_A_TIME, Silence(), np.errstate(all="ignore"):
         try:
