@@ -94,7 +94,9 @@ def _trajectory(iterates: Data) -> str:
     """What was read for --iterates, in words."""
     source, used = iterates.source, len(iterates.X)
     rows = _counted(used, "rows") if used == source.rows else f"the first {used:,} of {source.rows:,} rows"
-    return f"{rows} of {FORMATS[source.format]}" + (f", below {first_few(source.header)}" if source.header else "")
+    header = f", below {first_few(source.header)}" if source.header else ""
+    index = "; column 1 is an index" if source.left_out else ""
+    return f"{rows} of {FORMATS[source.format]}{header}{index}"
 
 
 def _seconds(solver: float, certificate: float) -> str:

@@ -14,11 +14,10 @@ from regretlab.readers.dialect import Layout
 from regretlab.readers.files import load
 from regretlab.readers.formats import TABLE_READERS, read_libsvm
 from regretlab.readers.header import counts_columns, numeric
-from regretlab.readers.table import Table, unnamed
+from regretlab.readers.table import Table, first_few, unnamed
 
 # The readers' advice names options, and those apply only to the data file.
-_ADVICE = re.compile(r" \(see --[^)]*\)|; [^;]*--[^;]*")
-_MOST_COUNTING = 2  # Points such as (0) and (0, 1) are likely starts. A longer row that counts is a header.
+_ADVICE = re.compile(r" \(see --[^)]*\)|; [^;(]*--\w.*")
 
 
 def read_iterates(path: Path, dim: int, rounds: int, available: int | None = None) -> Data:
@@ -28,17 +27,24 @@ def read_iterates(path: Path, dim: int, rounds: int, available: int | None = Non
     """
     try:
         content, format = load(path, None)
-        if format == "libsvm":
-            X, header = read_libsvm(content)[0], None
-            X = X if isinstance(X, np.ndarray) else X.toarray()
-        else:
-            expected = {rounds + 1, (available or rounds) + 1}
-            table = _delimited(content, expected) if format == "csv" else TABLE_READERS[format](content)
-            X, header = _numbers(table, dim), table.names
+        X, header, indexed = _points(content, format, dim, expected_rows={rounds + 1, (available or rounds) + 1})
         _require_shape(X, dim, rounds, header, may_be_longer=available is not None)
     except InputError as error:
         raise InputError(f"{path}: {_ADVICE.sub('', str(error))}") from None
-    return Data(X[: rounds + 1], source=Source(format, rows=len(X), columns=dim, header=header))
+    left_out = {"index": True} if indexed else {}
+    return Data(X[: rounds + 1], source=Source(format, rows=len(X), columns=dim, header=header, left_out=left_out))
+
+
+def _points(content: bytes, format: str, dim: int, expected_rows: set[int]) -> tuple[Array, list[str] | None, bool]:
+    """The points, the columns' names if any, and whether the first column was an index."""
+    if format == "libsvm":
+        X = read_libsvm(content)[0]
+        return X if isinstance(X, np.ndarray) else X.toarray(), None, False
+    table = _delimited(content, expected_rows) if format == "csv" else TABLE_READERS[format](content)
+    if not table.rows:
+        raise InputError("the file has no rows")
+    indexed = _has_index(table, dim)
+    return table.features(list(range(indexed, len(table.columns)))), table.names, indexed
 
 
 def _delimited(content: bytes, expected_rows: set[int]) -> Table:
@@ -49,29 +55,25 @@ def _delimited(content: bytes, expected_rows: set[int]) -> Table:
     first = [] if bare is None else [column[0].as_py().strip() for column in bare.columns]
     if bare is None or not any(map(numeric, first)):
         return read_delimited(content, Layout(), asked=[])
-    if not first[0] and counts_columns(first[1:]):  # The corner above an index is empty.
-        return read_delimited(content, Layout(header=True), asked=[])
-    if bare.names or not counts_columns(first):
+    if bare.names:  # NumPy wrote them in a comment.
         return bare
-    if len(first) > _MOST_COUNTING or (bare.rows - 1 in expected_rows and bare.rows not in expected_rows):
-        return read_delimited(content, Layout(header=True), asked=[])
-    if bare.rows > min(expected_rows) and (bare.rows in expected_rows) == (bare.rows - 1 in expected_rows):
-        raise InputError("its first row may be a point or the columns' names; add names in words, or use np.save")
-    return bare
+    if first == ["0"]:  # That is the usual start too, so the number of rows decides.
+        named = bare.rows - 1 in expected_rows
+        if named == (bare.rows in expected_rows) and bare.rows > min(expected_rows):
+            raise InputError("its first row may be a point or the column's name; add a name in words, or use np.save")
+    else:
+        named = counts_columns(first if numeric(first[0]) else first[1:])  # An index has a word above it, or nothing.
+    return read_delimited(content, Layout(header=True), asked=[]) if named else bare
 
 
-def _numbers(table: Table, dim: int) -> Array:
-    """The table's numbers, once it is known to have no index among its columns."""
-    if not table.rows:
-        raise InputError("the file has no rows")
-    spare = len(table.columns) == dim + 1
-    if (table.names and unnamed(table.names[0])) or (spare and _counts_rows(table.numbers(0))):
-        raise InputError("column 1 is an index, and no coordinate; save the file without it, as index=False does")
-    return table.features(list(range(len(table.columns))))
-
-
-def _counts_rows(column: Array) -> bool:
-    return column[0] in (0, 1) and bool((np.diff(column) == 1).all())
+def _has_index(table: Table, dim: int) -> bool:
+    """Whether the first column is marked as an index, or is one too many and counts the rows from 0 or 1."""
+    if len(table.columns) > 1 and table.names and unnamed(table.names[0]):
+        return True
+    if len(table.columns) != dim + 1:
+        return False
+    column = table.numbers(0)
+    return bool(column[0] in (0, 1) and (np.diff(column) == 1).all())
 
 
 def _require_shape(X: Array, dim: int, rounds: int, header: list[str] | None, may_be_longer: bool) -> None:
@@ -80,7 +82,8 @@ def _require_shape(X: Array, dim: int, rounds: int, header: list[str] | None, ma
         hint = "; it seems transposed, so write one iterate a row" if rows == dim and columns > rounds else ""
         raise InputError(f"the number of columns is {columns:,}, but the iterates have dimension {dim:,}{hint}")
     if rows <= rounds or (rows > rounds + 1 and not may_be_longer):
+        below = f" below the header {first_few(header)}" if header else ""
         raise InputError(
-            f"the number of rows{' below the header' if header else ''} is {rows:,}, but must be {rounds + 1:,}: "
+            f"the number of rows{below} is {rows:,}, but must be {rounds + 1:,}: "
             "one for the start, and one for the point after each round"
         )
