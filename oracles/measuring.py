@@ -6,14 +6,14 @@ from functools import cached_property
 from itertools import islice
 from math import inf
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError, RegretlabError, SolverError
 from regretlab.convex.shapes import vector
-from regretlab.oracles.accuracy import PROMISED, ROUNDING, strength, unit
+from regretlab.oracles.accuracy import PROMISED, ROUNDING, finest, strength, unit
 from regretlab.oracles.bounding import central_point
 from regretlab.oracles.certify import moved
 from regretlab.oracles.projection import barrier_of, into_set, nearest_point
@@ -28,6 +28,16 @@ SINGLE_PRECISION = 2.0**-19
 
 _SLACK = 0.005  # The share of a gap that may be due to the lower bound. That keeps the gap within 1% of the error.
 _ROUNDINGS = 16  # No solve gets its gap below this many times the rounding of the objective.
+
+
+class _Floor(NamedTuple):
+    """The gap at which delta = 0 stops a solver, and the gap above which it is missed.
+
+    The aim is lower where the objective is large beside the update, as it is far from the origin.
+    """
+
+    aim: float
+    promise: float
 
 
 class Reference:
@@ -53,21 +63,22 @@ class Reference:
         return max(self.known.gap + (value - self.value), 0.0) + ROUNDING * (self.size + abs(value))
 
     @cached_property
-    def floor(self) -> float:
-        """The gap that delta = 0 promises."""
+    def floor(self) -> _Floor:
+        """What delta = 0 means for this problem."""
         problem, known = self.problem, self.known
         pull = strength(problem.a, known.mirror, known.point, problem.theta, self.start) if problem.a else inf
-        # A minimum of zero at the origin has no size of its own.
-        gain = min(abs(problem.value(self.start) - self.value), 1.0)
-        scale = unit(max(self.size, gain), pull, len(known.point) + len(problem.losses or ()))
-        return max(PROMISED * scale, 2 * (known.gap + 2 * ROUNDING * self.size) if known.exact else 0.0)
+        gain = abs(problem.value(self.start) - self.value)
+        size = max(self.size, min(gain, 1.0))  # A minimum of zero at the origin has no size of its own.
+        scale = unit(size, pull, len(known.point) + len(problem.losses or ()))
+        visible = 2 * (known.gap + 2 * ROUNDING * self.size) if known.exact else 0.0
+        return _Floor(aim=max(PROMISED * finest(scale, pull, gain), visible), promise=max(PROMISED * scale, visible))
 
     def certify(self, point: Array) -> Certificate:
         """The certificate of a point of the set. Its gap is within 1% of the error, or at the `floor`."""
         gap = self.gap(point)
-        if gap > self.floor and self._resolve(gap - self.known.gap):
+        if gap > self.floor.aim and self._resolve(gap - self.known.gap):
             gap = self.gap(point)
-        return moved(self.problem, self.known, point, gap)._replace(exact=gap <= self.floor)
+        return moved(self.problem, self.known, point, gap)._replace(exact=gap <= self.floor.promise)
 
     def follow(self, proposals: Iterable[Proposal], delta: float, budget: int | None) -> Proposal:
         """The first point within delta, or else the last; certified, and with all the iterations.
@@ -76,7 +87,7 @@ class Reference:
         """
         began = perf_counter()
         self._resolve(delta)
-        enough = delta or (None if budget else self.floor)
+        enough = delta or (None if budget else self.floor.aim)
         certifying = self._seconds + perf_counter() - began
         point, iterations = None, 0
         for proposal in islice(proposals, budget or MOST_POINTS):

@@ -143,6 +143,16 @@ def test_with_no_delta_and_no_budget_a_solver_stops_at_the_floor():
     assert play(halving, rl.Space(3), 1e-12).gaps.max() <= 1e-12
 
 
+@pytest.mark.parametrize("solver", [descend, "gradient", "frank-wolfe"])
+def test_a_solver_is_not_stopped_sooner_far_from_the_origin(solver):
+    def steps(offset, oracle):
+        centre = np.full(3, offset)
+        learner = rl.IOL(rl.Box(3, offset - 9, offset + 9), eta=0.5, start=centre)
+        return rl.play(learner, rl.losses.Huber(G, G[:, 0] + G @ centre, 0.3), oracle=oracle).iterates - centre
+
+    np.testing.assert_allclose(steps(1000, rl.Oracle(solver)), steps(0, rl.Oracle()), atol=2e-3)
+
+
 def test_a_miss_is_recorded_and_no_other_solver_takes_over():
     with pytest.warns(rl.AccuracyWarning, match="6 of 6"):
         game = play(lambda problem, start: start, rl.Space(3), 1e-6)
