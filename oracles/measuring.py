@@ -123,8 +123,6 @@ class Reference:
 def admitted(problem: Subproblem, proposed: Any, name: str) -> Array:
     """A copy of a point that someone offers, projected if it is outside the set by no more than single precision."""
     domain = problem.domain
-    if proposed is None:
-        raise InputError(f"{name} is None; return a point, or yield points")
     point = vector(proposed, name, domain.shape)
     if domain.contains(point) and not (barrier_of(problem) and point.min() < 0):
         return point

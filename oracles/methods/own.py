@@ -1,11 +1,15 @@
 """A user's solver: `function(problem, start)`, which returns a point or yields points."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn
 
-from regretlab.convex.arrays import Array
+import cvxpy as cp
+import numpy as np
+from scipy.optimize import OptimizeResult
+
+from regretlab.convex.arrays import Array, floats
 from regretlab.convex.errors import InputError
 from regretlab.convex.shapes import shaped
 from regretlab.oracles.measuring import Reference
@@ -24,7 +28,33 @@ def proposals(
     shape = posed.domain.shape
     problem.theta, problem.reference = shaped(problem.theta, shape), reference
     answer = function(problem, shaped(start.copy(), shape))
-    yield from map(Proposal, answer if isinstance(answer, Iterator) else [answer])
+    yield from map(Proposal, _points(answer, shape) if isinstance(answer, Iterator) else [_point(answer, shape)])
+
+
+def _points(answers: Iterator[Any], shape: tuple[int, ...]) -> Iterator[Array]:
+    """What a generator yields, and then what it returns if that is a new point."""
+    last = np.empty(0)
+    try:
+        while True:
+            yield (last := _point(next(answers), shape))
+    except StopIteration as end:
+        if end.value is not None and not np.array_equal(final := _point(end.value, shape), last):
+            yield final
+
+
+def _point(answer: Any, shape: tuple[int, ...]) -> Array:
+    """A copy of one point. Anything else is refused with what to give in its place."""
+    if answer is None:
+        raise InputError("the solver's point is None; return a point, or yield points")
+    kind = type(answer).__name__
+    if isinstance(answer, OptimizeResult | cp.Variable):
+        field = "x" if isinstance(answer, OptimizeResult) else "value"
+        raise InputError(f"the solver gave its {kind}, not a point; give that {kind}'s .{field}")
+    if isinstance(answer, list | tuple) and any(getattr(entry, "shape", None) == shape for entry in answer):
+        raise InputError(f"the solver gave a {kind} that holds points; give one alone, or yield each in turn")
+    if not (isinstance(answer, Sized) or np.isscalar(answer) or hasattr(answer, "__array__")):
+        raise InputError(f"the solver gave an object of type {kind}; return a point, or yield points")
+    return floats(answer, "the solver's point")
 
 
 class Absent:

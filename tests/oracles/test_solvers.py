@@ -12,7 +12,7 @@ import zoo
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import DIM, FORMS, SETS
-from scipy.optimize import minimize_scalar
+from scipy.optimize import OptimizeResult, minimize_scalar
 from scipy.special import rel_entr, softmax
 
 import regretlab as rl
@@ -162,6 +162,18 @@ def test_a_miss_is_recorded_and_no_other_solver_takes_over():
         assert (play(halving, rl.Space(3), 1e-9, iterations=2).iterations == 2).all()
 
 
+@pytest.mark.parametrize(("last_step", "iterations"), [(1, 2), (0, 1)])
+def test_a_new_point_that_a_generator_returns_is_its_last(last_step, iterations):
+    def finishing(problem, w):
+        yield w
+        w -= last_step * (w + problem.theta)
+        return w
+
+    game = play(finishing, rl.Space(3))
+    np.testing.assert_allclose(np.diff(game.iterates, axis=0), -0.5 * last_step * G)
+    assert (game.iterations == iterations).all()
+
+
 def test_a_generator_that_never_gets_there_ends_at_the_limit():
     oracle = rl.Oracle(lambda problem, start: itertools.repeat(start), 1e-3)
     found = oracle.solve(rl.Subproblem(rl.Ball(2), [1, 0], a=1))
@@ -177,6 +189,11 @@ def test_a_generator_that_never_gets_there_ends_at_the_limit():
         ([0, 0], rl.InputError, "shape|size"),
         (np.zeros((2, 3)), rl.InputError, "shape"),
         (None, rl.InputError, "None"),
+        (OptimizeResult(x=np.zeros(3)), rl.InputError, r"OptimizeResult's \.x"),
+        (cp.Variable(3), rl.InputError, r"Variable's \.value"),
+        ([np.zeros(3)] * 3, rl.InputError, "list that holds points"),
+        (iter([(np.zeros(3), 0.5)]), rl.InputError, "tuple that holds points"),
+        (descend, rl.InputError, "type function"),
         (iter([]), rl.SolverError, "no point"),
     ],
 )
