@@ -19,6 +19,7 @@ ROUND_LABEL = "round t"
 _MOST_POINTS = 500  # A longer game is thinned.
 _MOST_MARKED = 20  # A line with more points has no markers.
 _MOST_LARGE_DOTS = 30
+_LOG_ROUNDS = 20  # With fewer rounds, the labels of a logarithmic axis run into each other.
 _FLATTENING = 8  # A bound this many times the regret would flatten the curves, so only its last value is given.
 
 
@@ -45,7 +46,11 @@ def draw_errors(axes: Axes, game: Game, colour: str = PINK) -> None:
     firsts = np.unique(np.geomspace(1, game.rounds, _MOST_POINTS).round().astype(int))
     deltas = np.maximum.reduceat(game.deltas, firsts - 1)
     gaps = np.maximum.reduceat(game.gaps, firsts - 1)
-    axes.set(title="Error of each update", ylabel="above the least objective", xscale="log")
+    axes.set(title="Error of each update", ylabel="above the least objective")
+    if game.rounds >= _LOG_ROUNDS:
+        axes.set_xscale("log")
+    else:
+        axes.locator_params("x", integer=True, min_n_ticks=1, nbins=5)
     if not game.posed.any():
         _note(axes, NOT_POSED)
         return

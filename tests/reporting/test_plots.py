@@ -24,6 +24,15 @@ def test_the_curves_are_the_games():
     assert errors.lines[0].get_ydata().tolist() == game.gaps.tolist()
 
 
+@pytest.mark.parametrize("rounds", [1, 6, 9, 20])
+def test_the_rounds_of_a_short_game_are_readable(rounds):
+    figure = rl.play(rl.IOL(rl.Box(1), eta=0.5), rl.losses.Linear([[1]] * rounds)).plot()
+    figure.draw_without_rendering()
+    labels = figure.axes[2].get_xticklabels(which="both")
+    boxes = [label.get_window_extent() for label in labels if label.get_text()]
+    assert boxes and all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
 def test_a_bound_in_hindsight_is_not_the_one_drawn():
     game = rl.play(rl.MirrorDescent(rl.Box(1), eta=0.1), rl.losses.Linear([[1], [-1]] * 5))
     assert rl.verify(game)["path-regret"].bound < rl.verify(game)["C-regret"].bound
