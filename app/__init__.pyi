@@ -40,6 +40,7 @@ from .convex.regularizers import Entropy as Entropy
 from .convex.regularizers import Euclidean as Euclidean
 from .convex.regularizers import LogBarrier as LogBarrier
 from .convex.regularizers import Mahalanobis as Mahalanobis
+from .convex.regularizers import MatrixEntropy as MatrixEntropy
 from .convex.regularizers import PNorm as PNorm
 from .convex.regularizers import Regularizer as Regularizer
 from .convex.regularizers import Tsallis as Tsallis
@@ -50,9 +51,11 @@ from .convex.sets import Box as Box
 from .convex.sets import ConvexSet as ConvexSet
 from .convex.sets import FiniteSet as FiniteSet
 from .convex.sets import L1Ball as L1Ball
+from .convex.sets import NuclearBall as NuclearBall
 from .convex.sets import Polytope as Polytope
 from .convex.sets import Simplex as Simplex
 from .convex.sets import Space as Space
+from .convex.sets import Spectraplex as Spectraplex
 from .estimators import OnlineClassifier as OnlineClassifier
 from .estimators import OnlineRegressor as OnlineRegressor
 from .games.certify import certify as certify

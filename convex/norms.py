@@ -1,13 +1,24 @@
 """The norm in which steps, diameters and Lipschitz constants are measured."""
 
 from dataclasses import dataclass
-from math import inf
-from typing import Any
+from math import inf, nan, sqrt
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse.linalg
 
 from regretlab.convex.arrays import Array
+from regretlab.convex.jit import Address, Vector, address_of, inline, jit, prototype
+from regretlab.convex.shapes import Shape
+from regretlab.convex.spectra import nuclear_norm, spectral_norm, symmetric_matrix
+from regretlab.convex.vectors import distances, dot, largest, lengths
+
+
+class NormKernel(NamedTuple):
+    """A norm for compiled code: the l1 norm, the Euclidean one, or one whose `distance` fits `call_distance`."""
+
+    l1: bool
+    distance: Address = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +51,19 @@ class Norm:
 
     def dual_of_signs(self, dim: int) -> float:
         """A bound on the dual norm of any vector with entries in [-1, 1]."""
-        return float(self.dual(np.ones(dim))) if self.factor is None else dim**0.5 * self.dual_stretch(dim)
+        return float(self.dual(np.ones(dim))) if self.entrywise else dim**0.5 * self.dual_stretch(dim)
+
+    def of_rank_one(self, dim: int) -> float:
+        """A bound on the norm of uv', for vectors of Euclidean length 1."""
+        return self.stretch(dim)
+
+    def kernel(self) -> NormKernel | None:
+        return NormKernel(l1=self.p == 1) if self.entrywise and self.p in (1, 2) else None
+
+    @property
+    def entrywise(self) -> bool:
+        """Whether it is a p-norm of the entries."""
+        return self.factor is None
 
     @property
     def euclidean(self) -> bool:
@@ -48,6 +71,36 @@ class Norm:
 
     def __repr__(self) -> str:
         return f"l{self.p:g}" if self.factor is None else "Q"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NuclearNorm(Norm):
+    """The sum of the singular values of a flat square matrix. Its dual is the largest."""
+
+    p: float = 1
+    entrywise = False
+
+    def __call__(self, w: Array) -> Any:
+        return nuclear_norm(w, _square(w.shape[-1]))
+
+    def dual(self, g: Any) -> Any:
+        return spectral_norm(g, _square(g.shape[-1]))
+
+    def stretch(self, dim: int) -> float:
+        return dim**0.25
+
+    def of_rank_one(self, dim: int) -> float:
+        return 1.0
+
+    def kernel(self) -> NormKernel:
+        return NormKernel(l1=False, distance=address_of(_nuclear_distance, call_distance))
+
+    def __repr__(self) -> str:
+        return "nuclear"
+
+
+def _square(size: int) -> Shape:
+    return (round(sqrt(size)),) * 2
 
 
 def _length(rows: Any, p: float) -> Any:
@@ -59,3 +112,31 @@ def _length(rows: Any, p: float) -> Any:
 
 
 L2_NORM = Norm(2)
+
+
+@prototype
+def call_distance(address: Address, u: Vector, w: Vector) -> float:
+    """The norm of u - w, for two points of the set."""
+    raise NotImplementedError
+
+
+@inline
+def distance(norm: NormKernel, u: Array, w: Array) -> float:
+    if norm.distance:
+        return call_distance(norm.distance, u, w)
+    mass, squares = distances(u, w)
+    return mass if norm.l1 else sqrt(squares)
+
+
+@inline
+def cheap_dual_norm(norm: NormKernel, g: Array) -> float:
+    """The dual norm; or NaN where that takes a factorisation, which can wait until someone asks."""
+    if norm.distance:
+        return nan
+    return largest(g) if norm.l1 else sqrt(dot(g, g))
+
+
+@jit
+def _nuclear_distance(u: Array, w: Array) -> float:
+    """For symmetric matrices, which are the only ones that kernels play in this norm."""
+    return lengths(np.linalg.eigvalsh(symmetric_matrix(u - w)))[0]

@@ -228,7 +228,8 @@ class Game(Record):
     def _affordable_prefixes(self) -> int:
         losses = self.sequence
         dense = isinstance(losses, Rows) and not losses.sparse and losses.dim <= WIDEST
-        if dense and behaves_as(self.learner.domain, SimpleSet):
+        region = self.learner.domain.kernel()
+        if dense and behaves_as(self.learner.domain, SimpleSet) and not (region and region.rows):
             return _QUICK_PREFIXES
         return _OPAQUE_PREFIXES if losses.opaque else _SLOW_PREFIXES
 

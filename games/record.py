@@ -32,7 +32,8 @@ class Record:
 
     losses: Annotated[Array, Kept(heading="loss")]
     forward_losses: Annotated[Array, Kept(heading="forward_loss")]
-    # g_t.w_{t+1} + r(w_{t+1}), and the dual norm of g_t. Both are NaN where no subgradient was taken.
+    # g_t.w_{t+1} + r(w_{t+1}), and the dual norm of g_t. Both are NaN where no subgradient was taken,
+    # and the second also where it is left until someone asks.
     linear_losses: Annotated[Array, Kept(saved="linear_forward_losses")]
     used_norms: Annotated[Array, Kept(saved="gradient_norms")]
     steps: Annotated[Array, Kept(heading="step")]

@@ -56,7 +56,7 @@ def closed_form(domain: Set, regularizer: BaseRegularizer, a: float, l1: float, 
     """These terms for the kernels, or None if together they have no closed form."""
     region = domain.kernel()
     compiled = None if region is None else _kernel_on(domain, region, regularizer if a else _EUCLIDEAN_R)
-    if region is None or compiled is None or (l2 and not compiled.euclidean):
+    if region is None or compiled is None or (l2 and not compiled.euclidean) or (l1 and region.rows):
         return None
     return ClosedForm(region, compiled, a, l1, l2)
 
@@ -70,7 +70,7 @@ def closed_part(problem: Subproblem, around: SimpleSet) -> ClosedForm:
     if region is None:
         around = Space(around.dim)
         region = around.kernel()
-    l1, l2 = problem.b * problem.penalty.l1, problem.b * problem.penalty.l2
+    l1, l2 = 0.0 if region.rows else problem.b * problem.penalty.l1, problem.b * problem.penalty.l2
     compiled = _kernel_on(around, region, problem.regularizer if problem.a else _EUCLIDEAN_R)
     if compiled is None:
         return ClosedForm(region, EUCLIDEAN, 0.0, l1, l2)

@@ -67,6 +67,7 @@ class Subproblem:
         typed(self.regularizer, BaseRegularizer, "regularizer", "like rl.Entropy()")
         typed(self.penalty, BasePenalty, "penalty", "like rl.L1(0.1)")
         typed(self.losses, Losses | None, "losses", "from rl.losses")
+        self.regularizer.on(self.domain.shape)  # It may refuse the shape.
         for part in (self.domain, self.regularizer, self.penalty, self.losses):
             if part is not None:
                 part.require_one_definition()

@@ -14,6 +14,7 @@ from regretlab.convex.arrays import Array
 from regretlab.convex.parts import behaves_as
 from regretlab.convex.penalties import BasePenalty
 from regretlab.convex.regularizers import Barrier, BaseRegularizer, Entropy, Euclidean, Mahalanobis
+from regretlab.convex.regularizers.matrix_entropy import MatrixEntropy, resolution
 from regretlab.games.game import Game
 from regretlab.oracles.accuracy import PROMISED
 
@@ -205,6 +206,9 @@ class Context:
         iterates = self.game.flat_iterates
         if behaves_as(self.R, Entropy):
             return np.maximum(iterates, TINY)
+        if behaves_as(self.R, MatrixEntropy):
+            n = self.domain.shape[0]
+            return iterates + resolution(n) * np.eye(n).ravel()
         if behaves_as(self.R, Barrier) and not iterates.all():
             raise NotApplicable("an iterate has a zero weight, where R has no gradient")
         return iterates

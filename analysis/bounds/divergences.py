@@ -7,6 +7,7 @@ from regretlab.analysis.bounds.context import TINY, Context
 from regretlab.convex.arrays import Array
 from regretlab.convex.parts import behaves_as
 from regretlab.convex.regularizers import Entropy
+from regretlab.convex.regularizers.matrix_entropy import MatrixEntropy, resolution
 
 
 def rate_changes(f: Context) -> Array:
@@ -31,4 +32,9 @@ def divergence_sum(f: Context, weights: Array) -> Array:
         # Where u has weight on a coordinate that underflowed, the record gives no upper bound on the divergence.
         underflowed = f.sum_rows(np.maximum(later, 0), f.game.flat_iterates < TINY) > 0
         total[(underflowed & (f.u > 0)).any(axis=1)] = np.inf
+    if behaves_as(f.R, MatrixEntropy):
+        # log is monotone on matrices, so the doubt in the least eigenvalue's logarithm bounds that in a divergence.
+        least, doubt = f.R.eigenvalues(f.game.flat_iterates[:-1])[:, 0], resolution(f.domain.shape[0])
+        with np.errstate(divide="ignore"):
+            total += f.sum(times(later.clip(0), np.log1p(2 * doubt / (least - doubt).clip(0))))
     return first + total

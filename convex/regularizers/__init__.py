@@ -3,6 +3,7 @@
 from regretlab.convex.regularizers.base import Barrier, BaseRegularizer, mixed_bregman
 from regretlab.convex.regularizers.custom import Regularizer
 from regretlab.convex.regularizers.entropy import Entropy
+from regretlab.convex.regularizers.matrix_entropy import MatrixEntropy
 from regretlab.convex.regularizers.squared_norms import Euclidean, Mahalanobis, PNorm
 from regretlab.convex.regularizers.tsallis import LogBarrier, Tsallis
 
@@ -13,6 +14,7 @@ __all__ = [
     "Euclidean",
     "LogBarrier",
     "Mahalanobis",
+    "MatrixEntropy",
     "PNorm",
     "Regularizer",
     "Tsallis",

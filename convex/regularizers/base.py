@@ -36,7 +36,10 @@ class BaseRegularizer(Part, ABC):
     """
 
     defined_by: ClassVar[tuple[str, ...]] = ("expression", "value", "gradient", "divergence", "norm")
+    #: Whether a point must be right in its logarithms, which a cone solver's own point is not.
+    logarithmic: ClassVar[bool] = False
     _shape: Shape | None = None
+    _reads_shape: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         drop_closed_forms(cls, BaseRegularizer, _CLOSED_FORMS)
@@ -51,11 +54,8 @@ class BaseRegularizer(Part, ABC):
 
     def on(self, shape: Shape) -> Self:
         """R for points of this shape, in which `expression` then gets w. The other methods still take them flat."""
-        return self._bound(shape) if len(shape) > 1 and shape != self._shape and self._reads_shape else self
-
-    @property
-    def _reads_shape(self) -> bool:
-        return not is_built_in(self)
+        reads_shape = self._reads_shape or not is_built_in(self)
+        return self._bound(shape) if len(shape) > 1 and shape != self._shape and reads_shape else self
 
     @cached
     def _bound(self, shape: Shape) -> Self:
@@ -120,6 +120,7 @@ class Barrier(BaseRegularizer):
     """A sum over coordinates that is defined for w >= 0 and infinitely steep at 0."""
 
     defined_by = (*BaseRegularizer.defined_by, "terms")
+    logarithmic = True
 
     @property
     @abstractmethod

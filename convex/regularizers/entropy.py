@@ -58,7 +58,7 @@ class Entropy(Barrier):
     def _kernel(self) -> RegularizerKernel:
         return regularizer_kernel(
             step=_step,
-            value=_value,
+            value=entropy_value,
             mirror=_mirror,
             inverse_curvature=_inverse_curvature,
             tangent_at_zero=True,
@@ -66,7 +66,7 @@ class Entropy(Barrier):
 
 
 @kernel
-def _value(unused: float, w: Array) -> tuple[float, float]:
+def entropy_value(unused: float, w: Array) -> tuple[float, float]:
     total = size = 0.0
     for weight in w:
         term = weight * log(weight) if weight > 0 else 0.0
@@ -76,7 +76,7 @@ def _value(unused: float, w: Array) -> tuple[float, float]:
 
 
 @kernel
-def _softmax(slope: Array, a: float, w: Array, mirror: Array) -> float:
+def softmax(slope: Array, a: float, w: Array, mirror: Array) -> float:
     """w is proportional to exp(-slope / a), and the minimum is -a log(sum of exp(-slope / a))."""
     best, stride = least(slope), 1 / a
     for i in range(len(w)):
@@ -96,7 +96,7 @@ def _step(
 ) -> tuple[float, float]:
     """A softmax on the simplex. On a box, each weight solves slope + l1 + a (1 + log w) = 0, and is clipped."""
     if region.is_simplex:
-        minimum = _softmax(slope, a, w, mirror)
+        minimum = softmax(slope, a, w, mirror)
         entropy_size = 2 * a * log(2.0 * len(w))  # A bound that saves a logarithm for each weight.
         return minimum + l1, abs(minimum) + l1 + entropy_size
     for i in range(len(w)):
@@ -105,7 +105,7 @@ def _step(
         w[i] = min(max(free, region.lower[i]), region.upper[i])
         if w[i] != free:
             mirror[i] = 1 + log(w[i])
-    return with_linear_terms(slope, a, l1, w, _value(unused, w))
+    return with_linear_terms(slope, a, l1, w, entropy_value(unused, w))
 
 
 @kernel

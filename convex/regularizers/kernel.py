@@ -66,16 +66,16 @@ def regularizer_kernel(
     step: Callable[..., Any],
     value: Callable[..., Any],
     mirror: Callable[..., None],
-    inverse_curvature: Callable[..., None],
+    inverse_curvature: Callable[..., None] | None = None,
     parameter: float = 0.0,
     tangent_at_zero: bool = False,
 ) -> RegularizerKernel:
-    """Compile a regularizer's kernels."""
+    """Compile a regularizer's kernels. On a set with no Jacobian it needs no `inverse_curvature`."""
     return RegularizerKernel(
         step=address_of(step, call_step),
         value=address_of(value, call_value),
         mirror=address_of(mirror, call_mirror),
-        inverse_curvature=address_of(inverse_curvature, call_inverse_curvature),
+        inverse_curvature=address_of(inverse_curvature, call_inverse_curvature) if inverse_curvature else 0,
         parameter=float(parameter),
         tangent_at_zero=tangent_at_zero,
     )

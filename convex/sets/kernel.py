@@ -18,10 +18,12 @@ class SetKernel(NamedTuple):
     """A set's two kernels, and the numbers that they read.
 
     Attributes:
-        step, jacobian: Kernels that fit `call_step` and `call_jacobian`.
+        step, jacobian: Kernels that fit `call_step` and `call_jacobian`. The second is 0 if it has no such form.
         lower, upper: The least and the largest value of each coordinate.
         radius: The size of a ball.
         is_box, is_simplex: On these two sets a barrier has a closed form too.
+        rows: Those of w, for a set that constrains a matrix's spectrum; and otherwise 0. Its step takes no l1.
+        is_spectraplex: There the matrix entropy has a closed form.
     """
 
     step: Address
@@ -31,6 +33,8 @@ class SetKernel(NamedTuple):
     radius: float
     is_box: bool
     is_simplex: bool
+    rows: int
+    is_spectraplex: bool
 
 
 @prototype
@@ -56,17 +60,19 @@ def call_jacobian(
 
 def set_kernel(
     step: Callable[..., None],
-    jacobian: Callable[..., None],
+    jacobian: Callable[..., None] | None,
     limits: tuple[Array, Array],
     *,
     radius: float = 0.0,
     is_box: bool = False,
     is_simplex: bool = False,
+    rows: int = 0,
+    is_spectraplex: bool = False,
 ) -> SetKernel:
     """Compile a set's kernels."""
     lower, upper = (frozen(contiguous(side)) for side in limits)
-    addresses = address_of(step, call_step), address_of(jacobian, call_jacobian)
-    return SetKernel(*addresses, lower, upper, float(radius), is_box, is_simplex)
+    addresses = address_of(step, call_step), address_of(jacobian, call_jacobian) if jacobian else 0
+    return SetKernel(*addresses, lower, upper, float(radius), is_box, is_simplex, rows, is_spectraplex)
 
 
 @inline

@@ -57,6 +57,8 @@ def vertex_reach(Z: Array, place: Array, vertex: Any, norm: Norm) -> Any:
     """The distance from each z to the point that is `vertex` at `place` and zero elsewhere."""
     if norm.factor is not None:
         return norm(Z) + abs(vertex).max() * np.linalg.norm(norm.factor, axis=0).max()
+    if not norm.entrywise:
+        return norm(Z) + abs(vertex).max() * norm.of_rank_one(Z.shape[-1])
     return norm(Z - vertex * (np.arange(Z.shape[-1]) == place))
 
 

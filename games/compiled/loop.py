@@ -33,8 +33,9 @@ def compiled_loop(learner: Learner, oracle: Oracle, rows: Rows, state: State) ->
     if not (automatic and isinstance(learner, Rule) and learner.compiled):
         return None
     form = kernels.kernel_form(learner.domain, learner.regularizer, 1.0, learner.penalty, 1.0)
-    norm = learner.regularizer.norm
-    if form is None or norm.factor is not None or norm.p not in (1, 2):
+    norm = learner.regularizer.norm.kernel()
+    # Without the iterates, the gradients' norms could not be found later.
+    if form is None or norm is None or (norm.distance and not len(state.iterates)):
         return None
     if learner.linearized:
         return CompiledLoop(learner, oracle, rows, state, form, memory=None)
@@ -42,7 +43,7 @@ def compiled_loop(learner: Learner, oracle: Oracle, rows: Rows, state: State) ->
     if link.spring and not form.regularizer.euclidean:  # It would add to l2.
         return None
     last = learner.memory == "last"
-    method = kernels.choose_method(link, one_loss=last, curved=True, dense=not rows.sparse, dim=rows.dim)
+    method = kernels.choose_method(link, form.region, one_loss=last, curved=True, dense=not rows.sparse)
     if method is descend:  # Its time goes to products with X, so Python costs it little.
         return None
     return CompiledLoop(learner, oracle, rows, state, form, _empty_memory(rows, state, method, keeps_all=not last))
@@ -77,8 +78,9 @@ class CompiledLoop:
             gradient_sum=position.gradient_sum,
         )
         scratch = np.zeros((SCRATCH_ROWS, rows.dim))
-        l1_norm, code = learner.regularizer.norm.p == 1, state.solver_code(kernels.NAME)
-        self.setting = Setting(form, l1_norm, rows.kernel(), code, progress, scratch)
+        norm, code = learner.regularizer.norm.kernel(), state.solver_code(kernels.NAME)
+        assert norm is not None
+        self.setting = Setting(form, norm, rows.kernel(), code, progress, scratch)
         absent = ("sparse",) + ("memory",) * (memory is None) + ("spending",) * (self.spending is None)
         # SciPy chooses the type of a sparse array's indices, so Numba must test that.
         self._play_rounds = play_rounds if rows.sparse else unchecked(play_rounds, None, absent)

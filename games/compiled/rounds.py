@@ -14,7 +14,7 @@ A round is counted only once it is certified. Any round that is not, for whateve
 which tries other routes and names the cause of an error. A point's `mirror` is grad R there. Vectors have shape (d,).
 """
 
-from math import inf, nan, sqrt
+from math import inf, nan
 from typing import NamedTuple
 
 import numpy as np
@@ -33,8 +33,9 @@ from regretlab.convex.jit import (
     subroutine,
 )
 from regretlab.convex.losses.link import Link, loss_at
+from regretlab.convex.norms import NormKernel, cheap_dual_norm, distance
 from regretlab.convex.regularizers.kernel import EUCLIDEAN, write_mirror
-from regretlab.convex.vectors import add, copy, distances, dot, largest, lengths, scaled
+from regretlab.convex.vectors import add, copy, dot, lengths, scaled
 from regretlab.games.compiled.memory import Memory, remember, solve, with_losses
 from regretlab.games.compiled.rows import SparseRows, load_row
 from regretlab.games.record import Columns, write_round
@@ -71,7 +72,7 @@ class Setting(NamedTuple):
     """What stays the same from one call of `play_rounds` to the next."""
 
     form: ClosedForm  # The set, R and r. Its l1 and l2 are r's own weights, which each round multiplies by b.
-    l1_norm: bool  # Whether the game's norm is the l1 norm. Otherwise it is the Euclidean one.
+    norm: NormKernel  # The game's norm.
     link: Link  # The losses' phi: loss t is phi(X[t].w; y[t]).
     solver_code: int
     progress: Progress
@@ -154,8 +155,8 @@ def play_rounds(
             forward_loss=loss_at(link, X[row], y[place], new, no_vector),
             forward_tangent=dot(gradient, new),
             forward_penalty=_penalty(form, new),
-            step=_distance(setting.l1_norm, new, w),
-            gradient_norm=_dual_norm(setting.l1_norm, gradient),
+            step=distance(setting.norm, new, w),
+            gradient_norm=cheap_dual_norm(setting.norm, gradient),
             eta=now.eta,
             delta=now.delta,
             gap=gap,
@@ -210,14 +211,3 @@ def _penalty(form: ClosedForm, w: Array) -> float:
         return 0.0
     mass, squares = lengths(w)
     return form.l1 * mass + form.l2 / 2 * squares
-
-
-@inline
-def _distance(l1_norm: bool, u: Array, w: Array) -> float:
-    mass, squares = distances(u, w)
-    return mass if l1_norm else sqrt(squares)
-
-
-@inline
-def _dual_norm(l1_norm: bool, gradient: Array) -> float:
-    return largest(gradient) if l1_norm else sqrt(dot(gradient, gradient))

@@ -88,7 +88,7 @@ def _centred(search: Search, solver: str, found: Proposal) -> Proposal:
     place the point, and the rounding in the gap is too large to show it.
     """
     problem, region = search.problem, search.region
-    if not search.barrier and well_inside(problem.domain, found.point):  # A far, large set would cost digits too.
+    if not search.logarithmic and well_inside(problem.domain, found.point):  # A far, large set would cost digits too.
         region = Space(len(found.point))
         problem = replace(problem, domain=region)
     centred = Search(problem, region, search.delta, search.start, search.bracket.share, centre=found.point)

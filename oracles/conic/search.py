@@ -74,6 +74,7 @@ class Search:
         # Whether the closed form is over the set itself, and not a box around it.
         self.simple = region is problem.domain and region.kernel() is not None
         self.barrier = problem.regularizer if form.a and behaves_as(problem.regularizer, Barrier) else None
+        self.logarithmic = bool(form.a) and problem.regularizer.logarithmic
         # The values of `Terms.whole` to try. With no curvature in closed form, only a bounded set can absorb a slope
         # in w, and it does so to first order. The other way is to make that slope vanish as well, which costs more.
         self.ways = (False,) if form.a or form.l2 else (False, True) if region.bounded else (True,)
@@ -196,7 +197,7 @@ class Search:
         bracket = self.bracket
         if bracket.best is None:
             return None
-        if not self.delta and not self.barrier:
+        if not self.delta and not self.logarithmic:
             bracket.try_plain_points(solver)
             bracket.kinks = kink_size(stack, values, bracket.best.point)
         fitted = self._units_near(stack, values, self._reference())
@@ -311,7 +312,7 @@ class Search:
             if part.l1:
                 points = [np.where(recovered == 0, 0.0, primal)]
             # A barrier's weights must be right in log-space, which only the dual answer gives.
-            points = [recovered] if self.barrier else [*points, recovered] if self.delta else [recovered, *points]
+            points = [recovered] if self.logarithmic else [*points, recovered] if self.delta else [recovered, *points]
         elif self.problem.b * self.problem.penalty.l1:
             sizes = abs(primal) / lengths
             points = [np.where(sizes <= cut * sizes.max(initial=1), 0.0, primal) for cut in (_SPARSE, 0)]

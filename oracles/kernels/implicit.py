@@ -45,6 +45,7 @@ def implicit(problem: Packed, delta: float, start: Array, answer: Answer, worksp
     s = derivatives(link, y, dot(x, start))[1]
     if not abs(s) < inf:
         s = min(max(-1.0, low), high)
+    last_s = last_z = 0.0
 
     for iteration in range(1, min(_MOST_STEPS, workspace.budget) + 1):
         combine(problem.theta, weight * s, x, answer.slope)
@@ -67,7 +68,12 @@ def implicit(problem: Packed, delta: float, start: Array, answer: Answer, worksp
 
         rising = slope_at_z > s
         bracket = _narrowed(bracket, s, rising)
-        guess = implicit_slope(link, y, s, z, weight * _fall(form, x, answer, workspace.vectors))
+        if form.region.jacobian:
+            fall = weight * _fall(form, x, answer, workspace.vectors)
+        else:  # A secant, after a first step that ignores the set.
+            fall = weight * dot(x, x) / (form.a + form.l2) if iteration == 1 else max((last_z - z) / (s - last_s), 0.0)
+        last_s, last_z = s, z
+        guess = implicit_slope(link, y, s, z, fall)
         if abs(guess - s) <= _UNMOVED * abs(s):
             break
         trusted = _holds(bracket, guess)

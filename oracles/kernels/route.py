@@ -13,6 +13,7 @@ from regretlab.convex.losses.rows import Rows
 from regretlab.convex.penalties import BasePenalty
 from regretlab.convex.regularizers import BaseRegularizer
 from regretlab.convex.sets import Set
+from regretlab.convex.sets.kernel import SetKernel
 from regretlab.oracles.closed_form import ClosedForm, closed_form
 from regretlab.oracles.kernels.descent import descend
 from regretlab.oracles.kernels.explicit import explicit
@@ -49,13 +50,15 @@ def kernel_form(
     return closed_form(domain, regularizer, a, b * penalty.l1, b * penalty.l2)
 
 
-def choose_method(link: Link, *, one_loss: bool, curved: bool, dense: bool, dim: int) -> Callable[..., Outcome]:
+def choose_method(
+    link: Link, region: SetKernel, *, one_loss: bool, curved: bool, dense: bool
+) -> Callable[..., Outcome]:
     """The method for losses with this link. `curved` says whether the closed form is strongly convex."""
     if link.linear:
         return explicit
     if one_loss and curved:
         return implicit
-    return newton if dense and dim <= WIDEST else descend
+    return newton if dense and region.jacobian and len(region.lower) <= WIDEST else descend
 
 
 def solve(problem: Subproblem, delta: float, start: Array, budget: int = NO_BUDGET) -> Proposal | None:
@@ -66,10 +69,10 @@ def solve(problem: Subproblem, delta: float, start: Array, budget: int = NO_BUDG
     form = packed.form
     method = choose_method(
         packed.link,
+        form.region,
         one_loss=len(packed.y) == 1,
         curved=form.a + form.l2 > 0,
         dense=isinstance(packed.X, np.ndarray),
-        dim=dim,
     )
     answer = Answer(np.zeros(dim), np.zeros(dim), np.zeros(dim))
     outcome = _run(method, packed, delta, contiguous(start), answer, budget)
