@@ -39,6 +39,7 @@ SECTIONS = {
     "targets": COMPARED,
     "hard": COMPARED,
     "measuring": COMPARED,
+    "matrices": COMPARED,
     "worst": COMPARED,
     "scaling": (["Job", "Measured"], lambda *cells: cells),
     "corners": (["Learner", "Set", "Loss", "CVXPY", "clarabel, δ = 1e-6", "auto, δ = 0"], corner),

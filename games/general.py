@@ -41,6 +41,9 @@ def play_round(learner: Learner, oracle: Oracle, state: State, loss: Losses, ahe
     except RegretlabError as error:
         locate(error, f"round {t}")
         raise
+    except Exception as error:  # From a user's own code.
+        error.add_note(f"in round {t}")
+        raise
 
     new, norm, penalty = update.point, learner.regularizer.norm, learner.penalty
     gradient = feedback.taken

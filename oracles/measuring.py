@@ -69,6 +69,8 @@ class Reference:
         pull = strength(problem.a, known.mirror, known.point, problem.theta, self.start) if problem.a else inf
         gain = abs(problem.value(self.start) - self.value)
         size = max(self.size, min(gain, 1.0))  # A minimum of zero at the origin has no size of its own.
+        if not size and problem.a:  # Nor has a start there, where the scale is how far a step on theta would fall.
+            size = min(problem.theta @ problem.theta / problem.a, 1.0)
         scale = unit(size, pull, len(known.point) + len(problem.losses or ()))
         visible = 2 * (known.gap + 2 * ROUNDING * self.size) if known.exact else 0.0
         return _Floor(aim=max(PROMISED * finest(scale, pull, gain), visible), promise=max(PROMISED * scale, visible))

@@ -13,7 +13,7 @@ from regretlab.oracles.subproblem import Subproblem
 
 def to_cvxpy(problem: Subproblem) -> tuple[cp.Problem, cp.Variable]:
     """`Subproblem.to_cvxpy`."""
-    model = Model(problem.domain.dim, terms(problem.checked(), vectorised=True))
+    model = Model(problem.domain.shape, terms(problem.checked(), vectorised=True))
     return model.problem, model.w
 
 

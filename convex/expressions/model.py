@@ -9,8 +9,9 @@ import scipy.sparse as sp
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.expressions.rewrites import rebuilt
-from regretlab.convex.expressions.template import Instances, variable
+from regretlab.convex.expressions.template import Instances, flat, variable
 from regretlab.convex.internals import assign, compiling, constraint_like
+from regretlab.convex.shapes import Shape
 
 
 class Model:
@@ -19,12 +20,13 @@ class Model:
     If it is `parameterized`, `fill` gives it the numbers of other terms of the same shapes. It is then not DPP.
     """
 
-    def __init__(self, dim: int, terms: Sequence[Instances], *, parameterized: bool = False) -> None:
+    def __init__(self, dim: int | Shape, terms: Sequence[Instances], *, parameterized: bool = False) -> None:
         self._parameterized = parameterized
         self._parameters: list[cp.Parameter] = []
         self._constraints: list[cp.Constraint] = []
         with compiling():
             self.w = cp.Variable(dim, name="w")
+            self._flat = flat(self.w)
             parts = [part for term in terms for part in self._weighted_copies(term)]
             self.problem = cp.Problem(cp.Minimize(_total(parts)), self._constraints)
 
@@ -39,7 +41,7 @@ class Model:
         template = term.template.plain or term.template
         for weight, *numbers in _numbers(term):
             factor = self._leaf(weight, nonneg=True)
-            copies: dict[int, Any] = {id(variable(template.dim)): self.w}
+            copies: dict[int, Any] = {id(variable(template.dim)): self._flat}
             for own, number in zip(template.parameters, numbers, strict=True):
                 copies[id(own)] = self._leaf(number, nonneg=own.is_nonneg(), nonpos=own.is_nonpos())
             self._constraints += [_copy(constraint, copies) for constraint in template.constraints]

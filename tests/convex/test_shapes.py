@@ -141,6 +141,14 @@ def test_learners_solvers_and_adversaries_of_users_get_the_shape():
     rl.check_learner(RowWise(rl.Ball(SHAPE)))
 
 
+def test_cvxpys_problem_has_the_shape():
+    problem = rl.Subproblem(SETS["own"][0], G[0], a=1, losses=LOSSES["custom"][0])
+    model, W = problem.to_cvxpy()
+    model.solve(cp.CLARABEL)
+    for solver in ("auto", "osqp", "gradient"):
+        np.testing.assert_allclose(rl.Oracle(solver).solve(problem).point, W.value, atol=1e-4)
+
+
 def test_a_subclass_and_a_finite_set_take_a_shape():
     class FirstRowPositive(rl.Ball):
         def constraints(self, W):

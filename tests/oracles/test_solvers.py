@@ -153,6 +153,18 @@ def test_a_solver_is_not_stopped_sooner_far_from_the_origin(solver):
     np.testing.assert_allclose(steps(1000, rl.Oracle(solver)), steps(0, rl.Oracle()), atol=2e-3)
 
 
+def test_the_floor_has_a_scale_where_the_start_and_the_answer_are_the_origin():
+    def creeping(problem, start):
+        return (np.full(2, 0.1**k) for k in range(1, 99))
+
+    assert rl.Oracle(creeping).solve(rl.Subproblem(rl.Ball(2), [0.1, 0], a=1, b=1, penalty=rl.L1(1))).iterations < 15
+
+
+def test_an_error_in_a_solver_names_its_round():
+    with pytest.raises(ZeroDivisionError, match="round 1"):
+        play(lambda problem, start: 1 / 0, rl.Ball(3))
+
+
 def test_a_miss_is_recorded_and_no_other_solver_takes_over():
     with pytest.warns(rl.AccuracyWarning, match="6 of 6"):
         game = play(lambda problem, start: start, rl.Space(3), 1e-6)

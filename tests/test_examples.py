@@ -1,0 +1,41 @@
+"""The examples on real data, against NumPy."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.linalg import expm
+from scipy.optimize import brentq
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def test_online_pca():
+    found = runpy.run_path(EXAMPLES / "online_pca.py")
+    game, images = found["game"], found["images"]
+    for t in (1, 100, 599):
+        W = expm(images[:t].T @ images[:t])
+        assert game.losses[t] == pytest.approx(-images[t] @ W @ images[t] / W.trace())
+    assert -game.comparator_loss == pytest.approx(np.linalg.norm(images, 2) ** 2)
+
+
+def test_matrix_completion():
+    found = runpy.run_path(EXAMPLES / "matrix_completion.py")
+    game, pixels, shown = found["game"], found["pixels"], found["shown"]
+
+    def projected(W):
+        left, values, right = np.linalg.svd(W, full_matrices=False)
+        level = brentq(lambda level: (values - level).clip(0).sum() - 30, 0, 99) if values.sum() > 30 else 0
+        return (left * (values - level).clip(0)) @ right
+
+    def gradient(W, places):
+        return np.where(np.isin(range(W.size), places).reshape(W.shape), W - pixels, 0)
+
+    # An implicit step is a projected gradient step with the gradient at its own end, and the comparator stays put.
+    for t in (0, 700, 1499):
+        W, following = game.iterates[t : t + 2]
+        np.testing.assert_allclose(following, projected(W - 10 * gradient(following, shown[t])), atol=1e-7)
+    best = game.comparator
+    np.testing.assert_allclose(best, projected(best - gradient(best, shown)), atol=1e-6)
+    assert game.comparator_loss == pytest.approx(np.sum(gradient(best, shown) ** 2) / 2)
