@@ -78,7 +78,7 @@ def potential_form(learner: MirrorDescent | MixedBregmanFTRL, losses: Any) -> Po
 
 def _psi(F: BaseRegularizer, theta: Array) -> Array:
     """The maximiser of theta.x - F(x) over x >= 0."""
-    if behaves_as(F, Mahalanobis):
+    if behaves_as(F, Mahalanobis) and F.diagonal is None:
         return nnls(F.factor, np.linalg.solve(F.factor.T, theta))[0]
     return F.inverse_gradient(theta if behaves_as(F, Barrier) else np.maximum(theta, 0))
 

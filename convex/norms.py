@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse.linalg
+from scipy.linalg.lapack import dtrtrs
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import Address, Vector, address_of, inline, jit, prototype
@@ -23,35 +24,49 @@ class NormKernel(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Norm:
-    """The p-norm, or with `factor` F the norm ||F w||_2. Both act along the last axis."""
+    """The p-norm, or with `factor` F the norm ||F w||_2. Both act along the last axis.
+
+    F is an upper triangular matrix, or the vector of a diagonal one.
+    """
 
     p: float = 2
     factor: Array | None = None
 
     def __call__(self, w: Array) -> Any:
-        return _length(w if self.factor is None else w @ self.factor.T, self.p)
+        if self.factor is None:
+            return _length(w, self.p)
+        return _length(w * self.factor if self.factor.ndim == 1 else w @ self.factor.T, 2)
 
     def dual(self, g: Any) -> Any:
         """The dual norm of a vector, or of each dense or sparse row."""
-        if self.factor is not None:
-            return _length(g @ np.linalg.inv(self.factor), 2)
-        return _length(g, inf if self.p == 1 else 1 / (1 - 1 / self.p))
+        if self.factor is None:
+            return _length(g, inf if self.p == 1 else 1 / (1 - 1 / self.p))
+        dense = isinstance(g, np.ndarray)
+        if self.factor.ndim == 1:
+            return _length(g / self.factor if dense else g @ scipy.sparse.diags_array(1 / self.factor), 2)
+        rows = g if dense else g.toarray()
+        columns = rows if rows.ndim == 1 else rows.reshape(-1, len(self.factor)).T
+        return _length(dtrtrs(self.factor.T, columns, lower=True)[0].T.reshape(rows.shape), 2)
 
     def stretch(self, dim: int) -> float:
         """The largest ||w|| on the Euclidean unit ball."""
         if self.factor is not None:
-            return float(np.linalg.norm(self.factor, 2))
+            return float(self._singular_values().max())
         return float(dim ** max(1 / self.p - 0.5, 0))
 
     def dual_stretch(self, dim: int) -> float:
         """The largest dual norm on the Euclidean unit ball."""
         if self.factor is not None:
-            return 1 / float(np.linalg.norm(self.factor, -2))
+            return 1 / float(self._singular_values().min())
         return float(dim ** max(0.5 - 1 / self.p, 0))
+
+    def _singular_values(self) -> Array:
+        assert self.factor is not None
+        return self.factor if self.factor.ndim == 1 else np.linalg.svd(self.factor, compute_uv=False)
 
     def dual_of_signs(self, dim: int) -> float:
         """A bound on the dual norm of any vector with entries in [-1, 1]."""
-        return float(self.dual(np.ones(dim))) if self.entrywise else dim**0.5 * self.dual_stretch(dim)
+        return float(self.dual(np.ones(dim))) if self.monotone else dim**0.5 * self.dual_stretch(dim)
 
     def of_rank_one(self, dim: int) -> float:
         """A bound on the norm of uv', for vectors of Euclidean length 1."""
@@ -64,6 +79,11 @@ class Norm:
     def entrywise(self) -> bool:
         """Whether it is a p-norm of the entries."""
         return self.factor is None
+
+    @property
+    def monotone(self) -> bool:
+        """Whether it depends only on the sizes of the entries, and grows with each."""
+        return self.entrywise or (self.factor is not None and self.factor.ndim == 1)
 
     @property
     def euclidean(self) -> bool:

@@ -1,15 +1,19 @@
 """The regularizers that are half a squared norm."""
 
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import cho_solve
+from scipy.linalg.lapack import dpotrf
 
-from regretlab.convex.arrays import Array, finite, positive
+from regretlab.convex.arrays import Array, floats, frozen, positive, require_finite
 from regretlab.convex.errors import InputError, NotConvexError
 from regretlab.convex.expressions.template import flat
+from regretlab.convex.jit import Matrix, Vector, kernel, unchecked
 from regretlab.convex.norms import Norm
 from regretlab.convex.regularizers.base import BaseRegularizer
 from regretlab.convex.regularizers.kernel import (
@@ -18,6 +22,7 @@ from regretlab.convex.regularizers.kernel import (
 )
 from regretlab.convex.sets import SimpleSet
 from regretlab.convex.sets.kernel import SetKernel
+from regretlab.convex.vectors import least, lengths
 
 _ASYMMETRY = 1e-12  # The share of Q by which rounding may make it differ from its transpose.
 
@@ -67,32 +72,87 @@ class Euclidean(_Quadratic):
 
 
 class Mahalanobis(_Quadratic):
-    """R(w) = w'Qw / 2 for a symmetric positive definite Q, in the norm that Q defines."""
+    """R(w) = w'Qw / 2 for a symmetric positive definite Q, in the norm that Q defines. A vector means a diagonal Q.
+
+    Attributes:
+        Q: The matrix or the vector that was given.
+        diagonal: Q's diagonal if it has no other entries, and otherwise None.
+        factor: The upper triangular F with F'F = Q; for a diagonal Q, only its diagonal.
+
+    >>> Mahalanobis([1, 4]).gradient(np.array([1.0, 1.0]))
+    array([1., 4.])
+    """
+
+    diagonal: Array | None = None
 
     def __init__(self, Q: ArrayLike) -> None:
-        self.Q = finite(Q, "Q", 2)
-        if self.Q.shape != self.Q.T.shape or abs(self.Q - self.Q.T).max() > _ASYMMETRY * abs(self.Q).max():
-            raise InputError("Q must be a symmetric matrix")
-        try:
-            self.factor = np.linalg.cholesky(self.Q).T
-        except np.linalg.LinAlgError:
-            raise NotConvexError("Q must be positive definite") from None
+        Q = floats(Q, "Q")
+        if Q.size == 0 or Q.shape not in (Q.shape[:1], Q.shape[:1] * 2) or Q.ndim == 0:
+            raise InputError(f"Q must be a symmetric matrix or the vector of its diagonal, but has shape {Q.shape}")
+        if not unchecked(_all_finite)(Q.ravel()):
+            require_finite(Q, "Q")
+        if Q.ndim == 1 or unchecked(_is_diagonal)(Q):
+            diagonal = Q if Q.ndim == 1 else Q.diagonal().copy()
+            definite = unchecked(_all_positive)(diagonal)
+            self.diagonal, factor = frozen(diagonal), np.sqrt(abs(diagonal))
+        else:
+            if not unchecked(_symmetrise)(Q):
+                raise InputError("Q must be a symmetric matrix")
+            lower, failed = dpotrf(Q.T, lower=True)
+            definite, factor = not failed, lower.T
+        if not definite:
+            raise NotConvexError("Q must be positive definite")
+        self.Q, self.factor = frozen(Q), frozen(factor)
 
     @property
     def norm(self) -> Norm:
         return Norm(factor=self.factor)
 
     def expression(self, w: cp.Variable) -> cp.Expression:
-        return cp.sum_squares(self.factor @ flat(w)) / 2
+        scaled = self.factor @ flat(w) if self.diagonal is None else cp.multiply(self.factor, flat(w))
+        return cp.sum_squares(scaled) / 2
 
     def gradient(self, w: Array) -> Array:
-        return w @ self.Q
+        return w @ self.Q if self.diagonal is None else w * self.diagonal
 
     def inverse_gradient(self, theta: Array) -> Array:
-        return np.linalg.solve(self.Q, theta.T).T
+        if self.diagonal is not None:
+            return theta / self.diagonal
+        return cho_solve((self.factor.T, True), theta.T, check_finite=False).T
 
     def __repr__(self) -> str:
         return f"Mahalanobis(<{len(self.Q)} x {len(self.Q)}>)"
+
+
+@kernel
+def _all_finite(entries: Vector) -> bool:
+    return lengths(entries)[0] < inf
+
+
+@kernel
+def _all_positive(entries: Vector) -> bool:
+    return least(entries) > 0
+
+
+@kernel
+def _is_diagonal(Q: Matrix) -> bool:
+    for i in range(len(Q)):
+        for j in range(i):
+            if Q[i, j] != 0 or Q[j, i] != 0:
+                return False
+    return True
+
+
+@kernel
+def _symmetrise(Q: Matrix) -> bool:
+    """Copy the lower triangle onto the upper one, and say whether they differed only by rounding."""
+    asymmetry = size = 0.0
+    for i in range(len(Q)):
+        size = max(size, abs(Q[i, i]))
+        for j in range(i):
+            asymmetry = max(asymmetry, abs(Q[i, j] - Q[j, i]))
+            Q[j, i] = Q[i, j]
+    return asymmetry <= _ASYMMETRY * size
 
 
 def _norm_gradient(w: Array, p: float) -> Array:

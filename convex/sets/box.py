@@ -65,7 +65,7 @@ class Box(SimpleSet):
         return self.lower, self.upper
 
     def _longest(self, sides: Array, norm: Norm) -> Any:
-        return norm(sides) if norm.entrywise else norm.stretch(self.dim) * L2_NORM(sides)
+        return norm(sides) if norm.monotone else norm.stretch(self.dim) * L2_NORM(sides)
 
     def reach(self, Z: Array, norm: Norm = L2_NORM) -> Any:
         return self._longest(np.maximum(self.upper - Z, Z - self.lower), norm)

@@ -41,6 +41,8 @@ class Simplex(SimpleSet):
         return vertex_reach(Z, np.argmin(Z, axis=-1, keepdims=True), np.ones(1), norm)
 
     def diameter(self, norm: Norm = L2_NORM) -> float:
+        if norm.factor is not None and norm.factor.ndim == 1:
+            return float(L2_NORM(np.sort(norm.factor)[-2:])) if self.dim > 1 else 0.0
         if norm.factor is not None:
             return float(pdist(norm.factor.T).max(initial=0))
         return 2 ** (1 / norm.p) if self.dim > 1 else 0.0
@@ -56,7 +58,7 @@ class Simplex(SimpleSet):
 def vertex_reach(Z: Array, place: Array, vertex: Any, norm: Norm) -> Any:
     """The distance from each z to the point that is `vertex` at `place` and zero elsewhere."""
     if norm.factor is not None:
-        return norm(Z) + abs(vertex).max() * np.linalg.norm(norm.factor, axis=0).max()
+        return norm(Z) + abs(vertex).max() * np.linalg.norm(np.atleast_2d(norm.factor), axis=0).max()
     if not norm.entrywise:
         return norm(Z) + abs(vertex).max() * norm.of_rank_one(Z.shape[-1])
     return norm(Z - vertex * (np.arange(Z.shape[-1]) == place))
