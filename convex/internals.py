@@ -17,6 +17,8 @@ import numba
 import numpy as np
 import scipy.sparse as sp
 from cvxpy import settings
+from cvxpy.atoms.affine.wraps import nonneg_wrap, nonpos_wrap
+from cvxpy.transforms.partial_optimize import PartialProblem
 from cvxpy.utilities import debug_tools
 from cvxpy.utilities.canonical import Canonical
 from numba.core import cgutils
@@ -52,6 +54,23 @@ def compiling() -> Iterator[None]:
 def constraint_like(constraint: cp.Constraint, args: list[cp.Expression]) -> cp.Constraint:
     """The same kind of constraint on other arguments. CVXPY's own copy keeps the id, which is its last setting."""
     return type(constraint)(*args, *constraint.get_data()[:-1])
+
+
+def nested_problem(node: cp.Expression) -> tuple[cp.Problem, list[cp.Variable]] | None:
+    """The problem in a `partial_optimize`, and the variables that were replaced by its own. None for any other node."""
+    return (node.args[0], node.opt_vars) if isinstance(node, PartialProblem) else None
+
+
+def with_sign(expression: cp.Expression, sign: int) -> cp.Expression:
+    """The expression, which the DCP rules take to have this sign unless it is 0."""
+    return (nonneg_wrap if sign > 0 else nonpos_wrap)(expression) if sign else expression
+
+
+def free_entries(variable: cp.Variable) -> Any:
+    """An index of the entries that a variable's `diag` or `sparsity` lets differ from zero."""
+    if variable.attributes["diag"]:
+        return np.diag_indices(variable.shape[0])
+    return ... if variable.sparse_idx is None else tuple(variable.sparse_idx)
 
 
 def atom_settings(node: cp.Expression) -> list[Any]:

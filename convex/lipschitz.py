@@ -16,6 +16,7 @@ from scipy.sparse.linalg import svds
 from regretlab.convex.expressions.affine import AFFINE, SELECTIONS, chained, identity, jacobian
 from regretlab.convex.expressions.atoms import SLOPES, domain, kind_of, times
 from regretlab.convex.expressions.formula import PRODUCTS, Formula
+from regretlab.convex.expressions.lifted import Lifted
 from regretlab.convex.norms import Norm
 from regretlab.convex.sets import SimpleSet
 
@@ -147,10 +148,41 @@ def _spectral_norm(matrix: Any) -> float:
 
 
 @np.errstate(all="ignore")
-def lipschitz(formula: Formula, region: SimpleSet, norm: Norm) -> float:
+def lipschitz(formula: Formula | Lifted, region: SimpleSet, norm: Norm) -> float:
     """A bound on the dual norm of the formula's subgradients over the set. Infinite for atoms with no rule."""
+    if isinstance(formula, Lifted):
+        return _lifted_lipschitz(formula, region, norm)
     bounds, steps = _Bounds(formula, region, norm), formula.structure.steps
     if any(step.is_constraint and not np.max(bounds.of(slot).high) <= 0 for slot, step in enumerate(steps)):
         return inf
     bound = formula.scale * float(bounds.of(len(steps) - 1).lipschitz)
     return bound if bound < inf else inf
+
+
+def _lifted_lipschitz(function: Lifted, region: SimpleSet, norm: Norm) -> float:
+    """If w is in no constraint, the least of F(w, v) over v is no steeper than F is in w, whatever v is."""
+    if any(each.on_w for each in function.conditions):
+        return inf
+    joint: Any = _InW(region, norm, function.objective.structure.dim)
+    return lipschitz(function.objective, joint, joint)
+
+
+class _InW(NamedTuple):
+    """The set and the norm that `_Bounds` needs for a joint variable (w, v), where v is anything but never moves."""
+
+    region: SimpleSet
+    norm: Norm
+    dim: int
+
+    def support(self, rows: Any) -> Any:
+        free = abs(rows[:, self.region.dim :]).sum(axis=1) > 0
+        return np.where(free, inf, self.region.support(rows[:, : self.region.dim]))
+
+    def reach(self, centre: Any) -> float:
+        return inf
+
+    def dual(self, rows: Any) -> Any:
+        return self.norm.dual(rows[:, : self.region.dim])
+
+    def dual_stretch(self, dim: int) -> float:
+        return self.norm.dual_stretch(self.region.dim)

@@ -10,15 +10,15 @@ import numpy as np
 
 from regretlab.convex.arrays import Array, positive
 from regretlab.convex.errors import InputError
-from regretlab.convex.expressions.formula import Formula
-from regretlab.convex.expressions.tracing import Traces, trace
+from regretlab.convex.expressions.functions import Function, read_function
+from regretlab.convex.expressions.tracing import Traces
 from regretlab.convex.lipschitz import lipschitz
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.parts import overridden, require_unchanged
 from regretlab.convex.sets import SimpleSet
 from regretlab.convex.shapes import Shape, with_attribute
 
-Function = Callable[[cp.Variable], cp.Expression]
+Definition = Callable[[cp.Variable], cp.Expression | tuple[cp.Expression, Any]]
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class BasePenalty:
 
     l1: float = 0.0
     l2: float = 0.0
-    functions: tuple[Function, ...] = ()
+    functions: tuple[Definition, ...] = ()
     declared_lipschitz: float = 0.0
     declared_curvature: float = 0.0
     _traces: tuple[Traces, ...] = ()  # One for each function. A sum shares them with its terms.
@@ -70,12 +70,12 @@ class BasePenalty:
         if changed := overridden(type(self)):
             raise InputError(f"{type(self).__name__} overrides {changed[0]}, which no solver reads; use rl.Penalty")
 
-    def formulas(self, dim: int) -> list[Formula]:
+    def formulas(self, dim: int) -> list[Function]:
         """The traced forms of the users' functions."""
         shape = self._shape or (dim,)
         for function, traces in zip(self.functions, self._traces, strict=True):
             if shape not in traces.known:
-                traces.known[shape] = trace(function, shape, "the penalty")
+                traces.known[shape] = read_function(function, shape, "the penalty")
         return [traces.known[shape] for traces in self._traces]
 
     def value(self, w: Array) -> Any:
@@ -103,7 +103,7 @@ class BasePenalty:
     def __getstate__(self) -> dict[str, Any]:
         for function, traces in zip(self.functions, self._traces, strict=True):
             for shape, kept in traces.known.items():
-                fresh = trace(function, shape, "the penalty")  # type: ignore[arg-type]
+                fresh = read_function(function, shape, "the penalty")  # type: ignore[arg-type]
                 require_unchanged("a Penalty", kept.value, fresh.value, kept.structure.dim)
         return vars(self)
 
@@ -138,9 +138,9 @@ class L2(BasePenalty):
 
 
 class Penalty(BasePenalty):
-    """A user's own r: a convex CVXPY function of w. Constants are declared in the game's norm."""
+    """A user's own r: a function of w, written as a `Custom` loss is. Constants are declared in the game's norm."""
 
-    def __init__(self, function: Function, *, lipschitz: float | None = None, strong_convexity: float = 0.0) -> None:
+    def __init__(self, function: Definition, *, lipschitz: float | None = None, strong_convexity: float = 0.0) -> None:
         super().__init__(
             functions=(function,),
             declared_lipschitz=inf if lipschitz is None else positive(lipschitz, "lipschitz", or_zero=True),

@@ -1,5 +1,6 @@
 """One round in Python, for any learner, loss, set and solver. compiled/rounds.py is the same round in kernels."""
 
+from contextlib import nullcontext
 from math import inf, nan
 from typing import Any
 
@@ -8,6 +9,7 @@ from regretlab.algorithms.round import Feedback, Round, copy_state
 from regretlab.algorithms.rule import Rule
 from regretlab.convex.arrays import Array, finite, floats
 from regretlab.convex.errors import InputError, RegretlabError, locate
+from regretlab.convex.expressions.lifted import assuming
 from regretlab.convex.losses import Losses
 from regretlab.convex.parts import is_built_in
 from regretlab.convex.shapes import flattened, shaped
@@ -25,7 +27,7 @@ def play_round(learner: Learner, oracle: Oracle, state: State, loss: Losses, ahe
     `ahead` is the next loss, if the oracle may see it.
     """
     position, t = state.position, state.rounds + 1
-    w, shape = position.point.copy(), learner.domain.shape
+    w, shape, penalty = position.point.copy(), learner.domain.shape, learner.penalty
     eta, solves = learner.recorded_rate(t), _Solves(oracle, learner, t, w, ahead)
     feedback = Feedback(learner.feedback, loss, w, lambda: state.losses(t))
     memory = copy_state(position.memory)
@@ -33,11 +35,17 @@ def play_round(learner: Learner, oracle: Oracle, state: State, loss: Losses, ahe
         value = loss.total(w)
         if not abs(value) < inf:
             advice = "pass a start inside it" if t == 1 else "try a smaller set or rate"
-            raise InputError(f"the loss is {value} at the point played: outside its domain, or an overflow; {advice}")
+            cause = "outside its domain, where its constraints cannot be met, or an overflow"
+            raise InputError(f"the loss is {value} at the point played: {cause}; {advice}")
+        paid = penalty.value(w) if penalty else 0.0
+        if not paid < inf:
+            raise InputError("the penalty is infinite at the point played; pass a start inside its domain")
         point, mirror = shaped(w.copy(), shape), shaped(position.mirror.copy(), shape)
         posed = learner.pose(Round(t, point, mirror, memory, feedback, solves.solve))
         update = solves.update(posed, position.mirror)
-        forward_value = loss.total(update.point)
+        with assuming(update.point, update.lifted) if update.lifted else nullcontext():
+            forward_value = loss.total(update.point)
+            forward_penalty = penalty.value(update.point) if penalty else 0.0
     except RegretlabError as error:
         locate(error, f"round {t}")
         raise
@@ -45,7 +53,7 @@ def play_round(learner: Learner, oracle: Oracle, state: State, loss: Losses, ahe
         error.add_note(f"in round {t}")
         raise
 
-    new, norm, penalty = update.point, learner.regularizer.norm, learner.penalty
+    new, norm = update.point, learner.regularizer.norm
     gradient = feedback.taken
     if gradient is None and update.solver == kernels.NAME and loss.kernel() is not None:
         gradient = loss.subgradient(w)  # It is cheap, and the compiled loop records it too.
@@ -53,10 +61,10 @@ def play_round(learner: Learner, oracle: Oracle, state: State, loss: Losses, ahe
         state.columns,
         t - 1 - state.forgotten,
         loss=value,
-        penalty=penalty.value(w) if penalty else 0.0,
+        penalty=paid,
         forward_loss=forward_value,
         forward_tangent=nan if gradient is None else float(gradient @ new),
-        forward_penalty=penalty.value(new) if penalty else 0.0,
+        forward_penalty=forward_penalty,
         step=norm(new - w),
         gradient_norm=nan if gradient is None else norm.dual(gradient),
         eta=eta,

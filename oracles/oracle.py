@@ -1,7 +1,7 @@
 """The oracle: it solves a subproblem to a certified gap, and never knows which algorithm asked."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from time import perf_counter
 from typing import Any, ClassVar, Literal
@@ -10,6 +10,7 @@ import numpy as np
 
 from regretlab.convex.arrays import Array, count, one_of
 from regretlab.convex.errors import InputError
+from regretlab.convex.expressions.lifted import Lifted
 from regretlab.convex.losses import Losses
 from regretlab.convex.parts import behaves_as
 from regretlab.convex.schedules import Budget, Schedule, ScheduleLike
@@ -37,6 +38,7 @@ class Solution:
         residual: E of bound C: f(u) >= f(point) + a D_R(u, point) - residual for every u in the set.
         exact: Whether the gap is as small as delta = 0 promises, on this problem's own scale.
         solver_seconds, certificate_seconds: The time that went to finding the point, and to all the rest.
+        lifted: The values at the point of terms with inner variables, where the solve gave them.
     """
 
     point: Array
@@ -48,6 +50,7 @@ class Solution:
     exact: bool = True
     solver_seconds: float = 0.0
     certificate_seconds: float = 0.0
+    lifted: dict[Lifted, float] | None = field(default=None, repr=False)
 
     def in_shape(self, shape: Shape) -> "Solution":
         """The solution as a user sees it."""
@@ -153,6 +156,7 @@ class Oracle:
             exact=found.exact,
             solver_seconds=solver_seconds,
             certificate_seconds=perf_counter() - began - solver_seconds,
+            lifted=found.lifted,
         )
 
     def _measured(self, posed: Subproblem, simplified: Subproblem, t: int, delta: float, start: Array) -> Proposal:

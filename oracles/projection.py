@@ -10,6 +10,7 @@ from regretlab.convex.parts import behaves_as, cached
 from regretlab.convex.regularizers import Barrier, Euclidean
 from regretlab.convex.sets import FiniteSet, Set
 from regretlab.convex.sets.description import Description
+from regretlab.convex.sets.lifted import LiftedDescription
 from regretlab.convex.vectors import dot, largest
 from regretlab.oracles.closed_form import ClosedForm, closed_form
 from regretlab.oracles.subproblem import Subproblem
@@ -31,7 +32,9 @@ def nearest_point(domain: Set, w: Array, barrier: Barrier | None = None) -> Arra
         return form.minimum(-w).point
     if behaves_as(domain, FiniteSet):
         return domain.points[np.argmin(np.linalg.norm(domain.points - w, axis=1))].copy()
-    return _by_tangent_planes(domain.describe(), w, barrier)
+    if isinstance(described := domain.describe(), LiftedDescription):
+        return described.nearest(w, _SLACK)
+    return _by_tangent_planes(described, w, barrier)
 
 
 def barrier_of(problem: Subproblem) -> Barrier | None:
@@ -82,7 +85,7 @@ def _by_tangent_planes(described: Description, w: Array, barrier: Barrier | None
         normals = np.vstack([planes.normals[usable], tangents])
         room = np.r_[(give - planes.excess)[usable], offsets - tangents @ w]
         scales = 1.0 if barrier is None else w ** (barrier.steepness / 2)
-        step = _shortest_step(normals * scales, room)
+        step = shortest_step(normals * scales, room)
         if step is None:
             break
         tangents, offsets = normals[rows:], room[rows:] + normals[rows:] @ w
@@ -115,7 +118,7 @@ def _clip(A: Array, b: Array, edges: Array, near: float, w: Array) -> bool:
     return clipped
 
 
-def _shortest_step(A: Array, room: Array) -> Array | None:
+def shortest_step(A: Array, room: Array) -> Array | None:
     """The shortest s with A s <= room, by Lawson and Hanson's least-distance program."""
     lengths = np.maximum(np.linalg.norm(A, axis=1), 1e-300)
     excess = -room / lengths

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
 from regretlab.convex.arrays import Array
+from regretlab.convex.expressions.lifted import Lifted
 from regretlab.oracles.closed_form import ClosedForm
 from regretlab.oracles.subproblem import Subproblem
 
@@ -28,6 +29,7 @@ class Certificate(NamedTuple):
         exact: Whether that is as small as delta = 0 promises, on this problem's own scale.
         minorant: The bound behind the gap, as seen from the point. The residual of bound C follows from it.
         residual: That residual, where the solver knows it without more work.
+        lifted: The accurate values there of terms with inner variables, where the solver knows those too.
     """
 
     point: Array
@@ -36,6 +38,7 @@ class Certificate(NamedTuple):
     exact: bool
     minorant: Minorant | None = None
     residual: float | None = None
+    lifted: dict[Lifted, float] | None = None
 
 
 class Proposal(NamedTuple):

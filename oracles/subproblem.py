@@ -43,6 +43,8 @@ class Subproblem:
     weights: Any = 1.0
     #: The accurate solve that `gap` measures against, where the oracle has already made one.
     reference: Any = field(default=None, init=False, repr=False)
+    #: A point's bytes, and the value that its gap was measured from. A new solve for inner variables may be higher.
+    ceiling: tuple[bytes, float] | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.theta is None:
@@ -100,6 +102,8 @@ class Subproblem:
             total += self.b * float(self.penalty.value(w))
         if self.losses is not None:
             total += self.losses.total(w, self.weights)
+        if self.ceiling is not None and self.ceiling[0] == w.tobytes():
+            total = min(total, self.ceiling[1])
         return total if total > -inf else inf  # NaN and overflow count as outside the domain.
 
     def subgradient(self, w: ArrayLike) -> Array:

@@ -21,13 +21,15 @@ _DECADES = 6  # How widely the coordinates of one guess differ in size.
 _TOLERANCE = 1e-7  # As a share of the terms. A misreading is gross, and rounding is far below this.
 
 
-def require_agreement(formula: Formula, expression: cp.Expression) -> None:
+def require_agreement(formula: Formula, expression: cp.Expression, signs: Any) -> None:
     """Refuse a formula whose value is not CVXPY's, or whose subgradient is none, at a few points of its domain.
 
-    If no guess is in the domain, the test waits for the first point that is.
+    If no guess is in the domain, the test waits for the first point that is. Each coordinate is given its
+    sign among the `signs`, unless that is 0.
     """
     rng = np.random.default_rng(0)
-    compared = (w for w in _candidates(rng, formula.structure.dim) if _test(formula, expression, w, rng))
+    guesses = (np.where(signs, signs * abs(w), w) for w in _candidates(rng, formula.structure.dim))
+    compared = (w for w in guesses if _test(formula, expression, w, rng))
     if not list(islice(compared, _POINTS)):
         formula.structure.pending_check = partial(_test_when_possible, formula, frozen_copy(expression), rng)
 

@@ -8,9 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.expressions.rewrites import rebuilt
+from regretlab.convex.expressions.rewrites import copied, rebuilt
 from regretlab.convex.expressions.template import Instances, flat, variable
-from regretlab.convex.internals import assign, compiling, constraint_like
+from regretlab.convex.internals import assign, compiling
 from regretlab.convex.shapes import Shape
 
 
@@ -44,9 +44,9 @@ class Model:
             copies: dict[int, Any] = {id(variable(template.dim)): self._flat}
             for own, number in zip(template.parameters, numbers, strict=True):
                 copies[id(own)] = self._leaf(number, nonneg=own.is_nonneg(), nonpos=own.is_nonpos())
-            self._constraints += [_copy(constraint, copies) for constraint in template.constraints]
+            self._constraints += [copied(constraint, copies, _remade) for constraint in template.constraints]
             if isinstance(template.objective, cp.Expression):
-                yield factor * _copy(template.objective, copies)
+                yield factor * copied(template.objective, copies, _remade)
             elif template.objective:
                 yield factor * template.objective
 
@@ -67,19 +67,11 @@ def _numbers(term: Instances) -> Iterator[list[Array]]:
         yield numbers
 
 
-def _copy(node: Any, copies: dict[int, Any]) -> Any:
-    """An expression or a constraint on new variables. `copies` holds, by id, what has been replaced so far."""
-    if id(node) not in copies:
-        args = [_copy(arg, copies) for arg in node.args]
-        if isinstance(node, cp.Variable):
-            copies[id(node)] = cp.Variable(node.shape, **node.attributes)
-        elif isinstance(node, cp.Constraint):
-            copies[id(node)] = constraint_like(node, args)
-        elif type(node).__name__ == "MulExpression" and all(arg.ndim in (1, 2) for arg in args):
-            copies[id(node)] = cp.reshape(_product(*args), node.shape, order="F")
-        else:
-            copies[id(node)] = rebuilt(node, args) if args else node
-    return copies[id(node)]
+def _remade(node: Any, args: list[Any]) -> Any:
+    """The node on other arguments, in a form that suits every solver."""
+    if type(node).__name__ == "MulExpression" and all(arg.ndim in (1, 2) for arg in args):
+        return cp.reshape(_product(*args), node.shape, order="F")
+    return rebuilt(node, args)
 
 
 def _product(left: cp.Expression, right: cp.Expression) -> cp.Expression:

@@ -15,9 +15,8 @@ import cvxpy as cp
 import numpy as np
 
 from regretlab.convex.errors import InputError
-from regretlab.convex.expressions.formula import Formula
-from regretlab.convex.expressions.template import shaped_variable
-from regretlab.convex.expressions.tracing import read
+from regretlab.convex.expressions.functions import Function, Written
+from regretlab.convex.expressions.template import argument
 from regretlab.convex.internals import assign, atom_settings
 from regretlab.convex.shapes import Shape
 
@@ -25,6 +24,7 @@ from regretlab.convex.shapes import Shape
 _STRAIGHT_LINE = (
     *("LOAD_", "STORE_FAST", "BINARY_", "UNARY_NEGATIVE", "BUILD_LIST", "BUILD_TUPLE", "BUILD_SLICE", "LIST_EXTEND"),
     *("CALL", "PRECALL", "PUSH_NULL", "KW_NAMES", "COPY_FREE_VARS", "RESUME", "RETURN_VALUE"),
+    "COMPARE_OP",  # On a parameter it makes a constraint, which raises an error if it is used as a truth value.
 )
 _OUTER_LOADS = ("LOAD_GLOBAL", "LOAD_DEREF")
 _ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
@@ -33,14 +33,14 @@ _SAFE_ATTRIBUTES = ("T", "sum", "mean", "max", "min")
 
 
 def only_cvxpy(function: Any) -> bool:
-    """Whether a function has no branch or comparison, and calls nothing but CVXPY."""
+    """Whether a function has no branch, and calls nothing but CVXPY."""
     if not inspect.isfunction(function) or function.__defaults__ or function.__kwdefaults__:
         return False
     instructions = list(dis.get_instructions(function))
     if not all(instruction.opname.startswith(_STRAIGHT_LINE) for instruction in instructions):
         return False
     outer = _outer_values(function, instructions)
-    if not all(value is cp or isinstance(value, Real | np.ndarray) for value in outer.values()):
+    if not all(value is cp or isinstance(value, Real | np.ndarray | cp.Variable) for value in outer.values()):
         return False
     for owner, lookup in pairwise(instructions):
         of_cvxpy = owner.opname in _OUTER_LOADS and outer.get(owner.argval) is cp
@@ -69,7 +69,7 @@ def _multiplies_arrays(function: Any, row: dict[str, Any], shape: Shape) -> bool
         __rmul__ = __mul__
 
     if any(instruction.argrepr in ("*", "*=") for instruction in dis.get_instructions(function)):
-        function(shaped_variable(shape), **{name: np.array(cell).view(Watched) for name, cell in row.items()})
+        function(argument(shape), **{name: np.array(cell).view(Watched) for name, cell in row.items()})
     return any(products)
 
 
@@ -77,20 +77,19 @@ class ParametricTrace:
     """A function's expression on parameters, from which each row's formula is read without calling it."""
 
     def __init__(self, function: Any, row: dict[str, Any], shape: Shape) -> None:
-        self.dim = shaped_variable(shape).size
         self.parameters = {name: cp.Parameter(np.shape(cell)) for name, cell in row.items()}
-        self.expression = function(shaped_variable(shape), **self.parameters)
+        self.written = Written(lambda w: function(w, **self.parameters), shape, "the loss")
         self._lock = Lock()  # Games in several threads may share their losses.
 
-    def formula(self, row: dict[str, Any]) -> Formula:
+    def formula(self, row: dict[str, Any]) -> Function:
         with self._lock:
             for name, cell in row.items():
                 if cell.shape != self.parameters[name].shape:
                     raise InputError(f"{name} changes its shape")
                 assign(self.parameters[name], cell)
-            return read(self.expression, self.dim, "the loss")
+            return self.written.read()
 
-    def gives(self, row: dict[str, Any], traced: Formula) -> bool:
+    def gives(self, row: dict[str, Any], traced: Function) -> bool:
         """Whether it reads this row just as a call of the function did."""
         try:
             again = self.formula(row)
@@ -100,7 +99,7 @@ class ParametricTrace:
         return same and np.array_equal(again.parameters, traced.parameters)
 
 
-def parametric_trace(function: Any, row: dict[str, Any], shape: Shape, traced: Formula) -> ParametricTrace | None:
+def parametric_trace(function: Any, row: dict[str, Any], shape: Shape, traced: Function) -> ParametricTrace | None:
     """A fast way from a row to its formula, or None. It must give `traced` for `row`."""
     try:
         floats = all(np.asarray(cell).dtype == float for cell in row.values())
@@ -109,10 +108,11 @@ def parametric_trace(function: Any, row: dict[str, Any], shape: Shape, traced: F
         found = ParametricTrace(function, row, shape)
     except Exception:  # Whatever fails on parameters is left to a call on each row.
         return None
-    return found if found.gives(row, traced) and not _has_parameter_setting(found.expression) else None
+    nodes = found.written.expression, *found.written.constraints
+    return found if found.gives(row, traced) and not any(map(_has_parameter_setting, nodes)) else None
 
 
-def _has_parameter_setting(node: cp.Expression) -> bool:
+def _has_parameter_setting(node: Any) -> bool:
     """Whether a parameter is an atom's setting, such as an exponent, and not its argument."""
     settings = [item for item in atom_settings(node) if isinstance(item, cp.Expression)]
     return any(item.parameters() for item in settings) or any(

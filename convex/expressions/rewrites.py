@@ -14,6 +14,7 @@ from regretlab.convex.errors import InputError, NotConvexError
 from regretlab.convex.expressions.affine import SMALL, jacobian
 from regretlab.convex.expressions.atoms import takes_any_sign
 from regretlab.convex.expressions.quadratic import square_root
+from regretlab.convex.internals import constraint_like
 
 #: Gives an expression that means the same as the node, or None to keep the node.
 Rewrite = Callable[[Any], cp.Expression | None]
@@ -148,6 +149,19 @@ def rebuilt(node: Any, args: list[Any]) -> Any:
     if kind == "von_neumann_entr":  # A parameter in place of a constant hides that the matrix is symmetric.
         return node.copy([cp.symmetric_wrap(args[0])])
     return args[0][deepcopy(node.key)] if kind == "special_index" else node.copy(args)
+
+
+def copied(node: Any, copies: dict[int, Any], remake: Callable[[Any, list[Any]], Any] = rebuilt) -> Any:
+    """An expression or a constraint on new variables. `copies` holds, by id, what has been replaced so far."""
+    if id(node) not in copies:
+        args = [copied(arg, copies, remake) for arg in node.args]
+        if isinstance(node, cp.Variable):
+            copies[id(node)] = cp.Variable(node.shape, **node.attributes)
+        elif isinstance(node, cp.Constraint):
+            copies[id(node)] = constraint_like(node, args)
+        else:
+            copies[id(node)] = remake(node, args) if args else node
+    return copies[id(node)]
 
 
 def frozen_copy(node: Any, rewritten: Collection[str] = ()) -> Any:

@@ -21,9 +21,15 @@ def variable(dim: int) -> cp.Variable:
 
 @cache
 def shaped_variable(shape: Shape) -> cp.Expression:
-    """That w as a user's function sees it."""
+    """That w in a shape."""
     w = variable(prod(shape))
     return w if len(shape) == 1 else cp.reshape(w, shape, order="C")
+
+
+@cache
+def argument(shape: Shape) -> cp.Variable:
+    """What a user's function is called on. Unlike `shaped_variable` it is a variable, as `partial_optimize` needs."""
+    return variable(shape[0]) if len(shape) == 1 else cp.Variable(shape, name="w")
 
 
 def flat(w: cp.Expression) -> cp.Expression:
@@ -39,6 +45,7 @@ class Template:
 
     Attributes:
         plain: The same function of the same parameters, without the variables that only the DPP rules need.
+        inner: The inner variables of a lifted function, as one vector.
         compiled: Where the oracle keeps the template's cone data, with and without a quadratic objective.
     """
 
@@ -47,6 +54,7 @@ class Template:
     constraints: tuple[cp.Constraint, ...] = ()
     parameters: tuple[cp.Parameter, ...] = ()
     plain: "Template | None" = None
+    inner: cp.Variable | None = None
     compiled: dict[bool, Any] = field(default_factory=dict, repr=False)
 
     @cached_property
@@ -70,11 +78,13 @@ class Instances(NamedTuple):
     Attributes:
         values: (copies, numbers). A row holds one copy's parameters in turn, each flattened by column.
         weights: (copies,).
+        lifted: The `Lifted` function of each copy, if the template is of that kind.
     """
 
     template: Template
     values: Array
     weights: Array | tuple[float]
+    lifted: tuple[Any, ...] = ()
 
 
 def merge(instances: Iterable[Instances]) -> list[Instances]:
@@ -88,4 +98,4 @@ def merge(instances: Iterable[Instances]) -> list[Instances]:
 def _joined(group: list[Instances]) -> Instances:
     values = np.concatenate([found.values for found in group])
     weights = np.concatenate([found.weights for found in group])
-    return Instances(group[0].template, values, weights)
+    return Instances(group[0].template, values, weights, tuple(each for found in group for each in found.lifted))

@@ -7,9 +7,9 @@ parameters afterwards, and all expressions of one structure share a template and
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -21,17 +21,36 @@ from regretlab.convex.expressions.affine import AFFINE
 from regretlab.convex.expressions.agreement import require_agreement
 from regretlab.convex.expressions.atoms import KNOWN, kind_of
 from regretlab.convex.expressions.formula import PRODUCTS, Formula, Structure
-from regretlab.convex.expressions.rewrites import REWRITES, excesses, matrix, number, snapshot
+from regretlab.convex.expressions.rewrites import REWRITES, copied, excesses, matrix, number, snapshot
 from regretlab.convex.expressions.tape import Step
-from regretlab.convex.expressions.template import shaped_variable, variable
+from regretlab.convex.expressions.template import argument, shaped_variable, variable
 from regretlab.convex.internals import atom_settings
 from regretlab.convex.shapes import Shape, described
 
 # Atoms whose constant arguments may become parameters. Any other constant is part of the structure.
 _TAKE_PARAMETERS = PRODUCTS | {"AddExpression", "Hstack", "Vstack", "maximum", "minimum", "kl_div", "rel_entr"}
-_NOT_CONVEX = (
+NOT_CONVEX = (
     "is not convex by CVXPY's DCP rules; rewrite it with convex atoms, or give its value and subgradient to BlackBox"
 )
+
+
+class NotPlainError(InputError):
+    """An expression has inner variables or constraints, so it is not one formula of w."""
+
+
+class StandIns(NamedTuple):
+    """What a user's variables are read as.
+
+    Attributes:
+        pieces: By each variable's id, an expression of `variable(dim)`.
+        signs: The sign that those promise for each coordinate, or 0.
+    """
+
+    pieces: dict[int, cp.Expression]
+    signs: Any = 0
+
+
+_NONE = StandIns({})
 
 
 class _Reader:
@@ -43,8 +62,8 @@ class _Reader:
         curved: The slots of the steps that are not affine.
     """
 
-    def __init__(self, w: cp.Variable) -> None:
-        self.w = w
+    def __init__(self, w: cp.Variable, stand_ins: StandIns) -> None:
+        self.w, self.pieces = w, stand_ins.pieces
         self.steps = [Step(w)]
         self.key: list[Hashable] = []
         self.numbers: list[Array] = []
@@ -59,9 +78,11 @@ class _Reader:
         known = self.seen.get(id(node))
         if known is None:
             if isinstance(node, cp.Variable):
-                raise InputError("uses a CVXPY variable other than w")
+                if id(node) not in self.pieces:
+                    raise NotPlainError("uses a CVXPY variable other than w")
+                return self.visit(self.pieces[id(node)])
             if not isinstance(node, cp.Expression):
-                raise InputError("holds a constraint; give that to ConvexSet")
+                raise NotPlainError("holds a constraint; give that to ConvexSet")
             known = self.seen[id(node)] = node, self._record(node)
         return known[1]
 
@@ -135,7 +156,7 @@ def _refusal(node: cp.Expression) -> InputError:
     """The error for an atom that has no rule."""
     if node.is_convex() or node.is_concave():
         return InputError(f"uses {type(node).__name__}, which cannot be evaluated exactly; give it to BlackBox")
-    return NotConvexError(_NOT_CONVEX)
+    return NotConvexError(NOT_CONVEX)
 
 
 def _sign(value: Any) -> int:
@@ -175,6 +196,7 @@ class _Reading:
     numbers: list[Any] = field(compare=False)
     scale: float = field(compare=False)
     expression: cp.Expression = field(compare=False)
+    stand_ins: StandIns = field(compare=False)
 
     def formula(self, structure: Structure) -> Formula:
         parameters = np.concatenate([value.T for value in self.numbers] or [np.empty(0)], axis=None)
@@ -186,8 +208,11 @@ def _structure(first: _Reading) -> Structure:
     """The structure of the first reading with this key, once it is known to agree with that expression."""
     structure = Structure(first.dim, first.steps)
     if not structure.convex:
-        raise NotConvexError(_NOT_CONVEX)
-    require_agreement(first.formula(structure), first.expression)
+        raise NotConvexError(NOT_CONVEX)
+    expression, (pieces, signs), w = first.expression, first.stand_ins, variable(first.dim)
+    if pieces:
+        expression = copied(expression, {id(w): w} | pieces)
+    require_agreement(first.formula(structure), expression, signs)
     return structure
 
 
@@ -218,33 +243,56 @@ def reading(name: str) -> Iterator[None]:
         raise InputError(f"{name} uses an atom that cannot be compiled: {' '.join(str(error).split())}") from error
 
 
-def read(expression: Any, dim: int, name: str) -> Formula:
+def read(expression: Any, dim: int, name: str, stand_ins: StandIns = _NONE) -> Formula:
     """The formula of a convex expression of `variable(dim)`, of any shape."""
     try:
-        return _read(expression, dim)
+        return _read(expression, dim, stand_ins)
     except (ValueError, NotImplementedError):
         with reading(name):  # Entered only now, as it would slow every row.
             raise
 
 
-def _read(expression: Any, dim: int) -> Formula:
-    reader = _Reader(variable(dim))
+def _read(expression: Any, dim: int, stand_ins: StandIns) -> Formula:
+    reader = _Reader(variable(dim), stand_ins)
     if reader.visit(expression) is None:
-        return _read(_constant_function(number(expression), reader.w), dim)
+        return _read(_constant_function(number(expression), reader.w), dim, _NONE)
     scale = reader.take_scale()
-    found = _Reading(tuple(reader.key), dim, reader.steps, reader.numbers, scale, expression)
+    found = _Reading(tuple(reader.key), dim, reader.steps, reader.numbers, scale, expression, stand_ins)
     return found.formula(_structure(found))
 
 
-def trace(function: Callable[[Any], Any], shape: Shape, name: str) -> Formula:
-    """The formula of a user's scalar function of w."""
-    w = shaped_variable(shape)
+def read_shaped(expression: Any, shape: Shape, name: str) -> Formula:
+    """The formula of a convex expression of `argument(shape)`."""
+    dim, stand_ins = _flattening(shape)
+    return read(expression, dim, name, stand_ins)
+
+
+@cache
+def _flattening(shape: Shape) -> tuple[int, StandIns]:
+    w = argument(shape)
+    return w.size, StandIns({id(w): shaped_variable(shape)}) if shape[1:] else _NONE
+
+
+def called(function: Callable[[Any], Any], shape: Shape, name: str) -> Any:
+    """What a user's function returns for `argument(shape)`."""
     try:
-        expression = function(w)
-        if not isinstance(expression, cp.Expression):
-            expression = cp.Constant(float(expression))
+        return function(argument(shape))
     except Exception as error:
         raise InputError(f"{name} failed on a CVXPY variable of {described(shape)}: {error}") from error
-    if expression.size != 1:
-        raise InputError(f"{name} must be a scalar, but has shape {expression.shape}")
-    return read(cp.sum(expression) if expression.shape else expression, w.size, name)
+
+
+def scalar(given: Any, name: str) -> cp.Expression:
+    """A number, or an expression with one entry, as an expression with no axes."""
+    if not isinstance(given, cp.Expression):
+        try:
+            return cp.Constant(float(given))
+        except (TypeError, ValueError):
+            raise InputError(f"{name} must be a CVXPY expression, but is a {type(given).__name__}") from None
+    if given.size != 1:
+        raise InputError(f"{name} must be a scalar, but has shape {given.shape}")
+    return cp.sum(given) if given.shape else given
+
+
+def trace(function: Callable[[Any], Any], shape: Shape, name: str) -> Formula:
+    """The formula of a user's scalar function of w alone."""
+    return read_shaped(scalar(called(function, shape, name), name), shape, name)

@@ -12,10 +12,11 @@ import scipy.sparse as sp
 
 from regretlab.convex.arrays import Array, count, floats, frozen, positive, require_finite, require_present
 from regretlab.convex.errors import InputError
-from regretlab.convex.expressions.formula import Formula
+from regretlab.convex.expressions.functions import Function, read_function
+from regretlab.convex.expressions.lifted import Lifted
 from regretlab.convex.expressions.parametric import ParametricTrace, parametric_trace
 from regretlab.convex.expressions.template import Instances, merge
-from regretlab.convex.expressions.tracing import Traces, trace
+from regretlab.convex.expressions.tracing import Traces
 from regretlab.convex.lipschitz import lipschitz
 from regretlab.convex.losses.base import Losses
 from regretlab.convex.norms import L2_NORM, Norm
@@ -68,7 +69,7 @@ class ExpressionSource(_Source):
     columns: dict[str, Any]
     _last: tuple[Any, float] = field(default=(None, inf), init=False)
 
-    def formula(self, row: int, dim: int) -> Formula:
+    def formula(self, row: int, dim: int) -> Function:
         known = self._traces.known
         if (row, dim) not in known:
             known[row, dim] = self._trace(self._row(row), dim)
@@ -81,7 +82,7 @@ class ExpressionSource(_Source):
                     known[later, dim] = shortcut.formula(data) if shortcut else self._trace(data, dim)
         return known[row, dim]
 
-    def _shortcut(self, row: int, traced: Formula) -> ParametricTrace | None:
+    def _shortcut(self, row: int, traced: Function) -> ParametricTrace | None:
         """The last run's parametric trace if it still agrees with the function, or else a new one."""
         known, data = self._traces.known, self._row(row)
         if not (last := known.get("parametric")) or not last.gives(data, traced):
@@ -95,14 +96,17 @@ class ExpressionSource(_Source):
     def _row(self, row: int) -> dict[str, Any]:
         return {name: _cell(column, row) for name, column in self.columns.items()}
 
-    def _trace(self, data: dict[str, Any], dim: int) -> Formula:
-        return trace(lambda w: self.function(w, **data), self.shape or (dim,), "the loss")
+    def _trace(self, data: dict[str, Any], dim: int) -> Function:
+        return read_function(lambda w: self.function(w, **data), self.shape or (dim,), "the loss")
 
     def value(self, row: int, w: Array) -> float:
         # A round asks for the value at its answer twice: to certify it, and for the forward regret.
         asked, last = (row, w.tobytes()), self._last
         if last[0] != asked:
-            last = self._last = asked, self.formula(row, len(w)).value(w)
+            formula = self.formula(row, len(w))
+            if isinstance(formula, Lifted):  # It remembers for itself, and only what it has solved for.
+                return formula.value(w)
+            last = self._last = asked, formula.value(w)
         return last[1]
 
     def subgradient(self, row: int, w: Array) -> Array:
@@ -203,7 +207,8 @@ class Custom(Selected):
     """One loss `function(w, **row)` for each row of the given arrays.
 
     Args:
-        function: Returns a DCP-convex scalar. It sees w as a CVXPY variable and the row as NumPy data.
+        function: Returns a DCP-convex scalar, or that and a list of constraints. It sees w as a CVXPY variable and
+            the row as NumPy data. Any other CVXPY variables are minimised out, separately in each round.
             It is called once a row, up to 64 rows ahead of play, so it must not read anything that changes.
         lipschitz: L in the game's norm. `verify` tests it against the run. Left out, it is derived where
             the atoms allow.
@@ -219,7 +224,7 @@ class Custom(Selected):
 
     def __init__(
         self,
-        function: Callable[..., cp.Expression],
+        function: Callable[..., cp.Expression | tuple[cp.Expression, Any]],
         /,
         *,
         lipschitz: float | None = None,

@@ -16,6 +16,7 @@ from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.parts import Part, cached, drop_closed_forms, is_built_in, overridden, require_defined_by_form
 from regretlab.convex.sets.description import Description, Reading, read_constraints
 from regretlab.convex.sets.kernel import SetKernel
+from regretlab.convex.sets.lifted import LiftedDescription
 from regretlab.convex.shapes import Shape, as_shape, flattened
 
 _CLOSED_FORMS = ("violation", "_within", "describe", "kernel")
@@ -85,7 +86,7 @@ class Set(Part, ABC):
 
         return linear_minimiser(self, g)
 
-    def describe(self) -> Description:
+    def describe(self) -> Description | LiftedDescription:
         """The constraints as functions that can be evaluated."""
         return self._read_constraints().description
 

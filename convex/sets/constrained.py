@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike
 
 from regretlab.convex.arrays import finite, floats, frozen, positive
 from regretlab.convex.errors import InputError
+from regretlab.convex.expressions.rewrites import copied
 from regretlab.convex.expressions.template import flat, variable
 from regretlab.convex.parts import cached, require_unchanged
 from regretlab.convex.sets.base import Set
 from regretlab.convex.sets.description import Description, Reading, read_constraints
+from regretlab.convex.sets.lifted import LiftedDescription
 from regretlab.convex.shapes import Shape, described, flat_rows
 
 
@@ -38,7 +40,7 @@ class Polytope(Set):
 
 
 class ConvexSet(Set):
-    """The points that satisfy `function(w)`, a list of CVXPY constraints on w alone.
+    """The points that satisfy `function(w)`, a list of CVXPY constraints, for some values of any other variables.
 
     Args:
         dim: The size of w, or its shape.
@@ -63,9 +65,9 @@ class ConvexSet(Set):
 
     def constraints(self, w: cp.Variable) -> list[cp.Constraint]:
         replaced = {id(variable(self.dim)): flat(w)}
-        return [constraint.tree_copy(replaced) for constraint in self._read_function().constraints]
+        return [copied(constraint, replaced) for constraint in self._read_function().constraints]
 
-    def describe(self) -> Description:
+    def describe(self) -> Description | LiftedDescription:
         return self._read_function().description
 
     @cached

@@ -10,11 +10,12 @@ import numpy as np
 from regretlab.convex.arrays import Array, frozen
 from regretlab.convex.errors import InputError, NotConvexError
 from regretlab.convex.expressions.formula import Formula
-from regretlab.convex.expressions.rewrites import excesses, snapshot
-from regretlab.convex.expressions.template import shaped_variable
-from regretlab.convex.expressions.tracing import read, reading
+from regretlab.convex.expressions.rewrites import copied, excesses, snapshot
+from regretlab.convex.expressions.template import argument, shaped_variable
+from regretlab.convex.expressions.tracing import called, read, reading
 from regretlab.convex.jit import jit
-from regretlab.convex.shapes import Shape, described
+from regretlab.convex.sets.lifted import LiftedDescription, lifted_description
+from regretlab.convex.shapes import Shape
 from regretlab.convex.vectors import moments
 
 _THROUGH_ORIGIN = 1e-6  # A plane whose offset is below this share of its other terms has no length of its own.
@@ -128,22 +129,24 @@ class Reading(NamedTuple):
     """
 
     constraints: list[cp.Constraint]
-    description: Description
+    description: Description | LiftedDescription
 
 
 def read_constraints(function: Callable[[Any], Any], shape: Shape) -> Reading:
-    """Call the function, and refuse anything but convex constraints on w."""
-    w = shaped_variable(shape)
-    try:
-        given = function(w)
-    except Exception as error:
-        raise InputError(f"the set's function failed on a CVXPY variable of {described(shape)}: {error}") from error
+    """Call the function, and refuse anything but convex constraints."""
+    w, given = argument(shape), called(function, shape, "the set's function")
     written = list(given) if isinstance(given, Iterable) else [given]
+    for place, constraint in enumerate(written):
+        if not isinstance(constraint, cp.Constraint):
+            raise InputError(f"the set's constraint {place} is a {type(constraint).__name__}, not a CVXPY constraint")
+    if any(each is not w for constraint in written for each in constraint.variables()):
+        lifted = lifted_description(written, w)
+        return Reading(lifted.constraints(), lifted)
+    if shape[1:]:
+        written = [copied(constraint, {id(w): shaped_variable(shape)}) for constraint in written]
     exact = []
     for place, constraint in enumerate(written):
         with reading(f"the set's constraint {place}"):
-            if not isinstance(constraint, cp.Constraint):
-                raise InputError(f"is a {type(constraint).__name__}, not a CVXPY constraint")
             exact.append(snapshot(constraint))
             if not exact[-1].is_dcp():
                 raise NotConvexError("is not convex by CVXPY's DCP rules")

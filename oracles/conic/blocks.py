@@ -52,11 +52,13 @@ class Block:
     Attributes:
         own: How many auxiliary variables CVXPY added.
         parameters: How many numbers the template takes. The source after the last of them is the constant 1.
+        inner: Which of its own variables are the template's inner ones.
     """
 
     own: int
     rows: int
     parameters: int
+    inner: slice
     cones: Cones
     A: Entries
     b: Entries
@@ -106,7 +108,7 @@ def compile_block(template: Template, quadratic: bool) -> Block:
 def _compile(template: Template, quadratic: bool) -> Block:
     # SCS needs a constraint, and CVXPY builds its tensors only if there is a parameter. The filler gives both, and
     # its row and column are dropped below. The zero term keeps w in the program.
-    w, filler = variable(template.dim), cp.Variable()
+    w, inner, filler = variable(template.dim), template.inner, cp.Variable()
     objective = cp.Minimize(template.objective + np.zeros(template.dim) @ w)
     try:
         program = cone_tensors(cp.Problem(objective, [*template.constraints, filler == cp.Parameter()]), quadratic)
@@ -134,6 +136,7 @@ def _compile(template: Template, quadratic: bool) -> Block:
         own=len(own_columns),
         rows=program.rows - 1,
         parameters=sum(parameter.size for parameter in template.parameters),
+        inner=slice(0) if inner is None else slice(start := place[program.variables[inner.id]], start + inner.size),
         cones=_cones(program.dims),
         A=rows._replace(coefficient=-rows.coefficient).where(in_A),
         b=rows.where(in_b),

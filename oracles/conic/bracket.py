@@ -8,6 +8,7 @@ import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.oracles.accuracy import EXACT, PROMISED, ROUNDING, enough, finest, strength, unit
+from regretlab.oracles.conic.lifting import LiftedValues
 from regretlab.oracles.subproblem import Subproblem
 
 _NOISIEST = 64  # How much larger than the objective's terms those of its lower bound may reasonably be.
@@ -17,12 +18,13 @@ _CANCELLING = 1e-4  # The share of the terms under the kinks that counts toward 
 
 
 class Candidate(NamedTuple):
-    """A point of the set, R's gradient there, who found it, and its residual if that came with it."""
+    """A point of the set, R's gradient there, who found it, and its residual and lifted terms if those came with it."""
 
     point: Array
     mirror: Array
     solver: str
     residual: float | None = None
+    lifted: LiftedValues | None = None
 
 
 class Bracket:

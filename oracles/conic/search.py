@@ -5,6 +5,7 @@ Nearly every round ends with the first of all four.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from math import inf
 from time import perf_counter
 from typing import Any
@@ -20,6 +21,7 @@ from regretlab.oracles.accuracy import EXACT, ROUNDING
 from regretlab.oracles.closed_form import closed_part
 from regretlab.oracles.conic.bracket import Bracket, Candidate
 from regretlab.oracles.conic.certificate import REGULARIZER, REST, minorant
+from regretlab.oracles.conic.lifting import InnerPoints
 from regretlab.oracles.conic.solvers import SOLVERS, Program, Raw, Stop
 from regretlab.oracles.conic.stack import Stack
 from regretlab.oracles.conic.terms import Terms, arrange
@@ -36,6 +38,7 @@ _MOST_ZOOMS, _ZOOM_OUT = 5, 1e4  # How often the units may follow the answer, an
 _BELIEVED = 1e-6  # At a tolerance below this, a solver's claim of trouble counts as a failure.
 _SPARSE = 1e-7  # With an l1 penalty, a weight below this share of the largest is first tried as zero.
 _RETREATS = (1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1)  # Shares of the way back to the start, from outside a loss's domain.
+_FINER = 1e-3  # How much less error is asked for with inner variables, whose values then need no other solve.
 _SUSPICIOUS = 1e3  # A value that is this many roundings below the lower bound needs an explanation.
 
 
@@ -79,6 +82,7 @@ class Search:
         # in w, and it does so to first order. The other way is to make that slope vanish as well, which costs more.
         self.ways = (False,) if form.a or form.l2 else (False, True) if region.bounded else (True,)
         self.terms = self._arranged(self.ways[0], None)
+        self.lifted = any(term.lifted for term in self.terms.instances)
         # Separable data has no dual interior, but a sum of non-negative terms has an evident bound.
         nonnegative = not np.count_nonzero(problem.theta) and all(
             term.template.nonnegative for term in self.terms.instances
@@ -110,6 +114,9 @@ class Search:
         minorant = Minorant(self.closed_form, self._slope, headroom=bracket.value - self._offset + bracket.blur)
         residual = None if best.residual is None else best.residual + bracket.blur
         certificate = Certificate(best.point, best.mirror, bracket.gap, bracket.exact, minorant, residual)
+        if best.lifted is not None:
+            self.problem.ceiling = best.point.tobytes(), bracket.value
+            certificate = certificate._replace(lifted=best.lifted.accurate(bracket.gap))
         return Proposal(best.point, self.iterations, best.solver, certificate, self.certifying)
 
     def run(self, solver: str, *, others: bool = True, stops_at_ray: bool = True) -> None:
@@ -228,7 +235,7 @@ class Search:
             budget, tolerance = budget - raw.iterations, tolerance / 100
 
     def _first_tolerance(self, units: Units) -> float:
-        asked = self.delta / 2 or EXACT / 10 * min(units.cost, units.size or inf)
+        asked = self.delta / 2 or EXACT / 10 * min(units.cost, units.size or inf) * (_FINER if self.lifted else 1)
         return max(asked / units.cost, _TIGHTEST)
 
     def _tighten(self, program: Program, values: Array, units: Units, solver: str) -> None:
@@ -268,19 +275,24 @@ class Search:
             raw.y[stack.implied_by_positivity(values)] = 0.0
         lower, rounding, recovered, mirror = self._bound(stack, units, raw)
         self._latest = units.lengths * raw.x[stack.w]
-        for w in self._candidates(self._latest, units.lengths, recovered):
-            value = problem.value(w)
+        inner = InnerPoints(problem, stack, self.terms.instances, units.magnitudes * raw.x) if self.lifted else None
+        for point in self._candidates(self._latest, units.lengths, recovered, inner):
+            w, value, lifted = (point, problem.value(point), None) if inner is None else inner.evaluate(point)
             # The recovered point is exact where a solver's is only close, so it keeps a tie.
             if w is recovered and self.terms.closed.a:
                 if value < bracket.value:
                     residual = max(value - lower, 0.0) + rounding
-                    bracket.keep(Candidate(w, mirror, solver, residual if residual < inf else None), value)
+                    bracket.keep(Candidate(w, mirror, solver, residual if residual < inf else None, lifted), value)
             elif value < bracket.value - (bracket.rounding if bracket.best else 0):
                 nearby = mirror if self.terms.closed.a else None
-                bracket.keep(Candidate(w, problem.regularizer.mirror(w, nearby), solver), value)
+                bracket.keep(Candidate(w, problem.regularizer.mirror(w, nearby), solver, lifted=lifted), value)
             close = self.delta > _LOOSE * units.cost or bracket.value - bracket.lower <= self.delta / 2
             if self.delta and bracket.value < inf and close:
                 break
+            if inner is not None:  # Another point would not fit the inner ones, and so would cost more solves.
+                bracket.update()
+                if bracket.done:
+                    break
         if bracket.best is not None and bracket.best is not earlier:
             bracket.kinks = kink_size(stack, values, bracket.best.point)
         if bracket.lower - bracket.value > _SUSPICIOUS * (bracket.rounding + bracket.blur):
@@ -305,23 +317,27 @@ class Search:
                 self._slope, self._offset = slopes[REST], offset - ROUNDING * size
         return lower, rounding, closed.point, closed.mirror
 
-    def _candidates(self, primal: Array, lengths: Array, recovered: Array | None) -> Iterator[Array]:
+    def _candidates(
+        self, primal: Array, lengths: Array, recovered: Array | None, inner: InnerPoints | None
+    ) -> Iterator[Array]:
         """Feasible points. The closed-form minimiser that the dual answer implies is given as that very array."""
-        domain, part, points = self.problem.domain, self.terms.closed, [primal]
+        part, points = self.terms.closed, [primal]
+        onto_set = partial(nearest_point, self.problem.domain) if inner is None else inner.onto_set
         if recovered is not None and part.a + part.l2 > 0:
             if part.l1:
                 points = [np.where(recovered == 0, 0.0, primal)]
             # A barrier's weights must be right in log-space, which only the dual answer gives.
-            points = [recovered] if self.logarithmic else [*points, recovered] if self.delta else [recovered, *points]
+            primal_first = self.delta or self.lifted
+            points = [recovered] if self.logarithmic else [*points, recovered] if primal_first else [recovered, *points]
         elif self.problem.b * self.problem.penalty.l1:
             sizes = abs(primal) / lengths
             points = [np.where(sizes <= cut * sizes.max(initial=1), 0.0, primal) for cut in (_SPARSE, 0)]
         for point in points:
-            w = point if point is recovered and self.simple else nearest_point(domain, point, self.barrier)
-            if w is not None or (w := nearest_point(domain, primal)) is not None:
+            w = point if point is recovered and self.simple else onto_set(point, self.barrier)
+            if w is not None or (w := onto_set(primal)) is not None:
                 yield w
         # Rounding can leave a point just outside a function's domain.
-        if self.bracket.value == inf and self.start is not None and (w := nearest_point(domain, primal)) is not None:
+        if self.bracket.value == inf and self.start is not None and (w := onto_set(primal)) is not None:
             for share in _RETREATS:
                 yield w + share * (self.start - w)
 

@@ -132,6 +132,11 @@ class Stack:
         _products(entries.coefficient, entries.parameter, entries.weight, np.concatenate(numbers, axis=None), values)
         return values
 
+    def inner_points(self, group: int, x: Array) -> Array:
+        """The inner variables of each of a group's copies, as rows, out of a value for each column."""
+        block, copies, _, column, _ = self._groups[group]
+        return x[column : column + copies * block.own].reshape(copies, block.own)[:, block.inner]
+
     def implied_by_positivity(self, values: Array) -> Array:
         """Which rows are inequalities that w >= 0 already implies: b >= 0, and only terms in w, with A <= 0."""
         A, b = self.spans.A, self.spans.b

@@ -6,9 +6,11 @@ from typing import NamedTuple
 import cvxpy as cp
 import numpy as np
 
+from regretlab.convex.expressions.lifted import Lifted
 from regretlab.convex.expressions.template import Instances, Template, merge, norms
-from regretlab.convex.parts import cached
-from regretlab.convex.sets import Set
+from regretlab.convex.parts import behaves_as, cached
+from regretlab.convex.sets import Set, SimpleSet
+from regretlab.convex.sets.lifted import LiftedDescription
 from regretlab.oracles.closed_form import ClosedForm
 from regretlab.oracles.conic.blocks import compile_block
 from regretlab.oracles.conic.solvers import SOLVERS, Program
@@ -63,7 +65,16 @@ def arrange(problem: Subproblem, closed_form: ClosedForm, *, whole: bool, dualis
 
 
 @cached
+def indicator_of(domain: Set) -> Lifted | None:
+    """The function that is zero on the set and infinite outside it, if the set has inner variables."""
+    described = None if behaves_as(domain, SimpleSet) else domain.describe()
+    return described.indicator if isinstance(described, LiftedDescription) else None
+
+
+@cached
 def _constraints(domain: Set) -> Instances:
+    if (indicator := indicator_of(domain)) is not None:
+        return indicator.instances(1.0)
     # SCS refuses a program with no constraint.
     constraints = domain.cone_constraints() or [cp.Variable() == 0]
     return Instances(Template(domain.dim, constraints=tuple(constraints)), _NOTHING, np.ones(1))
@@ -87,4 +98,5 @@ def _padded(found: Instances) -> Instances:
     # Repeats share a loss's weight. A zero row or weight would leave a cone with no interior.
     weights = np.array(found.weights)
     weights[:spare] /= 2
-    return Instances(found.template, np.vstack([found.values, found.values[:spare]]), np.r_[weights, weights[:spare]])
+    values = np.vstack([found.values, found.values[:spare]])
+    return found._replace(values=values, weights=np.r_[weights, weights[:spare]])

@@ -30,7 +30,11 @@ CASES = [
     (rl.InputError, "round 1.*overflows", lambda: iol(Linear([1e200, 0]))),
     (rl.InputError, "not 0.0$", lambda: iol(eta=np.log)),
     (rl.RegretlabError, "round 1.*unbounded", unbounded_barrier),
-    (rl.InputError, "holds a constraint", lambda: iol([lambda w: cp.transforms.indicator([w <= 1])])),
+    (
+        rl.InputError,
+        "holds a constraint",
+        lambda: rl.Regularizer(lambda w: cp.transforms.indicator([w <= 1])).value(np.ones(2)),
+    ),
     (rl.InputError, r"X\[1, 0\] is nan", lambda: Squared([[1, 2], [np.nan, 3]], [1, 2])),
     (rl.InputError, r"y\[1\] is inf", lambda: Squared(np.eye(2), [1, np.inf])),
     (rl.InputError, r"x\[0, 1\] is inf", lambda: Custom(lambda w, x: x @ w, x=[[1, np.inf]])),
@@ -50,7 +54,6 @@ CASES = [
     (rl.EmptySetError, "empty", lambda: iol(domain=rl.Polytope([[1, 0], [-1, 0]], [0, -1]))),
     (rl.EmptySetError, "empty", lambda: iol(domain=rl.ConvexSet(2, lambda w: [cp.norm(w) <= 1, w[0] >= 2]))),
     (rl.NotConvexError, "constraint 0", lambda: rl.ConvexSet(2, lambda w: [cp.norm(w) >= 1])),
-    (rl.InputError, "other than w", lambda: rl.ConvexSet(2, lambda w: [w <= cp.Variable()])),
     (rl.InputError, "start is outside", lambda: iol(start=[1, 1])),
     (rl.InputError, "start has size 1", lambda: iol(start=[0])),
     (
