@@ -6,12 +6,11 @@ from dataclasses import replace
 from math import isqrt
 from typing import Self
 
-from regretlab.algorithms.learner import Learner, known
-from regretlab.algorithms.round import Feedback, Round
+from regretlab.algorithms.learner import Foresight, Learner, known
+from regretlab.algorithms.round import Feedback, Posed, Round
 from regretlab.convex.arrays import Array, count
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Averaged
-from regretlab.oracles.subproblem import Subproblem
 
 
 class Batched(Learner):
@@ -31,10 +30,11 @@ class Batched(Learner):
         super().__init__(learner.domain, regularizer=learner.regularizer, penalty=learner.penalty)
         self.learner, self.size = learner, 0 if size is None else count(size, "size")
 
-    def prepared(self, rounds: int | None, lipschitz: Callable[[], float]) -> Self:
+    def prepared(self, game: Foresight) -> Self:
         batched = copy.copy(self)
-        batched.size = self.size or isqrt(int(known(rounds, "the number of rounds", "size")))
-        batched.learner = self.learner.prepared(rounds and max(rounds // batched.size, 1), lipschitz)
+        batched.size = self.size or isqrt(int(known(game.rounds, "the number of rounds", "size")))
+        batches = game.rounds and max(game.rounds // batched.size, 1)
+        batched.learner = self.learner.prepared(replace(game, rounds=batches))
         batched.start = batched.learner.start
         return batched
 
@@ -49,7 +49,7 @@ class Batched(Learner):
         batched.learner = change(self.learner)
         return batched
 
-    def pose(self, round: Round) -> Subproblem | Array | None:
+    def pose(self, round: Round) -> Posed:
         if round.t % self.size:
             return None
         means = Averaged(round.history, self.size)

@@ -1,11 +1,10 @@
 """A randomised learner for a finite set, where nothing need be convex."""
 
-from collections.abc import Callable
 from math import log
 
 import numpy as np
 
-from regretlab.algorithms.learner import Learner, tuned_eta
+from regretlab.algorithms.learner import Foresight, Learner, tuned_eta
 from regretlab.algorithms.round import Round
 from regretlab.convex.arrays import Array, count
 from regretlab.convex.errors import InputError
@@ -41,8 +40,9 @@ class RandomizedHedge(Learner):
     def first_point(self) -> Array:
         return self._draw(0, np.zeros(len(self.domain.points)))
 
-    def default_rate(self, rounds: int | None, lipschitz: Callable[[], float]) -> Schedule:
-        return tuned_eta(4 * log(len(self.domain.points)), rounds, lambda: lipschitz() * self.domain.diameter())
+    def default_rate(self, game: Foresight) -> Schedule:
+        points, norm = self.domain.points, self.regularizer.norm
+        return tuned_eta(4 * log(len(points)), game.rounds, lambda: game.lipschitz(norm) * self.domain.diameter())
 
     def pose(self, round: Round) -> Array:
         values = np.array([round.loss.value(point) for point in self.domain.points])

@@ -1,12 +1,11 @@
 """The learners that follow a leader: FTL, FTRL and RDA."""
 
-from collections.abc import Callable
 from math import inf, sqrt
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from regretlab.algorithms.learner import known
+from regretlab.algorithms.learner import Foresight, known
 from regretlab.algorithms.rule import Coefficients, Rule
 from regretlab.convex.errors import InputError
 from regretlab.convex.penalties import BasePenalty
@@ -37,7 +36,7 @@ class FTL(Rule):
     def coefficients(self, t: Any, rate: Any) -> Coefficients:
         return Coefficients(b=t, weight=1.0, scale=1.0)
 
-    def default_rate(self, rounds: int | None, lipschitz: Callable[[], float]) -> None:
+    def default_rate(self, game: Foresight) -> None:
         return None
 
     def recorded_rate(self, t: int) -> float:
@@ -118,10 +117,10 @@ class RDA(Rule):
     def coefficients(self, t: Any, rate: Any) -> Coefficients:
         return Coefficients(p=1.0, q=1.0, a=rate, b=t)
 
-    def default_rate(self, rounds: int | None, lipschitz: Callable[[], float]) -> Schedule:
+    def default_rate(self, game: Foresight) -> Schedule:
         highest = known(
             self.regularizer.maximum(bounding_set(self.domain)), "the regularizer's range on the set", "beta"
         )
         H = highest - minimum(self.domain, self.regularizer)
-        L = known(lipschitz(), "the losses' Lipschitz constant", "beta")
+        L = known(game.lipschitz(self.regularizer.norm), "the losses' Lipschitz constant", "beta")
         return Schedule(Power(L / sqrt(H) if L > 0 and 1e-12 * abs(highest) < H else 1.0, 0.5), "beta")

@@ -3,16 +3,19 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from math import inf, nan, sqrt
 from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regretlab.algorithms.round import Round, Shown
+from regretlab.algorithms.round import Posed, Round, Shown
 from regretlab.algorithms.start import default_start
 from regretlab.convex.arrays import Array, finite, floats, typed
 from regretlab.convex.errors import InputError, UnknownConstantError
+from regretlab.convex.losses import Losses
+from regretlab.convex.norms import Norm
 from regretlab.convex.parts import behaves_as
 from regretlab.convex.penalties import NO_PENALTY, BasePenalty
 from regretlab.convex.regularizers import Barrier, BaseRegularizer, Euclidean, Mahalanobis
@@ -21,10 +24,33 @@ from regretlab.convex.sets import FiniteSet, Set
 from regretlab.convex.shapes import described, flattened
 from regretlab.oracles.bounding import bounding_set
 from regretlab.oracles.projection import nearest_point
-from regretlab.oracles.subproblem import Subproblem
 
 CLOSE = 1e-9  # A start that is outside its set by this share is projected, as its last digits were probably cut.
 _BOX_MARGIN = 1e-7  # A bounding box reaches beyond its set by less than this share of the set's size.
+
+
+@dataclass(frozen=True)
+class Foresight:
+    """What a learner's defaults may know of its game. The constants are found only if they are asked for.
+
+    Attributes:
+        rounds: T, or None in a stream.
+        lipschitz: L for points measured in a norm, or infinity.
+        exp_concavity: The losses' alpha, or 0.
+    """
+
+    rounds: int | None = None
+    lipschitz: Callable[[Norm], float] = lambda norm: inf
+    exp_concavity: Callable[[], float] = lambda: 0.0
+
+    @classmethod
+    def of(cls, losses: Losses, domain: Set) -> Self:
+        """For these losses on this set."""
+        return cls(
+            len(losses),
+            lambda norm: float(losses.lipschitz(bounding_set(domain), norm).max()),
+            lambda: float(losses.exp_concavity(bounding_set(domain)).min()),
+        )
 
 
 class NoRate:
@@ -81,18 +107,18 @@ class Learner(ABC):
             raise InputError(f"{regularizer!r} needs a set with no negative coordinate, such as a Simplex")
 
     @abstractmethod
-    def pose(self, round: Round) -> Subproblem | Array | None:
-        """The subproblem whose answer is w_{t+1}; or that point itself; or None to stay."""
+    def pose(self, round: Round) -> Posed:
+        """The subproblem whose answer is w_{t+1}; or a `Mix` with that answer; or the point itself; or None to stay."""
 
-    def prepared(self, rounds: int | None, lipschitz: Callable[[], float]) -> Self:
-        """A copy with every default filled in, for a game of this length against losses with this L."""
+    def prepared(self, game: Foresight) -> Self:
+        """A copy with every default filled in, for this game."""
         self.require_playable()
         learner = copy.copy(self)
         learner.start = self.first_point() if self.start is None else self.start
         if isinstance(self.rate, Schedule):
             learner.rate = self.rate.afresh()
         elif not self.rate:
-            learner.rate = learner.default_rate(rounds, lipschitz) or self.rate
+            learner.rate = learner.default_rate(game) or self.rate
         return learner
 
     def require_playable(self) -> None:
@@ -100,7 +126,7 @@ class Learner(ABC):
         for part in (self.domain, self.regularizer, self.penalty):
             part.require_one_definition()
 
-    def default_rate(self, rounds: int | None, lipschitz: Callable[[], float]) -> Schedule | None:
+    def default_rate(self, game: Foresight) -> Schedule | None:
         """The rate to use if none was given."""
         return None
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import brentq, nnls
 
+from regretlab.algorithms.learner import Foresight
 from regretlab.algorithms.mirror import MirrorDescent, MixedBregmanFTRL
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError, NoSubgradientError, UnboundedError
@@ -56,7 +57,7 @@ def potential_form(learner: MirrorDescent | MixedBregmanFTRL, losses: Any) -> Po
         raise InputError(f"a potential form needs MirrorDescent or MixedBregmanFTRL on a Simplex, not {learner!r}")
     simplex, F, sequence = learner.domain, learner.regularizer, playable(losses, learner.domain.shape)
     T = len(sequence)
-    eta = learner.prepared(T, lambda: float(sequence.lipschitz(simplex, F.norm).max())).rate
+    eta = learner.prepared(Foresight.of(sequence, simplex)).rate
     thetas, lambdas, iterates = np.zeros((T + 1, simplex.dim)), np.zeros(T + 1), np.zeros((T + 1, simplex.dim))
     intermediates = np.zeros((T, simplex.dim)) if learner.two_step else None
     if learner.start is not None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,18 @@ from regretlab.oracles.subproblem import Subproblem
 
 #: How much of a loss is shown: all of it, its value and subgradient at the point played, or that value alone.
 Shown: TypeAlias = Literal["loss", "gradient", "value"]
+
+
+class Mix(NamedTuple):
+    """The next point is `share` times the subproblem's answer, plus 1 - share times `rest`, a point of the set."""
+
+    problem: Subproblem
+    share: float
+    rest: Array
+
+
+#: What `pose` returns.
+Posed: TypeAlias = Subproblem | Mix | Array | None
 
 
 class Feedback:
@@ -72,6 +84,7 @@ class Round:
         feedback: What the game shows of the loss. The properties below read it.
         solve: `solve(subproblem)` has the game's oracle solve one more subproblem, and returns its `point`, `gap` and
             so on. The record keeps the round's largest gap and all of its iterations.
+        gap, residual: Those of the last update, for a learner that allows for its oracle's errors.
     """
 
     t: int
@@ -80,6 +93,8 @@ class Round:
     state: dict[str, Any]
     feedback: Feedback
     solve: Solve
+    gap: float = 0.0
+    residual: float = 0.0
 
     @property
     def value(self) -> float:

@@ -1,12 +1,11 @@
 """Learners that are only their coefficients. The oracles, the compiled loop and `worst_case` all read these."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from regretlab.algorithms.learner import Learner, tuned_eta
+from regretlab.algorithms.learner import Foresight, Learner, tuned_eta
 from regretlab.algorithms.round import Round
 from regretlab.convex.arrays import Array, one_of
 from regretlab.convex.errors import InputError
@@ -97,14 +96,15 @@ class Rule(Learner):
             )
         return problem
 
-    def default_rate(self, rounds: int | None, lipschitz: Callable[[], float]) -> Schedule | None:
-        return tuned_eta(self.regularizer.farthest(bounding_set(self.domain), self.start), rounds, lipschitz)
+    def default_rate(self, game: Foresight) -> Schedule | None:
+        R = self.regularizer
+        return tuned_eta(R.farthest(bounding_set(self.domain), self.start), game.rounds, lambda: game.lipschitz(R.norm))
 
-    def prepared(self, rounds: int | None, lipschitz: Callable[[], float]) -> Self:
+    def prepared(self, game: Foresight) -> Self:
         one_of(self.memory, ("none", "last", "all"), "memory")
         if isinstance(self.domain, FiniteSet):
             raise InputError(f"{type(self).__name__} needs a convex set; on a FiniteSet play RandomizedHedge")
-        learner = super().prepared(rounds, lipschitz)
+        learner = super().prepared(game)
         if self.centred and not np.isfinite(self.regularizer.gradient(learner.start)).all():
             cause = "the penalty's minimiser has one" if self.start is None else "there is no gradient there"
             raise InputError(f"with {self.regularizer!r}, start must have no zero weight: {cause}")

@@ -1,6 +1,11 @@
 from . import adversaries as adversaries
 from . import losses as losses
+from .algorithms.adagrad import AdaGrad as AdaGrad
+from .algorithms.adagrad import FTRLProximal as FTRLProximal
+from .algorithms.adahedge import AdaHedge as AdaHedge
 from .algorithms.batched import Batched as Batched
+from .algorithms.betting import CoinBetting as CoinBetting
+from .algorithms.frank_wolfe import OnlineFrankWolfe as OnlineFrankWolfe
 from .algorithms.hedge import RandomizedHedge as RandomizedHedge
 from .algorithms.leaders import FTL as FTL
 from .algorithms.leaders import FTRL as FTRL
@@ -10,8 +15,12 @@ from .algorithms.mirror import IOL as IOL
 from .algorithms.mirror import COMiD as COMiD
 from .algorithms.mirror import MirrorDescent as MirrorDescent
 from .algorithms.mirror import MixedBregmanFTRL as MixedBregmanFTRL
+from .algorithms.newton import OnlineNewtonStep as OnlineNewtonStep
 from .algorithms.potential import potential_form as potential_form
+from .algorithms.round import Mix as Mix
 from .algorithms.round import Round as Round
+from .algorithms.rule import Coefficients as Coefficients
+from .algorithms.rule import Rule as Rule
 from .analysis.bounds import Bound as Bound
 from .analysis.bounds import Check as Check
 from .analysis.bounds import Report as Report
@@ -53,6 +62,7 @@ from .convex.sets import FiniteSet as FiniteSet
 from .convex.sets import L1Ball as L1Ball
 from .convex.sets import NuclearBall as NuclearBall
 from .convex.sets import Polytope as Polytope
+from .convex.sets import Set as Set
 from .convex.sets import Simplex as Simplex
 from .convex.sets import Space as Space
 from .convex.sets import Spectraplex as Spectraplex

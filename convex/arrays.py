@@ -104,6 +104,13 @@ def positive(value: Any, name: str, *, or_zero: bool = False) -> float:
     return float(value)
 
 
+def fraction(value: Any, name: str) -> float:
+    """A number above zero and at most 1."""
+    if (share := positive(value, name)) > 1:
+        raise InputError(f"{name} must be at most 1, not {value!r}")
+    return share
+
+
 def count(value: Any, name: str, least: int = 1) -> int:
     """A whole number of at least `least`."""
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:

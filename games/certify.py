@@ -1,7 +1,6 @@
 """Measuring a trajectory that was made elsewhere against a learner's updates."""
 
 import copy
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -9,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regretlab.adversaries.base import Adversary
-from regretlab.algorithms.learner import Learner
-from regretlab.algorithms.round import Round
+from regretlab.algorithms.learner import Foresight, Learner
+from regretlab.algorithms.round import Mix, Posed, Round
 from regretlab.convex.arrays import Array, floats, frozen
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses.chain import playable
@@ -71,18 +70,20 @@ class _Follower(Learner):
         self.start = self.next = self._point(1)
         self.learner = _started(learner, self.start)
 
-    def prepared(self, rounds: int | None, lipschitz: Callable[[], float]) -> Self:
-        self.learner = self.learner.prepared(rounds, lipschitz)
+    def prepared(self, game: Foresight) -> Self:
+        self.learner = self.learner.prepared(game)
         self.rate = self.learner.rate
         return self
 
     def recorded_rate(self, t: int) -> float:
         return self.learner.recorded_rate(t)
 
-    def pose(self, round: Round) -> Subproblem | Array | None:
+    def pose(self, round: Round) -> Posed:
         self.next = self._point(round.t + 1)
         posed = self.learner.pose(replace(round, solve=_solve_exactly))
-        if isinstance(posed, Subproblem):
+        if isinstance(posed, Mix):
+            self.next = (self.next - (1 - posed.share) * np.ravel(posed.rest)) / posed.share
+        if isinstance(posed, Subproblem | Mix):
             return posed
         # With no objective there is no gap to measure, so the points must agree.
         _require_close(round.point if posed is None else posed, self.next, "the learner chose its next point itself")

@@ -1,13 +1,14 @@
 """One round in Python, for any learner, loss, set and solver. compiled/rounds.py is the same round in kernels."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from math import inf, nan
 from typing import Any
 
 from regretlab.algorithms.learner import Learner
-from regretlab.algorithms.round import Feedback, Round, copy_state
+from regretlab.algorithms.round import Feedback, Mix, Round, copy_state
 from regretlab.algorithms.rule import Rule
-from regretlab.convex.arrays import Array, finite, floats
+from regretlab.convex.arrays import Array, finite, floats, fraction, typed
 from regretlab.convex.errors import InputError, RegretlabError, locate
 from regretlab.convex.expressions.lifted import assuming
 from regretlab.convex.losses import Losses
@@ -28,7 +29,7 @@ def play_round(learner: Learner, oracle: Oracle, state: State, loss: Losses, ahe
     """
     position, t = state.position, state.rounds + 1
     w, shape, penalty = position.point.copy(), learner.domain.shape, learner.penalty
-    eta, solves = learner.recorded_rate(t), _Solves(oracle, learner, t, w, ahead)
+    eta, solves = learner.recorded_rate(t), Solves(oracle, learner, t, w, ahead)
     feedback = Feedback(learner.feedback, loss, w, lambda: state.losses(t))
     memory = copy_state(position.memory)
     try:
@@ -41,7 +42,7 @@ def play_round(learner: Learner, oracle: Oracle, state: State, loss: Losses, ahe
         if not paid < inf:
             raise InputError("the penalty is infinite at the point played; pass a start inside its domain")
         point, mirror = shaped(w.copy(), shape), shaped(position.mirror.copy(), shape)
-        posed = learner.pose(Round(t, point, mirror, memory, feedback, solves.solve))
+        posed = learner.pose(Round(t, point, mirror, memory, feedback, solves.solve, position.gap, position.residual))
         update = solves.update(posed, position.mirror)
         with assuming(update.point, update.lifted) if update.lifted else nullcontext():
             forward_value = loss.total(update.point)
@@ -74,6 +75,7 @@ def play_round(learner: Learner, oracle: Oracle, state: State, loss: Losses, ahe
         residual=update.residual,
         iterations=update.iterations,
         solver_code=state.solver_code(update.solver),
+        posed_term=solves.posed_term,
         solver_seconds=update.solver_seconds,
         certificate_seconds=update.certificate_seconds,
     )
@@ -81,13 +83,15 @@ def play_round(learner: Learner, oracle: Oracle, state: State, loss: Losses, ahe
         state.iterates[t] = new
         if gradient is not None and loss.opaque:
             state.queried_gradients[t - 1] = gradient
+    errors = (position.gap, position.residual) if posed is None else (update.gap, update.residual)
     # No call comes between these, so Ctrl-C cannot part them.
     position.gradient_sum += nan if gradient is None else gradient
     position.point[:], position.mirror[:], position.memory = new, update.mirror, memory
+    position.gap, position.residual = errors
     state.played[0] = t
 
 
-class _Solves:
+class Solves:
     """The subproblems of one round: any that the learner has solved through `round.solve`, and the one it poses."""
 
     def __init__(self, oracle: Oracle, learner: Learner, t: int, w: Array, ahead: Losses | None) -> None:
@@ -95,6 +99,7 @@ class _Solves:
         self.t, self.delta = t, oracle.deltas(t)
         self.w, self.ahead = w, ahead
         self.done: list[Solution] = []
+        self.posed_term = nan
 
     def solve(self, problem: Subproblem, start: Array | None = None) -> Solution:
         """`Round.solve`."""
@@ -117,6 +122,8 @@ class _Solves:
             update = Solution(self.w, mirror, gap=0.0, residual=0.0, iterations=0, solver=NO_SOLVER)
         elif isinstance(posed, Subproblem):
             update = self._answer(posed)
+        elif isinstance(posed, Mix):
+            update = self._mixed(posed)
         else:
             update = self._chosen(posed)
         for found in self.done:
@@ -131,12 +138,22 @@ class _Solves:
     def _answer(self, problem: Subproblem) -> Solution:
         learner = self.learner
         trusted = is_built_in(learner) and isinstance(learner, Rule)
-        found = self._solve(problem if trusted else problem.checked(), None)
+        problem = problem if trusted else problem.checked()
+        found = self._solve(problem, None)
+        if not trusted:
+            self.posed_term = float(problem.theta @ found.point)
         if problem.domain is not learner.domain and not learner.domain.contains(found.point):
             raise InputError("the learner posed a subproblem whose answer is outside its set")
         if problem.regularizer is not learner.regularizer or not problem.a:
             found.mirror = learner.regularizer.mirror(found.point)
         return found
+
+    def _mixed(self, mix: Mix) -> Solution:
+        """The mixture, with the gap and the residual of the answer in it."""
+        share, rest = fraction(mix.share, "a Mix's share"), self._chosen(mix.rest).point
+        found = self._answer(typed(mix.problem, Subproblem, "a Mix's problem", "an rl.Subproblem"))
+        point = share * found.point + (1 - share) * rest
+        return replace(found, point=point, mirror=self.learner.regularizer.mirror(point), lifted=None)
 
     def _chosen(self, given: Any) -> Solution:
         name = "the learner's point"

@@ -8,11 +8,12 @@ from typing import Any
 from tqdm import tqdm
 
 from regretlab.adversaries.base import Adaptive, Adversary, Arena, Oblivious
-from regretlab.algorithms.learner import Learner
+from regretlab.algorithms.learner import Foresight, Learner
 from regretlab.convex.arrays import count
 from regretlab.convex.errors import InputError, RegretlabError, locate
 from regretlab.convex.losses import Losses, as_losses
 from regretlab.convex.losses.chain import playable
+from regretlab.convex.norms import Norm
 from regretlab.games.game import Game
 from regretlab.games.limits import require_memory
 from regretlab.games.player import Player, checked
@@ -61,7 +62,7 @@ def play(
     (1.5, 0.5, 1.0)
     """
     oracle = checked(learner, oracle)
-    domain, norm = learner.domain, learner.regularizer.norm
+    domain = learner.domain
     if rounds not in (None, 1) and callable(losses):
         raise InputError("an adversary is an instance, like rl.adversaries.RandomSigns() or FromFunction(function)")
     adversary = losses if isinstance(losses, Adversary) else None
@@ -71,12 +72,14 @@ def play(
     T = count(rounds, "rounds") if sequence is None else len(sequence)
     require_memory(learner, T, oracle, keep_iterates, sequence if adversary is None else adversary)
 
-    def lipschitz() -> float:
-        region = bounding_set(domain)
-        declared = inf if adversary is None else adversary.declared_lipschitz(region, norm)
-        return declared if declared < inf or sequence is None else float(sequence.lipschitz(region, norm).max())
+    def foreseen() -> Foresight:
+        return Foresight() if sequence is None else Foresight.of(sequence, domain)
 
-    prepared = cache(lambda: learner.prepared(T, lipschitz))
+    def lipschitz(norm: Norm) -> float:
+        declared = inf if adversary is None else adversary.declared_lipschitz(bounding_set(domain), norm)
+        return declared if declared < inf else foreseen().lipschitz(norm)
+
+    prepared = cache(lambda: learner.prepared(Foresight(T, lipschitz, foreseen().exp_concavity)))
     arena = Arena(domain, T, lambda: prepared().rate, oracle.deltas)
     if isinstance(adversary, Oblivious):
         sequence = playable(adversary.losses(arena), domain.shape, T)

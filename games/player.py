@@ -1,14 +1,13 @@
 """A learner in play, one loss at a time. A round goes to the compiled loop if it can, or else the general one."""
 
 from collections.abc import Callable
-from math import inf
 from pathlib import Path
 from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
 
-from regretlab.algorithms.learner import Learner
+from regretlab.algorithms.learner import Foresight, Learner
 from regretlab.algorithms.rule import keeps_all_losses
 from regretlab.convex.arrays import Array, typed
 from regretlab.convex.errors import InputError, warn_of_accuracy
@@ -56,7 +55,7 @@ class Player:
             raise InputError(
                 'spend="adversarial" needs the next loss, which a Player or an adaptive adversary cannot know'
             )
-        self.learner = learner.prepared(None, lambda: inf)
+        self.learner = learner.prepared(Foresight())
         self.state = State.at_start(self.learner, keep_iterates)
 
     @classmethod

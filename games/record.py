@@ -44,6 +44,8 @@ class Record:
     iterations: Annotated[Array, Kept(np.int64, heading="iterations")]
     solver_codes: Annotated[Array, Kept(np.int8, saved="solvers", heading="solver")]  # Into `Game.solver_names`.
     uncertified: Annotated[Array, Kept(bool)]
+    # theta_t.w_{t+1}, by which a replay knows the subproblem that a user's learner posed; and otherwise NaN.
+    posed_terms: Annotated[Array, Kept()]
     # These differ from run to run, so the table of a game leaves them out.
     solver_seconds: Annotated[Array, Kept()]
     certificate_seconds: Annotated[Array, Kept()]
@@ -86,6 +88,7 @@ def write_round(
     residual: float,
     iterations: int,
     solver_code: int,
+    posed_term: float,
     solver_seconds: float,
     certificate_seconds: float,
 ) -> None:
@@ -105,6 +108,7 @@ def write_round(
     record.iterations[place] = iterations
     record.solver_codes[place] = solver_code
     record.uncertified[place] = missed(gap, delta, exact)
+    record.posed_terms[place] = posed_term
     record.solver_seconds[place] = solver_seconds
     record.certificate_seconds[place] = certificate_seconds
 

@@ -27,6 +27,7 @@ class Position:
         memory: The learner's `round.state`.
         multipliers: The slope that each loss had in FTRL's last update, from which the next one starts.
         warned: Whether the player has already warned of a missed delta.
+        gap, residual: Those of the last update that the general loop made.
     """
 
     point: Array
@@ -35,6 +36,8 @@ class Position:
     memory: dict[str, Any] = field(default_factory=dict)
     multipliers: Array = field(default_factory=lambda: np.zeros(0))
     warned: bool = False
+    gap: float = 0.0
+    residual: float = 0.0
 
 
 class State:

@@ -27,7 +27,7 @@ def _row(bound: Bound) -> dict[str, str]:
     row = {
         "Name": f"`{bound.name}`",
         "Source": _origin(bound),
-        "Learners": ", ".join(kind.__name__ for kind in bound.learners) or "any",
+        "Learners": ", ".join(bound.subjects) or "any",
         "Claim": f"`{bound.claim}`",
         "Needs": "; ".join(needs).replace("*", r"\*"),
     }

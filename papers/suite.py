@@ -8,11 +8,17 @@ from typing import Any
 import numpy as np
 
 from regretlab import adversaries
+from regretlab.algorithms.adagrad import AdaGrad, FTRLProximal
+from regretlab.algorithms.adahedge import AdaHedge
 from regretlab.algorithms.batched import Batched
+from regretlab.algorithms.betting import CoinBetting
+from regretlab.algorithms.frank_wolfe import OnlineFrankWolfe
 from regretlab.algorithms.hedge import RandomizedHedge
 from regretlab.algorithms.leaders import FTL, FTRL, RDA
 from regretlab.algorithms.learner import Learner
 from regretlab.algorithms.mirror import IOL, COMiD, MirrorDescent, MixedBregmanFTRL
+from regretlab.algorithms.newton import OnlineNewtonStep
+from regretlab.algorithms.round import Round
 from regretlab.convex.losses import BlackBox
 from regretlab.convex.penalties import L1, L2
 from regretlab.convex.regularizers import Entropy, Euclidean, LogBarrier, Mahalanobis, PNorm, Tsallis
@@ -21,6 +27,7 @@ from regretlab.convex.sets import Ball, Box, FiniteSet, Simplex
 from regretlab.games.game import Game
 from regretlab.games.play import play
 from regretlab.oracles.oracle import Oracle
+from regretlab.oracles.subproblem import Subproblem
 
 T = 36
 _SHORT = 9  # For games whose every round is a conic solve.
@@ -36,7 +43,7 @@ def suite(seed: int = 0) -> list[Callable[[], Game]]:
     """Each game, ready to be played."""
     return [
         partial(play, learner, losses, rounds, oracle, progress=False)
-        for part in (_euclidean, _tuned, _geometries, _experts, _batched)
+        for part in (_euclidean, _tuned, _geometries, _experts, _batched, _adaptive)
         for learner, losses, rounds, oracle in part(seed)
     ]
 
@@ -119,3 +126,28 @@ def _batched(seed: int) -> Setups:
         yield Batched(FTL(Box(1)), size), adversaries.Alternating(), T, _EXACT
         yield Batched(IOL(Ball(3)), size), adversaries.Classification(seed=seed), T, _EXACT
         yield Batched(COMiD(Box(2), eta=2), size), adversaries.RandomSigns(seed=seed), T, _EXACT
+
+
+class Momentum(Learner):
+    """Gradient descent with momentum. It has no bound of its own, so the master inequalities are tried on it."""
+
+    def pose(self, round: Round) -> Subproblem:
+        velocity = round.state["velocity"] = round.state.get("velocity", 0.0) / 4 + round.gradient
+        return Subproblem(self.domain, self.rate(round.t) * velocity - round.point, a=1.0)
+
+
+def _adaptive(seed: int) -> Setups:
+    """The learners that are in neither text."""
+    box, signs = Box(2), adversaries.RandomSigns(seed=seed)
+    for oracle in (_EXACT, Oracle(delta=0.001, spend="lazy")):
+        for learner in (
+            AdaGrad(box),
+            AdaGrad(box, metric="full", form="dual"),
+            FTRLProximal(box, penalty=L1(0.05)),
+            CoinBetting(box),
+            OnlineFrankWolfe(box),
+            Momentum(box, eta=0.2),
+        ):
+            yield learner, signs, T, oracle
+        yield OnlineNewtonStep(Ball(2)), adversaries.Quadratics(seed=seed), T, oracle
+        yield AdaHedge(Simplex(3)), adversaries.SwitchingExperts(seed=seed, period=8), T, oracle

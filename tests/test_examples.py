@@ -8,6 +8,8 @@ import pytest
 from scipy.linalg import expm
 from scipy.optimize import brentq
 
+import regretlab as rl
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
@@ -39,3 +41,17 @@ def test_matrix_completion():
     best = game.comparator
     np.testing.assert_allclose(best, projected(best - gradient(best, shown)), atol=1e-6)
     assert game.comparator_loss == pytest.approx(np.sum(gradient(best, shown) ** 2) / 2)
+
+
+def test_vovk_azoury_warmuth():
+    learner = runpy.run_path(EXAMPLES / "own_learners.py")["VovkAzouryWarmuth"](rl.Space(1), np.ones((4, 1)))
+    game = rl.play(learner, rl.losses.Squared(np.ones((3, 1)), np.ones(3)))
+    np.testing.assert_allclose(game.iterates[1:, 0], [1 / 3, 1 / 2, 3 / 5])
+    assert rl.verify(game)["L-regret"].status == "holds"
+
+
+@pytest.mark.parametrize(("market", "wealth"), [("djia", 1.5330), ("nyse_o", 109.1892)])
+def test_the_wealth_of_online_newton_step(market, wealth, shared_data):
+    relatives = np.loadtxt(shared_data / f"{market}.csv.gz", delimiter=",")
+    learner = runpy.run_path(EXAMPLES / "own_learners.py")["PortfolioNewton"](rl.Simplex(relatives.shape[1]))
+    assert np.exp(-rl.play(learner, rl.losses.LogWealth(relatives)).losses.sum()) == pytest.approx(wealth, abs=5e-5)

@@ -1,6 +1,7 @@
 """What a bound is."""
 
 from collections.abc import Callable, Mapping
+from inspect import isabstract
 from types import MappingProxyType
 from typing import Any, Final, Literal, TypeAlias, get_args
 
@@ -10,6 +11,7 @@ from regretlab.algorithms.learner import Learner
 from regretlab.analysis.bounds.applicability import NotApplicable, Unmet
 from regretlab.analysis.bounds.context import Context
 from regretlab.analysis.bounds.quantities import Quantity, QuantityLike, named
+from regretlab.analysis.bounds.terms import Terms
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
 from regretlab.convex.parts import behaves_as
@@ -24,9 +26,10 @@ class Bound:
     Args:
         name: What the report calls it.
         quantity: "regret", "forward_regret", "linear_forward_regret", "stability" or "step"; or a `Quantity`.
-        formula: Maps the game's `Context` to the bound at each of its horizons `T`, which is an array.
+        formula: Maps the game's `Context` to the bound at each of its horizons `T`, which is an array; or to `Terms`.
         hypotheses: Each condition in words, with its test on the context.
         learners: The built-in learners that it is about. By default, every learner.
+        own: Whether it is only about those that users wrote or redefined.
         anytime: Whether it is claimed at every horizon, or only at the game's own.
         hindsight: Whether it sums the moves that were made, so that it describes a run and predicts nothing.
         comparator_cancels: Whether both sides hold the comparator's loss, so that its accuracy does not matter.
@@ -52,6 +55,7 @@ class Bound:
         hypotheses: Mapping[str, Formula] = MappingProxyType({}),
         *,
         learners: tuple[type[Learner], ...] = (),
+        own: bool = False,
         anytime: bool = True,
         hindsight: bool = False,
         comparator_cancels: bool = False,
@@ -77,6 +81,7 @@ class Bound:
         self.formula: Final = formula
         self.hypotheses: Final = dict(hypotheses)
         self.learners: Final = learners
+        self.own: Final = own
         self.anytime: Final = anytime
         self.hindsight: Final = hindsight
         self.comparator_cancels: Final = comparator_cancels
@@ -96,20 +101,39 @@ class Bound:
 
     def concerns(self, learner: Learner) -> bool:
         """Whether the bound is about this learner."""
+        if self.own:
+            return is_own(learner)
         return not self.learners or any(behaves_as(learner, kind) for kind in self.learners)
 
     def evaluate(self, f: Context) -> Array:
         """The bound at each horizon, infinite where it says nothing. Raises a RegretlabError that says why not."""
+        return self.with_terms(f)[0]
+
+    @property
+    def subjects(self) -> list[str]:
+        """The learners that it is about, in words."""
+        return ["your own learners"] if self.own else [kind.__name__ for kind in self.learners]
+
+    def with_terms(self, f: Context) -> tuple[Array, Terms | None]:
+        """`evaluate`, and the terms if the formula gives them."""
         if not self.concerns(f.learner):
-            raise NotApplicable(f"it is about {' and '.join(kind.__name__ for kind in self.learners)}")
+            raise NotApplicable(f"it is about {' and '.join(self.subjects)}")
         for words, test in self.hypotheses.items():
             try:
                 if not np.all(test(f)):
                     raise NotApplicable(f"it needs {words}")
             except Unmet as detail:
                 raise NotApplicable(f"it needs {words}; {detail}") from None
-        values = np.broadcast_to(np.asarray(self.formula(f), dtype=float), f.T.shape)
-        return np.where(np.isnan(values), np.inf, values)
+        found = self.formula(f)
+        terms = found if isinstance(found, Terms) else None
+        values = np.broadcast_to(np.asarray(found if terms is None else terms.total, dtype=float), f.T.shape)
+        return np.where(np.isnan(values), np.inf, values), terms
 
     def __repr__(self) -> str:
         return f"Bound({self.name!r}, {self.quantity.name!r}, statement={self.statement!r}, source={self.source!r})"
+
+
+def is_own(learner: Learner) -> bool:
+    """Whether it is none of the library's algorithms, or redefines one."""
+    shipped = (base for base in type(learner).__mro__ if base.__module__.startswith("regretlab.algorithms."))
+    return not any(behaves_as(learner, base) for base in shipped if not isabstract(base))

@@ -4,7 +4,17 @@ from collections import Counter
 from collections.abc import Iterable
 
 from regretlab.analysis.bounds.bound import Bound
-from regretlab.analysis.bounds.families import batched, dual_averaging, leaders, local, mirror, path
+from regretlab.analysis.bounds.families import (
+    adaptive,
+    batched,
+    dual_averaging,
+    leaders,
+    local,
+    master,
+    mirror,
+    path,
+    transferred,
+)
 from regretlab.analysis.bounds.family import Family
 from regretlab.convex.errors import InputError
 
@@ -13,6 +23,9 @@ FAMILIES: tuple[Family, ...] = (
     leaders.FAMILY,
     dual_averaging.FAMILY,
     mirror.FAMILY,
+    master.FAMILY,
+    adaptive.FAMILY,
+    transferred.FAMILY,
     batched.family(inner_bounds=lambda: PROVED),
     local.FAMILY,
 )

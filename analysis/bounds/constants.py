@@ -10,7 +10,7 @@ import numpy as np
 
 from regretlab.analysis.bounds.applicability import Contradicted, NotApplicable, cached, otherwise
 from regretlab.analysis.bounds.arithmetic import AGREEMENT
-from regretlab.analysis.bounds.evidence import Evidence, pairwise_lipschitz
+from regretlab.analysis.bounds.evidence import Evidence, check_exp_concavity, pairwise_lipschitz
 from regretlab.analysis.bounds.observations import Observations
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import RegretlabError
@@ -75,6 +75,20 @@ class Constants:
         if stated.any() and not self.built_in_losses:
             self._observed.loss_evidence.check_curvature(stated, "strong_convexity")
         return stated
+
+    @cached
+    def loss_exp_concavity(self) -> Array:
+        """The exp-concavity of each l_t on the set."""
+        stated = self._losses.exp_concavity(bounding_set(self._set))
+        if stated.any() and not self.built_in_losses and self._observed.has_iterates:
+            game = self._observed.game
+            probes = [game.flat_iterates[1:], *otherwise(lambda: self._observed.comparators.points[-1:], ())]
+            check_exp_concavity(self._losses, game.flat_iterates[:-1], game.flat_gradients, probes, stated)
+        return stated
+
+    @cached
+    def declared_exp_concavity(self) -> Array | None:
+        return None if self.built_in_losses else self.loss_exp_concavity
 
     @cached
     def penalty_lipschitz(self) -> float:
@@ -167,6 +181,7 @@ class Constants:
 _DECLARABLE = (
     "loss_lipschitz",
     "loss_curvature",
+    "declared_exp_concavity",
     "penalty_lipschitz",
     "penalty_curvature",
     "regularizer_curvature",

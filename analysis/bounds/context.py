@@ -148,6 +148,12 @@ class Context:
 
     # The subgradients met.
 
+    @cached
+    def gradients(self) -> Array:
+        """Each g_t, the subgradient of l_t at w_t, as a dense row."""
+        rows = self.game.flat_gradients
+        return rows if isinstance(rows, np.ndarray) else rows.toarray()
+
     @property
     def g(self) -> Array:
         """The dual norm of g_t, the subgradient of l_t at w_t."""
@@ -224,6 +230,10 @@ class Context:
         return np.vecdot(self.mirrors, self.centres) - self.R.value(self.centres)
 
     # The learner and its start.
+
+    def option(self, name: str) -> Any:
+        """An attribute of the learner, for a bound that is about its class."""
+        return getattr(self.learner, name)
 
     @property
     def linearized(self) -> bool:

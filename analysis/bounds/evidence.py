@@ -87,6 +87,18 @@ def examine(
     return Evidence(steepest, flattest)
 
 
+def check_exp_concavity(losses: Losses, anchors: Array, slopes: Any, probes: list[Array], declared: Array) -> None:
+    """Raise `Contradicted` if some exp(-α l_t) is above its tangent at w_t, at a probe."""
+    base = losses.values(anchors)
+    for probe in probes:
+        there, tangent = losses.values(probe), row_dot(slopes, probe - anchors)
+        noise = SINGLE_ROUNDING * (abs(there) + abs(base) + abs(tangent))
+        above = np.expm1(-declared * (there - base + noise)) > -declared * tangent
+        if above.any():
+            t = int(above.argmax())
+            raise Contradicted("exp_concavity", declared[t], f"in round {t + 1} exp(-α l) rises above its tangent")
+
+
 def rounding_of(losses: Losses, *points: Array) -> float:
     """How coarsely the losses round. A black box whose values all fit single precision is taken to work in it."""
     if not losses.opaque:

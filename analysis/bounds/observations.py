@@ -7,6 +7,7 @@ import numpy as np
 
 from regretlab.analysis.bounds.applicability import cached, otherwise
 from regretlab.analysis.bounds.evidence import ROUNDING, Evidence, Probe, examine, rounding_of
+from regretlab.analysis.bounds.objectives import Objectives
 from regretlab.convex.arrays import Array
 from regretlab.convex.sets import FiniteSet
 from regretlab.games.game import Game
@@ -79,6 +80,11 @@ class Observations:
     def rounding(self) -> float:
         """The share of their terms by which two numbers that read the losses may differ through rounding alone."""
         return rounding_of(self.game.sequence, self.start, self.game.last_point)
+
+    @cached
+    def objectives(self) -> Objectives:
+        """What the learner posed."""
+        return Objectives(self.game, *self.comparators)
 
     @cached
     def gradients_ahead(self) -> Any:

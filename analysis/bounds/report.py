@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from html import escape
 from io import StringIO
 from math import inf, isnan, nan
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -10,9 +11,12 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 if TYPE_CHECKING:
     import pandas as pd
 
+    from regretlab.analysis.bounds.terms import Terms
+
 Status: TypeAlias = Literal["holds", "violated", "inconclusive", "not applicable"]
 
 _COLUMNS = ("source", "quantity", "measured", "bound", "ratio", "tightest_round", "status", "reason")
+_TERMS = ("for the comparator", "for drift", "for stability", "for the oracle's errors")
 _LEGEND = (
     '"printed" is a bound as its text states it, and "proved" a corrected one; docs/bounds.md has the formulas.\n'
     "measured and bound are at the last round, or for a step at its worst. The ratio is the largest at any round."
@@ -31,6 +35,7 @@ class Check:
         statement: The inequality in words.
         hindsight: Whether the bound sums the moves that were made, so that it predicts nothing.
         relevant: Whether the bound is about this game's learner at all.
+        terms: For a regret guarantee, what `bound` adds up: `comparator`, `drift`, `stability` and `error`.
     """
 
     name: str
@@ -45,6 +50,7 @@ class Check:
     statement: str = field(default="", repr=False)
     hindsight: bool = field(default=False, repr=False)
     relevant: bool = field(default=True, repr=False)
+    terms: "Terms | None" = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, repr=False)
@@ -103,17 +109,26 @@ class Report:
         applied = (check for check in self if check.status != "not applicable")
         return sorted(applied, key=lambda check: (sources.index(check.source), check.hindsight))
 
+    def _sums(self) -> Iterator[str]:
+        """Each guarantee's terms in words."""
+        for check in self._applied():
+            if check.terms is not None:
+                terms = (f"{value + 0.0:.4g} {words}" for value, words in zip(check.terms, _TERMS, strict=True))
+                yield f"{check.name} adds up {', '.join(terms)}."
+
     def __repr__(self) -> str:
         rows = [_cells(check) for check in self._applied()]
         header = ("check", "source", "quantity", "measured", "bound", "worst ratio", "at round", "status")
         unapplied = [check for check in self if check.relevant and check.status == "not applicable"]
         noted = [check for check in self._applied() if check.status != "holds"] + unapplied
-        parts = [self.title, table(header, rows, numeric=range(3, 7)), _LEGEND, notes(noted), self._summary()]
+        grid, sums = table(header, rows, numeric=range(3, 7)), "\n".join(self._sums())
+        parts = [self.title, grid, _LEGEND, sums, notes(noted), self._summary()]
         return "\n\n".join(filter(None, parts))
 
     def _repr_html_(self) -> str:
         frame = self.to_frame()[[check.relevant for check in self]].astype({"tightest_round": float})
-        return f"{frame.to_html(na_rep='', float_format=number)}<p>{self._summary()}</p>"
+        paragraphs = "".join(f"<p>{escape(text)}</p>" for text in [*self._sums(), self._summary()])
+        return frame.to_html(na_rep="", float_format=number) + paragraphs
 
 
 def _cells(check: Check) -> list[str]:

@@ -15,6 +15,7 @@ from regretlab.analysis.bounds.evidence import ROUNDING
 from regretlab.analysis.bounds.observations import Comparators
 from regretlab.analysis.bounds.quantities import FORWARD_REGRET, REGRET, Quantity
 from regretlab.analysis.bounds.report import Check, Report, Status
+from regretlab.analysis.bounds.terms import Terms
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError, RegretlabError, SolverError
 from regretlab.games.game import Game
@@ -118,9 +119,11 @@ class _Verifier:
 
     def check(self, bound: Bound) -> Check:
         try:
-            limit = _limit(bound, self.f)
+            stated, terms = bound.with_terms(self.f)
+            limit = _limit(bound, self.f, stated)
             measured = bound.measure(self.f) if bound.measure else self._measured
-            return self._compare(bound, measured, limit)
+            check = self._compare(bound, measured, limit)
+            return check if terms is None or check.bound != stated[-1] else replace(check, terms=_last(terms))
         except SolverError as error:
             return _check(bound, "inconclusive", f"a solver failed: {error}")
         except RegretlabError as error:
@@ -178,9 +181,12 @@ def _check(bound: Bound, status: Status, reason: str, relevant: bool = True) -> 
     )
 
 
-def _limit(bound: Bound, f: Context) -> Array:
+def _last(terms: Terms) -> Terms:
+    return Terms._make(float(np.ravel(term)[-1]) for term in terms)
+
+
+def _limit(bound: Bound, f: Context, limit: Array) -> Array:
     """The bound at each horizon. A proved one holds for every u, so where R(u) is infinite it takes a u nearby."""
-    limit = bound.evaluate(f)
     if bound.source != "proved" or bound.quantity not in (REGRET, FORWARD_REGRET):
         return limit
     # A bound on any learner, or at T only, holds a measured regret, which belongs to u itself.

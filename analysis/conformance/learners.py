@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from regretlab.algorithms.learner import Learner
-from regretlab.algorithms.round import Round
+from regretlab.algorithms.learner import Foresight, Learner
+from regretlab.algorithms.round import Mix, Posed, Round
 from regretlab.analysis.conformance.losses import sample_points
 from regretlab.convex.arrays import Array, count
 from regretlab.convex.errors import InputError, RegretlabError
 from regretlab.convex.losses import Losses, Quadratic
 from regretlab.convex.losses.chain import playable
 from regretlab.games.player import Player, checked
-from regretlab.oracles.bounding import bounding_set
 from regretlab.oracles.subproblem import Subproblem
 
 _PARTED = 1e-3  # Two games have parted once their points differ by this share of the distance between their targets.
@@ -56,9 +55,7 @@ def _watch(learner: Learner, losses: Losses) -> Array:
     """The iterates of a game in which every answer was checked."""
 
     def prepare() -> Learner:
-        return learner.prepared(
-            len(losses), lambda: float(losses.lipschitz(bounding_set(learner.domain), learner.regularizer.norm).max())
-        )
+        return learner.prepared(Foresight.of(losses, learner.domain))
 
     player = Player(watched := _Watched(prepare))
     points = []
@@ -80,7 +77,7 @@ class _Watched(Learner):
         self.feedback = inner.feedback
         self.moves: list[int] = []  # Shared with the player's copy of this learner.
 
-    def pose(self, round: Round) -> Subproblem | Array | None:
+    def pose(self, round: Round) -> Posed:
         twin = replace(round, point=round.point.copy(), mirror=round.mirror.copy(), state=copy.deepcopy(round.state))
         posed = _posed(self.inner, round)
         if not _equal([_comparable(posed), round.state], [_comparable(_posed(self.prepare(), twin)), twin.state]):
@@ -131,6 +128,8 @@ def _check_state(state: dict[str, Any], where: str) -> None:
 
 def _comparable(posed: Any) -> Any:
     """A learner may build its regularizer or its set afresh each round, so subproblems are compared by value."""
+    if isinstance(posed, Mix):
+        return [_comparable(posed.problem), posed.share, posed.rest]
     if not isinstance(posed, Subproblem):
         return posed
     points = np.random.default_rng(0).random((3, posed.domain.dim))

@@ -4,7 +4,7 @@ import copy
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from regretlab.algorithms.learner import Learner
+from regretlab.algorithms.learner import Foresight, Learner
 from regretlab.algorithms.rule import Rule
 from regretlab.analysis.bounds.quantities import FORWARD_REGRET, REGRET, STABILITY, STEP, Quantity, QuantityLike, named
 from regretlab.convex.arrays import Array, count, positive
@@ -117,7 +117,7 @@ def ask(
 def _prepared(rule: Rule, T: int, L: float) -> Rule:
     """The learner with its default rate, if its updates are convex problems that the program can state."""
     # The ball of radius D holds every such set, so it has their constants, and hence their default rates.
-    on_ball = moved_to(rule, Ball(1, rule.domain.diameter)).prepared(T, lambda: L)
+    on_ball = moved_to(rule, Ball(1, rule.domain.diameter)).prepared(Foresight(T, lambda norm: L))
     prepared = moved_to(on_ball, rule.domain)
     table = prepared.table(1, T + 1)
     negative = min(column.min() for column in (table.a, table.b, table.weight, table.scale)) < 0

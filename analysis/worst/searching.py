@@ -6,7 +6,7 @@ from math import inf, isnan, nan
 
 import numpy as np
 
-from regretlab.algorithms.learner import Learner
+from regretlab.algorithms.learner import Foresight, Learner
 from regretlab.analysis.bounds import Bound, NotApplicable, Quantity, all_bounds
 from regretlab.analysis.bounds.quantities import REGRET, STEP, QuantityLike, named
 from regretlab.analysis.worst.comparing import last_round_context, sides
@@ -89,7 +89,8 @@ def search(
     aim = named(quantity or REGRET, QUANTITIES)
     if T * dim > MOST_CELLS:
         raise InputError(f"rounds times the dimension is {T * dim:,}, but a search takes at most {MOST_CELLS:,}")
-    prepared = learner.prepared(T, lambda: L)  # The default rate must not follow each trial's own slopes.
+    # The default rate must not follow each trial's own slopes.
+    prepared = learner.prepared(Foresight(T, lambda norm: L))
 
     def score(slopes: Array) -> Found:
         with no_accuracy_warnings():  # Each game's `gaps` tell.

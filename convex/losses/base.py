@@ -67,6 +67,10 @@ class Losses(ABC):
         """For each loss, a modulus of strong convexity; 0 where none is known."""
         return np.zeros(len(self))
 
+    def exp_concavity(self, region: SimpleSet) -> Array:
+        """For each loss l, an alpha for which exp(-alpha l) is concave on a set; 0 where none is known."""
+        return np.zeros(len(self))
+
     @abstractmethod
     def instances(self, dim: int, weights: Array) -> list[Instances]:
         """The weighted sum of the losses in CVXPY form."""
@@ -189,6 +193,9 @@ class Averaged(Losses):
 
     def curvature(self, dim: int, norm: Norm = L2_NORM) -> Array:
         return self._mean(self.losses.curvature(dim, norm))
+
+    def exp_concavity(self, region: SimpleSet) -> Array:
+        return self.losses[: len(self) * self.size].exp_concavity(region).reshape(-1, self.size).min(axis=1)
 
     def unfold(self, weights: Array) -> tuple[Losses, Array]:
         return self.losses[: len(self) * self.size].unfold(weights.repeat(self.size) / self.size)

@@ -76,6 +76,9 @@ class Chain(Losses):
     def curvature(self, dim: int, norm: Norm = L2_NORM) -> Array:
         return np.concatenate([part.curvature(dim, norm) for part in self.parts])
 
+    def exp_concavity(self, region: SimpleSet) -> Array:
+        return np.concatenate([part.exp_concavity(region) for part in self.parts])
+
     def instances(self, dim: int, weights: Array) -> list[Instances]:
         return merge(found for part, share in self.split(weights) for found in part.instances(dim, share))
 

@@ -36,6 +36,7 @@ class _Source:
     function: Callable[..., Any]
     lipschitz: float | None
     strong_convexity: float
+    exp_concavity: float = field(default=0.0, kw_only=True)
     shape: Shape | None = field(default=None, kw_only=True)  # That of w, where it is not flat.
     _traces: Traces = field(default_factory=Traces, kw_only=True)
 
@@ -54,6 +55,7 @@ class _Source:
         if self.lipschitz is not None:
             positive(self.lipschitz, "lipschitz", or_zero=True)
         positive(self.strong_convexity, "strong_convexity", or_zero=True)
+        positive(self.exp_concavity, "exp_concavity", or_zero=True)
 
     def value(self, row: int, w: Array) -> float:
         raise NotImplementedError
@@ -202,6 +204,9 @@ class Selected(Losses, Part):
     def curvature(self, dim: int, norm: Norm = L2_NORM) -> Array:
         return np.full(len(self), float(self.source.strong_convexity))
 
+    def exp_concavity(self, region: SimpleSet) -> Array:
+        return np.full(len(self), float(self.source.exp_concavity))
+
 
 class Custom(Selected):
     """One loss `function(w, **row)` for each row of the given arrays.
@@ -213,6 +218,7 @@ class Custom(Selected):
         lipschitz: L in the game's norm. `verify` tests it against the run. Left out, it is derived where
             the atoms allow.
         strong_convexity: alpha in the game's norm, tested in the same way.
+        exp_concavity: An alpha for which exp(-alpha * loss) is concave on the set, tested in the same way.
         rows: Arrays with one entry a round. With none, there is a single loss.
 
     >>> losses = Custom(lambda w, x, y: cp.abs(x @ w - y), x=np.eye(2), y=[1, 2])
@@ -229,13 +235,14 @@ class Custom(Selected):
         *,
         lipschitz: float | None = None,
         strong_convexity: float = 0.0,
+        exp_concavity: float = 0.0,
         **rows: Any,
     ) -> None:
         columns = {name: _column(values, name) for name, values in rows.items()}
         lengths = {name: _length(column) for name, column in columns.items()}
         if len(set(lengths.values())) > 1 or 0 in lengths.values():
             raise InputError(f"every array needs one entry a round, but their lengths are {lengths}")
-        self.source = ExpressionSource(function, lipschitz, strong_convexity, columns)
+        self.source = ExpressionSource(function, lipschitz, strong_convexity, columns, exp_concavity=exp_concavity)
         self.rows = range(self.source.rounds)
 
     def lipschitz(self, region: SimpleSet, norm: Norm = L2_NORM) -> Array:
@@ -271,7 +278,7 @@ def _column(values: Any, name: str) -> Any:
 class BlackBox(Selected):
     """Losses known only through `function(w, t) -> (value, subgradient)`, for t = 1, ..., rounds.
 
-    `lipschitz` and `strong_convexity` are declared as in `Custom`. On a `FiniteSet` the function need
+    The constants are declared as in `Custom`. On a `FiniteSet` the function need
     not be convex, and its subgradient may be None.
     """
 
@@ -285,8 +292,9 @@ class BlackBox(Selected):
         *,
         lipschitz: float | None = None,
         strong_convexity: float = 0.0,
+        exp_concavity: float = 0.0,
     ) -> None:
-        self.source = QuerySource(function, lipschitz, strong_convexity)
+        self.source = QuerySource(function, lipschitz, strong_convexity, exp_concavity=exp_concavity)
         self.rows = range(count(rounds, "rounds"))
 
     def cuts(self, w: Array) -> tuple[Array, Array, float]:

@@ -1,12 +1,14 @@
 """Huber's loss."""
 
 import cvxpy as cp
+import numpy as np
 from numpy.typing import ArrayLike
 
-from regretlab.convex.arrays import positive
+from regretlab.convex.arrays import Array, positive
 from regretlab.convex.jit import kernel
 from regretlab.convex.losses.link import Smooth
 from regretlab.convex.losses.rows import Parameter, Row, Rows
+from regretlab.convex.sets import SimpleSet
 
 
 @kernel
@@ -44,3 +46,8 @@ class Huber(Rows):
     @staticmethod
     def form(row: Row, threshold: float) -> cp.Expression:
         return cp.huber(row.prediction - row.y, threshold) / 2
+
+    @np.errstate(all="ignore")
+    def exp_concavity(self, region: SimpleSet) -> Array:
+        errors = self.largest_errors(region)
+        return np.where(errors <= self.threshold, 1 / errors**2, 0.0)

@@ -103,3 +103,7 @@ class Quadratic(_Untargeted):
 
     def curvature(self, dim: int, norm: Norm = L2_NORM) -> Array:
         return np.full(len(self), self.alpha / norm.stretch(dim) ** 2)
+
+    @np.errstate(all="ignore")
+    def exp_concavity(self, region: SimpleSet) -> Array:
+        return 1 / (self.alpha * region.reach(self.X) ** 2)

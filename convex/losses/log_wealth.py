@@ -6,10 +6,12 @@ import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
+from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
 from regretlab.convex.jit import kernel
 from regretlab.convex.losses.link import Smooth
 from regretlab.convex.losses.rows import Row, Rows
+from regretlab.convex.sets import SimpleSet
 
 
 @kernel
@@ -48,3 +50,6 @@ class LogWealth(Rows):
     @staticmethod
     def form(row: Row, unused: float) -> cp.Expression:
         return -cp.log(row.prediction)
+
+    def exp_concavity(self, region: SimpleSet) -> Array:
+        return np.ones(len(self))

@@ -3,10 +3,13 @@
 from math import exp, log, log1p
 
 import cvxpy as cp
+import numpy as np
 
+from regretlab.convex.arrays import Array
 from regretlab.convex.jit import kernel
 from regretlab.convex.losses.link import Smooth
 from regretlab.convex.losses.rows import Row, Rows
+from regretlab.convex.sets import SimpleSet
 
 
 @kernel
@@ -40,3 +43,7 @@ class Logistic(Rows):
     @staticmethod
     def form(row: Row, unused: float) -> cp.Expression:
         return cp.logistic(-row.margin)
+
+    @np.errstate(all="ignore")
+    def exp_concavity(self, region: SimpleSet) -> Array:
+        return np.exp((self.y * self.ends(region)).min(axis=0))

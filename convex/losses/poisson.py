@@ -6,10 +6,12 @@ import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
+from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
 from regretlab.convex.jit import kernel
 from regretlab.convex.losses.link import Smooth
 from regretlab.convex.losses.rows import Row, Rows
+from regretlab.convex.sets import SimpleSet
 
 _NEWTON_STEPS = 6  # From the start below, this many reach the last digit.
 
@@ -62,3 +64,8 @@ class Poisson(Rows):
     @staticmethod
     def form(row: Row, unused: float) -> cp.Expression:
         return cp.exp(row.prediction) - row.margin
+
+    @np.errstate(all="ignore")
+    def exp_concavity(self, region: SimpleSet) -> Array:
+        means = np.exp(self.ends(region))  # phi'' / phi'^2 rises to a pole and falls again, so it is least at an end.
+        return np.nan_to_num(means / (means - self.y) ** 2, posinf=np.inf).min(axis=0)

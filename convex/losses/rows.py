@@ -235,9 +235,17 @@ class Rows(Losses, Part):
         slopes = values_and_slopes(link, self.y, np.zeros(len(self.y)))[1]
         return Summed(slope=(weights * slopes) @ self.X, curvature=link.spring * float(weights.sum()))
 
+    def ends(self, region: SimpleSet) -> Array:
+        """The least and the largest x.w over a set, for each row."""
+        return np.array([-region.support(-self.X), region.support(self.X)])
+
+    def largest_errors(self, region: SimpleSet) -> Array:
+        """The largest |x.w - y| over a set, for each row."""
+        return abs(self.ends(region) - self.y).max(axis=0)
+
     def lipschitz(self, region: SimpleSet, norm: Norm = L2_NORM) -> Array:
         # phi is convex, so it is steepest at an end of z's range.
-        ends = [-region.support(-self.X), region.support(self.X)]
+        ends = self.ends(region)
         steepest = np.max([abs(values_and_slopes(self.kernel(), self.y, z)[1]) for z in ends], axis=0)
         lengths = norm.dual(self.X)
         return np.where(lengths > 0, steepest, 0) * lengths

@@ -10,6 +10,7 @@ from regretlab.convex.jit import kernel
 from regretlab.convex.losses.link import Smooth
 from regretlab.convex.losses.rows import Row, Rows
 from regretlab.convex.norms import L2_NORM, Norm
+from regretlab.convex.sets import SimpleSet
 
 
 @kernel
@@ -43,3 +44,7 @@ class Squared(Rows):
 
     def curvature(self, dim: int, norm: Norm = L2_NORM) -> Array:
         return norm.dual(self.X) ** 2 if dim == 1 else np.zeros(len(self))
+
+    @np.errstate(all="ignore")
+    def exp_concavity(self, region: SimpleSet) -> Array:
+        return 1 / self.largest_errors(region) ** 2

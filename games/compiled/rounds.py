@@ -164,6 +164,7 @@ def play_rounds(
             residual=_residual(problem.form, answer, outcome, gap, moved, work),
             iterations=outcome.iterations,
             solver_code=setting.solver_code,
+            posed_term=nan,
             solver_seconds=nan,  # There is no clock here, so the player times whole blocks.
             certificate_seconds=0.0,
         )

@@ -11,10 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regretlab.algorithms.adagrad import AdaGrad, FTRLProximal
+from regretlab.algorithms.adahedge import AdaHedge
 from regretlab.algorithms.batched import Batched
+from regretlab.algorithms.betting import CoinBetting
+from regretlab.algorithms.frank_wolfe import OnlineFrankWolfe
 from regretlab.algorithms.hedge import RandomizedHedge
 from regretlab.algorithms.leaders import FTL, FTRL, RDA
 from regretlab.algorithms.mirror import IOL, COMiD, MirrorDescent, MixedBregmanFTRL
+from regretlab.algorithms.newton import OnlineNewtonStep
 from regretlab.convex import losses, regularizers, sets
 from regretlab.convex.arrays import Array
 from regretlab.convex.losses.chain import Chain
@@ -92,7 +97,7 @@ def _oracle(solver: Any, **options: Any) -> Oracle:
 
 
 _STEPPING = ("domain", "regularizer", "penalty")
-_DECLARING = ("function", "lipschitz", "strong_convexity")
+_DECLARING = ("function", "lipschitz", "strong_convexity", "exp_concavity")
 
 CATALOGUE: dict[str, Entry] = {
     "Ball": _entry(sets.Ball, "radius", dim="given_dim"),
@@ -140,6 +145,12 @@ CATALOGUE: dict[str, Entry] = {
     "IOL": _entry(IOL, *_STEPPING, eta="rate"),
     "MirrorDescent": _entry(MirrorDescent, "domain", "regularizer", "two_step", eta="rate"),
     "MixedBregmanFTRL": _entry(MixedBregmanFTRL, "domain", "regularizer", "two_step", eta="rate"),
+    "AdaGrad": _entry(AdaGrad, "domain", "penalty", "ridge", "metric", "form", eta="rate"),
+    "FTRLProximal": _entry(FTRLProximal, "domain", "penalty", "ridge", "penalty_once", eta="rate"),
+    "OnlineNewtonStep": _entry(OnlineNewtonStep, "domain", "gamma", "ridge"),
+    "AdaHedge": _entry(AdaHedge, "domain"),
+    "CoinBetting": _entry(CoinBetting, "domain", "wealth", "lipschitz"),
+    "OnlineFrankWolfe": _entry(OnlineFrankWolfe, "domain", "step", eta="rate"),
     "Batched": _entry(Batched, "learner", "size"),
     "RandomizedHedge": _entry(RandomizedHedge, "domain", "seed", eta="rate"),
     **{family.__name__: _rows(family) for family in losses.BUILT_IN},

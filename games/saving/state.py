@@ -49,8 +49,8 @@ def restore_game(learner: Learner, oracle: Oracle, sequence: Losses, arrays: dic
         raise ValueError("some solver has no name")
     # A file without `uncertified` was written when delta = 0 promised a fixed gap.
     short = arrays["gaps"] > np.where(arrays["deltas"] > 0, arrays["deltas"], PROMISED)
-    untimed = np.full(T, np.nan)
-    defaults = {"uncertified": short, "solver_seconds": untimed, "certificate_seconds": untimed}
+    unknown = dict.fromkeys(["posed_terms", "solver_seconds", "certificate_seconds"], np.full(T, np.nan))
+    defaults = {"uncertified": short} | unknown
     arrays = {name: frozen(array) for name, array in (defaults | arrays).items()}
     queried = zip(arrays.get("queried_rounds", ()), arrays.get("queried_gradients", ()), strict=True)
     game = Game(

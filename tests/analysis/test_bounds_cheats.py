@@ -8,6 +8,7 @@ import pytest
 
 import regretlab as rl
 from regretlab.analysis.bounds import all_bounds
+from regretlab.papers.suite import Momentum
 
 rng = np.random.default_rng(2)
 LOSSES = rl.losses.Logistic(rng.normal(size=(12, 2)), rng.choice([-1.0, 1.0], 12))
@@ -20,6 +21,14 @@ HONEST = [
     rl.MirrorDescent(rl.Simplex(2), **POST),
     rl.MixedBregmanFTRL(rl.Simplex(2), **POST),
     rl.Batched(rl.IOL(BALL, eta=0.2), 5),
+    Momentum(BALL, eta=0.2),
+    rl.AdaGrad(BALL),
+    rl.AdaGrad(BALL, form="dual"),
+    rl.FTRLProximal(BALL),
+    rl.OnlineNewtonStep(BALL),
+    rl.AdaHedge(rl.Simplex(2)),
+    rl.CoinBetting(BALL),
+    rl.OnlineFrankWolfe(BALL),
 ]
 RECORD = {
     "regret": "losses",
@@ -77,6 +86,11 @@ LINE = rl.Box(1)
         (rl.IOL(LINE, eta=0.1), "C-regret C-forward", "C-step C-stability"),
         (rl.MirrorDescent(LINE, eta=0.1, two_step=True), "C-linear-forward P-omd-1-step P-omd-2-step", "C-step"),
         (rl.MixedBregmanFTRL(LINE, eta=0.1, two_step=True), "P-mixed-1-step P-mixed-2-step", ""),
+        (rl.AdaGrad(LINE), "adagrad-regret", ""),
+        (rl.AdaGrad(LINE, form="dual"), "adagrad-dual-regret", ""),
+        (rl.FTRLProximal(LINE), "proximal-regret", ""),
+        (rl.CoinBetting(LINE), "betting-regret", ""),
+        (rl.OnlineFrankWolfe(LINE), "frank-wolfe-regret", ""),
         (rl.Batched(rl.IOL(LINE, eta=0.3), 10), "batch-guarantee", "batch-stability"),
     ],
 )

@@ -70,7 +70,7 @@ def assert_same_record(one, other, label, *, same_start):
     # On an open set Newton's residual is finite only where its last gradient happens to round to zero.
     differing = [] if same_start else ["iterations"] if one.learner.domain.bounded else ["iterations", "residuals"]
     for column in COLUMNS:
-        if column.name not in differing and not column.name.endswith("_seconds"):
+        if column.name not in differing and not column.name.endswith(("_seconds", "posed_terms")):
             found, expected = (getattr(game, column.name).astype(float) for game in (one, other))
             np.testing.assert_allclose(found, expected, atol=10 * tolerance, err_msg=f"{column.name} of {label}")
 

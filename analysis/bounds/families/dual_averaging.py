@@ -23,6 +23,7 @@ from regretlab.analysis.bounds.arithmetic import ULPS, distance_to_minimiser, pr
 from regretlab.analysis.bounds.context import Context
 from regretlab.analysis.bounds.family import Exponents, Family, Growth
 from regretlab.analysis.bounds.quantities import LINEAR_FORWARD_REGRET, REGRET, STABILITY, STEP
+from regretlab.analysis.bounds.terms import Terms, instability
 from regretlab.convex.arrays import Array
 
 
@@ -41,10 +42,10 @@ _CONCAVE: needs.Hypotheses = {"a concave β": lambda f: (np.diff(np.r_[0, f.eta]
 
 
 @FAMILY.bound("B-regret", REGRET, "β_T R̄(u) + c_r + g_1 x_1 + Σ_{t≥2} (g_t²/(2σ_{t-1}) + e_t)", _CURVED)
-def regret(f: Context) -> Array:
+def regret(f: Context) -> Terms:
     sigma = _moduli(f)
-    exact = np.r_[f.g[0] * _first_move(f, sigma), f.g[1:] ** 2 / (2 * sigma[:-1])]
-    return _comparator_term(f) + f.c_r + f.sum(exact + _cost_of_errors(f, sigma))
+    moves = np.r_[f.g[0] * _first_move(f, sigma), instability(f.g[1:], sigma[:-1])]
+    return Terms(_comparator_term(f) + f.c_r, stability=f.sum(moves), error=f.sum(_cost_of_errors(f, sigma)))
 
 
 @FAMILY.bound("B-path-regret", REGRET, "β_T R̄(u) + c_r + Σ g_t d_t + Σ δ_t", _RISING, hindsight=True)

@@ -21,6 +21,7 @@ from regretlab.analysis.bounds.arithmetic import distance_to_minimiser, previous
 from regretlab.analysis.bounds.context import Context
 from regretlab.analysis.bounds.family import Exponents, Family, Growth
 from regretlab.analysis.bounds.quantities import FORWARD_REGRET, LINEAR_FORWARD_REGRET, REGRET, STABILITY, STEP
+from regretlab.analysis.bounds.terms import Terms, instability
 from regretlab.convex.arrays import Array
 
 
@@ -47,9 +48,11 @@ _FORWARD = "R̄(u)/η_T + min(Σ δ_t, Σ k⁺_t ε_t)"
 
 
 @FAMILY.bound("A-regret", REGRET, "R̄(u)/η_T + Σ k_t²/(2τ_t) + Σ k_t ε_{t-1}", _FALLING | _CURVED)
-def regret(f: Context) -> Array:
+def regret(f: Context) -> Terms:
+    """(L), where the drift is not positive and the round's own loss adds to the modulus."""
     tau = _moduli(f, previous(f.eta, f.eta[0]))
-    return _comparator_term(f) + f.sum(f.k**2 / (2 * tau) + times(f.k, _earlier(f, _epsilon(f))))
+    error = f.sum(times(f.k, _earlier(f, _epsilon(f))))
+    return Terms(_comparator_term(f), stability=f.sum(instability(f.k, tau)), error=error)
 
 
 @FAMILY.bound("A-forward", FORWARD_REGRET, _FORWARD, _FALLING | _WHOLE)

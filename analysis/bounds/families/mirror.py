@@ -36,6 +36,7 @@ from regretlab.analysis.bounds.context import Context
 from regretlab.analysis.bounds.divergences import divergence_sum, rate_changes
 from regretlab.analysis.bounds.family import Exponents, Family, Growth
 from regretlab.analysis.bounds.quantities import FORWARD_REGRET, LINEAR_FORWARD_REGRET, REGRET, STABILITY, STEP
+from regretlab.analysis.bounds.terms import Terms, instability, residual_from_gap
 from regretlab.convex.arrays import Array
 
 
@@ -54,24 +55,25 @@ FAMILY = Family("Bound C", _LEARNERS, needs.CONVEX, Growth(exponents, _LEARNERS,
 
 
 @FAMILY.bound("C-regret", REGRET, "Q(b) + c_r + Σ η_t g_t²/(2μ) + Σ E_t/η_t")
-def regret(f: Context) -> Array:
+def regret(f: Context) -> Terms:
     """Playing w_t and not w_{t+1}, a distance d away, costs at most g_t d in φ_t, and c_r in all in r.
 
     Against that, Φ_t(w_{t+1})/η_t in (E) holds D_R(w_{t+1}, w_t)/η_t ≥ μd²/(2η_t), and the difference is at most
     η_t g_t²/(2μ). A linearised loss lies b_t D_R(u, w_t) above its tangent at u, which turns Q(0) into Q(b).
     """
     b = f.loss_curvature if f.quadratic and f.linearized else 0.0
-    return _telescoped(f, b) + f.c_r + f.sum(f.eta * f.g**2) / (2 * f.mu)
+    terms = _telescoped(f, b)
+    return terms._replace(comparator=terms.comparator + f.c_r, stability=f.sum(instability(f.g, f.mu / f.eta)))
 
 
 @FAMILY.bound("C-forward", FORWARD_REGRET, "Q(0) + Σ E_t/η_t", learners=(IOL,))
 def forward_regret(f: Context) -> Array:
-    return _telescoped(f, b=0.0)
+    return _telescoped(f, b=0.0).total
 
 
 @FAMILY.bound("C-linear-forward", LINEAR_FORWARD_REGRET, "Q(0) + Σ E_t/η_t", learners=(COMiD, MirrorDescent))
 def linear_forward_regret(f: Context) -> Array:
-    return _telescoped(f, b=0.0)
+    return _telescoped(f, b=0.0).total
 
 
 @FAMILY.bound("C-stability", STABILITY, "min(the sum of C-step, Σ s_t/2 + √(Σ η_t · (Σ (s_t²/4 + δ_t/μ)/η_t + c_r/μ)))")
@@ -100,29 +102,29 @@ def step(f: Context) -> Array:
     return np.fmin(by_value, by_slope) + distance_to_minimiser(f.gap, f.mu)
 
 
-def _telescoped(f: Context, b: Array | float) -> Array:
+def _telescoped(f: Context, b: Array | float) -> Terms:
     """Q(b) + Σ E_t/η_t. Curvature shrinks Q but magnifies E_t, and 0 is always a valid a_t, so both are tried."""
 
-    def total(a: Array) -> Array:
-        errors = f.sum(residuals(f, curvature=a * f.eta) / f.eta)
-        return errors + _Q(f, weights=rate_changes(f) - previous(a, 0) - b)
+    def total(a: Array) -> Terms:
+        weights = rate_changes(f) - previous(a, 0) - b
+        first = divergence_sum(f, np.where(f.t == 1, weights, 0.0))
+        later = _later_divergences(f, np.where(f.t > 1, weights, 0.0))
+        return Terms(comparator=first, drift=later, error=f.sum(residuals(f, curvature=a * f.eta) / f.eta))
 
     zero = np.zeros(f.rounds)
     if not f.quadratic:
         return total(zero)
     a = f.rho + (zero if f.linearized else f.loss_curvature)
-    return np.fmin(total(a), total(zero)) if a.any() else total(zero)
+    return total(a).or_less(total(zero)) if a.any() else total(zero)
 
 
-def _Q(f: Context, weights: Array) -> Array:
-    """Σ weights[t] D_R(u, w_t). Without the iterates, each divergence after the first is between 0 and D²/2."""
+def _later_divergences(f: Context, weights: Array) -> Array | float:
+    """Σ weights[t] D_R(u, w_t). Without the iterates, each divergence is between 0 and D²/2."""
     if f.observed.has_iterates:
         return divergence_sum(f, weights)
-    first = divergence_sum(f, np.where(f.t == 1, weights, 0.0))
-    later = np.where(f.t > 1, weights.clip(0), 0.0)
-    if not later.any():
-        return first
-    return first + times(f.D**2 / 2 if f.quadratic else inf, f.sum(later))
+    if not (weights > 0).any():
+        return 0.0
+    return times(f.D**2 / 2 if f.quadratic else inf, f.sum(weights.clip(0)))
 
 
 def residuals(f: Context, weight: Array | float = 1.0, curvature: Array | float = 0.0) -> Array:
@@ -140,11 +142,5 @@ def residuals(f: Context, weight: Array | float = 1.0, curvature: Array | float 
         return f.residual
     # On an unbounded set, the run itself bounds ‖u - w_{t+1}‖: both are within `radius` of w_1.
     D = otherwise(lambda: f.D, None) or 2 * f.observed.radius
-
-    def from_gap(gap: Array, modulus: Array | float) -> Array:
-        """The minimiser v is within m of w = w_{t+1}, and ‖u - w‖²/2 exceeds ‖u - v‖²/2 by at most mD - m²/2."""
-        m = np.minimum(D, distance_to_minimiser(gap, modulus))
-        return gap + modulus * (m * D - m**2 / 2)
-
-    from_residual = from_gap(f.residual, curvature) if np.any(curvature) else f.residual
-    return np.fmin(from_gap(f.gap, weight + curvature), from_residual)
+    from_residual = residual_from_gap(f.residual, curvature, D) if np.any(curvature) else f.residual
+    return np.fmin(residual_from_gap(f.gap, weight + curvature, D), from_residual)
