@@ -93,10 +93,11 @@ class Learner(ABC):
         start: ArrayLike | None = None,
     ) -> None:
         self.domain = typed(domain, Set, "the first argument", "a set such as rl.Ball(dim)")
+        shape = domain._shape or (0,)  # Only matrices matter here, and `AnySet` has no dimension.
         regularizer = Euclidean() if regularizer is None else regularizer
-        self.regularizer = typed(regularizer, BaseRegularizer, "regularizer", "like rl.Entropy()").on(domain.shape)
+        self.regularizer = typed(regularizer, BaseRegularizer, "regularizer", "like rl.Entropy()").on(shape)
         penalty = NO_PENALTY if penalty is None else penalty
-        self.penalty = typed(penalty, BasePenalty, "penalty", "like rl.L1(0.1)").on(domain.shape)
+        self.penalty = typed(penalty, BasePenalty, "penalty", "like rl.L1(0.1)").on(shape)
         self.rate: Any = NoRate(self)
         if eta is not None:
             self.rate = Schedule(eta, self.rate_name, or_zero=self.rate_name == "beta")

@@ -73,7 +73,9 @@ class Subproblem:
         for part in (self.domain, self.regularizer, self.penalty, self.losses):
             if part is not None:
                 part.require_one_definition()
-        theta, weights = vector(self.theta, "theta", self.domain.shape), self.weights
+        theta, weights = finite(flattened(self.theta, self.domain.shape), "theta", 1), self.weights
+        if len(theta) != self.domain.dim:
+            raise InputError(f"theta has size {len(theta)}, but the set has {described(self.domain.shape)}")
         if self.losses is not None:
             if self.losses.dim not in (None, self.domain.dim):
                 raise InputError(f"the losses have dimension {self.losses.dim}, but the set has {self.domain.dim}")

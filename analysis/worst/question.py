@@ -43,7 +43,6 @@ class AnySet(Set):
 
     # Whatever needs a concrete set asks for its dimension first.
     dim = property(_refuse)
-    shape = (0,)
     constraints = violation = _refuse
 
 

@@ -22,7 +22,7 @@ from regretlab.convex.regularizers.entropy import entropy_value, softmax
 from regretlab.convex.regularizers.kernel import RegularizerKernel, regularizer_kernel, write_mirror
 from regretlab.convex.sets import SimpleSet, Spectraplex
 from regretlab.convex.sets.kernel import SetKernel
-from regretlab.convex.shapes import Shape, described, shaped
+from regretlab.convex.shapes import Shape, shaped
 from regretlab.convex.spectra import symmetric_matrix, symmetric_part, write_symmetric
 from regretlab.convex.vectors import largest
 
@@ -49,7 +49,7 @@ class MatrixEntropy(BaseRegularizer):
 
     def on(self, shape: Shape) -> Self:
         if len(shape) != 2 or shape[0] != shape[1]:
-            raise InputError(f"MatrixEntropy needs square matrices, as in a Spectraplex, not {described(shape)}")
+            raise InputError("MatrixEntropy needs square matrices, as in a Spectraplex")
         return super().on(shape)
 
     @property

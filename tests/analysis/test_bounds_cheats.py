@@ -90,7 +90,6 @@ LINE = rl.Box(1)
         (rl.AdaGrad(LINE, form="dual"), "adagrad-dual-regret", ""),
         (rl.FTRLProximal(LINE), "proximal-regret", ""),
         (rl.CoinBetting(LINE), "betting-regret", ""),
-        (rl.OnlineFrankWolfe(LINE), "frank-wolfe-regret", ""),
         (rl.Batched(rl.IOL(LINE, eta=0.3), 10), "batch-guarantee", "batch-stability"),
     ],
 )

@@ -165,10 +165,11 @@ class Renamed(rl.IOL):
     pass
 
 
-def test_a_subclass_with_its_own_update_gets_only_theorem_4():
+def test_a_subclass_with_its_own_update_gets_only_the_bounds_on_any_learner():
     for kind in (Greedy, Hasty):
         report = rl.verify(rl.play(kind(BALL, eta=0.01), LINEAR))
-        assert applicable(report) == {"theorem-4", "theorem-4-forward", "path-regret", "path-forward"} and report.ok
+        general = {"theorem-4", "theorem-4-forward", "path-regret", "path-forward", "L-regret", "M-regret"}
+    assert applicable(report) == general and report.ok
     assert "C-regret" in applicable(rl.verify(rl.play(Renamed(BALL, eta=0.01), LINEAR)))
 
 

@@ -152,7 +152,7 @@ def test_the_catalogue_has_every_public_part():
     public = [getattr(rl, name) for name in rl.__all__] + [getattr(rl.losses, name) for name in rl.losses.__all__]
     parts = {item for item in public if isinstance(item, type) and issubclass(item, kinds)}
     assert len(parts) > 30
-    assert parts - NAMES.keys() == {rl.Learner, rl.losses.Losses, rl.AnySet}
+    assert parts - NAMES.keys() == {rl.Learner, rl.Rule, rl.Set, rl.losses.Losses, rl.AnySet}
 
 
 @settings(max_examples=25)
