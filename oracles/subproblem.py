@@ -77,7 +77,7 @@ class Subproblem:
         if len(theta) != self.domain.dim:
             raise InputError(f"theta has size {len(theta)}, but the set has {described(self.domain.shape)}")
         if self.losses is not None:
-            if self.losses.dim not in (None, self.domain.dim):
+            if self.losses.on(self.domain.shape).dim not in (None, self.domain.dim):
                 raise InputError(f"the losses have dimension {self.losses.dim}, but the set has {self.domain.dim}")
             weights = finite(weights, "weights", 1)
             if len(weights) != len(self.losses) or weights.min() < 0:

@@ -17,6 +17,7 @@ from regretlab.convex.losses.logistic import Logistic as Logistic
 from regretlab.convex.losses.pinball import Pinball as Pinball
 from regretlab.convex.losses.poisson import Poisson as Poisson
 from regretlab.convex.losses.rows import Rows
+from regretlab.convex.losses.softmax import Softmax as Softmax
 from regretlab.convex.losses.squared import Squared as Squared
 
 #: The losses over rows of data that are imported above. The command line, study files and saved games offer each.

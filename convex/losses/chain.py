@@ -148,7 +148,7 @@ class History:
             run = run.over(sp.vstack([run.X, *new_X], format="csr"), np.r_[run.y, new_y])
         else:
             if room is None or stop > len(room[1]):
-                room = np.resize(run.X, (2 * stop, run.dim)), np.resize(run.y, 2 * stop)
+                room = np.resize(run.X, (2 * stop, run.width)), np.resize(run.y, 2 * stop)
             X, y = room
             np.concatenate(new_X, out=X[filled:stop])
             y[filled:stop] = new_y

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import Address, address_of, inline, jit, kernel, prototype
+from regretlab.convex.jit import Address, FrozenVector, Vector, address_of, inline, jit, kernel, prototype
 from regretlab.convex.vectors import distances, dot
 
 _MISTAKE = 1e-9  # A share of their terms by which two forms of a loss differ only through a mistake.
@@ -28,6 +28,7 @@ class Link(NamedTuple):
         kinked: Whether phi is linear on either side of z = y, where it is 0.
         linear, parabola: Whether phi is a polynomial of degree 1, or of degree 2. Sums of those can be kept whole.
         spring: If not 0, the loss is spring ||w - x||^2 / 2, and phi is only its part that is linear in w.
+        multiclass: If not 0, w is a matrix that gives each class a score. There is then no phi, but only this kernel.
     """
 
     slopes: Address
@@ -39,6 +40,7 @@ class Link(NamedTuple):
     linear: bool = False
     parabola: bool = False
     spring: float = 0.0
+    multiclass: Address = 0
 
 
 @prototype
@@ -62,6 +64,12 @@ def call_conjugate(address: Address, parameter: float, y: float, slope: float) -
 @prototype
 def call_implicit_slope(address: Address, parameter: float, y: float, z: float, fall: float) -> float:
     """The s that solves s = phi'(z - fall s), for fall >= 0: the slope at which an implicit step from z ends."""
+    raise NotImplementedError
+
+
+@prototype
+def call_multiclass(address: Address, x: FrozenVector, y: float, w: Vector, gradient: Vector) -> float:
+    """`loss_at`, where w and the gradient have len(x) entries for each class. It is NaN if y is not among those."""
     raise NotImplementedError
 
 
@@ -137,6 +145,8 @@ def implicit_slope(link: Link, y: float, slope: float, z: float, fall: float) ->
 @inline
 def loss_at(link: Link, x: Array, y: float, w: Array, gradient: Array) -> float:
     """One row's loss at w. Writes its subgradient there, unless `gradient` is empty. The arrays have shape (d,)."""
+    if link.multiclass:
+        return call_multiclass(link.multiclass, x, y, w, gradient)
     if link.spring:
         for i in range(len(gradient)):
             gradient[i] = link.spring * (w[i] - x[i])

@@ -142,11 +142,15 @@ class Rows(Losses, Part):
         if not is_built_in(self):  # Its constructor may not be ours, and the kernels trust the layout.
             arrays = (self.y,) if self.sparse else (self.y, self.X)
             packed = all(array.dtype == float and array.flags.c_contiguous for array in arrays)
-            if not packed or self.X.shape != (len(self.y), self.dim):
+            if not packed or not self._fits():
                 raise InputError(f"{type(self).__name__} must leave it to its parent's __init__ to store X and y")
             if not hasattr(self, "link"):
                 raise InputError(f"{type(self).__name__} has no link; without kernels, use rl.losses.Custom")
             self._require_agreement()
+
+    def _fits(self) -> bool:
+        """Whether X has the shape that y and `dim` imply."""
+        return self.X.shape == (len(self.y), self.dim)
 
     def _require_agreement(self) -> None:
         """Refuse a link that differs from the form at a few points, which are tried once for each class."""
@@ -166,7 +170,13 @@ class Rows(Losses, Part):
 
     def resembles(self, other: Any) -> bool:
         """Whether two losses differ only in their rows."""
-        return type(self) is type(other) and self.parameter == other.parameter and self.dim == other.dim
+        alike = type(self) is type(other) and self.parameter == other.parameter
+        return alike and self.dim == other.dim and self.width == other.width
+
+    @property
+    def width(self) -> int:
+        """How many columns X has."""
+        return self.X.shape[1]
 
     @property
     def sparse(self) -> bool:
@@ -250,10 +260,13 @@ class Rows(Losses, Part):
         lengths = norm.dual(self.X)
         return np.where(lengths > 0, steepest, 0) * lengths
 
-    def instances(self, dim: int, weights: Array) -> list[Instances]:
+    def _mostly_zeros(self, dim: int) -> bool:
+        """Whether the rows are better compiled as one constant, since a parameter would have a cell for each zero."""
         cells = len(self) * dim
-        if cells > _MANY_CELLS and not self.kernel().spring and 4 * self.nonzeros < cells:
-            # A parameter would have a cell for each zero, so these rows are compiled as one constant.
+        return cells > _MANY_CELLS and 4 * self.nonzeros < cells
+
+    def instances(self, dim: int, weights: Array) -> list[Instances]:
+        if self._mostly_zeros(dim) and not self.kernel().spring:
             return self.over(sp.csr_array(self.X), self.y).vectorised(dim, weights)
         template, names = _template(type(self), self.parameter, dim)
         X, y = self.X.toarray() if self.sparse else self.X, self.y[:, None]

@@ -19,7 +19,6 @@ from regretlab.games.compiled.rows import SparseRows
 from regretlab.games.state import State
 from regretlab.oracles.closed_form import ClosedForm
 from regretlab.oracles.kernels import route as kernels
-from regretlab.oracles.kernels.descent import descend
 from regretlab.oracles.kernels.newton import newton
 from regretlab.oracles.kernels.packed import call_method, newton_workspace, small_workspace
 from regretlab.oracles.oracle import Oracle
@@ -44,7 +43,7 @@ def compiled_loop(learner: Learner, oracle: Oracle, rows: Rows, state: State) ->
         return None
     last = learner.memory == "last"
     method = kernels.choose_method(link, form.region, one_loss=last, curved=True, dense=not rows.sparse)
-    if method is descend:  # Its time goes to products with X, so Python costs it little.
+    if method in kernels.IN_PYTHON:  # Its time goes to products with X, so Python costs it little.
         return None
     return CompiledLoop(learner, oracle, rows, state, form, _empty_memory(rows, state, method, keeps_all=not last))
 
@@ -58,13 +57,13 @@ class CompiledLoop:
         self.learner, self.oracle, self.state = learner, oracle, state
         self.memory, self.spending = memory, oracle.spending
         self.family, self.parameter, self.sparse = type(rows), rows.parameter, rows.sparse
-        self.one_row, self.row_shape = (1, rows.dim), rows.row_shape
+        self.one_row, self.row_shape = (1, rows.width), rows.row_shape
         self.horizon = min(oracle.deltas.horizon, learner.rate.horizon if learner.rate else inf)
         self.plan = np.zeros(0, PLANNED_ROUND)
         self.plan_origin = self.planned = 0  # The rounds before the plan, and up to its end.
         self.keeps_all = learner.memory == "all"
         self.weighed = 0  # How many rounds have their weight in the memory.
-        self.dense = np.zeros((2 if rows.sparse else 0, rows.dim))
+        self.dense = np.zeros((2 if rows.sparse else 0, rows.width))
 
         position = state.position
         position.memory["theta"] = np.array(position.memory.get("theta", np.zeros(rows.dim)), dtype=float)

@@ -16,6 +16,7 @@ from regretlab.convex.vectors import combine, copy, dot, lengths, moments, scale
 from regretlab.oracles.accuracy import ROUNDING, enough, finest, strength, unit
 from regretlab.oracles.closed_form import objective
 from regretlab.oracles.kernels.active import box_minimum
+from regretlab.oracles.kernels.cholesky import cholesky
 from regretlab.oracles.kernels.minorant import (
     Smoothed,
     affordable_share,
@@ -31,11 +32,11 @@ WIDEST = 200  # Beyond this dimension a first-order method is faster.
 
 _MOST_STEPS, _MOST_KINKED_STEPS = 100, 300
 # The shares of the problem's scale to aim for. A smooth, strongly convex problem converges quadratically.
-_SMOOTH_AIM, _AIM = 1e-14, 1e-11
+SMOOTH_AIM, _AIM = 1e-14, 1e-11
 _NEARLY_THERE = 1e-10  # Within this share, the method gives up after 2 stalls in a row, and before that after 40.
 _PROGRESS = 0.7  # A step that leaves more than this share of the gap is a stall.
-_ARMIJO = 0.1  # The share of the predicted decrease that a full step must achieve.
-_MERIT_ROUNDING = 1e-13  # The share of the merit's terms by which rounding may hide a decrease.
+ARMIJO = 0.1  # The share of the predicted decrease that a full step must achieve.
+MERIT_ROUNDING = 1e-13  # The share of the merit's terms by which rounding may hide a decrease.
 # A kink is first rounded off over this share of the typical error. Each update narrows it, down to the last share.
 _FIRST_SOFTNESS, _NARROWING, _LEAST_SOFTNESS = 0.3, 0.25, 1e-3
 _AFFORDABLE = 0.99  # Until this share of the slope has a minimum, the gap says nothing of the progress made.
@@ -97,7 +98,7 @@ def newton(problem: Packed, delta: float, start: Array, answer: Answer, workspac
     resting = problem.scale * resting_size(problem.link, problem.y, problem.weights)
     typical_error, kink_rounding = _survey_kinks(problem, w, table)
     softness = _FIRST_SOFTNESS * typical_error / (rows if workspace.warm and rows else 1)
-    aim = _SMOOTH_AIM if form.a + form.l2 > 0 and not kinked else _AIM
+    aim = SMOOTH_AIM if form.a + form.l2 > 0 and not kinked else _AIM
 
     merit, slack = _measure(problem, softness, w, table, gradient)
     best, last_merit, stalls = _Bound(inf, 0.0, inf, 1.0, -inf), inf, 0
@@ -238,12 +239,18 @@ def _minimise_model(
     form, H = problem.form, workspace.hessian
     _hessian(problem, table.bends, H, workspace.chunk)
     if form.a == 0 and form.region.is_box and not (problem.link.kinked and form.l2 > 0):
-        # Make H definite, in each coordinate's own units. A square of this magnitude bends by sizes^2 / magnitude.
-        for k in range(len(H)):
-            H[k, k] = max((1 + _DAMPING) * H[k, k], _LEAST_BEND * gradient.sizes[k] ** 2 / (magnitude + 1e-300))
+        make_definite(H, gradient.sizes, magnitude)
         box_minimum(form, gradient.slope, H, w, trial, workspace.factor, work)
     else:
+        cholesky(H, len(H))
         model_minimum(form, gradient.slope, H, w, trial, workspace.factor, work)
+
+
+@inline
+def make_definite(H: Array, sizes: Array, magnitude: float) -> None:
+    """Raise H's diagonal, in each coordinate's own units. A square of this magnitude bends by sizes^2 / magnitude."""
+    for k in range(len(H)):
+        H[k, k] = max((1 + _DAMPING) * H[k, k], _LEAST_BEND * sizes[k] ** 2 / (magnitude + 1e-300))
 
 
 @subroutine
@@ -283,8 +290,8 @@ def _step(
     predicted = objective(form, gradient.slope, trial)[0] - objective(form, gradient.slope, w)[0]
     copy(table.predictions, table.old_predictions[: len(problem.y)])
     new_merit, slack = _measure(problem, softness, trial, table, gradient)
-    rounding = _MERIT_ROUNDING * (abs(merit) + moments(gradient.sizes, w)[1])
-    if not new_merit <= merit + _ARMIJO * predicted + rounding:
+    rounding = MERIT_ROUNDING * (abs(merit) + moments(gradient.sizes, w)[1])
+    if not new_merit <= merit + ARMIJO * predicted + rounding:
         combine(trial, -1.0, w, move)
         curvature = (form.l2 + (form.a if form.regularizer.euclidean else 0.0)) * dot(move, move)
         change = without_rows(problem, trial) - without_rows(problem, w)

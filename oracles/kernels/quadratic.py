@@ -3,7 +3,7 @@
     minimise over v  the closed-form objective  +  ||U (v - w)||^2 / 2,  where U'U is the Hessian H.
 
 For a multiplier u, the best v is the proximal step with U'u added to the slope. The dual's gradient is U (v - w) - u,
-so the dual is smooth and strongly concave whatever the set. Vectors have shape (d,), and matrices (d, d).
+so the dual is smooth and strongly concave whatever the set. U is (r, d) with r <= d, and u is (r,).
 """
 
 from math import sqrt
@@ -38,26 +38,26 @@ class _Dual(NamedTuple):
 
 
 @subroutine
-def model_minimum(form: ClosedForm, slope: Array, H: Array, w: Array, v: Array, system: Array, work: Array) -> None:
-    """Write the minimiser to v. H is an upper triangle, and is overwritten. `system` and 10 rows of `work` are scratch.
+def model_minimum(form: ClosedForm, slope: Array, U: Array, w: Array, v: Array, system: Array, work: Array) -> None:
+    """Write the minimiser to v. `system`, which is (r, r), and 10 rows of `work` are scratch.
 
     Where the closed form has little curvature of its own, the proximal point method supplies it: a term
     pull ||v - centre||^2 / 2, which is recentred and weakened until v stays.
     """
-    base, u, centre, move = work[0], work[1], work[2], work[3]
+    base, u, centre, move = work[0], work[1, : len(U)], work[2], work[3]
     curvature = form.a + form.l2
     # On the simplex a common shift of the slope changes nothing, but would swamp the digits that matter.
     shift = dot(slope, w) if form.region.is_simplex else 0.0
     steepest, trace = form.l1, 0.0
     for k in range(len(w)):
         steepest = max(steepest, abs(slope[k] - shift) if w[k] != 0 else 0.0)
-        trace += H[k, k]
+    for k in range(len(U)):
+        trace += dot(U[k], U[k])
         u[k] = 0.0
     reach = 1 + sqrt(dot(w, w))
     pull = _FIRST_PULL * trace
     if not curvature > 0:
         pull = max(pull, (sqrt(dot(slope, slope)) + form.l1) / reach, 1e-300)
-    cholesky(H, len(w))
     copy(w, centre)
     for _ in range(_MOST_PULLS):
         if pull < curvature or not is_quadratic(form):
@@ -65,7 +65,8 @@ def model_minimum(form: ClosedForm, slope: Array, H: Array, w: Array, v: Array, 
         for k in range(len(w)):
             base[k] = (slope[k] - shift) - pull * centre[k]
         stiffened = ClosedForm(form.region, form.regularizer, form.a, form.l1, form.l2 + pull)
-        _maximise(_Dual(stiffened, base, U=H, w=w, u=u, slope=work[4], v=v, gradient=work[5]), system, work[6:])
+        dual = _Dual(stiffened, base, U=U, w=w, u=u, slope=work[4], v=v, gradient=work[5, : len(U)])
+        _maximise(dual, system, work[6:])
         combine(v, -1.0, centre, move)
         last = dot(move, move)
         combine(v, -1.0, w, move)
@@ -82,17 +83,17 @@ def model_minimum(form: ClosedForm, slope: Array, H: Array, w: Array, v: Array, 
 def _evaluate(dual: _Dual, spare: Array) -> None:
     """Bring the slope, v and the gradient up to date with u."""
     copy(dual.base, dual.slope)
-    for k in range(len(dual.w)):
+    for k in range(len(dual.u)):
         add(dual.u[k], dual.U[k], dual.slope)
     prox(dual.form, dual.slope, dual.v, spare)
     combine(dual.v, -1.0, dual.w, spare)
-    for k in range(len(dual.w)):
+    for k in range(len(dual.u)):
         dual.gradient[k] = dot(dual.U[k], spare) - dual.u[k]
 
 
 @spliced
 def _maximise(dual: _Dual, system: Array, work: Array) -> None:
-    step, spare = work[0], work[1]
+    step, spare = work[0, : len(dual.u)], work[1]
     _evaluate(dual, spare)
     for _ in range(_MOST_STEPS):
         if dot(dual.gradient, dual.gradient) <= _SOLVED * dot(dual.u, dual.u):
@@ -106,19 +107,19 @@ def _maximise(dual: _Dual, system: Array, work: Array) -> None:
 @spliced
 def _newton_step(dual: _Dual, system: Array, step: Array, work: Array) -> None:
     """Solve (I + U J U') step = gradient, where -J is the Jacobian of v in the slope."""
-    U, dim = dual.U, len(step)
+    U, rank = dual.U, len(step)
     row, diagonal, normal = work[0], work[1], work[2]
     jacobian(dual.form, dual.slope, dual.v, diagonal, normal)
     U_normal = step
-    for k in range(dim):
+    for k in range(rank):
         U_normal[k] = dot(U[k], normal)
-    for k in range(dim):
-        for i in range(dim):
+    for k in range(rank):
+        for i in range(len(row)):
             row[i] = U[k, i] * diagonal[i]
-        for j in range(k, dim):
+        for j in range(k, rank):
             system[k, j] = dot(row, U[j]) - U_normal[k] * U_normal[j]
         system[k, k] += 1
-    cholesky(system, dim)
+    cholesky(system, rank)
     copy(dual.gradient, step)
     cholesky_solve(system, step)
 

@@ -18,6 +18,7 @@ from regretlab.oracles.closed_form import ClosedForm, closed_form
 from regretlab.oracles.kernels.descent import descend
 from regretlab.oracles.kernels.explicit import explicit
 from regretlab.oracles.kernels.implicit import implicit
+from regretlab.oracles.kernels.multiclass import multiclass
 from regretlab.oracles.kernels.newton import WIDEST, newton
 from regretlab.oracles.kernels.packed import (
     NO_BUDGET,
@@ -38,6 +39,7 @@ from regretlab.oracles.solver import Certificate, Minorant, Proposal
 from regretlab.oracles.subproblem import UNBOUNDED, Subproblem
 
 NAME = "kernel"  # Of every method here, in `Game.solvers`.
+IN_PYTHON = (descend, multiclass)  # The other methods are compiled.
 _DENSE_CELLS = 2**20  # Sparse rows this small are cheaper dense.
 
 
@@ -56,6 +58,8 @@ def choose_method(
     """The method for losses with this link. `curved` says whether the closed form is strongly convex."""
     if link.linear:
         return explicit
+    if link.multiclass:
+        return multiclass
     if one_loss and curved:
         return implicit
     return newton if dense and region.jacobian and len(region.lower) <= WIDEST else descend
@@ -99,7 +103,7 @@ def _run(
     dim = len(start)
     if method is newton and budget == NO_BUDGET:  # Screening starts again several times.
         return screened_newton(packed, delta, start, answer)
-    call = descend if method is descend else unchecked(method, call_method)
+    call = method if method in IN_PYTHON else unchecked(method, call_method)
     room = newton_workspace(dim, len(packed.y), budget=budget) if method is newton else small_workspace(dim, budget)
     return call(packed, delta, start, answer, room)
 
@@ -114,6 +118,6 @@ def _pack(problem: Subproblem) -> Packed | None:
     theta = contiguous(problem.theta)
     if losses is None:
         return Packed(form, theta, NO_LINK, NO_ROWS, NO_TARGETS, NO_VECTOR, 1.0, NO_MATRIX)
-    small = len(losses) == 1 or len(losses) * losses.dim <= _DENSE_CELLS
+    small = len(losses) == 1 or len(losses) * losses.width <= _DENSE_CELLS
     X = frozen(losses.X.toarray()) if losses.sparse and small else losses.X
     return Packed(form, theta, losses.kernel(), X, losses.y, contiguous(problem.weights), 1.0, NO_MATRIX)

@@ -25,6 +25,7 @@ X, TARGETS = rng.uniform(0.2, 1.5, (T, DIM)), rng.uniform(0.1, 2, T)
 SIGNS = np.array([1, -1, 1, 1, -1, -1, 1.0])
 ETA = rl.Power(0.4, -0.5)
 
+ON_VECTORS = [family for family in BUILT_IN if family is not rl.losses.Softmax]
 POSITIVE_BOX = rl.Box(DIM, 0.05, 2)
 GEOMETRIES = [
     *((domain, rl.Euclidean()) for domain in (rl.Ball(DIM), rl.L1Ball(DIM), rl.Space(DIM))),
@@ -75,7 +76,7 @@ def assert_same_record(one, other, label, *, same_start):
             np.testing.assert_allclose(found, expected, atol=10 * tolerance, err_msg=f"{column.name} of {label}")
 
 
-@pytest.mark.parametrize("family", BUILT_IN, ids=lambda family: family.__name__)
+@pytest.mark.parametrize("family", ON_VECTORS, ids=lambda family: family.__name__)
 @pytest.mark.parametrize("name", LEARNERS)
 def test_every_built_in_combination_has_one_record(name, family):
     for (domain, R), penalty in itertools.product(GEOMETRIES, [rl.L1(0), rl.L1(0.05), rl.L1(0.02) + rl.L2(0.1)]):
