@@ -67,7 +67,10 @@ def _reading(data: Data) -> dict[str, str]:
     }
     if source.target is not None:
         lines["target"] = f"column {source.target!r}"
-    if data.classes:
+    if data.classes and data.numbered:
+        lines["labels"] = ", ".join(f"{name!r} is {number}" for name, number in data.classes.items())
+        lines["classes"] = f"{len(data.classes)}, so the loss is softmax, and w has a row for each"
+    elif data.classes:
         lines["labels"] = ", ".join(f"{name!r} is {sign:+}" for name, sign in data.classes.items())
     lines["left out"] = "; ".join(_omission(what, found) for what, found in _left_out(data).items()) or "nothing"
     if source.quotes:
@@ -125,6 +128,7 @@ def as_json(game: Game, report: Report, data: Data, interrupted: bool) -> str:
         **_results(game),
         "rounds": game.rounds,
         "dimension": game.learner.domain.dim,
+        "shape": game.learner.domain.shape,
         "interrupted": interrupted,
         **setting(game),
         "read": asdict(data.source) | {"left_out": _left_out(data)},

@@ -20,6 +20,7 @@ from regretlab.convex.penalties import L1, L2, NO_PENALTY, BasePenalty
 from regretlab.convex.regularizers import BaseRegularizer, Entropy, Euclidean, LogBarrier, PNorm, Tsallis
 from regretlab.convex.schedules import Power
 from regretlab.convex.sets import Ball, Box, L1Ball, Set, Simplex, Space
+from regretlab.convex.shapes import Shape
 
 Choice = TypeVar("Choice")
 
@@ -81,7 +82,7 @@ def _number(text: str, rounds: int | None) -> float:
         return float(parse_schedule(text, rounds))  # type: ignore[arg-type]
 
 
-def parse_domain(text: str, dim: int) -> Set:
+def parse_domain(text: str, dim: int | Shape) -> Set:
     """A set from `ball:RADIUS`, `box:RADIUS`, `box:LOWER:UPPER`, `simplex`, `l1-ball:RADIUS` or `space`.
 
     >>> parse_domain("box:0:2", 3)

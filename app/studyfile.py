@@ -11,8 +11,9 @@ from regretlab.algorithms.learner import Learner
 from regretlab.analysis.sweeps.grid import NO_BUDGET, Grid, budget_at_horizon
 from regretlab.convex.arrays import count
 from regretlab.convex.errors import InputError
-from regretlab.convex.losses import Losses
+from regretlab.convex.losses import Losses, Softmax
 from regretlab.convex.schedules import Budget
+from regretlab.convex.shapes import as_shape
 from regretlab.oracles.oracle import Oracle
 from regretlab.readers import Layout, read
 from regretlab.readers.losses import LOSSES, parse_loss
@@ -57,7 +58,7 @@ def _axes(study: dict[str, Any], folder: Path) -> Grid:
         horizons = [len(losses) for losses in data]
     else:
         raise InputError("rounds is missing; list the horizons, as in rounds = [100, 1000]")
-    shared = {"domain": study["domain"], "dim": study.get("dim", data[0].dim if data else 1)}
+    shared = {"domain": study["domain"], "dim": study.get("dim", _shape(data[0]) if data else 1)}
     return {
         "learners": _entries(study, "learners", lambda label, options: _learner(label, shared | options, horizons)),
         "adversaries": opponents,
@@ -68,6 +69,10 @@ def _axes(study: dict[str, Any], folder: Path) -> Grid:
         "spends": study["spends"],
         "seeds": study["seeds"],
     }
+
+
+def _shape(losses: Losses) -> Any:
+    return (losses.classes, losses.width) if isinstance(losses, Softmax) else losses.dim
 
 
 def _listed(value: Any) -> list[Any]:
@@ -118,7 +123,7 @@ def _options(table: dict[str, Any]) -> dict[str, Any]:
 
 def _learner(label: str, options: dict[str, Any], horizons: list[int]) -> Callable[[int], Learner]:
     algorithm = options.pop("algorithm", label)
-    domain = parse_domain(options.pop("domain"), count(options.pop("dim"), "dim"))
+    domain = parse_domain(options.pop("domain"), as_shape(options.pop("dim")))
 
     def learner(T: int) -> Learner:
         return make_learner(algorithm, domain, rounds=T, **options)
@@ -149,7 +154,8 @@ def _from_file(
         name: value if name in (*_SWITCHES, "skip", "skip_footer") else str(value) for name, value in reading.items()
     }
     layout = Layout(**{name: given.pop(name) for name in _LAYOUT if name in given})
-    data = read(folder / str(file), labels=recipe.labels, drop=dropped, layout=layout, quotes=quotes, **given)
+    given |= {"labels": recipe.labels, "numbered": recipe.numbered}
+    data = read(folder / str(file), drop=dropped, layout=layout, quotes=quotes, **given)
     return recipe.losses(data.prepared(None, None, standardize))
 
 

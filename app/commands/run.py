@@ -23,8 +23,8 @@ def command(
     loss: Annotated[
         str,
         typer.Option(
-            help="A built-in loss, such as logistic, squared, huber:0.5 or log-wealth; an unknown name lists them all. "
-            "Or FILE.py:NAME for your own function of (w, x, y) or (w, x)."
+            help="A built-in loss, such as logistic, softmax, squared, huber:0.5 or log-wealth; "
+            "an unknown name lists them all. Or FILE.py:NAME for your own function of (w, x, y) or (w, x)."
         ),
     ],
     target: Annotated[
@@ -125,6 +125,7 @@ def command(
             target,
             labels=recipe.labels,
             positive=positive,
+            numbered=recipe.numbered,
             drop=drop or (),
             format=format,
             layout=layout,
@@ -132,11 +133,11 @@ def command(
         )
         data = data.prepared(rounds, shuffle_seed=seed if shuffle else None, standardize=standardize)
         losses = recipe.losses(data)
-        T, dim = data.X.shape
+        T = data.X.shape[0]
         usual_domain = "simplex" if recipe.family is rl.losses.LogWealth else "ball:1"
         learner = specs.make_learner(
             algorithm,
-            specs.parse_domain(domain or usual_domain, dim),
+            specs.parse_domain(domain or usual_domain, data.shape),
             rounds=T,
             eta=eta,
             beta=beta,
@@ -149,7 +150,7 @@ def command(
         oracle = rl.Oracle("auto" if solver is None else solver, specs.parse_schedule(delta, T), spend, seed, budget)  # type: ignore[arg-type]
         require_memory(learner, T, oracle, not no_iterates, losses, verified=True)
         if iterates:
-            trajectory = read_iterates(iterates, dim, T, available=data.source.rounds if rounds else None)
+            trajectory = read_iterates(iterates, data.shape, T, available=data.source.rounds if rounds else None)
             run = partial(_certify, learner, losses, oracle, iterates, trajectory.X)
         else:
             trajectory, run = None, partial(rl.play, learner, losses, oracle=oracle, keep_iterates=not no_iterates)

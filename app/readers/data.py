@@ -7,6 +7,7 @@ import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
+from regretlab.convex.shapes import Shape
 from regretlab.readers.relatives import Quotes
 
 
@@ -40,13 +41,24 @@ class Source:
 class Data:
     """One row a round, dense or sparse, with the targets if there are any.
 
-    `classes` says which label became -1 and which +1, where labels were translated.
+    `classes` says what each label became, where labels were translated: -1 or +1, or else a number from 0.
     """
 
     X: Any
     y: Array | None = None
     classes: dict[str, int] | None = None
     source: Source = field(default_factory=Source)
+
+    @property
+    def numbered(self) -> bool:
+        """Whether the targets are classes that are numbered from 0."""
+        return self.classes is not None and 0 in self.classes.values()
+
+    @property
+    def shape(self) -> Shape:
+        """That of w: an entry for each feature, and if the classes are numbered, such a row for each in the file."""
+        features = self.X.shape[1]
+        return (len(self.classes or ()), features) if self.numbered else (features,)
 
     def prepared(self, rounds: int | None = None, shuffle_seed: int | None = None, standardize: bool = False) -> "Data":
         """The rows shuffled, cut to `rounds` and standardized, in that order and each only if asked."""

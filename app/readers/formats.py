@@ -1,6 +1,8 @@
 """Parquet, .npy and LIBSVM. These leave no doubt about their layout, so each is one library call and its checks."""
 
+from collections.abc import Callable
 from io import BytesIO
+from math import prod
 from tokenize import TokenError
 from typing import Any
 
@@ -10,6 +12,7 @@ import pyarrow.parquet as pq
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
+from regretlab.convex.shapes import Shape
 from regretlab.readers.table import Table, require_room
 
 _BYTES_A_CELL = 24  # A double in the table, in its checked column, and in X.
@@ -30,8 +33,8 @@ def read_parquet(content: bytes) -> Table:
     return Table(table.columns, table.column_names, index=index)
 
 
-def read_npy(content: bytes) -> Table:
-    """The table in a NumPy file. An array with one axis is one column."""
+def read_npy(content: bytes, row_shape: Shape = ()) -> Table:
+    """The table in a NumPy file. An array with one axis is one column, and rows of `row_shape` are flattened."""
     stream = BytesIO(content)
     try:
         array = np.lib.format.read_array(stream, allow_pickle=False)
@@ -39,6 +42,10 @@ def read_npy(content: bytes) -> Table:
         raise InputError(f"it cannot be read as .npy: {error}") from None
     if stream.read(1):
         raise InputError("more data follows its first array; join the arrays, and save them once")
+    if array.ndim > 2 and len(row_shape) > 1:
+        if array.shape[1:] != row_shape:
+            raise InputError(f"its points have shape {array.shape[1:]}, but must have shape {row_shape}")
+        array = array.reshape(len(array), prod(row_shape))
     if array.ndim not in (1, 2) or array.dtype.kind not in "biuf" or not array.size:
         raise InputError(f"it must hold rows of real numbers, but has shape {array.shape} and type {array.dtype}")
     require_room(_BYTES_A_CELL * array.size)
@@ -47,7 +54,7 @@ def read_npy(content: bytes) -> Table:
 
 
 #: The formats that are read from their bytes alone.
-TABLE_READERS = {"parquet": read_parquet, "npy": read_npy}
+TABLE_READERS: dict[str, Callable[[bytes], Table]] = {"parquet": read_parquet, "npy": read_npy}
 
 
 def read_libsvm(content: bytes) -> tuple[Any, Table]:

@@ -2,17 +2,20 @@
 
 import re
 from contextlib import suppress
+from functools import partial
+from math import prod
 from pathlib import Path
 
 import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
+from regretlab.convex.shapes import Shape
 from regretlab.readers.data import Data, Source
 from regretlab.readers.delimited import read_delimited
 from regretlab.readers.dialect import Layout
 from regretlab.readers.files import load
-from regretlab.readers.formats import TABLE_READERS, read_libsvm
+from regretlab.readers.formats import TABLE_READERS, read_libsvm, read_npy
 from regretlab.readers.header import counts_columns, numeric
 from regretlab.readers.table import Table, first_few, unnamed
 
@@ -20,14 +23,15 @@ from regretlab.readers.table import Table, first_few, unnamed
 _ADVICE = re.compile(r" \(see --[^)]*\)|; [^;(]*--\w.*")
 
 
-def read_iterates(path: Path, dim: int, rounds: int, available: int | None = None) -> Data:
-    """The first `rounds` + 1 rows, in any format that `read` takes.
+def read_iterates(path: Path, shape: Shape, rounds: int, available: int | None = None) -> Data:
+    """The first `rounds` + 1 rows, in any format that `read` takes. A matrix is flat, or whole in a .npy file.
 
     `available` is the number of rounds in the data, if only its first were asked for. Later rows are then allowed.
     """
+    dim = prod(shape)
     try:
         content, format = load(path, None)
-        X, header, indexed = _points(content, format, dim, expected_rows={rounds + 1, (available or rounds) + 1})
+        X, header, indexed = _points(content, format, shape, expected_rows={rounds + 1, (available or rounds) + 1})
         _require_shape(X, dim, rounds, header, may_be_longer=available is not None)
     except InputError as error:
         raise InputError(f"{path}: {_ADVICE.sub('', str(error))}") from None
@@ -35,15 +39,16 @@ def read_iterates(path: Path, dim: int, rounds: int, available: int | None = Non
     return Data(X[: rounds + 1], source=Source(format, rows=len(X), columns=dim, header=header, left_out=left_out))
 
 
-def _points(content: bytes, format: str, dim: int, expected_rows: set[int]) -> tuple[Array, list[str] | None, bool]:
+def _points(content: bytes, format: str, shape: Shape, expected_rows: set[int]) -> tuple[Array, list[str] | None, bool]:
     """The points, the columns' names if any, and whether the first column was an index."""
     if format == "libsvm":
         X = read_libsvm(content)[0]
         return X if isinstance(X, np.ndarray) else X.toarray(), None, False
-    table = _delimited(content, expected_rows) if format == "csv" else TABLE_READERS[format](content)
+    readers = {"csv": partial(_delimited, expected_rows=expected_rows), "npy": partial(read_npy, row_shape=shape)}
+    table = (TABLE_READERS | readers)[format](content)
     if not table.rows:
         raise InputError("the file has no rows")
-    indexed = _has_index(table, dim)
+    indexed = _has_index(table, prod(shape))
     return table.features(list(range(indexed, len(table.columns)))), table.names, indexed
 
 

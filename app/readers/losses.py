@@ -1,6 +1,6 @@
 """The losses that `--loss` names, over the rows of a file.
 
-Nothing here lists the built-in losses. A class's name, constructor and `signs` say all that a command needs.
+A class's name, constructor and `signs` say all that a command needs, unless its targets are several classes.
 """
 
 import inspect
@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from regretlab.convex.errors import InputError
-from regretlab.convex.losses import BUILT_IN, Custom, LogWealth, Losses
+from regretlab.convex.losses import BUILT_IN, Custom, Logistic, LogWealth, Losses, Softmax
 from regretlab.readers.data import Data
 from regretlab.readers.relatives import Quotes
 from regretlab.specs import build, choose
@@ -38,7 +38,7 @@ class Recipe:
     Attributes:
         name: What the user called it.
         takes_targets: Whether it needs a column of targets.
-        labels: Whether the targets are two classes. With None they are if they are words.
+        labels: Whether the targets are classes. With None they are if they are words.
         make: The losses, from X or from X and y.
         family: Its class, or None for a user's own loss.
     """
@@ -48,6 +48,11 @@ class Recipe:
     labels: bool | None
     make: Callable[..., Losses]
     family: type | None = None
+
+    @property
+    def numbered(self) -> bool | None:
+        """Whether `read` must number the classes. Softmax is the logistic loss of several, so that may take either."""
+        return None if self.family is Logistic else self.family is Softmax
 
     def quotes(self, prices: bool, returns: bool, percent: bool, relatives: bool) -> Quotes | None:
         """From these options, what `read` must take a market's numbers for. None if the loss is not about one."""
@@ -72,6 +77,9 @@ class Recipe:
             raise InputError(f"the loss {self.name} needs targets; name their column with --target")
         if data.y is not None and not self.takes_targets:
             raise InputError(f"the loss {self.name} takes no targets; to leave a column out use --drop")
+        if data.numbered:  # A number after the name is refused as it is for two classes.
+            named = dict.fromkeys(LOSSES, Softmax)
+            return build(self.name, named, "the loss", data.X, data.y).on(data.shape)
         return self.make(data.X, data.y) if self.takes_targets else self.make(data.X)
 
 
@@ -86,7 +94,7 @@ def parse_loss(text: str, lipschitz: float | None = None) -> Recipe:
     return Recipe(
         name=text,
         takes_targets="y" in inspect.signature(family).parameters,
-        labels=family.signs,
+        labels=family.signs or family is Softmax,
         make=partial(build, text, LOSSES, "the loss"),  # The numbers in the text follow the data.
         family=family,
     )

@@ -22,6 +22,7 @@ def read(
     *,
     labels: bool | None = False,
     positive: str | None = None,
+    numbered: bool | None = False,
     drop: Sequence[str] = (),
     format: str | None = None,
     layout: Layout | None = None,
@@ -32,8 +33,10 @@ def read(
     Args:
         path: The file.
         target: The column of targets: its name, or its number from 1, or from -1 for the last.
-        labels: Whether the targets are two classes. With None they are if they are words.
+        labels: Whether the targets are classes. With None they are if they are words.
         positive: The class that becomes +1. By default it is the last in sorted order.
+        numbered: Whether classes become 0, 1, ... in sorted order, in place of -1 and +1. With None they do if there
+            are more than two, and none is `positive`.
         drop: Columns to leave out.
         format: "csv", "libsvm", "parquet" or "npy". By default the name tells, or else the first lines.
         layout: What a CSV file leaves open.
@@ -48,7 +51,7 @@ def read(
                     "a LIBSVM file has its own targets, no named columns and no footer; "
                     "omit --target, --drop and --skip-footer"
                 )
-            return _libsvm_data(content, labels, positive)
+            return _libsvm_data(content, labels, positive, numbered)
         if format == "csv":
             table = read_delimited(content, layout, asked=[*drop, target] if target else list(drop))
         else:
@@ -62,15 +65,15 @@ def read(
         X = table.features(kept) if format == "npy" else _features_without_margins(table, kept, dropped, layout)
         if quotes:
             X = as_relatives(table, kept, X, quotes)
-        y, classes = (None, None) if column is None else read_targets(table, column, labels, positive)
+        y, classes = (None, None) if column is None else read_targets(table, column, labels, positive, numbered)
         return Data(X, y, classes, _source(table, format, column, dropped, quotes))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _libsvm_data(content: bytes, labels: bool | None, positive: str | None) -> Data:
+def _libsvm_data(content: bytes, labels: bool | None, positive: str | None, numbered: bool | None) -> Data:
     X, table = read_libsvm(content)
-    y, classes = read_targets(table, 0, labels, positive)
+    y, classes = read_targets(table, 0, labels, positive, numbered)
     return Data(X, y, classes, Source("libsvm", rows=X.shape[0], columns=X.shape[1] + 1, target=1))
 
 
