@@ -16,6 +16,7 @@ from regretlab.oracles.kernels.cholesky import cholesky, cholesky_solve
 
 _SWEEPS = 5  # Passes of coordinate descent before each solve.
 _SETTLED = 1e-10  # The share of the whole decrease below which a pass ends the search.
+_UNMOVED = 1e-30  # So does a pass whose squared moves are this share of w's, which is only rounding.
 
 
 @subroutine
@@ -24,9 +25,11 @@ def box_minimum(form: ClosedForm, slope: Array, H: Array, w: Array, v: Array, fa
     lower, upper = form.region.lower, form.region.upper
     gradient = work[0]  # Of the smooth terms, at v.
     copy(w, v)
+    rounding = 0.0
     for k in range(len(w)):
         gradient[k] = slope[k] + form.l2 * w[k]
         H[k, k] += form.l2
+        rounding += _UNMOVED * H[k, k] * w[k] ** 2
         for i in range(k):
             H[k, i] = H[i, k]
     total, solved = 0.0, False
@@ -35,7 +38,7 @@ def box_minimum(form: ClosedForm, slope: Array, H: Array, w: Array, v: Array, fa
         for _ in range(_SWEEPS):
             decrease += _sweep(H, lower, upper, form.l1, v, gradient)
         total += decrease
-        if solved and decrease <= _SETTLED * total:
+        if solved and decrease <= _SETTLED * total + rounding:
             return
         for _ in range(len(w) + 1):
             solved = _solve_free(H, lower, upper, form.l1, v, gradient, factor, work[1:])

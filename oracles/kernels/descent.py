@@ -76,7 +76,7 @@ def follow(search: "Descent", delta: float, answer: Answer, workspace: Workspace
     best = _Bound(inf, 0.0, problem.theta, -inf, False)
     scale = fine_scale = 0.0
     for iteration in range(_MOST_STEPS):
-        spent = iteration == workspace.budget
+        spent = iteration == workspace.budget or search.stalled
         if spent or iteration % search.check_every == 0:
             bound = search.bound(workspace.vectors)
             if bound.gap < best.gap:
@@ -98,6 +98,7 @@ class Descent:
     """The method's state: the point `now`, and the point `ahead` of it, from which the next step is taken."""
 
     aim = AIM
+    stalled = False  # Whether more steps would gain nothing.
     check_every = 5  # A gap costs as much as a step.
 
     def __init__(self, problem: Packed, losses: Losses, start: Array) -> None:

@@ -12,8 +12,7 @@ from scipy.special import log_softmax, xlogy
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import kernel
 from regretlab.convex.losses.softmax import values_and_slopes
-from regretlab.convex.regularizers.kernel import write_mirror
-from regretlab.oracles.accuracy import EXACT
+from regretlab.convex.regularizers.kernel import EUCLIDEAN, write_mirror
 from regretlab.oracles.closed_form import ClosedForm, objective
 from regretlab.oracles.kernels.active import box_minimum
 from regretlab.oracles.kernels.descent import AIM, Descent, Point, follow
@@ -22,7 +21,11 @@ from regretlab.oracles.kernels.packed import Answer, Outcome, Packed, Workspace
 from regretlab.oracles.kernels.quadratic import model_minimum
 
 _HIGHEST_RANK = 1500  # Beyond this, the Hessian takes too long to factor.
-_USUAL_NEWTON_STEPS, _MOST_NEWTON_STEPS, _MOST_IDLE_STEPS, _MOST_HALVINGS = 5, 100, 3, 40
+_MOST_NEWTON_STEPS, _MOST_IDLE_STEPS, _MOST_HALVINGS = 100, 4, 40
+_DUAL_COST = 5  # A step through quadratic.py costs about this many through active.py.
+# To add one row to all of W changes no loss. This share of H's diagonal keeps rounding from driving a step that way.
+_DAMPING = 1e-8
+_MARGIN = 1.001  # A point is away from the boundary if this multiple of it is in the set.
 _BLOCK = 2048  # How many rows are added to the Hessian at once.
 _PYTHON_COST = 1e6  # What Python adds to a first-order step, in multiplications.
 
@@ -102,10 +105,11 @@ class _Newton(Descent):
         super().__init__(problem, _ClassScores(problem), start)
         self.work = work
         self.newton_steps = self.idle_steps = 0  # An idle step gains less than rounding hides.
-        rows, dim = len(problem.y), len(start)
+        form, rows, dim = problem.form, len(problem.y), len(start)
         rank = min(rows * self.losses.classes, dim)
-        possible = problem.form.region.jacobian and isinstance(problem.X, np.ndarray) and rank <= _HIGHEST_RANK
-        newton_cost, step_cost = _USUAL_NEWTON_STEPS * (rows + 2 * rank) * rank * dim, 6 * rows * dim + _PYTHON_COST
+        possible = form.region.jacobian and isinstance(problem.X, np.ndarray) and rank <= _HIGHEST_RANK
+        newton_cost = (rows + 2 * rank) * rank * dim * (1 if form.a == 0 and form.region.is_box else _DUAL_COST)
+        step_cost = 6 * rows * dim + _PYTHON_COST
         self._wait(newton_cost // step_cost if possible else inf)
 
     def _wait(self, steps: float) -> None:
@@ -120,9 +124,10 @@ class _Newton(Descent):
             return
         moved = self._newton_step()
         self.newton_steps += 1
-        if not moved or self.newton_steps == _MOST_NEWTON_STEPS or self.idle_steps == _MOST_IDLE_STEPS:
+        self.stalled = self.idle_steps == _MOST_IDLE_STEPS
+        if not moved or self.newton_steps == _MOST_NEWTON_STEPS:
             self._wait(inf)
-            self.aim = EXACT
+            self.aim = AIM
         elif self.idle_steps:
             self.aim = AIM
         elif self.problem.form.a + self.problem.form.l2 > 0:
@@ -156,14 +161,22 @@ class _Newton(Descent):
     def _model_minimum(self, slopes: Array, gradient: Array, magnitude: float) -> Array:
         form, w = self.problem.form, self.now.w
         v = np.empty(len(w))
-        if form.a == 0 and form.region.is_box and len(w) <= _HIGHEST_RANK:
+        # Away from the set's boundary, the minimum over its bounding box is much quicker, and likely to be the same.
+        if form.a == 0 and len(w) <= _HIGHEST_RANK and self._in_set(_MARGIN * w):
             H = self.losses.hessian(slopes)
+            H[np.diag_indices(len(w))] *= 1 + _DAMPING
             sizes = np.ravel((self.losses.weights * abs(slopes).T) @ abs(self.losses.X)) + abs(self.problem.theta)
             _box_minimum(form, gradient, H, sizes, magnitude, w, v, np.empty(H.shape), self.work)
-        else:
-            U = self.losses.hessian_root(slopes)
-            _model_minimum(form, gradient, U, w, v, np.empty((len(U), len(U))), self.work)
+            if self._in_set(v):
+                return v
+        U = self.losses.hessian_root(slopes)
+        _model_minimum(form, gradient, U, w, v, np.empty((len(U), len(U))), self.work)
         return v
+
+    def _in_set(self, w: Array) -> bool:
+        """Whether the set is its own bounding box, or the projection leaves w where it is."""
+        region = self.problem.form.region
+        return region.is_box or np.array_equal(ClosedForm(region, EUCLIDEAN, 1.0, 0.0, 0.0).minimum(-w).point, w)
 
 
 # Python cannot call these subroutines itself.
