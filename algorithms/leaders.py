@@ -12,7 +12,6 @@ from regretlab.convex.penalties import BasePenalty
 from regretlab.convex.regularizers import BaseRegularizer
 from regretlab.convex.schedules import Power, Schedule, ScheduleLike
 from regretlab.convex.sets import Set
-from regretlab.oracles.bounding import bounding_set
 from regretlab.oracles.constants import minimum
 
 
@@ -118,9 +117,7 @@ class RDA(Rule):
         return Coefficients(p=1.0, q=1.0, a=rate, b=t)
 
     def default_rate(self, game: Foresight) -> Schedule:
-        highest = known(
-            self.regularizer.maximum(bounding_set(self.domain)), "the regularizer's range on the set", "beta"
-        )
+        highest = known(self.regularizer.maximum(self.region()), "the regularizer's range on the set", "beta")
         H = highest - minimum(self.domain, self.regularizer)
         L = known(game.lipschitz(self.regularizer.norm), "the losses' Lipschitz constant", "beta")
         return Schedule(Power(L / sqrt(H) if L > 0 and 1e-12 * abs(highest) < H else 1.0, 0.5), "beta")

@@ -20,13 +20,12 @@ from regretlab.convex.parts import behaves_as
 from regretlab.convex.penalties import NO_PENALTY, BasePenalty
 from regretlab.convex.regularizers import Barrier, BaseRegularizer, Euclidean, Mahalanobis
 from regretlab.convex.schedules import Schedule, ScheduleLike
-from regretlab.convex.sets import FiniteSet, Set
+from regretlab.convex.sets import FiniteSet, Set, SimpleSet
 from regretlab.convex.shapes import described, flattened
-from regretlab.oracles.bounding import bounding_set
+from regretlab.oracles.bounding import bounding_set, has_negative_points, lacks_diameter
 from regretlab.oracles.projection import nearest_point
 
 CLOSE = 1e-9  # A start that is outside its set by this share is projected, as its last digits were probably cut.
-_BOX_MARGIN = 1e-7  # A bounding box reaches beyond its set by less than this share of the set's size.
 
 
 @dataclass(frozen=True)
@@ -104,7 +103,7 @@ class Learner(ABC):
         self.start: Any = None if start is None else self._inside(np.atleast_1d(floats(start, "start")))
         if isinstance(regularizer, Mahalanobis) and len(regularizer.Q) != domain.dim:
             raise InputError(f"Q has size {len(regularizer.Q)}, but the set has dimension {domain.dim}")
-        if behaves_as(regularizer, Barrier) and _has_negative_points(domain):
+        if behaves_as(regularizer, Barrier) and has_negative_points(domain):
             raise InputError(f"{regularizer!r} needs a set with no negative coordinate, such as a Simplex")
 
     @abstractmethod
@@ -119,7 +118,12 @@ class Learner(ABC):
         if isinstance(self.rate, Schedule):
             learner.rate = self.rate.afresh()
         elif not self.rate:
-            learner.rate = learner.default_rate(game) or self.rate
+            try:
+                learner.rate = learner.default_rate(game) or self.rate
+            except UnknownConstantError as error:
+                if not lacks_diameter(self.domain):
+                    raise
+                raise UnknownConstantError(f"{error}, or if the set is bounded declare its diameter=") from None
         return learner
 
     def require_playable(self) -> None:
@@ -130,6 +134,10 @@ class Learner(ABC):
     def default_rate(self, game: Foresight) -> Schedule | None:
         """The rate to use if none was given."""
         return None
+
+    def region(self) -> SimpleSet:
+        """The set, or a simple one around it, from which a default rate reads its constants."""
+        return bounding_set(self.domain, self.regularizer.norm)
 
     def recorded_rate(self, t: int) -> float:
         """What `game.etas` shows for round t."""
@@ -168,11 +176,6 @@ class Learner(ABC):
         options = {self.rate_name: self.rate, "regularizer": regularizer, "penalty": self.penalty} | self._options()
         shown = [repr(self.domain), *(f"{name}={value!r}" for name, value in options.items() if value)]
         return f"{type(self).__name__}({', '.join(shown)})"
-
-
-def _has_negative_points(domain: Set) -> bool:
-    lower, upper = bounding_set(domain).limits()
-    return bool(lower.min() < -_BOX_MARGIN * (abs(upper[upper < inf]).max(initial=0) or 1))
 
 
 def known(value: float | None, what: str, rate: str) -> float:

@@ -13,7 +13,6 @@ from regretlab.convex.jit import kernel
 from regretlab.convex.regularizers import BaseRegularizer
 from regretlab.convex.schedules import Schedule
 from regretlab.convex.sets import FiniteSet
-from regretlab.oracles.bounding import bounding_set
 from regretlab.oracles.subproblem import Subproblem
 
 
@@ -98,7 +97,7 @@ class Rule(Learner):
 
     def default_rate(self, game: Foresight) -> Schedule | None:
         R = self.regularizer
-        return tuned_eta(R.farthest(bounding_set(self.domain), self.start), game.rounds, lambda: game.lipschitz(R.norm))
+        return tuned_eta(R.farthest(self.region(), self.start), game.rounds, lambda: game.lipschitz(R.norm))
 
     def prepared(self, game: Foresight) -> Self:
         one_of(self.memory, ("none", "last", "all"), "memory")

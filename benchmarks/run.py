@@ -38,6 +38,7 @@ COMPARED = ["Job", "Best baseline", "Its time", "Ours", "Ratio", "Target"], comp
 SECTIONS = {
     "targets": COMPARED,
     "hard": COMPARED,
+    "constrained": COMPARED,
     "measuring": COMPARED,
     "matrices": COMPARED,
     "worst": COMPARED,

@@ -17,7 +17,6 @@ from regretlab.convex.norms import Norm
 from regretlab.games.game import Game
 from regretlab.games.limits import require_memory
 from regretlab.games.player import Player, checked
-from regretlab.oracles.bounding import bounding_set
 from regretlab.oracles.oracle import Oracle
 
 
@@ -73,10 +72,10 @@ def play(
     require_memory(learner, T, oracle, keep_iterates, sequence if adversary is None else adversary)
 
     def foreseen() -> Foresight:
-        return Foresight() if sequence is None else Foresight.of(sequence, domain)
+        return Foresight() if sequence is None else Foresight.of(sequence, learner.region())
 
     def lipschitz(norm: Norm) -> float:
-        declared = inf if adversary is None else adversary.declared_lipschitz(bounding_set(domain), norm)
+        declared = inf if adversary is None else adversary.declared_lipschitz(learner.region(), norm)
         return declared if declared < inf else foreseen().lipschitz(norm)
 
     prepared = cache(lambda: learner.prepared(Foresight(T, lipschitz, foreseen().exp_concavity)))

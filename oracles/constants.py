@@ -21,7 +21,7 @@ def modulus(regularizer: BaseRegularizer, domain: Set) -> float:
     """R's modulus of strong convexity on the set; 0 if unknown."""
     if behaves_as(regularizer, Entropy):
         return 1 / _most_mass(domain)  # A box around the set would have far more mass.
-    return regularizer.modulus(bounding_set(domain))
+    return regularizer.modulus(bounding_set(domain, regularizer.norm))
 
 
 @cached

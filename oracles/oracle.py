@@ -16,7 +16,7 @@ from regretlab.convex.parts import behaves_as
 from regretlab.convex.schedules import Budget, Schedule, ScheduleLike
 from regretlab.convex.sets import FiniteSet
 from regretlab.convex.shapes import Shape, shaped
-from regretlab.oracles.bounding import bounding_set, central_point
+from regretlab.oracles.bounding import central_point, outer_box
 from regretlab.oracles.certify import moved, residual
 from regretlab.oracles.measuring import Reference
 from regretlab.oracles.methods import method_named, own
@@ -198,7 +198,7 @@ def _spent(
 
 def _project(problem: Subproblem, point: Array, out: Array, spare: Array) -> None:
     domain = problem.domain
-    if bounding_set(domain).bounded:
+    if outer_box(domain).bounded:
         out[:] = domain.project(point)
     else:  # The answer may be far away too, and a solver would call that unbounded.
         near = nearest_point(domain, point)

@@ -11,7 +11,7 @@ from regretlab.convex.regularizers import Barrier, Euclidean
 from regretlab.convex.sets import FiniteSet, Set
 from regretlab.convex.sets.description import Description
 from regretlab.convex.sets.lifted import LiftedDescription
-from regretlab.convex.vectors import dot, largest
+from regretlab.convex.vectors import largest
 from regretlab.oracles.closed_form import ClosedForm, closed_form
 from regretlab.oracles.subproblem import Subproblem
 
@@ -21,6 +21,8 @@ _NEARBY = 1e-9  # A move of this share of a point's length leaves a projection a
 _IN_REACH = 1e4  # A plane that holds by this many times the worst violation cannot be met by the step.
 _ULP = 2.0**-53
 _MOST_STEPS = 60
+_MANY_BOUNDS = 100  # Beyond this many bounds in one step, the very shortest step is not worth its time.
+_FEW_CELLS = 2000  # Planes with no more numbers than this are all tried at once.
 
 
 def nearest_point(domain: Set, w: Array, barrier: Barrier | None = None) -> Array | None:
@@ -75,20 +77,20 @@ def _by_tangent_planes(described: Description, w: Array, barrier: Barrier | None
         if 0 < length <= 64 * _ULP * first_length:  # At the apex of a cone nothing but rounding is left.
             w = np.zeros(len(w))
             length = first_length = 0.0
-        w = _onto_bounds(described.A, described.b, described.edges, w, _NEARBY * length)
+        w = _onto_bounds(described, w, _NEARBY * length)
         planes = described.planes(w, length)
         if planes.hold(_SLACK):
             return w
         # Rounding can make the two sides of an equality contradict each other, so every plane gives a little.
         give = np.where(planes.edges, -_SLACK / 4, 2 * _ULP) * planes.units
-        usable = planes.excess < np.inf
-        normals = np.vstack([planes.normals[usable], tangents])
-        room = np.r_[(give - planes.excess)[usable], offsets - tangents @ w]
+        room = np.concatenate([give - planes.excess, offsets - tangents @ w])
+        tangents = np.concatenate([planes.tangents, tangents])
         scales = 1.0 if barrier is None else w ** (barrier.steepness / 2)
-        step = shortest_step(normals * scales, room)
+        room[~(room > -np.inf)] = np.inf  # A constraint that has no tangent here.
+        step = _step_inside(described.A, tangents, scales, room)
         if step is None:
             break
-        tangents, offsets = normals[rows:], room[rows:] + normals[rows:] @ w
+        offsets = room[rows:] + tangents @ w
         with np.errstate(over="ignore"):  # A weight that has underflowed grows by the most that a step allows.
             moved = w + step if barrier is None else w * np.exp(np.minimum(step * scales / np.maximum(w, 1e-307), 1))
         if (moved == w).all():
@@ -97,25 +99,66 @@ def _by_tangent_planes(described: Description, w: Array, barrier: Barrier | None
     return w if described.planes(w, largest(w)).hold(_LAST_RESORT) else None
 
 
-def _onto_bounds(A: Array, b: Array, edges: Array, w: Array, near: float) -> Array:
-    """The point with each nearby bound on a single coordinate met exactly, which is right in any units."""
-    moved = w.copy()
-    return moved if _clip(A, b, edges, near, moved) else w
+def _onto_bounds(described: Description, w: Array, near: float) -> Array:
+    """The point with each nearby bound on one coordinate, or equality of two, met exactly. That suits any units."""
+    moved, cells = w.copy(), described.rows
+    changed = _snap(cells.row, cells.column, cells.value, described.b, described.edges, described.equals, near, moved)
+    return moved if changed else w
 
 
 @kernel
-def _clip(A: Array, b: Array, edges: Array, near: float, w: Array) -> bool:
-    clipped = False
-    for row in range(len(b)):
-        if dot(A[row], w) <= b[row] or edges[row]:
-            continue
-        count, last = 0, 0
-        for j in range(len(w)):
-            if A[row, j] != 0:
-                count, last = count + 1, j
-        if count == 1 and abs(b[row] / A[row, last] - w[last]) <= near:
-            w[last], clipped = b[row] / A[row, last] + 0.0, True
-    return clipped
+def _snap(
+    row: Array, column: Array, value: Array, b: Array, edges: Array, equals: Array, near: float, w: Array
+) -> bool:
+    changed = False
+    for j in range(len(w)):
+        if 0 < abs(w[j] - w[equals[j]]) <= near:
+            w[j], changed = w[equals[j]], True
+    for k in range(len(row)):
+        i, j = row[k], column[k]
+        alone = (k == 0 or row[k - 1] != i) and (k == len(row) - 1 or row[k + 1] != i)
+        if alone and not edges[i] and value[k] * w[j] > b[i] and abs(b[i] / value[k] - w[j]) <= near:
+            w[j], changed = b[i] / value[k] + 0.0, True
+    return changed
+
+
+def _step_inside(A: Array, tangents: Array, scales: Array | float, room: Array) -> Array | None:
+    """The shortest s that moves by `scales * s` with no more than this room at each row of A and then each tangent.
+
+    Of many planes, only the violated ones are tried at first, and then those that the step would cross.
+    """
+    used = room < (0 if A.size > _FEW_CELLS else np.inf)
+    used[len(A) :] = room[len(A) :] < np.inf
+    while True:
+        normals = np.concatenate([A[used[: len(A)]], tangents[used[len(A) :]]])
+        normals *= scales
+        step = _with_bounds_met(normals, room[used]) if len(normals) > _MANY_BOUNDS else None
+        step = shortest_step(normals, room[used]) if step is None else step
+        if step is None or used.all():
+            return step
+        crossed = ~used[: len(A)] & (A @ (scales * step) > room[: len(A)])
+        if not crossed.any():
+            return step
+        used[: len(A)] |= crossed
+
+
+def _with_bounds_met(A: Array, room: Array) -> Array | None:
+    """A short s with A s <= room that meets each bound on one coordinate exactly, if there are many.
+
+    `shortest_step` would take them up one at a time, at a cost that is cubic in their number.
+    """
+    is_bound = np.count_nonzero(A, axis=1) == 1
+    rows, columns = np.nonzero(A * is_bound[:, None])
+    if len(rows) <= _MANY_BOUNDS or len(np.unique(columns)) < len(columns):
+        return None
+    step, free = np.zeros(A.shape[1]), np.ones(A.shape[1], bool)
+    step[columns], free[columns] = room[rows] / A[rows, columns], False
+    left = (room - A @ step)[~is_bound]
+    rest = np.zeros(free.sum()) if (left >= 0).all() else shortest_step(A[~is_bound][:, free], left)
+    if rest is None:
+        return None
+    step[free] = rest
+    return step
 
 
 def shortest_step(A: Array, room: Array) -> Array | None:

@@ -10,9 +10,10 @@ from regretlab.convex.losses.rows import Rows
 from regretlab.convex.parts import behaves_as
 from regretlab.convex.sets import FiniteSet
 from regretlab.oracles import cutting
-from regretlab.oracles.bounding import bounding_set
+from regretlab.oracles.bounding import outer_box
 from regretlab.oracles.conic import route as conic
 from regretlab.oracles.conic import solvers as cone
+from regretlab.oracles.conic.search import AUTO
 from regretlab.oracles.kernels import route as kernels
 from regretlab.oracles.solver import Certificate, Proposal, Solver
 from regretlab.oracles.subproblem import Subproblem
@@ -34,7 +35,7 @@ def automatic(problem: Subproblem, delta: float, start: Array, share: float = 0.
         if not _worth_retrying(problem, found, share):
             return
     try:
-        yield conic.solve(problem, bounding_set(problem.domain), "clarabel", delta, start, share)
+        yield conic.solve(problem, outer_box(problem.domain), AUTO, delta, start, share)
     except RegretlabError:
         if found is None:
             raise
@@ -43,7 +44,7 @@ def automatic(problem: Subproblem, delta: float, start: Array, share: float = 0.
 def cone_solver(name: str, problem: Subproblem, delta: float, start: Array) -> Iterator[Proposal]:
     """The parameterized CVXPY problem, with the solver of this name."""
     found = without_cone_form(problem, delta, start, partial(cone_solver, name))
-    yield found or conic.solve(problem, bounding_set(problem.domain), name, delta, start)
+    yield found or conic.solve(problem, outer_box(problem.domain), name, delta, start)
 
 
 #: By name, in lower case.

@@ -19,8 +19,8 @@ from regretlab.convex.losses.chain import Chain
 from regretlab.convex.losses.rows import Rows
 from regretlab.convex.parts import is_built_in
 from regretlab.convex.regularizers import Regularizer
-from regretlab.convex.sets import FiniteSet
-from regretlab.oracles.bounding import bounding_set
+from regretlab.convex.sets import FiniteSet, SimpleSet
+from regretlab.oracles.bounding import bounding_set, rests_on_diameter
 from regretlab.oracles.constants import diameter, minimum, modulus
 
 
@@ -55,9 +55,16 @@ class Constants:
         self.built_in_losses = _built_in(game.sequence)
 
     @cached
+    def _region(self) -> SimpleSet:
+        """A simple set around the game's. A declared diameter that it rests on is tested first."""
+        if rests_on_diameter(self._set):
+            _ = self.diameter
+        return bounding_set(self._set, self._norm)
+
+    @cached
     def loss_lipschitz(self) -> Array:
         """A Lipschitz constant of each l_t on the set, or infinity."""
-        stated = self._losses.lipschitz(bounding_set(self._set), self._norm)
+        stated = self._losses.lipschitz(self._region, self._norm)
         if self.built_in_losses:
             return stated
         if isinstance(self._set, FiniteSet):
@@ -79,7 +86,7 @@ class Constants:
     @cached
     def loss_exp_concavity(self) -> Array:
         """The exp-concavity of each l_t on the set."""
-        stated = self._losses.exp_concavity(bounding_set(self._set))
+        stated = self._losses.exp_concavity(self._region)
         if stated.any() and not self.built_in_losses and self._observed.has_iterates:
             game = self._observed.game
             probes = [game.flat_iterates[1:], *otherwise(lambda: self._observed.comparators.points[-1:], ())]
@@ -93,7 +100,7 @@ class Constants:
     @cached
     def penalty_lipschitz(self) -> float:
         """A Lipschitz constant of r on the set, or infinity."""
-        stated = self._r.lipschitz(bounding_set(self._set), self._norm)
+        stated = self._r.lipschitz(self._region, self._norm)
         if self._r.functions and stated < inf:
             self._observed.penalty_evidence.check_lipschitz(stated, "lipschitz of the penalty")
         return stated
@@ -114,7 +121,7 @@ class Constants:
     @cached
     def regularizer_lipschitz(self) -> float:
         """A bound on the dual norm of R's gradient over the set."""
-        stated = known(self._R.steepest(bounding_set(self._set)), "the regularizer's steepest slope G", "steepest")
+        stated = known(self._R.steepest(self._region), "the regularizer's steepest slope G", "steepest")
         if self._own_regularizer:
             self._observed.regularizer_evidence.check_lipschitz(stated, "steepest")
         return stated
@@ -137,7 +144,7 @@ class Constants:
     @cached
     def regularizer_maximum(self) -> float:
         """An upper bound on R over the set."""
-        stated = known(self._R.maximum(bounding_set(self._set)), "the regularizer's maximum on the set", "maximum")
+        stated = known(self._R.maximum(self._region), "the regularizer's maximum on the set", "maximum")
         if self._own_regularizer:
             seen = self._R.value(self._observed.visited).max()
             if seen > stated + AGREEMENT * abs(seen):

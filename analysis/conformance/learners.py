@@ -55,7 +55,7 @@ def _watch(learner: Learner, losses: Losses) -> Array:
     """The iterates of a game in which every answer was checked."""
 
     def prepare() -> Learner:
-        return learner.prepared(Foresight.of(losses, learner.domain))
+        return learner.prepared(Foresight.of(losses, learner.region()))
 
     player = Player(watched := _Watched(prepare))
     points = []

@@ -125,6 +125,8 @@ def chained(node: Any, args: list[Any], place: int, inner: Any) -> Any:
     if node.args[place].size == node.size:
         if kind in ("AddExpression", "NegExpression"):
             return inner if kind == "AddExpression" else -inner
+        if kind == "reshape" and (node.order == "C" or max(node.ndim, node.args[0].ndim) < 2):
+            return inner
         if kind == "multiply" and np.ndim(args[1 - place]) == 0:
             return inner * args[1 - place]
     return jacobian(node, args, place) @ inner

@@ -58,12 +58,17 @@ class Tape:
         self._tests = [(step.args[place], test) for _, step in inner for place, test in atoms.domain(step.node)]
         self._tests += [(slot, _nonpositive) for slot, step in inner if step.is_constraint]
 
-    def run(self, w: Array, numbers: list[Any]) -> list[Any]:
-        """The value of every step. One that cannot be computed, as for a singular matrix, is NaN."""
+    def inputs(self, w: Array, numbers: list[Any]) -> list[Any]:
+        """The value of w and of each constant, by slot, and None for each atom."""
         slots = self._fixed_values.copy()
         slots[0] = w
         for slot, number in zip(self._parameter_slots, numbers, strict=True):
             slots[slot] = number
+        return slots
+
+    def run(self, w: Array, numbers: list[Any]) -> list[Any]:
+        """The value of every step. One that cannot be computed, as for a singular matrix, is NaN."""
+        slots = self.inputs(w, numbers)
         for slot, evaluate, args in self._forward:
             try:
                 slots[slot] = evaluate([slots[k] for k in args])

@@ -19,9 +19,14 @@ from regretlab.convex.shapes import Shape, described, flat_rows
 
 
 class Polytope(Set):
-    """The points with A w <= b. If each A[k] is a matrix then so is w, and sum(A[k] * w) <= b[k]."""
+    """The points with A w <= b. If each A[k] is a matrix then so is w, and sum(A[k] * w) <= b[k].
 
-    def __init__(self, A: ArrayLike, b: ArrayLike) -> None:
+    `diameter` is D in the game's norm, if known, as for a `ConvexSet`.
+    """
+
+    def __init__(self, A: ArrayLike, b: ArrayLike, *, diameter: float | None = None) -> None:
+        if diameter is not None:
+            self.declared_diameter = positive(diameter, "diameter")
         normals = floats(A, "A")
         self.A, self.b = flat_rows(normals, "A"), finite(b, "b", 1)
         if len(self.A) != len(self.b):
@@ -45,7 +50,7 @@ class ConvexSet(Set):
     Args:
         dim: The size of w, or its shape.
         function: May use <=, >=, ==, >> and `cp.SOC`. The set needs no interior. It is called once, here.
-        diameter: D in the game's norm, if known. Otherwise a bounding box gives an upper bound.
+        diameter: D in the game's norm, if known. Otherwise a simple set around this one gives an upper bound.
 
     >>> disc = ConvexSet(3, lambda w: [cp.norm(w) <= 1, cp.sum(w) == 0])
     >>> disc.contains([0.5, -0.5, 0])

@@ -1,7 +1,9 @@
 """A set as functions that can be evaluated, read from its CVXPY constraints."""
 
 from collections.abc import Callable, Iterable
-from math import inf
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf, isqrt
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -9,14 +11,16 @@ import numpy as np
 
 from regretlab.convex.arrays import Array, frozen
 from regretlab.convex.errors import InputError, NotConvexError
+from regretlab.convex.expressions.atoms import kind_of
 from regretlab.convex.expressions.formula import Formula
+from regretlab.convex.expressions.linear import Linearised, dense, linearised
 from regretlab.convex.expressions.rewrites import copied, excesses, snapshot
 from regretlab.convex.expressions.template import argument, shaped_variable
 from regretlab.convex.expressions.tracing import called, read, reading
 from regretlab.convex.jit import jit
+from regretlab.convex.sets.intervals import Rows
 from regretlab.convex.sets.lifted import LiftedDescription, lifted_description
 from regretlab.convex.shapes import Shape
-from regretlab.convex.vectors import moments
 
 _THROUGH_ORIGIN = 1e-6  # A plane whose offset is below this share of its other terms has no length of its own.
 _UNIT_TERMS = 10  # Terms that add up to no more than this count as unit-scale.
@@ -26,13 +30,13 @@ class Planes(NamedTuple):
     """Half-spaces that hold a set, as seen from a point w.
 
     Attributes:
-        normals: One row each.
+        tangents: The normal of each that is not a row of the set's A. Those rows come first in the other fields.
         excess: How far each is from holding at w. It is infinite where a constraint has no tangent.
         units: What a tolerance on each excess is a share of, so that the units of w and of a row do not matter.
         edges: Whether w must be strictly inside, as just outside an atom is infinite.
     """
 
-    normals: Array
+    tangents: Array
     excess: Array
     units: Array
     edges: Array
@@ -41,7 +45,8 @@ class Planes(NamedTuple):
         return not np.count_nonzero(~(self.excess <= tolerance * self.units))
 
 
-class Description(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Description:
     """A set as A w <= b and curved(w) <= 0. An equality is two rows.
 
     `edges` says of each row, and then of each curved part, whether it is the edge of an atom's domain.
@@ -51,6 +56,40 @@ class Description(NamedTuple):
     b: Array
     curved: list[Formula]
     edges: Array
+
+    @cached_property
+    def rows(self) -> Rows:
+        """A's nonzeros."""
+        return Rows.of(self.A)
+
+    @cached_property
+    def equals(self) -> Array:
+        """For each coordinate, the first of those that the rows plainly make equal to it."""
+        return self.rows.equal_unknowns(self.b)
+
+    @cached_property
+    def linearised(self) -> list[Linearised]:
+        """The curved parts, as linear functions of w and of their atoms."""
+        return linearised(self.curved, self.A.shape[1])
+
+    @cached_property
+    def _cuts(self) -> Array:
+        """For each coordinate, the farthest that a plane cuts its axis, or infinity if all cut it at the origin."""
+        rows, cuts = self.rows, np.zeros(self.A.shape[1])
+        with np.errstate(over="ignore"):
+            np.maximum.at(cuts, rows.column, abs(self.b[rows.row] / rows.value))
+        return np.where(cuts > 0, cuts, inf)
+
+    @cached_property
+    def _extent(self) -> float:
+        """The distance of the farthest plane from the origin, along its steepest axis."""
+        steepest = np.zeros(len(self.b))
+        np.maximum.at(steepest, self.rows.row, abs(self.rows.value))
+        return (abs(self.b[steepest > 0]) / steepest[steepest > 0]).max(initial=0)
+
+    @cached_property
+    def _semidefinite(self) -> list["_Semidefinite | None"]:
+        return [_Semidefinite.of(part, self.A.shape[1]) for part in self.linearised]
 
     def violation(self, w: Array) -> float:
         """How far the worst constraint is from holding at w."""
@@ -63,9 +102,7 @@ class Description(NamedTuple):
 
     def holds(self, w: Array, tolerance: float) -> bool:
         """Whether every constraint holds at w, to a tolerance that is relative to the size of w and of the set."""
-        steepest = abs(self.A).max(axis=1, initial=0)
-        extent = (abs(self.b[steepest > 0]) / steepest[steepest > 0]).max(initial=0)
-        return self.planes(w, max(abs(w).max(), min(extent, 1) or 1)).hold(tolerance)
+        return self.planes(w, max(abs(w).max(), min(self._extent, 1) or 1)).hold(tolerance)
 
     def planes(self, w: Array, length: float) -> Planes:
         """The linear constraints, and a tangent to each curved one that w violates.
@@ -73,50 +110,70 @@ class Description(NamedTuple):
         A plane is measured against its own terms. One through the origin may have none, so there each coordinate
         counts as `length`, or as less where the other planes show that it is in smaller units.
         """
-        rows = len(self.b)
-        extents = _extents(self.A, self.b, length)
-        planes = [Planes(self.A, self.A @ w - self.b, _units(self.A, self.b, w, extents), self.edges[:rows])]
-        for part, edge in zip(self.curved, self.edges[rows:], strict=True):
+        rows, extents = len(self.b), np.minimum(self._cuts, length)
+        units = _units(self.rows.row, self.rows.column, self.rows.value, self.b, w, extents)
+        planes = [Planes(np.empty((0, len(w))), self.A @ w - self.b, units, self.edges[:rows])]
+        for place, part in enumerate(self.curved):
             values = part.value(w)
             if (values > 0).any():
-                planes.append(_tangents(part, values, edge, w, extents))
+                matrix = self._semidefinite[place] if np.all(values < inf) else None
+                normals, excess = _tangents(part, values, w) if matrix is None else matrix.tangents(w)
+                offsets, cells = np.where(excess < inf, normals @ w - excess, 0.0), Rows.of(normals)
+                units = _units(cells.row, cells.column, cells.value, offsets, w, extents)
+                planes.append(Planes(normals, excess, units, np.full(len(excess), self.edges[rows + place])))
         return planes[0] if len(planes) == 1 else Planes(*map(np.concatenate, zip(*planes, strict=True)))
 
 
-def _tangents(part: Formula, values: Array, edge: bool, w: Array, extents: Array) -> Planes:
-    """The tangent at w to each entry of a curved constraint that is violated there."""
+def _tangents(part: Formula, values: Array, w: Array) -> tuple[Array, Array]:
+    """The normal and the excess of the tangent at w to each entry of a curved constraint that is violated there."""
     violated = np.flatnonzero(values > 0)
     normals = np.array([part.subgradient(w, np.eye(1, len(values), int(entry))[0]) for entry in violated])
     broken = ~np.isfinite(normals).all(axis=1)
     normals[broken] = 0.0
-    excess = np.where(broken, inf, values[violated])
-    offsets = np.where(excess < inf, normals @ w - excess, 0.0)
-    return Planes(normals, excess, _units(normals, offsets, w, extents), np.full(len(excess), edge))
+    return normals, np.where(broken, inf, values[violated])
+
+
+class _Semidefinite(NamedTuple):
+    """The constraint that M(w) = matrix @ w + offset has no eigenvalue above `level`."""
+
+    matrix: Any
+    transposed: Any
+    offset: Array
+    level: float
+
+    @classmethod
+    def of(cls, part: Linearised, dim: int) -> "_Semidefinite | None":
+        """The curved part in this form, if it has it."""
+        if len(part.atoms) != 1 or kind_of(part.atoms[0].node) != "lambda_max" or len(part.value.offset) != 1:
+            return None
+        factors, argument = dense(part.value.matrix)[0], part.atoms[0].arguments[0]
+        if argument is None or part.atoms[0].node.shape or factors[factors != 0].tolist() != [1]:
+            return None
+        matrix = argument.matrix[:, :dim]
+        return cls(matrix, matrix.T, argument.offset, -part.value.offset[0]) if factors[dim:].any() else None
+
+    def tangents(self, w: Array) -> tuple[Array, Array]:
+        """The planes v'Mv <= level, for each eigenvector v of M(w), as `_tangents` gives them.
+
+        One tangent at a time would need a step for each eigenvalue at the level, and a point of low rank has many.
+        """
+        side = isqrt(len(self.offset))
+        values, vectors = np.linalg.eigh((self.matrix @ w + self.offset).reshape(side, side))
+        squares = (vectors[:, None] * vectors).reshape(side * side, side)
+        return (self.transposed @ squares).T, values - self.level
 
 
 @jit
-def _extents(A: Array, b: Array, length: float) -> Array:
-    """For each coordinate, the farthest that a plane cuts its axis, up to `length`."""
-    extents = np.zeros(A.shape[1])
-    for row in range(len(b)):
-        for j in range(len(extents)):
-            extents[j] = max(extents[j], abs(b[row] / A[row, j]) if A[row, j] != 0 else 0.0)
-    for j in range(len(extents)):
-        extents[j] = min(extents[j], length) if extents[j] > 0 else length
-    return extents
-
-
-@jit
-def _units(normals: Array, offsets: Array, w: Array, extents: Array) -> Array:
-    """`Planes.units` for the planes normals.w = offsets."""
-    units = np.zeros(len(offsets))
-    for row in range(len(units)):
-        terms, offset = moments(normals[row], w)[1], abs(offsets[row])
-        size = terms + offset
-        if offset <= _THROUGH_ORIGIN * terms:
-            for j in range(len(w)):
-                size = max(size, abs(normals[row, j]) * extents[j])
-        units[row] = min(size, max(size / _UNIT_TERMS, 1.0))
+def _units(row: Array, column: Array, value: Array, offsets: Array, w: Array, extents: Array) -> Array:
+    """`Planes.units` for the planes normals.w = offsets, whose normals are given by their nonzeros."""
+    units, widest = np.zeros(len(offsets)), np.zeros(len(offsets))
+    for k in range(len(row)):
+        units[row[k]] += abs(value[k] * w[column[k]])
+        widest[row[k]] = max(widest[row[k]], abs(value[k]) * extents[column[k]])
+    for i in range(len(units)):
+        terms, offset = units[i], abs(offsets[i])
+        size = max(terms + offset, widest[i] if offset <= _THROUGH_ORIGIN * terms else 0.0)
+        units[i] = min(size, max(size / _UNIT_TERMS, 1.0))
     return units
 
 
@@ -154,23 +211,27 @@ def read_constraints(function: Callable[[Any], Any], shape: Shape) -> Reading:
 
 
 def _describe(written: list[cp.Constraint], exact: list[cp.Constraint], dim: int) -> Description:
-    origin = np.zeros(dim)
-    rows, sides, row_edges = [], [], []
+    formula: Any = None
+    rows, sides, row_edges = [np.empty((0, dim))], [np.empty(0)], []
     curved, curved_edges = [], []
     for place, constraint in enumerate(written):
         name = f"the set's constraint {place}"
         with reading(name):
             own = excesses(constraint)
         for k, excess in enumerate([*own, *_domain_excesses(exact[place])]):
-            formula, is_edge = read(cp.vec(excess, order="F"), dim, name), k >= len(own)
-            if formula.structure.affine:
-                rows += [formula.subgradient(origin, seed) for seed in np.eye(excess.size)]
-                sides += list(-formula.value(origin))
-                row_edges += [is_edge] * excess.size
+            is_edge = k >= len(own)
+            if k == 1 and not is_edge and formula.structure.affine:  # An equality's other side need not be read.
+                matrix, offset = -rows[-1], sides[-1]
+            elif (formula := read(cp.vec(excess, order="F"), dim, name)).structure.affine:
+                matrix, offset = linearised([formula], dim)[0].value
             else:
                 curved.append(formula)
                 curved_edges.append(is_edge)
-    A, b = np.reshape(rows, (-1, dim)), np.array(sides, dtype=float)
+                continue
+            rows.append(dense(matrix))
+            sides.append(-offset)
+            row_edges += [is_edge] * excess.size
+    A, b = np.concatenate(rows), np.concatenate(sides)
     return Description(frozen(A), frozen(b), curved, frozen(np.array(row_edges + curved_edges, bool)))
 
 

@@ -108,7 +108,9 @@ CATALOGUE: dict[str, Entry] = {
     "Spectraplex": _entry(sets.Spectraplex, "n"),
     "NuclearBall": _entry(sets.NuclearBall, "shape", "radius"),
     "FiniteSet": _entry(sets.FiniteSet, points=lambda domain: shaped(domain.points, domain.shape)),
-    "Polytope": _entry(Polytope, "b", A=lambda domain: shaped(domain.A, domain.shape)),
+    "Polytope": _entry(
+        Polytope, "b", A=lambda domain: shaped(domain.A, domain.shape), diameter="declared_diameter"
+    )._replace(optional=("diameter",)),
     "ConvexSet": _entry(ConvexSet, "function", diameter="declared_diameter", dim="given_dim"),
     "Euclidean": _entry(regularizers.Euclidean),
     "Entropy": _entry(regularizers.Entropy),

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import isqrt
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -65,6 +66,11 @@ class Block:
     c: Entries
     offset: Entries
     P: Entries
+
+    @cached_property
+    def largest_matrix(self) -> int:
+        """The side of the largest semidefinite cone, or 0."""
+        return isqrt(2 * self.cones.sizes[self.cones.kinds == PSD].max(initial=0))
 
     @cached_property
     def sides(self) -> Sides:

@@ -14,7 +14,7 @@ import numpy as np
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import EmptySetError, InputError, SolverError, UnboundedError
 from regretlab.convex.sets import SimpleSet, Space
-from regretlab.oracles.conic.search import Search, well_inside
+from regretlab.oracles.conic.search import AUTO, Search, well_inside
 from regretlab.oracles.conic.solvers import SOLVERS
 from regretlab.oracles.conic.units import Units
 from regretlab.oracles.solver import Proposal
@@ -65,9 +65,10 @@ def _look_far(search: Search, units: Units, start: Array) -> None:
     """Solve with a faint pull to the origin. If that pull is what stops the descent, there is no minimum."""
     problem = search.problem
     curvature = _FAINT * (units.size or 1.0) / units.lengths.max() ** 2
-    far = Search(problem.stiffened(curvature), search.region, 0.0, start)
-    with suppress(InputError), np.errstate(over="ignore", invalid="ignore"):
-        far.run("clarabel", others=False)
+    far = _pulled(search, curvature, start)
+    if not far.bracket.content and search.bracket.best is not None:  # The start may suggest units that are far off.
+        again = _pulled(search, curvature, search.bracket.best.point)
+        far = again if again.bracket.value < far.bracket.value and again.claims[-1:] != ["unbounded"] else far
     found = far.bracket.best
     if found is None or (found.point is start and "unbounded" in far.claims):
         if "unbounded" in search.claims:
@@ -79,6 +80,13 @@ def _look_far(search: Search, units: Units, start: Array) -> None:
     if held > _HELD * (descent if descent < inf else abs(value)) and held > _HELD**3 * units.size:
         raise UnboundedError(UNBOUNDED)
     search.bracket.offer(w, value, found.solver)
+
+
+def _pulled(search: Search, curvature: float, start: Array) -> Search:
+    far = Search(search.problem.stiffened(curvature), search.region, 0.0, start)
+    with suppress(InputError), np.errstate(over="ignore", invalid="ignore"):
+        far.run("clarabel", others=False)
+    return far
 
 
 def _centred(search: Search, solver: str, found: Proposal) -> Proposal:
@@ -94,7 +102,7 @@ def _centred(search: Search, solver: str, found: Proposal) -> Proposal:
     centred = Search(problem, region, search.delta, search.start, search.bracket.share, centre=found.point)
     with suppress(InputError):
         # A square that has become a cone cannot be centred.
-        centred.run(solver if SOLVERS[solver].quadratic else "clarabel", others=False)
+        centred.run(solver if solver == AUTO or SOLVERS[solver].quadratic else "clarabel", others=False)
     other = centred.proposal()
     rise = centred.bracket.value - search.bracket.value
     if other is not None and rise <= search.bracket.rounding and search.problem.domain.contains(other.point):

@@ -30,6 +30,10 @@ from regretlab.oracles.projection import nearest_point
 from regretlab.oracles.solver import Certificate, Minorant, Proposal
 from regretlab.oracles.subproblem import Subproblem
 
+#: In place of a solver's name: start with the one that is likely to be fastest.
+AUTO = "auto"
+
+_LARGE_MATRIX = 14  # From this side on, SCS is the faster on a semidefinite cone.
 _TIGHTEST = 1e-15  # The least tolerance that a solver is given.
 _LOOSE = 1e-7  # At a delta above this share of the cost's unit, the solver's own point is not improved on.
 _NEGLIGIBLE = 1e-20  # The share of the objective's natural size below which no size is told apart.
@@ -39,6 +43,7 @@ _BELIEVED = 1e-6  # At a tolerance below this, a solver's claim of trouble count
 _SPARSE = 1e-7  # With an l1 penalty, a weight below this share of the largest is first tried as zero.
 _RETREATS = (1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1)  # Shares of the way back to the start, from outside a loss's domain.
 _FINER = 1e-3  # How much less error is asked for with inner variables, whose values then need no other solve.
+_VACUOUS = 10  # A gap of this many times the objective does not show that there is a minimum.
 _SUSPICIOUS = 1e3  # A value that is this many roundings below the lower bound needs an explanation.
 
 
@@ -100,7 +105,9 @@ class Search:
     @property
     def may_be_unbounded(self) -> bool:
         """Whether there is neither a certificate nor a reason for the minimum to exist."""
-        if self.bracket.excess < inf:
+        # Far along a ray, a slope that never vanishes can pass for rounding. The bound is then far below the value.
+        bracket = self.bracket
+        if bracket.content or (bracket.excess < inf and bracket.excess <= _VACUOUS * max(abs(bracket.value), 1)):
             return False
         problem = self.problem
         curved = (problem.a and problem.regularizer.modulus(self.region)) or problem.b * problem.penalty.l2
@@ -122,6 +129,7 @@ class Search:
     def run(self, solver: str, *, others: bool = True, stops_at_ray: bool = True) -> None:
         """Search with one solver, and where it fails or stalls with the others."""
         self._stops_at_ray, refusals = stops_at_ray, 0
+        solver = self._likely_fastest() if solver == AUTO else solver
         for name in dict.fromkeys([solver, *SOLVERS] if others else [solver]):
             for whole in self.ways:
                 if whole != self.terms.whole:
@@ -132,6 +140,10 @@ class Search:
             refusals += self.bracket.best is None and self.claims[-1:] == ["infeasible"]
             if refusals > 1 or self._met_ray:
                 return
+
+    def _likely_fastest(self) -> str:
+        """Clarabel, but SCS for a large semidefinite cone, where each of Clarabel's steps factorises a dense block."""
+        return "scs" if self.terms.largest_matrix >= _LARGE_MATRIX else "clarabel"
 
     @property
     def _met_ray(self) -> bool:
@@ -293,6 +305,8 @@ class Search:
                 bracket.update()
                 if bracket.done:
                     break
+            if bracket.value - bracket.lower <= bracket.rounding:  # No other point can be seen to be better.
+                break
         if bracket.best is not None and bracket.best is not earlier:
             bracket.kinks = kink_size(stack, values, bracket.best.point)
         if bracket.lower - bracket.value > _SUSPICIOUS * (bracket.rounding + bracket.blur):

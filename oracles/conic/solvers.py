@@ -215,6 +215,9 @@ class Clarabel(Program):
 
 _SCS_WORK = 20_000_000  # Iterations times entries of A. An SCS that needs more has stalled, and hands over.
 _SCS_FEWEST, _SCS_MOST = 500, 5000  # The limits on the iterations that this allows.
+# The first weight of the primal residual against the dual. SCS's own 0.1 takes half as many steps again to project a
+# matrix, whose curvature is near 1 in the units that it is given.
+_SCS_SCALE, _SCS_MATRIX_SCALE = 0.1, 1.0
 _SCS_OPTIONS = {"eps_rel": 0.0, "linear_solver": "qdldl", "verbose": False}
 
 
@@ -233,6 +236,7 @@ class Scs(Program):
         }
         self.A.has_sorted_indices = self.P.has_sorted_indices = True
         self.limit = min(max(_SCS_WORK // (self.A.nnz + 1), _SCS_FEWEST), _SCS_MOST)
+        self.options = _SCS_OPTIONS | {"scale": _SCS_MATRIX_SCALE if self.count(PSD) and self.P.nnz else _SCS_SCALE}
 
     def call(self, A: Array, b: Array, c: Array, P: Array, stop: Stop, earlier: Raw | None) -> Raw:
         data = {"A": with_values(self.A, A), "b": b, "c": c, "P": with_values(self.P, P) if len(P) else None}
@@ -240,7 +244,7 @@ class Scs(Program):
         limit = stop.budget or self.limit
         try:
             with ONE_AT_A_TIME, Silence():
-                solver = scs.SCS(data, self.cones, eps_abs=stop.tolerance, max_iters=limit, **_SCS_OPTIONS)
+                solver = scs.SCS(data, self.cones, eps_abs=stop.tolerance, max_iters=limit, **self.options)
                 found = solver.solve(warm_start=bool(start), **start)
         except ValueError:  # Its factorisation failed, as on numbers near overflow.
             return Raw(np.full(len(c), np.nan), np.zeros(len(b)), 0, "stuck")

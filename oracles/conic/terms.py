@@ -38,6 +38,11 @@ class Terms(NamedTuple):
     leading: int
     long: bool
 
+    @property
+    def largest_matrix(self) -> int:
+        """The side of the largest semidefinite cone, or 0."""
+        return max(compile_block(term.template, quadratic=True).largest_matrix for term in self.instances)
+
     def program(self, solver: str) -> Program:
         """The cone program in a solver's layout. Terms of the same shapes share it."""
         groups = tuple((term.template, len(term.values)) for term in self.instances)

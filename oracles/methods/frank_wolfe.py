@@ -12,7 +12,7 @@ import numpy as np
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError, NoSubgradientError
 from regretlab.convex.penalties import L1
-from regretlab.oracles.bounding import bounding_set
+from regretlab.oracles.bounding import is_bounded, lacks_diameter
 from regretlab.oracles.solver import Proposal
 from regretlab.oracles.solvers import minimise
 from regretlab.oracles.subproblem import Subproblem
@@ -26,8 +26,9 @@ _SHORTEST = 1e-12  # The search gives up at this share of the line.
 
 def frank_wolfe(problem: Subproblem, delta: float, start: Array, budget: int | None) -> Iterator[Proposal]:
     """One point a step, until no step descends."""
-    if not bounding_set(problem.domain).bounded:
-        raise InputError("the solver 'frank-wolfe' needs a bounded set; name 'gradient'")
+    if not is_bounded(problem.domain):
+        advice = ", or declare the set's diameter=" if lacks_diameter(problem.domain) else ""
+        raise InputError(f"the solver 'frank-wolfe' needs a bounded set; name 'gradient'{advice}")
     l1 = L1(problem.b * problem.penalty.l1)
     smooth = replace(problem, penalty=problem.penalty.without_l1())
     w, gradient = start, smooth.subgradient(start)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from math import inf
 
 from regretlab.convex.arrays import Array
-from regretlab.oracles.bounding import bounding_set
+from regretlab.oracles.bounding import outer_box
 from regretlab.oracles.conic.search import Search
 from regretlab.oracles.kernels import route as kernels
 from regretlab.oracles.projection import into_set
@@ -28,7 +28,7 @@ def truncated(name: str, problem: Subproblem, delta: float, start: Array, budget
 def _cone_points(name: str, problem: Subproblem, delta: float, start: Array, budget: int) -> Iterator[Proposal]:
     """The solver's own points, projected. One that starts afresh with little budget left keeps its earlier point."""
     best, least = start, inf
-    for answer, iterations in Search(problem, bounding_set(problem.domain), delta, start).truncated(name, budget):
+    for answer, iterations in Search(problem, outer_box(problem.domain), delta, start).truncated(name, budget):
         if answer is not None:
             point = into_set(problem, answer)
             if (value := problem.value(point)) < least:

@@ -98,7 +98,7 @@ def test_replay_reaches_the_value(name, quantity, delta):
 def test_replay_is_a_game_of_the_class_by_an_independent_solve(alpha):
     eta, delta, L, D = 0.4, 0.03, 2, 1.5
     game = rl.worst_case(rl.IOL(rl.AnySet(D), eta=eta), 4, L, delta, strong_convexity=alpha).replay()
-    A, b, *_ = game.learner.domain.describe()
+    A, b = game.learner.domain.describe().A, game.learner.domain.describe().b
     corners = np.array([np.linalg.solve(np.delete(A, k, 0), np.delete(b, k)) for k in range(len(b))])
     assert pdist(corners).max() <= D
     assert (b[:, None] + 1e-12 >= A @ game.iterates.T).all()
