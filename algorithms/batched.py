@@ -1,19 +1,17 @@
 """Theorem 5's stabiliser."""
 
-import copy
-from collections.abc import Callable
 from dataclasses import replace
 from math import isqrt
 from typing import Self
 
 from regretlab.algorithms.learner import Foresight, Learner, known
 from regretlab.algorithms.round import Feedback, Posed, Round
+from regretlab.algorithms.wrapper import Wrapper
 from regretlab.convex.arrays import Array, count
-from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Averaged
 
 
-class Batched(Learner):
+class Batched(Wrapper):
     """Hold each of a learner's points for `size` rounds, then show it the mean of their losses.
 
     `size` defaults to the integer square root of T. The inner learner's rate is indexed by batch, and
@@ -25,17 +23,13 @@ class Batched(Learner):
     """
 
     def __init__(self, learner: Learner, size: int | None = None) -> None:
-        if not isinstance(learner, Learner):
-            raise InputError(f"Batched wraps a learner, not {learner!r}")
-        super().__init__(learner.domain, regularizer=learner.regularizer, penalty=learner.penalty)
-        self.learner, self.size = learner, 0 if size is None else count(size, "size")
+        super().__init__(learner)
+        self.size = 0 if size is None else count(size, "size")
 
     def prepared(self, game: Foresight) -> Self:
-        batched = copy.copy(self)
-        batched.size = self.size or isqrt(int(known(game.rounds, "the number of rounds", "size")))
-        batches = game.rounds and max(game.rounds // batched.size, 1)
-        batched.learner = self.learner.prepared(replace(game, rounds=batches))
-        batched.start = batched.learner.start
+        size = self.size or isqrt(int(known(game.rounds, "the number of rounds", "size")))
+        batched = self.around(replace(game, rounds=game.rounds and max(game.rounds // size, 1)))
+        batched.size = size
         return batched
 
     def recorded_rate(self, t: int) -> float:
@@ -44,16 +38,11 @@ class Batched(Learner):
     def played_rates(self, etas: Array) -> dict[int, Array]:
         return self.learner.played_rates(etas[min(self.size, len(etas)) - 1 :: self.size])
 
-    def with_inner(self, change: Callable[[Learner], Learner]) -> Self:
-        batched = copy.copy(self)
-        batched.learner = change(self.learner)
-        return batched
-
     def pose(self, round: Round) -> Posed:
         if round.t % self.size:
             return None
         means = Averaged(round.history, self.size)
-        feedback = Feedback(self.learner.feedback, means[-1], round.point.copy(), lambda: means)
+        feedback = Feedback(self.learner.feedback, means[-1], round.point.copy(), lambda: means, self.learner.queries)
         return self.learner.pose(replace(round, t=len(means), feedback=feedback))
 
     def __repr__(self) -> str:

@@ -36,11 +36,13 @@ class Foresight:
         rounds: T, or None in a stream.
         lipschitz: L for points measured in a norm, or infinity.
         exp_concavity: The losses' alpha, or 0.
+        largest_loss: The largest size of a loss at a point, or infinity.
     """
 
     rounds: int | None = None
     lipschitz: Callable[[Norm], float] = lambda norm: inf
     exp_concavity: Callable[[], float] = lambda: 0.0
+    largest_loss: Callable[[Array], float] = lambda w: inf
 
     @classmethod
     def of(cls, losses: Losses, domain: Set) -> Self:
@@ -49,6 +51,7 @@ class Foresight:
             len(losses),
             lambda norm: float(losses.lipschitz(bounding_set(domain), norm).max()),
             lambda: float(losses.exp_concavity(bounding_set(domain)).min()),
+            lambda w: float(abs(losses.values(w)).max()),
         )
 
 
@@ -79,6 +82,8 @@ class Learner(ABC):
     rate_name = "eta"
     #: How much of each loss the game shows this learner: the "loss", its "gradient", or only its "value".
     feedback: Shown = "loss"
+    #: At how many more points a learner that sees less than the loss may ask for its value, in each round.
+    queries = 0
     #: The methods that say what the update is. A theorem about a learner does not cover a subclass that overrides one.
     defined_by: ClassVar[tuple[str, ...]] = ("pose", "recorded_rate")
 

@@ -1,15 +1,18 @@
 """What a learner is shown after a round."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError, NoSubgradientError
 from regretlab.convex.losses import Losses
+from regretlab.convex.shapes import vector
 from regretlab.oracles.oracle import Solution
 from regretlab.oracles.subproblem import Subproblem
 
@@ -36,13 +39,29 @@ class Feedback:
         taken: The subgradient, once someone has asked for it.
     """
 
-    def __init__(self, shown: Shown, loss: Losses, point: Array, history: Callable[[], Losses]) -> None:
+    def __init__(
+        self, shown: Shown, loss: Losses, point: Array, history: Callable[[], Losses], queries: int = 0
+    ) -> None:
         self._shown, self._loss = shown, loss
         self._point, self._history = point.ravel(), history
+        self._queries = queries
         self.taken: Array | None = None
+
+    def with_gradient(self, gradient: Array) -> "Feedback":
+        """The same feedback, with another gradient."""
+        other = copy.copy(self)
+        other.taken = gradient
+        return other
 
     def value(self) -> float:
         return self._loss.total(self._point)
+
+    def value_at(self, point: Array) -> float:
+        if self._shown != "loss":
+            if self._queries < 1:
+                raise InputError("round.value_at was called more often than the learner's `queries` allows")
+            self._queries -= 1
+        return self._loss.total(point)
 
     def gradient(self) -> Array:
         if self.taken is None:
@@ -100,6 +119,10 @@ class Round:
     def value(self) -> float:
         """The loss at w_t."""
         return self.feedback.value()
+
+    def value_at(self, point: ArrayLike) -> float:
+        """The loss at another point."""
+        return self.feedback.value_at(vector(point, "the point asked for", self.point.shape))
 
     @cached_property
     def gradient(self) -> Array:

@@ -3,8 +3,12 @@ from . import losses as losses
 from .algorithms.adagrad import AdaGrad as AdaGrad
 from .algorithms.adagrad import FTRLProximal as FTRLProximal
 from .algorithms.adahedge import AdaHedge as AdaHedge
+from .algorithms.bandit_gradient import BanditGradient as BanditGradient
+from .algorithms.bandits import Exp3 as Exp3
+from .algorithms.bandits import TsallisINF as TsallisINF
 from .algorithms.batched import Batched as Batched
 from .algorithms.betting import CoinBetting as CoinBetting
+from .algorithms.delayed import Delayed as Delayed
 from .algorithms.frank_wolfe import OnlineFrankWolfe as OnlineFrankWolfe
 from .algorithms.hedge import RandomizedHedge as RandomizedHedge
 from .algorithms.leaders import FTL as FTL
@@ -16,6 +20,7 @@ from .algorithms.mirror import COMiD as COMiD
 from .algorithms.mirror import MirrorDescent as MirrorDescent
 from .algorithms.mirror import MixedBregmanFTRL as MixedBregmanFTRL
 from .algorithms.newton import OnlineNewtonStep as OnlineNewtonStep
+from .algorithms.optimistic import Optimistic as Optimistic
 from .algorithms.potential import potential_form as potential_form
 from .algorithms.round import Mix as Mix
 from .algorithms.round import Round as Round

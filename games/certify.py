@@ -66,7 +66,7 @@ class _Follower(Learner):
 
     def __init__(self, learner: Learner, points: Array) -> None:
         super().__init__(learner.domain, regularizer=learner.regularizer, penalty=learner.penalty)
-        self.points, self.feedback = points, learner.feedback
+        self.points, self.feedback, self.queries = points, learner.feedback, learner.queries
         self.start = self.next = self._point(1)
         self.learner = _started(learner, self.start)
 

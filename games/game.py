@@ -58,6 +58,7 @@ class Game(Record):
     gradient_sum: Array  # NaN if some round took no subgradient.
     last_point: Array
     solver_names: tuple[str, ...] = SOLVER_NAMES
+    oblivious: bool = True  # False if the losses are known to have been chosen after seeing the play.
     hint: Array | None = None  # Where the search for the comparator starts.
 
     @property

@@ -30,7 +30,7 @@ def play_round(learner: Learner, oracle: Oracle, state: State, loss: Losses, ahe
     position, t = state.position, state.rounds + 1
     w, shape, penalty = position.point.copy(), learner.domain.shape, learner.penalty
     eta, solves = learner.recorded_rate(t), Solves(oracle, learner, t, w, ahead)
-    feedback = Feedback(learner.feedback, loss, w, lambda: state.losses(t))
+    feedback = Feedback(learner.feedback, loss, w, lambda: state.losses(t), learner.queries)
     memory = copy_state(position.memory)
     try:
         value = loss.total(w)

@@ -1,6 +1,7 @@
 """A whole game in one call."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from math import inf
 from typing import Any
@@ -31,8 +32,10 @@ class Interrupted(KeyboardInterrupt):
 class _Foreseeing(Player):
     """A player whose oracle may look at the next loss."""
 
-    def __init__(self, future: Losses | None, learner: Learner, oracle: Oracle, keep_iterates: bool) -> None:
-        self._future = future
+    def __init__(
+        self, future: Losses | None, rounds: int, learner: Learner, oracle: Oracle, keep_iterates: bool
+    ) -> None:
+        self._future, self._horizon = future, rounds
         super().__init__(learner, oracle, keep_iterates=keep_iterates)
 
 
@@ -78,12 +81,12 @@ def play(
         declared = inf if adversary is None else adversary.declared_lipschitz(learner.region(), norm)
         return declared if declared < inf else foreseen().lipschitz(norm)
 
-    prepared = cache(lambda: learner.prepared(Foresight(T, lipschitz, foreseen().exp_concavity)))
+    prepared = cache(lambda: learner.prepared(replace(foreseen(), rounds=T, lipschitz=lipschitz)))
     arena = Arena(domain, T, lambda: prepared().rate, oracle.deltas)
     if isinstance(adversary, Oblivious):
         sequence = playable(adversary.losses(arena), domain.shape, T)
         require_memory(learner, T, oracle, keep_iterates, sequence)
-    player = _Foreseeing(sequence, prepared(), oracle, keep_iterates)
+    player = _Foreseeing(sequence, T, prepared(), oracle, keep_iterates)
     with tqdm(total=T, unit="round", delay=1, leave=False, disable=None if progress else True) as bar:
         try:
             if isinstance(adversary, Adaptive):
@@ -92,7 +95,7 @@ def play(
                 player.observe_all(sequence, bar.update)
         except KeyboardInterrupt:
             raise Interrupted(player.game() if player.rounds else None) from None
-    return player.game()
+    return replace(player.game(), oblivious=False) if isinstance(adversary, Adaptive) else player.game()
 
 
 def _duel(player: Player, opponent: Callable[..., Any], rounds: int, progress: Callable[[int], object]) -> None:

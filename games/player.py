@@ -1,6 +1,7 @@
 """A learner in play, one loss at a time. A round goes to the compiled loop if it can, or else the general one."""
 
 from collections.abc import Callable
+from math import inf
 from pathlib import Path
 from time import perf_counter
 from typing import Any, Self
@@ -9,13 +10,14 @@ import numpy as np
 
 from regretlab.algorithms.learner import Foresight, Learner
 from regretlab.algorithms.rule import keeps_all_losses
-from regretlab.convex.arrays import Array, typed
+from regretlab.convex.arrays import Array, count, typed
 from regretlab.convex.errors import InputError, warn_of_accuracy
-from regretlab.convex.losses import Losses, as_losses
+from regretlab.convex.losses import Linear, Losses, as_losses
 from regretlab.convex.losses.chain import Chain
 from regretlab.convex.losses.rows import Rows
 from regretlab.convex.parts import is_built_in
 from regretlab.convex.shapes import shaped
+from regretlab.games import late
 from regretlab.games.compiled.loop import CompiledLoop, compiled_loop
 from regretlab.games.game import Game
 from regretlab.games.general import play_round
@@ -44,8 +46,9 @@ class Player:
     array([2.25])
     """
 
-    #: The whole sequence, where `play` knows it.
+    #: The whole sequence and its length, where `play` knows them.
     _future: Losses | None = None
+    _horizon: int | None = None
     _loop: CompiledLoop | None = None
     _streaming = 0  # The round up to which single rows may go straight to that loop.
 
@@ -55,7 +58,7 @@ class Player:
             raise InputError(
                 'spend="adversarial" needs the next loss, which a Player or an adaptive adversary cannot know'
             )
-        self.learner = learner.prepared(Foresight())
+        self.learner = learner.prepared(Foresight(self._horizon))
         self.state = State.at_start(self.learner, keep_iterates)
 
     @classmethod
@@ -75,14 +78,18 @@ class Player:
         """How many losses have been observed."""
         return self.state.rounds
 
-    def observe(self, loss: Any) -> None:
-        """Suffer one loss at `point`, and update. A loss that is refused leaves the player as it was."""
+    def observe(self, loss: Any, round: int | None = None) -> None:
+        """Suffer one loss at `point`, and update. A loss that is refused leaves the player as it was.
+
+        With the `round` that `defer` returned, it is that round's loss, and counts from the next update.
+        """
         loop, state = self._loop, self.state
         t = state.played.item()
         # A stream's usual round is one more dense row of the same kind. It takes a microsecond, so it skips all that
         # `_take` has already decided.
         if (
             loop is not None
+            and round is None
             and t < self._streaming
             and type(loss) is loop.family
             and type(loss.X) is np.ndarray
@@ -101,7 +108,17 @@ class Player:
         loss = as_losses(loss, self.learner.domain.shape)
         if len(loss) != 1:
             raise InputError(f"observe takes one loss, not {len(loss)}; for several use observe_all")
-        self._take(loss, None)
+        if round is None:
+            self._take(loss, None)
+        else:
+            late.hand_in(self.learner, state, count(round, "round"), loss)
+
+    def defer(self) -> int:
+        """Play `point`, and update without its loss, which is to come later. Returns the round. See `rl.Delayed`."""
+        late.require_delayed(self.learner, self.state)
+        self._take(Linear(np.zeros(self.learner.domain.dim)), None)
+        self.state.position.delays[str(self.rounds)] = inf
+        return self.rounds
 
     def observe_all(self, losses: Any, progress: Callable[[int], object] | None = None) -> None:
         """Observe each loss in turn. If one is refused, those before it stand.
@@ -113,7 +130,7 @@ class Player:
             self._take(part, progress)
 
     def game(self) -> Game:
-        """The record so far."""
+        """The record so far, or up to the first round whose loss has not come."""
         T = self.rounds
         if not T:
             raise InputError("no round has been played yet")
@@ -126,7 +143,7 @@ class Player:
                 f"the largest such gap is {game.gaps[short].max():.3g}. `gaps` holds what was reached.",
                 stacklevel=3,
             )
-        return game
+        return late.known_part(game, self.state.position.delays) if self.state.position.delays else game
 
     def save(self, path: str | Path) -> None:
         """Write everything needed to resume. See `regretlab.load`."""

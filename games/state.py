@@ -8,7 +8,7 @@ import numpy as np
 from regretlab.algorithms.learner import CLOSE, Learner
 from regretlab.convex.arrays import Array, frozen
 from regretlab.convex.errors import InputError
-from regretlab.convex.losses import Losses
+from regretlab.convex.losses import Losses, as_losses
 from regretlab.convex.losses.chain import Chain, History
 from regretlab.games.game import Game
 from regretlab.games.record import COLUMNS, SOLVER_NAMES, empty_columns, first_rounds
@@ -28,6 +28,7 @@ class Position:
         multipliers: The slope that each loss had in FTRL's last update, from which the next one starts.
         warned: Whether the player has already warned of a missed delta.
         gap, residual: Those of the last update that the general loop made.
+        delays: By round, that of each loss that was deferred; infinite while it has not come.
     """
 
     point: Array
@@ -38,6 +39,7 @@ class Position:
     warned: bool = False
     gap: float = 0.0
     residual: float = 0.0
+    delays: dict[str, float] = field(default_factory=dict)
 
 
 class State:
@@ -49,6 +51,7 @@ class State:
         forgotten: How many rounds come before the columns' first entry.
         iterates: w_1, w_2, ..., with room to spare; or no rows, if they are not kept.
         queried_gradients: The subgradients that black boxes gave, by round from 0. They need not answer the same twice.
+        late_losses: Those that came after their round, by round. The history has a stand-in for each.
     """
 
     def __init__(self, position: Position, keep_iterates: bool) -> None:
@@ -59,6 +62,7 @@ class State:
         self.queried_gradients: dict[int, Array] = {}
         self.solver_names = list(SOLVER_NAMES)
         self.history = History()
+        self.late_losses: dict[int, Losses] = {}
 
     @classmethod
     def at_start(cls, learner: Learner, keep_iterates: bool) -> "State":
@@ -122,9 +126,10 @@ class State:
         T = self.rounds
         return Game(
             **first_rounds(self.columns, T),
+            oblivious=True,
             learner=learner,
             oracle=oracle,
-            sequence=self.losses(T),
+            sequence=_replaced(self.losses(T), self.late_losses),
             solver_names=tuple(self.solver_names),
             kept_iterates=frozen(self.iterates[: T + 1]) if len(self.iterates) else None,
             kept_gradients=dict(self.queried_gradients),
@@ -135,6 +140,16 @@ class State:
     def saved_position(self) -> Position:
         """The position, without its room to spare."""
         return replace(self.position, multipliers=self.position.multipliers[: self.rounds])
+
+
+def _replaced(losses: Losses, by_round: dict[int, Losses]) -> Losses:
+    if not by_round:
+        return losses
+    parts, done = [], 0
+    for t in sorted(by_round):
+        parts += [losses[done : t - 1], by_round[t]]
+        done = t
+    return as_losses([*parts, losses[done:]])
 
 
 def _grown(array: Array, size: int) -> Array:

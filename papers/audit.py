@@ -8,10 +8,11 @@ from tqdm import tqdm
 
 from regretlab.analysis.bounds import Bound, all_bounds, verify
 from regretlab.analysis.bounds.report import Check, number, table
+from regretlab.analysis.expectation import expected
 from regretlab.analysis.worst.survey import ROUNDS, tightness
 from regretlab.papers.claims import CLAIMS, REMARKS
 from regretlab.papers.counterexamples import COUNTEREXAMPLES, Counterexample
-from regretlab.papers.suite import suite
+from regretlab.papers.suite import SEEDS, experiments, suite
 
 _LEGEND = (
     'Each row is a statement: "printed" in the paper or the post, or "proved" here. docs/bounds.md has the formulas.\n'
@@ -70,6 +71,10 @@ def audit(seed: int = 0) -> list[Finding]:
                 tried[check.name].append(check)
             if check.name in example.breaks and check.status == "violated":
                 refutations[check.name] = Refutation(example.words, check.measured, check.bound)
+    for experiment in experiments(seed):
+        for check in expected(experiment, SEEDS).report:
+            if check.status != "not applicable":
+                tried[check.name].append(check)
     remarked = {remark.name for remark in REMARKS}
     bounds = [bound for bound in (*all_bounds(), *CLAIMS) if bound.name not in remarked]
     worst = tightness(bound.name for bound in bounds)

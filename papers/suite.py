@@ -10,14 +10,18 @@ import numpy as np
 from regretlab import adversaries
 from regretlab.algorithms.adagrad import AdaGrad, FTRLProximal
 from regretlab.algorithms.adahedge import AdaHedge
+from regretlab.algorithms.bandit_gradient import BanditGradient
+from regretlab.algorithms.bandits import Exp3, TsallisINF
 from regretlab.algorithms.batched import Batched
 from regretlab.algorithms.betting import CoinBetting
+from regretlab.algorithms.delayed import Delayed
 from regretlab.algorithms.frank_wolfe import OnlineFrankWolfe
 from regretlab.algorithms.hedge import RandomizedHedge
 from regretlab.algorithms.leaders import FTL, FTRL, RDA
 from regretlab.algorithms.learner import Learner
 from regretlab.algorithms.mirror import IOL, COMiD, MirrorDescent, MixedBregmanFTRL
 from regretlab.algorithms.newton import OnlineNewtonStep
+from regretlab.algorithms.optimistic import Optimistic
 from regretlab.algorithms.round import Round
 from regretlab.convex.losses import BlackBox
 from regretlab.convex.penalties import L1, L2
@@ -30,6 +34,7 @@ from regretlab.oracles.oracle import Oracle
 from regretlab.oracles.subproblem import Subproblem
 
 T = 36
+SEEDS = 20  # For a bound in expectation.
 _SHORT = 9  # For games whose every round is a conic solve.
 _EXACT = Oracle()
 _FALLING = Power(1, -0.5)
@@ -46,6 +51,18 @@ def suite(seed: int = 0) -> list[Callable[[], Game]]:
         for part in (_euclidean, _tuned, _geometries, _experts, _batched, _adaptive)
         for learner, losses, rounds, oracle in part(seed)
     ]
+
+
+def experiments(seed: int = 0) -> list[Callable[[int], Game]]:
+    """The bandits' games, each for any seed of the learner's."""
+
+    def bandit(kind: Any, domain: Any, adversary: Any, draw: int) -> Game:
+        oracle = Oracle(delta=1e-4, spend="random", seed=seed)
+        return play(kind(domain, seed=draw), adversary, T, oracle, progress=False)
+
+    experts, signs = adversaries.SwitchingExperts(seed=seed), adversaries.RandomSigns(seed=seed)
+    setups = [(Exp3, Simplex(3), experts), (TsallisINF, Simplex(3), experts), (BanditGradient, Ball(2), signs)]
+    return [partial(bandit, *setup) for setup in setups]
 
 
 def _euclidean(seed: int) -> Setups:
@@ -147,6 +164,9 @@ def _adaptive(seed: int) -> Setups:
             CoinBetting(box),
             OnlineFrankWolfe(box),
             Momentum(box, eta=0.2),
+            Optimistic(FTRL(box)),
+            Optimistic(MirrorDescent(box)),
+            Delayed(FTRL(box), 2),
         ):
             yield learner, signs, T, oracle
         yield OnlineNewtonStep(Ball(2)), adversaries.Quadratics(seed=seed), T, oracle

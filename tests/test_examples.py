@@ -55,3 +55,10 @@ def test_the_wealth_of_online_newton_step(market, wealth, shared_data):
     relatives = np.loadtxt(shared_data / f"{market}.csv.gz", delimiter=",")
     learner = runpy.run_path(EXAMPLES / "own_learners.py")["PortfolioNewton"](rl.Simplex(relatives.shape[1]))
     assert np.exp(-rl.play(learner, rl.losses.LogWealth(relatives)).losses.sum()) == pytest.approx(wealth, abs=5e-5)
+
+
+def test_the_duality_gap_keeps_to_its_bound_and_falls_as_one_over_t():
+    solve = runpy.run_path(EXAMPLES / "zero_sum.py")["solve"]
+    short, long, inexact = solve(50, 0), solve(500, 0), solve(500, 1e-3)
+    assert all(0 <= gap <= bound for gap, bound in (short, long, inexact))
+    assert long[0] < short[0] / 5 and inexact[0] > 3 * long[0]

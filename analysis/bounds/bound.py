@@ -7,7 +7,9 @@ from typing import Any, Final, Literal, TypeAlias, get_args
 
 import numpy as np
 
+from regretlab.algorithms.delayed import Delayed
 from regretlab.algorithms.learner import Learner
+from regretlab.algorithms.optimistic import Optimistic
 from regretlab.analysis.bounds.applicability import NotApplicable, Unmet
 from regretlab.analysis.bounds.context import Context
 from regretlab.analysis.bounds.quantities import Quantity, QuantityLike, named
@@ -31,6 +33,7 @@ class Bound:
         learners: The built-in learners that it is about. By default, every learner.
         own: Whether it is only about those that users wrote or redefined.
         anytime: Whether it is claimed at every horizon, or only at the game's own.
+        in_expectation: Whether it is claimed only between the means of its two sides. `expected` judges that.
         hindsight: Whether it sums the moves that were made, so that it describes a run and predicts nothing.
         comparator_cancels: Whether both sides hold the comparator's loss, so that its accuracy does not matter.
         statement: The formula in words.
@@ -57,6 +60,7 @@ class Bound:
         learners: tuple[type[Learner], ...] = (),
         own: bool = False,
         anytime: bool = True,
+        in_expectation: bool = False,
         hindsight: bool = False,
         comparator_cancels: bool = False,
         statement: str = "",
@@ -83,6 +87,7 @@ class Bound:
         self.learners: Final = learners
         self.own: Final = own
         self.anytime: Final = anytime
+        self.in_expectation: Final = in_expectation
         self.hindsight: Final = hindsight
         self.comparator_cancels: Final = comparator_cancels
         self.statement: Final = statement
@@ -97,7 +102,7 @@ class Bound:
         """The inequality in words. With a `measure`, the statement must be all of it."""
         if self.measure or not self.statement:
             return self.statement
-        return f"{self.quantity.symbol} ≤ {self.statement}"
+        return f"{self.quantity.symbol} ≤ {self.statement}" + (", in expectation" if self.in_expectation else "")
 
     def concerns(self, learner: Learner) -> bool:
         """Whether the bound is about this learner."""
@@ -134,6 +139,8 @@ class Bound:
 
 
 def is_own(learner: Learner) -> bool:
-    """Whether it is none of the library's algorithms, or redefines one."""
+    """Whether it is none of the library's algorithms, or redefines one. A wrapper that tilts one makes a new one."""
+    if isinstance(learner, Optimistic | Delayed):
+        return True
     shipped = (base for base in type(learner).__mro__ if base.__module__.startswith("regretlab.algorithms."))
     return not any(behaves_as(learner, base) for base in shipped if not isabstract(base))

@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from regretlab.analysis.bounds.bound import Bound
 from regretlab.analysis.bounds.families import (
     adaptive,
+    bandits,
     batched,
     dual_averaging,
+    feedback,
     leaders,
     local,
     master,
@@ -26,6 +28,8 @@ FAMILIES: tuple[Family, ...] = (
     master.FAMILY,
     adaptive.FAMILY,
     transferred.FAMILY,
+    feedback.FAMILY,
+    bandits.FAMILY,
     batched.family(inner_bounds=lambda: PROVED),
     local.FAMILY,
 )

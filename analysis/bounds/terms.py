@@ -27,6 +27,10 @@ class Terms(NamedTuple):
     def total(self) -> Array:
         return self.comparator + self.drift + self.stability + self.error
 
+    def last(self) -> "Terms":
+        """The terms at the last horizon."""
+        return Terms._make(float(np.ravel(term)[-1]) for term in self)
+
     def or_less(self, other: "Terms") -> "Terms":
         """At each horizon, whichever adds up to less."""
         theirs = (other.total < self.total) | np.isnan(self.total)

@@ -15,7 +15,6 @@ from regretlab.analysis.bounds.evidence import ROUNDING
 from regretlab.analysis.bounds.observations import Comparators
 from regretlab.analysis.bounds.quantities import FORWARD_REGRET, REGRET, Quantity
 from regretlab.analysis.bounds.report import Check, Report, Status
-from regretlab.analysis.bounds.terms import Terms
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError, RegretlabError, SolverError
 from regretlab.games.game import Game
@@ -123,11 +122,11 @@ class _Verifier:
             limit = _limit(bound, self.f, stated)
             measured = bound.measure(self.f) if bound.measure else self._measured
             check = self._compare(bound, measured, limit)
-            return check if terms is None or check.bound != stated[-1] else replace(check, terms=_last(terms))
+            return check if terms is None or check.bound != stated[-1] else replace(check, terms=terms.last())
         except SolverError as error:
-            return _check(bound, "inconclusive", f"a solver failed: {error}")
+            return bare_check(bound, "inconclusive", f"a solver failed: {error}")
         except RegretlabError as error:
-            return _check(bound, "not applicable", str(error), relevant=bound.concerns(self.f.learner))
+            return bare_check(bound, "not applicable", str(error), relevant=bound.concerns(self.f.learner))
 
     def _compare(self, bound: Bound, measured: Array, limit: Array) -> Check:
         """The verdict, from the two sides at each horizon."""
@@ -157,9 +156,11 @@ class _Verifier:
         elif status == "inconclusive":
             difference, width = abs(excess[worst]), (doubt + shortfall)[worst]
             reason = f"at round {t} the sides differ by {difference:.2g}, inside the numerical doubt of {width:.2g}"
+        if bound.in_expectation:
+            status, reason = "inconclusive", "it holds in expectation, so judge it over seeds with rl.expected"
         shown = -1 if cumulative else worst
         return replace(
-            _check(bound, status, reason),
+            bare_check(bound, status, reason),
             measured=float(measured[shown]),
             bound=float(limit[shown]),
             ratio=float(ratios[worst]),
@@ -167,7 +168,7 @@ class _Verifier:
         )
 
 
-def _check(bound: Bound, status: Status, reason: str, relevant: bool = True) -> Check:
+def bare_check(bound: Bound, status: Status, reason: str, relevant: bool = True) -> Check:
     """A check with no numbers yet."""
     return Check(
         bound.name,
@@ -179,10 +180,6 @@ def _check(bound: Bound, status: Status, reason: str, relevant: bool = True) -> 
         hindsight=bound.hindsight,
         relevant=relevant,
     )
-
-
-def _last(terms: Terms) -> Terms:
-    return Terms._make(float(np.ravel(term)[-1]) for term in terms)
 
 
 def _limit(bound: Bound, f: Context, limit: Array) -> Array:

@@ -74,7 +74,7 @@ class _Watched(Learner):
         inner = prepare()
         super().__init__(inner.domain, regularizer=inner.regularizer, penalty=inner.penalty, start=inner.start)
         self.inner, self.prepare = inner, prepare
-        self.feedback = inner.feedback
+        self.feedback, self.queries = inner.feedback, 2 * inner.queries  # Its twin asks too.
         self.moves: list[int] = []  # Shared with the player's copy of this learner.
 
     def pose(self, round: Round) -> Posed:

@@ -48,7 +48,7 @@ def load(path: str | Path, /, *, check: bool = True, **handed: Any) -> Any:
         path: A file from `Game.save`, `Player.save` or `regretlab run --save`.
         check: Refuse a function that does not reproduce the saved values. Turn it off for a noisy `BlackBox`.
         handed: Your own functions and classes, which a file only names: `loss`, `domain`, `regularizer`,
-            `penalty` and `learner`, and to resume a player also `solver`, `eta`, `beta`, `delta` and `iterations`.
+            `penalty`, `learner` and `hints`, and to resume a player also `solver` and any schedule, such as `eta`.
             The error says which are missing. Several under one keyword go in a list, in the order of their first use.
 
     >>> import tempfile, regretlab as rl

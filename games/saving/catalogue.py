@@ -13,13 +13,17 @@ import numpy as np
 
 from regretlab.algorithms.adagrad import AdaGrad, FTRLProximal
 from regretlab.algorithms.adahedge import AdaHedge
+from regretlab.algorithms.bandit_gradient import BanditGradient
+from regretlab.algorithms.bandits import Exp3, TsallisINF
 from regretlab.algorithms.batched import Batched
 from regretlab.algorithms.betting import CoinBetting
+from regretlab.algorithms.delayed import Delayed
 from regretlab.algorithms.frank_wolfe import OnlineFrankWolfe
 from regretlab.algorithms.hedge import RandomizedHedge
 from regretlab.algorithms.leaders import FTL, FTRL, RDA
 from regretlab.algorithms.mirror import IOL, COMiD, MirrorDescent, MixedBregmanFTRL
 from regretlab.algorithms.newton import OnlineNewtonStep
+from regretlab.algorithms.optimistic import Optimistic
 from regretlab.convex import losses, regularizers, sets
 from regretlab.convex.arrays import Array
 from regretlab.convex.losses.chain import Chain
@@ -83,6 +87,18 @@ def _queries(function: Any, **declared: Any) -> QuerySource:
 
 def _penalty(l1: float, l2: float, functions: Any, lipschitz: float, strong_convexity: float) -> BasePenalty:
     return L1(l1) + L2(l2) + BasePenalty(0.0, 0.0, tuple(functions), lipschitz, strong_convexity)
+
+
+def _as_played(kind: Any, attribute: str) -> Callable[..., Any]:
+    """A constructor that also sets an attribute which only a game gives."""
+
+    def build(**fields: Any) -> Any:
+        value = fields.pop(attribute)
+        learner = kind(**fields)
+        setattr(learner, attribute, value)
+        return learner
+
+    return build
 
 
 def _solver(oracle: Oracle) -> str | Absent:
@@ -154,6 +170,11 @@ CATALOGUE: dict[str, Entry] = {
     "CoinBetting": _entry(CoinBetting, "domain", "wealth", "lipschitz"),
     "OnlineFrankWolfe": _entry(OnlineFrankWolfe, "domain", "step", eta="rate"),
     "Batched": _entry(Batched, "learner", "size"),
+    "Optimistic": _entry(Optimistic, "learner", "hints", "rounds", build=_as_played(Optimistic, "rounds")),
+    "Delayed": _entry(Delayed, "learner", "delay", "late", build=_as_played(Delayed, "late")),
+    "Exp3": _entry(Exp3, "domain", "seed", eta="rate"),
+    "TsallisINF": _entry(TsallisINF, "domain", "seed"),
+    "BanditGradient": _entry(BanditGradient, "domain", "points", "seed", "exploration", "radius", eta="rate"),
     "RandomizedHedge": _entry(RandomizedHedge, "domain", "seed", eta="rate"),
     **{family.__name__: _rows(family) for family in losses.BUILT_IN},
     "Chain": _entry(Chain, "parts"),

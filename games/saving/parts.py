@@ -98,7 +98,8 @@ class Encoder:
         if isinstance(part, Learner):
             fields["start"] = part.start
         return {"type": name} | {
-            field: (self._once if field == "source" else self)(value, keyword) for field, value in fields.items()
+            field: (self._once if field == "source" else self)(value, field if field == "hints" else keyword)
+            for field, value in fields.items()
         }
 
     def _once(self, source: Any, keyword: str) -> dict[str, Any]:

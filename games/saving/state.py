@@ -63,6 +63,7 @@ def restore_game(learner: Learner, oracle: Oracle, sequence: Losses, arrays: dic
         kept_gradients={int(t) - 1: gradient for t, gradient in queried},
         gradient_sum=arrays["gradient_sum"],
         last_point=arrays["last_point"],
+        oblivious=True,
         hint=None,
     )
     if "comparator" in arrays:

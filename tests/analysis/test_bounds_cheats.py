@@ -29,6 +29,9 @@ HONEST = [
     rl.AdaHedge(rl.Simplex(2)),
     rl.CoinBetting(BALL),
     rl.OnlineFrankWolfe(BALL),
+    rl.Optimistic(rl.FTRL(BALL)),
+    rl.Optimistic(rl.IOL(BALL)),
+    rl.Delayed(rl.FTRL(BALL), 2),
 ]
 RECORD = {
     "regret": "losses",
@@ -45,7 +48,9 @@ def honest(learner):
     return game, rl.verify(game)
 
 
-@pytest.mark.parametrize("name", [bound.name for bound in all_bounds() if bound.source == "proved"])
+@pytest.mark.parametrize(
+    "name", [bound.name for bound in all_bounds() if bound.source == "proved" and not bound.in_expectation]
+)
 def test_a_record_just_past_the_bound_is_caught(name):
     game, check = next((game, report[name]) for game, report in map(honest, HONEST) if report[name].status == "holds")
     for margin, status in ((-1e-6, "holds"), (1e-6, "violated")):

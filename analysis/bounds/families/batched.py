@@ -71,7 +71,8 @@ def _bound_on_full_batches(f: Context, bounds: Iterable[Bound]) -> Array:
     comparators = Comparators(f.T[has_batch].astype(int) // B, f.u[has_batch])
     inner = Context.of(inner_game(f.game), comparators=comparators).view(every_round=False, as_asked=f.as_asked)
     # A bound on any learner, or at T only, holds a measured regret, which belongs to the inner game's own comparator.
-    usable = (bound for bound in bounds if bound.quantity == REGRET and bound.learners and bound.anytime)
+    pathwise = (bound for bound in bounds if not bound.in_expectation)
+    usable = (bound for bound in pathwise if bound.quantity == REGRET and bound.learners and bound.anytime)
     tried = (otherwise(partial(bound.evaluate, inner), None) for bound in usable)
     found = [limit for limit in tried if limit is not None]
     if not found:
