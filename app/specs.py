@@ -8,22 +8,48 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
-from typing import Any, TypeVar
+from math import prod
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 
+from regretlab.algorithms.adagrad import AdaGrad, FTRLProximal
+from regretlab.algorithms.adahedge import AdaHedge
+from regretlab.algorithms.batched import Batched
+from regretlab.algorithms.betting import CoinBetting
+from regretlab.algorithms.frank_wolfe import OnlineFrankWolfe
 from regretlab.algorithms.leaders import FTL, FTRL, RDA
 from regretlab.algorithms.learner import Learner
 from regretlab.algorithms.mirror import IOL, COMiD, MirrorDescent, MixedBregmanFTRL
+from regretlab.algorithms.newton import OnlineNewtonStep
 from regretlab.convex.errors import InputError
 from regretlab.convex.penalties import L1, L2, NO_PENALTY, BasePenalty
-from regretlab.convex.regularizers import BaseRegularizer, Entropy, Euclidean, LogBarrier, PNorm, Tsallis
-from regretlab.convex.schedules import Power
-from regretlab.convex.sets import Ball, Box, L1Ball, Set, Simplex, Space
-from regretlab.convex.shapes import Shape
+from regretlab.convex.regularizers import BaseRegularizer, Entropy, Euclidean, LogBarrier, MatrixEntropy, PNorm, Tsallis
+from regretlab.convex.schedules import Power, ScheduleLike
+from regretlab.convex.sets import Ball, Box, L1Ball, NuclearBall, Set, Simplex, Space, Spectraplex
+from regretlab.convex.shapes import Shape, as_shape, described
 
 Choice = TypeVar("Choice")
 
+
+def _matrix(dim: int | Shape, name: str) -> Shape:
+    shape = as_shape(dim)
+    if len(shape) != 2:
+        raise InputError(
+            f"{name} holds matrices, but w has {described(shape)}; "
+            "give their shape, as in --shape 4x4, or dim = [4, 4] in a study file"
+        )
+    return shape
+
+
+def _spectraplex(dim: int | Shape) -> Spectraplex:
+    rows, columns = _matrix(dim, "spectraplex")
+    if rows != columns:
+        raise InputError(f"spectraplex holds square matrices, but w has shape {(rows, columns)}")
+    return Spectraplex(rows)
+
+
+#: A learner's options are its constructor's keywords, and each is read as its annotation says.
 ALGORITHMS: dict[str, Callable[..., Learner]] = {
     "ftl": FTL,
     "ftrl": FTRL,
@@ -32,13 +58,23 @@ ALGORITHMS: dict[str, Callable[..., Learner]] = {
     "mirror-descent": MirrorDescent,
     "iol": IOL,
     "mixed-bregman-ftrl": MixedBregmanFTRL,
+    "adagrad": AdaGrad,
+    "ftrl-proximal": FTRLProximal,
+    "online-newton-step": OnlineNewtonStep,
+    "adahedge": AdaHedge,
+    "coin-betting": CoinBetting,
+    "online-frank-wolfe": OnlineFrankWolfe,
 }
+#: Learners that are built from another learner, and then numbers.
+WRAPPERS: dict[str, Callable[..., Learner]] = {"batched": Batched}
 DOMAINS: dict[str, Callable[..., Set]] = {
     "ball": Ball,
     "box": lambda dim, lower=1.0, upper=None: Box(dim, -lower, lower) if upper is None else Box(dim, lower, upper),
     "simplex": Simplex,
     "l1-ball": L1Ball,
     "space": Space,
+    "nuclear-ball": lambda dim, radius=1.0: NuclearBall(_matrix(dim, "nuclear-ball"), radius),
+    "spectraplex": _spectraplex,
 }
 REGULARIZERS: dict[str, Callable[..., BaseRegularizer]] = {
     "euclidean": Euclidean,
@@ -46,6 +82,7 @@ REGULARIZERS: dict[str, Callable[..., BaseRegularizer]] = {
     "log-barrier": LogBarrier,
     "tsallis": Tsallis,
     "p-norm": PNorm,
+    "matrix-entropy": MatrixEntropy,
 }
 PENALTIES: dict[str, Callable[..., BasePenalty]] = {"none": lambda: NO_PENALTY, "l1": L1, "l2": L2}
 
@@ -77,13 +114,30 @@ def build(
 
 def _number(text: str, rounds: int | None) -> float:
     try:
-        return float(text)
+        return int(text) if text.isdecimal() and len(text) < 16 else float(text)  # A count must stay whole.
     except ValueError:
         return float(parse_schedule(text, rounds))  # type: ignore[arg-type]
 
 
+def parse_shape(text: str, row: Shape) -> Shape:
+    """A matrix's shape from `ROWSxCOLUMNS`, for a w that would otherwise have the shape `row`.
+
+    >>> parse_shape("2x3", (6,))
+    (2, 3)
+    """
+    sides = re.fullmatch(r"(\d{1,9})\s*[x,]\s*(\d{1,9})", text.strip().lower())
+    if not sides:
+        raise InputError(f"the shape {text!r} must have the form ROWSxCOLUMNS, as in 4x4")
+    shape = tuple(map(int, sides.groups()))
+    if len(row) > 1 and shape != row:
+        raise InputError(f"with several classes w has the shape {row}; leave out --shape")
+    if prod(shape) != prod(row):
+        raise InputError(f"the shape {text} has {prod(shape):,} entries, but each row has {row[0]:,} features")
+    return shape
+
+
 def parse_domain(text: str, dim: int | Shape) -> Set:
-    """A set from `ball:RADIUS`, `box:RADIUS`, `box:LOWER:UPPER`, `simplex`, `l1-ball:RADIUS` or `space`.
+    """One of `DOMAINS`, from a text such as `ball:RADIUS`, `box:RADIUS`, `box:LOWER:UPPER` or `simplex`.
 
     >>> parse_domain("box:0:2", 3)
     Box(dim=3, lower=0, upper=2)
@@ -92,7 +146,7 @@ def parse_domain(text: str, dim: int | Shape) -> Set:
 
 
 def parse_regularizer(text: str) -> BaseRegularizer:
-    """A regularizer from `euclidean`, `entropy`, `log-barrier`, `tsallis:Q` or `p-norm:P`."""
+    """One of `REGULARIZERS`, from a text such as `entropy`, `tsallis:Q` or `p-norm:P`."""
     return build(text, REGULARIZERS, "the regularizer")
 
 
@@ -106,23 +160,52 @@ def parse_penalty(text: str, rounds: int | None = None) -> BasePenalty:
     return sum((build(term, PENALTIES, "the penalty", rounds=rounds) for term in terms), NO_PENALTY)
 
 
-def make_learner(algorithm: str, domain: Set, *, rounds: int | None = None, **options: Any) -> Learner:
-    """A built-in learner by name. An option is an object, its text, or None for the default.
+def keywords(algorithm: str) -> dict[str, tuple[Any, ...]]:
+    """A learner's options, each with the types that it may have."""
+    parameters = list(inspect.signature(choose(algorithm, ALGORITHMS, "the algorithm")).parameters.values())
+    return {option.name: get_args(option.annotation) or (option.annotation,) for option in parameters[1:]}
+
+
+#: The options of any learner, and those that are true or false.
+OPTIONS = {name for algorithm in ALGORITHMS for name in keywords(algorithm)}
+SWITCHES = {name for algorithm in ALGORITHMS for name, types in keywords(algorithm).items() if bool in types}
+
+
+def make_learner(
+    algorithm: str, domain: Set, *, rounds: int | None = None, wrap: str | None = None, **options: Any
+) -> Learner:
+    """A built-in learner by name, inside one of `WRAPPERS` if `wrap` names it.
+
+    An option is an object, its text, or None for the default.
 
     >>> make_learner("rda", Ball(2), beta="2*sqrt(t)", penalty="l1:0.1")
     RDA(Ball(dim=2, radius=1.0), beta=2*t^0.5, penalty=L1(0.1))
     """
-    family, rate = choose(algorithm, ALGORITHMS, "the algorithm"), partial(parse_schedule, rounds=rounds)
-    parsers: dict[str, Any] = {"eta": rate, "beta": rate, "regularizer": parse_regularizer}
-    parsers["penalty"] = partial(parse_penalty, rounds=rounds)
-    taken = list(inspect.signature(family).parameters)[1:]
+    taken = keywords(algorithm)
     given = {name: value for name, value in options.items() if value is not None and value is not False}
     for name, value in given.items():
         if name not in taken:
-            raise InputError(f"{algorithm} has no option {name}; it takes {', '.join(taken)}")
-        if isinstance(value, str) and name in parsers:
-            given[name] = parsers[name](value)
-    return family(domain, **given)
+            raise InputError(f"{algorithm} has no option {name}; it takes {', '.join(taken) or 'none'}")
+        if isinstance(value, str):
+            given[name] = _option(name, value, taken[name], rounds)
+    learner = choose(algorithm, ALGORITHMS, "the algorithm")(domain, **given)
+    return learner if wrap is None else build(wrap, WRAPPERS, "the wrapper", learner, rounds=rounds)
+
+
+def _option(name: str, text: str, types: tuple[Any, ...], rounds: int | None) -> Any:
+    """The value that a text stands for, in an option of these types."""
+    if BaseRegularizer in types:
+        return parse_regularizer(text)
+    if BasePenalty in types:
+        return parse_penalty(text, rounds)
+    if set(get_args(ScheduleLike)) <= set(types):
+        return parse_schedule(text, rounds)
+    if float in types or int in types:
+        try:
+            return _number(text, rounds)
+        except (TypeError, ValueError):
+            raise InputError(f"{name} must be a number, or arithmetic on T such as 1/sqrt(T), not {text!r}") from None
+    return text
 
 
 @dataclass(frozen=True)

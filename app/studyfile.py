@@ -17,7 +17,7 @@ from regretlab.convex.shapes import as_shape
 from regretlab.oracles.oracle import Oracle
 from regretlab.readers import Layout, read
 from regretlab.readers.losses import LOSSES, parse_loss
-from regretlab.specs import choose, make_learner, parse_domain, parse_schedule
+from regretlab.specs import SWITCHES, choose, make_learner, parse_domain, parse_schedule
 
 ADVERSARIES: dict[str, Any] = {
     "alternating": adversaries.Alternating,
@@ -35,7 +35,7 @@ _KEYS = ["title", "learners", "adversaries", "rounds", "dim", *_DEFAULTS]
 _LAYOUT = [field.name for field in fields(Layout)]
 _QUOTES = ("prices", "returns", "percent", "relatives")
 _DATA_OPTIONS = ["file", "loss", "target", "positive", "drop", "standardize", "format", *_LAYOUT, *_QUOTES]
-_SWITCHES = ("linearize", "two_step", "standardize", "header", "comments", *_QUOTES)
+_SWITCHES = (*SWITCHES, "standardize", "header", "comments", *_QUOTES)
 
 
 def read_study(path: str | Path) -> tuple[str, Grid]:

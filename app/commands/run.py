@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 def command(
+    context: typer.Context,
     file: Annotated[Path, typer.Argument(help="CSV or TSV, LIBSVM, Parquet or .npy, with one row a round.")],
     loss: Annotated[
         str,
@@ -31,17 +32,25 @@ def command(
         str | None, typer.Option(help="The targets' column: a name, or a number from 1 (-1 is last).")
     ] = None,
     algorithm: Annotated[
-        str, typer.Option(help="ftl, ftrl, rda, comid, mirror-descent, iol or mixed-bregman-ftrl.")
+        str,
+        typer.Option(
+            help="ftl, ftrl, rda, comid, mirror-descent, iol, mixed-bregman-ftrl, adagrad, ftrl-proximal, "
+            "online-newton-step, adahedge, coin-betting or online-frank-wolfe."
+        ),
     ] = "iol",
     domain: Annotated[
         str | None,
         typer.Option(
-            help="ball:RADIUS, box:RADIUS, box:LOWER:UPPER, l1-ball:RADIUS, simplex or space. "
-            "By default ball:1, or simplex for log-wealth."
+            help="ball:RADIUS, box:RADIUS, box:LOWER:UPPER, l1-ball:RADIUS, simplex or space; "
+            "for matrices also nuclear-ball:RADIUS or spectraplex. "
+            "By default ball:1, or simplex for log-wealth and adahedge."
         ),
     ] = None,
+    shape: Annotated[str | None, typer.Option(help="Read each row, and w, as a matrix such as 8x8.")] = None,
+    # An option that has the name of a learner's keyword goes to the learner.
     regularizer: Annotated[
-        str | None, typer.Option(help="euclidean (the default), entropy, log-barrier, tsallis:Q or p-norm:P.")
+        str | None,
+        typer.Option(help="euclidean (the default), entropy, log-barrier, tsallis:Q, p-norm:P or matrix-entropy."),
     ] = None,
     penalty: Annotated[str | None, typer.Option(help="Added to every loss: l1:WEIGHT, l2:WEIGHT or their sum.")] = None,
     eta: Annotated[
@@ -50,6 +59,15 @@ def command(
     beta: Annotated[str | None, typer.Option(help="RDA's rate.")] = None,
     linearize: Annotated[bool, typer.Option("--linearize", help="FTRL on the losses' tangents.")] = False,
     two_step: Annotated[bool, typer.Option("--two-step", help="The 2-step form of a mirror algorithm.")] = False,
+    weights: Annotated[str | None, typer.Option(help="Where FTRL puts its rate: whole or each.")] = None,
+    ridge: Annotated[str | None, typer.Option(help="Added to an adaptive learner's metric.")] = None,
+    metric: Annotated[str | None, typer.Option(help="AdaGrad's: diagonal (the default), full or norm.")] = None,
+    form: Annotated[str | None, typer.Option(help="AdaGrad's: mirror (the default) or dual.")] = None,
+    penalty_once: Annotated[bool, typer.Option("--penalty-once", help="FTRL-Proximal with r for t r.")] = False,
+    gamma: Annotated[str | None, typer.Option(help="The weight of Online Newton Step's metric.")] = None,
+    wealth: Annotated[str | None, typer.Option(help="Coin betting's first wealth.")] = None,
+    step: Annotated[str | None, typer.Option(help="Online Frank-Wolfe's step, such as 0.1 or 'T^-0.5'.")] = None,
+    wrap: Annotated[str | None, typer.Option(help="Put the algorithm inside another: batched:SIZE.")] = None,
     solver: Annotated[
         str | None,
         typer.Option(
@@ -67,7 +85,9 @@ def command(
     delta: Annotated[str, typer.Option(help="The error allowed in each update, such as '0.1/t^2'.")] = "0",
     spend: Annotated[str | None, typer.Option(help="Use all of delta: random, lazy or adversarial.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="Seeds --spend random and --shuffle.")] = 0,
-    lipschitz: Annotated[float | None, typer.Option(help="The Lipschitz constant of your own loss.")] = None,
+    lipschitz: Annotated[
+        float | None, typer.Option(help="The Lipschitz constant of your own loss, or coin betting's.")
+    ] = None,
     rounds: Annotated[int | None, typer.Option(min=1, help="Play only the first rows.")] = None,
     shuffle: Annotated[bool, typer.Option("--shuffle", help="Play the rows in a random order.")] = False,
     standardize: Annotated[
@@ -116,7 +136,8 @@ def command(
         _refuse_with_iterates(solver=solver, iterations=iterations, spend=spend, no_iterates=no_iterates or None)
     outcome.require_outputs([file, iterates], save, report)
     with redirect_stdout(sys.stderr):  # What a solver or the user's loss prints must not spoil the JSON.
-        recipe = parse_loss(loss, lipschitz)
+        options = _learner_options(algorithm, context.params)
+        recipe = parse_loss(loss, lipschitz, learner_uses_it="lipschitz" in options)
         layout = Layout(
             header=header, delimiter=delimiter, decimal=decimal, skip=skip, skip_footer=skip_footer, comments=comments
         )
@@ -134,23 +155,17 @@ def command(
         data = data.prepared(rounds, shuffle_seed=seed if shuffle else None, standardize=standardize)
         losses = recipe.losses(data)
         T = data.X.shape[0]
-        usual_domain = "simplex" if recipe.family is rl.losses.LogWealth else "ball:1"
-        learner = specs.make_learner(
-            algorithm,
-            specs.parse_domain(domain or usual_domain, data.shape),
-            rounds=T,
-            eta=eta,
-            beta=beta,
-            regularizer=regularizer,
-            penalty=penalty,
-            linearize=linearize,
-            two_step=two_step,
+        family = specs.choose(algorithm, specs.ALGORITHMS, "the algorithm")
+        usual_domain = "simplex" if recipe.family is rl.losses.LogWealth or family is rl.AdaHedge else "ball:1"
+        region = specs.parse_domain(
+            domain or usual_domain, specs.parse_shape(shape, data.shape) if shape else data.shape
         )
+        learner = specs.make_learner(algorithm, region, rounds=T, wrap=wrap, **options)
         budget = None if iterations is None else specs.parse_schedule(iterations, T)
         oracle = rl.Oracle("auto" if solver is None else solver, specs.parse_schedule(delta, T), spend, seed, budget)  # type: ignore[arg-type]
         require_memory(learner, T, oracle, not no_iterates, losses, verified=True)
         if iterates:
-            trajectory = read_iterates(iterates, data.shape, T, available=data.source.rounds if rounds else None)
+            trajectory = read_iterates(iterates, region.shape, T, available=data.source.rounds if rounds else None)
             run = partial(_certify, learner, losses, oracle, iterates, trajectory.X)
         else:
             trajectory, run = None, partial(rl.play, learner, losses, oracle=oracle, keep_iterates=not no_iterates)
@@ -173,6 +188,14 @@ def command(
     if not verdicts.ok:
         return VIOLATED
     return INTERRUPTED if interrupted else DONE
+
+
+def _learner_options(algorithm: str, given: dict[str, Any]) -> dict[str, Any]:
+    """The command's options that are some learner's keywords. Two have other uses, so no learner refuses them."""
+    from regretlab.specs import OPTIONS, keywords
+
+    unwanted = {"seed", "lipschitz"} - keywords(algorithm).keys()
+    return {name: value for name, value in given.items() if name in OPTIONS - unwanted}
 
 
 def _refuse_with_iterates(**options: object) -> None:

@@ -83,13 +83,13 @@ class Recipe:
         return self.make(data.X, data.y) if self.takes_targets else self.make(data.X)
 
 
-def parse_loss(text: str, lipschitz: float | None = None) -> Recipe:
+def parse_loss(text: str, lipschitz: float | None = None, learner_uses_it: bool = False) -> Recipe:
     """A built-in loss as `NAME` or `NAME:NUMBER`, or `FILE.py:NAME`. That file is run, as an import would run it."""
     file, _, name = text.rpartition(":")
     if file.endswith(".py") or text.endswith(".py"):
         return _own(Path(file or text), name if file else "", lipschitz)
     family = choose(text.partition(":")[0], LOSSES, "--loss, unless it is FILE.py:NAME,")
-    if lipschitz is not None:
+    if lipschitz is not None and not learner_uses_it:
         raise InputError("--lipschitz is for your own loss; that of a built-in loss is derived")
     return Recipe(
         name=text,
