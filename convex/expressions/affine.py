@@ -44,11 +44,22 @@ Entries = tuple[Any, Any, Any]
 
 
 def _selection(node: Any, args: list[Any], place: int) -> Entries:
-    """Apply the atom to the entries' own numbers, counted from 1, and see where each lands."""
+    taken = _taken(node, place).ravel()
+    rows = np.flatnonzero(taken >= 0)
+    return rows, taken[rows], 1.0
+
+
+def _taken(node: Any, place: int) -> Array:
+    """For each entry of a selection, its place in that argument, or -1. The atom is applied to those places."""
     marked = [_labels(arg.shape) + 1.0 if k == place else np.zeros(arg.shape) for k, arg in enumerate(node.args)]
-    taken = np.reshape(node.numeric(marked), -1).astype(int)
-    rows = np.flatnonzero(taken)
-    return rows, taken[rows] - 1, 1.0
+    return np.reshape(node.numeric(marked), node.shape).astype(int) - 1
+
+
+def gathered_places(node: Any) -> Array | None:
+    """Where each entry of a small atom comes from, if all are entries of its one argument."""
+    if type(node).__name__ not in SELECTIONS or len(node.args) > 1 or node.size > SMALL:
+        return None
+    return places if (places := _taken(node, 0)).min() >= 0 else None
 
 
 def _entrywise(node: Any, place: int, factor: Any) -> Entries:

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import entr, expit, softmax
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.expressions.affine import AFFINE, jacobian
+from regretlab.convex.expressions.affine import AFFINE, gathered_places, jacobian
 from regretlab.convex.internals import geo_mean_weights
 
 #: A vector-Jacobian product. From an atom's adjoint `seed`, its arguments' values and a place among them, it gives
@@ -288,6 +288,10 @@ _VALUES: dict[str, Callable[[list[Any]], Any]] = {
 
 def evaluator(node: Any) -> Callable[[list[Any]], Any]:
     """The atom's value from those of its arguments."""
+    if (places := gathered_places(node)) is not None:
+        return lambda args: np.asarray(args[0]).take(places)
+    if kind_of(node) == "Sum":
+        return lambda args: np.add.reduce(args[0], node.axis, keepdims=node.keepdims)
     return _VALUES.get(kind_of(node)) or (lambda args: np.asarray(node.numeric(args)).reshape(node.shape))
 
 

@@ -1,6 +1,7 @@
 """A function of w and of inner variables v, as one of a single joint variable (w, v)."""
 
 from functools import lru_cache
+from math import prod
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -23,7 +24,7 @@ class Slot(NamedTuple):
 
     @property
     def size(self) -> int:
-        cells = int(np.prod(self.shape))
+        cells = prod(self.shape)
         return cells // self.shape[-1] * (self.shape[-1] + 1) // 2 if self.symmetric else cells
 
 
