@@ -192,7 +192,8 @@ def _spent(
     w = found.point.copy()
     next_gradient = ahead.subgradient(w) if spending.adversarial and ahead is not None else np.zeros(len(w))
     work = np.empty((WORK_ROWS, len(w)))
-    gap, has_moved = _spend(problem, problem.a, spending, t, delta, found.gap, w, start, next_gradient, work)
+    spend = _spend if problem.ceiling is None else _spend_lifted
+    gap, has_moved = spend(problem, problem.a, spending, t, delta, found.gap, w, start, next_gradient, work)
     return moved(problem, found, w, gap) if has_moved else found
 
 
@@ -206,3 +207,5 @@ def _project(problem: Subproblem, point: Array, out: Array, spare: Array) -> Non
 
 
 _spend = spender(Subproblem.value, _project)
+# A loss's constraints hold to a tolerance. A point at the very end of that could be outside the next loss's domain.
+_spend_lifted = spender(Subproblem.value, _project, margin=1e-4)

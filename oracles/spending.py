@@ -32,8 +32,13 @@ class Spending(NamedTuple):
     seed: int
 
 
-def spender(objective: Callable[[Any, Array], float], project: Callable[[Any, Array, Array, Array], None]) -> Any:
-    """The routine for problems with this objective, and with this Euclidean projection (problem, point, out, spare)."""
+def spender(
+    objective: Callable[[Any, Array], float], project: Callable[[Any, Array, Array, Array], None], margin: float = 0.0
+) -> Any:
+    """The routine for problems with this objective, and with this Euclidean projection (problem, point, out, spare).
+
+    It seeks the edge of the objective's domain only to within this `margin`, as a share of the move.
+    """
 
     @shared
     def spend(
@@ -122,7 +127,7 @@ def spender(objective: Callable[[Any, Array], float], project: Callable[[Any, Ar
                 low, reached = fraction, gap
             else:
                 high = fraction
-            if reached >= _CLOSE_ENOUGH * delta or high - low <= 1e-15 * high:
+            if reached >= _CLOSE_ENOUGH * delta or high - low <= max(1e-15 * high, margin * (gap == inf)):
                 break
         return low, reached
 

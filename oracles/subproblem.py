@@ -43,7 +43,8 @@ class Subproblem:
     weights: Any = 1.0
     #: The accurate solve that `gap` measures against, where the oracle has already made one.
     reference: Any = field(default=None, init=False, repr=False)
-    #: A point's bytes, and the value that its gap was measured from. A new solve for inner variables may be higher.
+    #: If there are inner variables: the answer's bytes, and the value that its gap was measured from. A new solve for
+    #: them might give a slightly higher one.
     ceiling: tuple[bytes, float] | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:

@@ -3,6 +3,7 @@
 import runpy
 from pathlib import Path
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from scipy.linalg import expm
@@ -62,3 +63,21 @@ def test_the_duality_gap_keeps_to_its_bound_and_falls_as_one_over_t():
     short, long, inexact = solve(50, 0), solve(500, 0), solve(500, 1e-3)
     assert all(0 <= gap <= bound for gap, bound in (short, long, inexact))
     assert long[0] < short[0] / 5 and inexact[0] > 3 * long[0]
+
+
+def test_cvar_portfolio(shared_data):
+    example = runpy.run_path(EXAMPLES / "cvar_portfolio.py")
+    months = example["by_month"](np.loadtxt(shared_data / "djia.csv.gz", delimiter=","))
+    game, w = example["play"](months), cp.Variable(30, nonneg=True)
+
+    def cvar(R):  # The mean of the two worst days in twenty.
+        return cp.sum_largest(-R @ w, 2) / 2
+
+    def least(objective):
+        return cp.Problem(cp.Minimize(objective), [cp.sum(w) == 1]).solve("CLARABEL", tol_gap_abs=1e-12)
+
+    assert game.comparator_loss == pytest.approx(least(sum(map(cvar, months))), rel=1e-7)
+    for t, R in enumerate(months):
+        least(game.etas[t] * cvar(R) + cp.sum_squares(w - game.iterates[t]) / 2)
+        assert np.allclose(game.iterates[t + 1], w.value, atol=1e-4)
+        assert game.losses[t] == pytest.approx(np.sort(-R @ game.iterates[t])[-2:].mean(), rel=1e-9)

@@ -124,11 +124,16 @@ class Lifted:
         self.structure = _structure(sizes, self.objective.structure, forms)
         self.scale = self.objective.scale
         self.parameters = np.hstack([formula.parameters for formula in self._formulas])
+        self._signs = joint.stand_ins.signs[sizes[0] :]
         self._last: tuple[bytes, Tangent] | None = None
 
     @property
     def _formulas(self) -> list[Formula]:
         return [self.objective, *(each.formula for each in self.conditions)]
+
+    def joint(self, w: Array, inner: Array) -> Array:
+        """The point (w, v), with any entry of v that has the wrong sign for its variable set to zero."""
+        return np.concatenate([w, np.where(self._signs * inner < 0, 0.0, inner)])
 
     def value(self, w: Array) -> float:
         """The objective at a feasible inner point that is nearly the best, or infinity if there is none."""

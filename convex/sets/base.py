@@ -96,7 +96,7 @@ class Set(Part, ABC):
 
     def cone_constraints(self) -> list[cp.Constraint]:
         """The constraints on `variable(dim)` that a cone solver gets. A user's are read as `describe` reads them."""
-        if overridden(type(self)):
+        if overridden(type(self)) or (not is_built_in(self) and self.kernel() is None):
             return self._read_constraints().constraints
         return self.constraints(shaped_variable(self.shape))
 

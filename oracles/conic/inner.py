@@ -29,7 +29,7 @@ _TOLERANCES = 1e-13, 1e-15  # What a solver is asked for, first quickly and then
 _AIM = 1e-11  # The share of its scale to which a value is sought, since users' constants are tested to 1e-10.
 _FLOOR = 1e-3  # The share of the objective's terms that counts toward that scale, even where they cancel.
 _BELIEVED = 3  # How many solves must find no point, and claim that there is no answer.
-_DOUBTFUL = 1e-6  # A point that a solver puts within this share of its length from a set may well be in it.
+_DOUBTFUL = 1e-6  # The share by which a solver may be off, in a value or in its distance from a set.
 
 
 class _Answer(NamedTuple):
@@ -41,9 +41,10 @@ class _Answer(NamedTuple):
     first: bool
 
     @property
-    def joint(self) -> Array:
+    def point(self) -> tuple[Array, Array]:
+        """Its w and its v."""
         x = self.units.magnitudes * self.raw.x
-        return np.append(x[self.stack.w], self.stack.inner_points(0, x))
+        return x[self.stack.w], self.stack.inner_points(0, x)[0]
 
     def minorant(self) -> tuple[float, Array]:
         """The constant and the slope of an affine function below the first term. The constant may be -inf."""
@@ -68,7 +69,7 @@ def tangent(function: Lifted, w: Array) -> Tangent:
             if len(claims) >= _BELIEVED and lower == -inf:
                 break
             continue
-        inner = answer.joint[len(w) :]
+        _, inner = answer.point
         upper = min(upper, _value(function, w, inner))
         constant, found = answer.minorant()
         if constant + found @ w > lower:
@@ -83,7 +84,7 @@ def tangent(function: Lifted, w: Array) -> Tangent:
 
 def _value(function: Lifted, w: Array, inner: Array) -> float:
     """The objective at w and a feasible point near `inner`, or infinity."""
-    z = np.append(w, inner)
+    z = function.joint(w, inner)
     if (value := value_at(function, z, GIVEN)) < inf:
         return value
     near = repaired(function, z, GIVEN, mobility=0.0)
@@ -96,8 +97,8 @@ def _fallen_short(function: Lifted, best: Tangent, lower: float, scale: float, c
         raise UnboundedError(f"{function.name} is unbounded below in its inner variables")
     if best.value == inf:
         return outside(len(best.slope))
-    if lower == -inf:
-        raise SolverError(f"no solver could bound {function.name} from below in its inner variables")
+    if best.value - lower > _DOUBTFUL * scale:
+        raise SolverError(f"no solver could minimise {function.name} in its inner variables; it may be unbounded below")
     if best.value - lower > PROMISED * scale:
         gap = f"{best.value - lower:.3g}"
         warn_of_accuracy(f"the value and the subgradient of {function.name} are certified only to {gap}", stacklevel=2)
@@ -114,7 +115,7 @@ def nearest(indicator: Lifted, w: Array, tolerance: float) -> Array:
             raise EmptySetError("the set is empty: no point meets all of its constraints")
         if not answer.raw.has_point:
             continue
-        z = answer.joint
+        z = indicator.joint(*answer.point)
         length = max(abs(point).max(), abs(z).max(), answer.units.lengths.max())
         doubtful = abs(z[:dim] - point).max() <= max(_DOUBTFUL, dim * tolerance) * length
         if doubtful and repaired(indicator, np.append(point, z[dim:]), tolerance, mobility=0.0) is not None:
@@ -138,10 +139,10 @@ def _answers(own: Instances, tie: Template, w: Array) -> Iterator[_Answer]:
         if not program.supported:
             continue
         for units in _units(program.stack, program.stack.fill(terms), w):
-            raw = None
+            raw, values = None, program.stack.fold(units.values, w / units.lengths)
             for tolerance in _TOLERANCES:
                 asked = max(tolerance * min(1.0, (units.size or inf) / units.cost), _TOLERANCES[-1])
-                raw = program.solve(units.values, zero, Stop(asked), raw)
+                raw = program.solve(values, zero, Stop(asked), raw)
                 yield _Answer(program.stack, units, raw, first)
                 first = False
 
@@ -157,7 +158,7 @@ def _units(stack: Stack, values: Array, w: Array) -> Iterator[Units]:
 def _program(solver: str, function: Template, tie: Template) -> Program:
     family = SOLVERS[solver]
     blocks = tuple((compile_block(template, family.quadratic), 1) for template in (function, tie))
-    return family(Stack(blocks, function.dim, regularizer=1, leading=1))
+    return family(Stack(blocks, function.dim, regularizer=1, leading=1, pinned=bool(tie.constraints)))
 
 
 @lru_cache(maxsize=64)

@@ -3,9 +3,8 @@
 from math import inf
 from typing import NamedTuple
 
-import numpy as np
-
 from regretlab.convex.arrays import Array
+from regretlab.convex.errors import SolverError, no_accuracy_warnings
 from regretlab.convex.expressions.lifted import Lifted, assuming
 from regretlab.convex.expressions.template import Instances
 from regretlab.convex.regularizers import Barrier
@@ -44,7 +43,7 @@ class InnerPoints:
         self.weights.pop(self.indicator, None)  # type: ignore[arg-type]
 
     def _joint(self, function: Lifted, w: Array) -> Array:
-        return np.append(w, self.points[function])
+        return function.joint(w, self.points[function])
 
     def onto_set(self, w: Array, barrier: Barrier | None = None) -> Array | None:
         """`nearest_point`."""
@@ -61,7 +60,7 @@ class InnerPoints:
             unmet = [function for function, value in values.items() if value == inf]
             # A term's own solve is the surest way to a feasible v, where there is one.
             if all(in_domain(function, w, CHOSEN) for function in unmet):
-                values |= {function: function.value(w) for function in unmet}
+                values |= {function: _solved(function, w) for function in unmet}
             if inf not in values.values():
                 with assuming(w, values):
                     return w, self.problem.value(w), LiftedValues(values, self.weights)
@@ -76,3 +75,12 @@ class InnerPoints:
                 return None
             w, self.points[function] = near[: len(w)], near[len(w) :]
         return self.onto_set(w)
+
+
+def _solved(function: Lifted, w: Array) -> float:
+    """An upper bound from the function's own solve. The subproblem's gap covers its error."""
+    try:
+        with no_accuracy_warnings():
+            return function.value(w)
+    except SolverError:
+        return inf

@@ -121,8 +121,9 @@ class Search:
         minorant = Minorant(self.closed_form, self._slope, headroom=bracket.value - self._offset + bracket.blur)
         residual = None if best.residual is None else best.residual + bracket.blur
         certificate = Certificate(best.point, best.mirror, bracket.gap, bracket.exact, minorant, residual)
-        if best.lifted is not None:
+        if self.lifted:
             self.problem.ceiling = best.point.tobytes(), bracket.value
+        if best.lifted is not None:
             certificate = certificate._replace(lifted=best.lifted.accurate(bracket.gap))
         return Proposal(best.point, self.iterations, best.solver, certificate, self.certifying)
 

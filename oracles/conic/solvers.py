@@ -69,7 +69,8 @@ class Program(ABC):
         self.reorder()
         row, column, spans = stack.row, stack.column, stack.spans
         upper = row[spans.P] <= column[spans.P]
-        self.A, cells_of_A = _pattern(self.place[row[spans.A]], column[spans.A], (stack.rows, stack.columns))
+        in_A = np.delete(np.arange(spans.A.stop), stack.folded)
+        self.A, cells_of_A = _pattern(self.place[row[in_A]], column[in_A], (stack.rows, stack.columns))
         self.P, cells_of_P = _pattern(row[spans.P][upper], column[spans.P][upper], (stack.columns, stack.columns))
 
         # One scatter fills one array with A, b, c and P. What no solver needs goes to a last, unused cell.
@@ -77,7 +78,8 @@ class Program(ABC):
         self._A, self._b, self._c, self._P = (slice(start, stop) for start, stop in pairwise(ends))
         self._unused = ends[-1]
         self._target = np.full(len(row), self._unused)
-        self._target[spans.A] = self._A.start + cells_of_A
+        self._target[in_A] = self._A.start + cells_of_A
+        self._target[stack.folded] = self._b.start + self.place[row[stack.folded]]
         self._target[spans.b] = self._b.start + self.place[row[spans.b]]
         self._target[spans.c] = self._c.start + column[spans.c]
         self._target[spans.P][upper] = self._P.start + cells_of_P

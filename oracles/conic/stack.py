@@ -92,14 +92,18 @@ class Stack:
         dim: The size of w.
         regularizer: The first group that belongs to R.
         leading: How many groups the certificate bounds. The others are minimised in closed form.
+        pinned: Whether those others fix w, so that a solver can take the leading terms in w as constants.
 
     Attributes:
         rows, columns: The shape of A.
         first, w: The first column of w, and all its columns.
         row, column: (entries,). An entry of b or the offset has no real column, nor one of c or the offset a row.
+        folded: The entries of A that a solver gets as part of b. See `fold`.
     """
 
-    def __init__(self, groups: tuple[tuple[Block, int], ...], dim: int, regularizer: int, leading: int) -> None:
+    def __init__(
+        self, groups: tuple[tuple[Block, int], ...], dim: int, regularizer: int, leading: int, pinned: bool = False
+    ) -> None:
         self.dim, self._regularizer, self._leading = dim, regularizer, leading
         self.rows = sum(block.rows * copies for block, copies in groups)
         self.columns = sum(block.own * copies for block, copies in groups) + dim
@@ -119,6 +123,8 @@ class Stack:
         #: (5, groups): how many entries each group has in each array of `Spans`.
         self._counts = np.reshape([piece.row.size for piece in pieces], (len(Spans._fields), -1))
         self.spans = self._spans_of(0, len(groups))
+        own = self._spans_of(0, leading if pinned else 0).A
+        self.folded = np.flatnonzero(self.column[own] >= self.first)
         self._patterns: dict[bool, Pattern] = {}
 
     def fill(self, instances: list[Instances]) -> Array:
@@ -130,6 +136,12 @@ class Stack:
             numbers.append(group.weights)
         entries, values = self._entries, np.empty(len(self.row))
         _products(entries.coefficient, entries.parameter, entries.weight, np.concatenate(numbers, axis=None), values)
+        return values
+
+    def fold(self, values: Array, w: Array) -> Array:
+        """The values for a solver if w is pinned here. A dense matrix in w then costs it nothing to factorise."""
+        values = values.copy()
+        values[self.folded] *= -w[self.column[self.folded] - self.first]
         return values
 
     def inner_points(self, group: int, x: Array) -> Array:

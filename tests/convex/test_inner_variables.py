@@ -7,6 +7,7 @@ import pytest
 from cvxpy.transforms.partial_optimize import partial_optimize
 
 import regretlab as rl
+from regretlab.convex.sets import Set
 from regretlab.losses import Custom
 from regretlab.oracles.conic.solvers import Program
 
@@ -262,6 +263,24 @@ def test_constraints_give_a_loss_a_domain(restricted, delta):
     assert game.comparator_loss == pytest.approx(twin.comparator_loss, rel=1e-8)
 
 
+@pytest.mark.parametrize("spend", ["random", "adversarial"])
+def test_spending_stays_in_the_losses_domain(spend):
+    losses = Custom(lambda w, A, b: (cp.norm1(A @ w - b), l1_ball(w)), A=A, b=3 * B)
+    game = rl.play(rl.IOL(rl.Box(DIM, -2, 2), eta=1), losses, oracle=rl.Oracle(delta=1, spend=spend))
+    assert abs(game.iterates).sum(axis=1).max() <= 1 + 1e-11 and game.gaps.max() <= 1
+
+
+def test_transport_on_a_line():
+    cost, targets = abs(np.arange(5)[:, None] - np.arange(5)), np.random.default_rng(3).dirichlet(np.ones(5), ROUNDS)
+
+    def transport(w, target):
+        plan = cp.Variable((5, 5), nonneg=True)
+        return cp.sum(cp.multiply(cost, plan)), [cp.sum(plan, axis=1) == w, cp.sum(plan, axis=0) == target]
+
+    forms = transport, lambda w, target: cp.norm1(cp.cumsum(w - target)[:-1])
+    assert_same_game(*(rl.play(rl.IOL(rl.Simplex(5), eta=0.1), Custom(form, target=targets)) for form in forms))
+
+
 def test_a_penalty():
     def lasso(w):
         t = cp.Variable(DIM)
@@ -335,6 +354,20 @@ def test_entropy_on_a_lifted_set():
     assert_same_game(*(rl.play(learner, rl.losses.Linear(A[:, 0])) for learner in learners))
 
 
+def test_a_subclass_of_set():
+    class Lifted(Set):
+        def __init__(self):
+            self.dim = (2, 2)
+
+        def constraints(self, W):
+            T = cp.Variable((2, 2))
+            return [partial_optimize(cp.Problem(cp.Minimize(cp.sum(T)), [cp.abs(W) <= T]), dont_opt_vars=[W]) <= 1]
+
+    G = np.array([[1.0, -3], [2, 0]])
+    assert np.allclose(Lifted().linear_minimiser(G), [[0, 1], [0, 0]], atol=1e-8)
+    assert rl.Subproblem(Lifted(), G).to_cvxpy()[0].solve("CLARABEL") == pytest.approx(-3)
+
+
 def test_two_uses_of_a_set_share_no_inner_variable():
     domain, u, v = rl.ConvexSet(DIM, l1_ball), cp.Variable(DIM), cp.Variable(DIM)
     problem = cp.Problem(cp.Maximize(u[0] + v[1]), domain.constraints(u) + domain.constraints(v))
@@ -388,6 +421,12 @@ def test_saving_and_pickling(tmp_path):
     assert np.array_equal(loaded.iterates, game.iterates) and loaded.regret == game.regret and rl.verify(loaded).ok
 
 
+def test_a_sweep():
+    table = rl.sweep(rl.IOL(rl.ConvexSet(DIM, l1_ball), eta=0.2), both(cvar_with_slack)[0], rounds=ROUNDS)
+    twin = rl.play(rl.IOL(rl.L1Ball(DIM), eta=0.2), both(cvar_with_slack)[1])
+    assert table.regret.item() == pytest.approx(twin.regret, abs=1e-4)
+
+
 def second_round(function):
     return lambda: rl.play(rl.IOL(BALL, eta=0.1), [cp.sum, function])
 
@@ -405,6 +444,7 @@ ERRORS = [
     (rl.UnboundedError, "round 2: the loss is unbounded below", second_round(lambda w: cp.sum(w) + cp.Variable())),
     (rl.UnboundedError, "round 2: the loss is unbounded below", second_round(lambda w: (SHARED, [w >= SHARED]))),
     (rl.InputError, "round 2.*cannot be met", second_round(lambda w: (SHARED, [w + 1 <= SHARED, SHARED <= 0]))),
+    (rl.SolverError, "round 2.*may be unbounded", second_round(lambda w: cp.sum(w) - cp.log(SHARED))),
     (rl.InputError, "round 2.*cannot be met", second_round(lambda w: (0, [w >= 1]))),
     (rl.NotConvexError, "round 2.*integer", second_round(lambda w: cp.norm(w - cp.Variable(integer=True)))),
     (rl.NotConvexError, "round 2.*boolean", second_round(lambda w: cp.norm(w - cp.Variable(boolean=True)))),
