@@ -6,6 +6,7 @@ Rounding keeps an equality from holding exactly. So a constraint counts as met i
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import accumulate
 from math import inf
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ CHOSEN = 1e-13
 
 _PROBES, _PROBE_STEP = 3, 1e-6  # In how many directions a unit is measured, and over what share of the lengths.
 _GIVE = 0.5  # The share of the tolerance that a step may leave. With w fixed there may be no point that leaves none.
+_VANISHED = 1e-9  # A variable that one step shrinks to this share was on its way to zero.
 _MOST_STEPS = 80
 
 
@@ -33,51 +35,55 @@ class _Cut(NamedTuple):
     room: float
 
 
+def _lengths(function: Lifted, z: Array) -> Array:
+    """For each coordinate, the largest entry of its variable."""
+    sizes = function.structure.sizes
+    return np.maximum.reduceat(abs(z), list(accumulate(sizes[:-1], initial=0))).repeat(sizes)
+
+
 class _Judge:
-    """Measures constraints near one joint point, whose variables' lengths it keeps."""
+    """Measures constraints at one joint point."""
 
     def __init__(self, function: Lifted, z: Array, tolerance: float) -> None:
-        sizes = function.structure.sizes
-        self.lengths = np.maximum.reduceat(abs(z), np.cumsum((0, *sizes[:-1]))).repeat(sizes)
-        self.tolerance = tolerance
+        self.z, self.lengths, self.tolerance = z, _lengths(function, z), tolerance
 
-    def meets(self, condition: Condition, z: Array) -> bool:
-        values = np.asarray(condition.formula.value(z))
+    def meets(self, condition: Condition) -> bool:
+        values = np.asarray(condition.formula.value(self.z))
         if not np.isfinite(values).all():
             return False
         excess = _excess(condition.relation, values)
         if excess.max() <= 0:
             return True
-        return any((excess <= allowed).all() for allowed in self._allowances(condition, z, values))
+        return any((excess <= allowed).all() for allowed in self._allowances(condition, values))
 
-    def cuts(self, condition: Condition, z: Array) -> Iterator[_Cut]:
+    def cuts(self, condition: Condition) -> Iterator[_Cut]:
         """A tangent to each entry, or for a matrix each eigenvalue, that fails."""
         formula, relation = condition.formula, condition.relation
-        values = np.asarray(formula.value(z))
+        values = np.asarray(formula.value(self.z))
         if not np.isfinite(values).all():
             return
-        *_, allowed = self._allowances(condition, z, values)
+        *_, allowed = self._allowances(condition, values)
         excess = _excess(relation, values)
         allowed = np.broadcast_to(allowed, excess.shape)
         for place in map(tuple, np.argwhere(excess > allowed)):
-            normal = formula.subgradient(z, _seed(relation, values, place))
+            normal = formula.subgradient(self.z, _seed(relation, values, place))
             give = _GIVE * allowed[place]
             yield _Cut(normal, give - excess[place])
             if relation is Relation.EQUAL:
                 yield _Cut(-normal, give + excess[place])
 
-    def edge_cuts(self, edge: Formula, z: Array) -> Iterator[_Cut]:
+    def edge_cuts(self, edge: Formula) -> Iterator[_Cut]:
         """The same for the edge of an atom's domain, which must be passed and not only reached."""
-        values = np.asarray(edge.value(z))
+        values = np.asarray(edge.value(self.z))
         for place in map(tuple, np.argwhere((values >= 0) & (values < inf))):
-            normal = edge.subgradient(z, _seed(Relation.AT_MOST, values, place))
+            normal = edge.subgradient(self.z, _seed(Relation.AT_MOST, values, place))
             yield _Cut(normal, -values[place] - _GIVE**3 * self.tolerance * abs(normal) @ self.lengths)
 
-    def _allowances(self, condition: Condition, z: Array, values: Array) -> Iterator[Any]:
+    def _allowances(self, condition: Condition, values: Array) -> Iterator[Any]:
         """The excess that each entry may have, by the largest change over more and more directions."""
         largest = np.zeros(values.shape)
-        for direction in _directions(len(z)):
-            change = abs(condition.formula.value(z + _PROBE_STEP * self.lengths * direction) - values)
+        for direction in _directions(len(self.z)):
+            change = abs(condition.formula.value(self.z + _PROBE_STEP * self.lengths * direction) - values)
             largest = np.maximum(largest, np.where(change < inf, change, 0.0))
             units = largest.max() if condition.relation is Relation.SEMIDEFINITE else largest
             yield self.tolerance / _PROBE_STEP * units
@@ -115,13 +121,13 @@ def in_domain(function: Lifted, w: Array, tolerance: float) -> bool:
         return True
     z = np.append(w, np.zeros(function.structure.inner_size))
     judge = _Judge(function, z, tolerance)
-    return all(judge.meets(each, z) for each in own)
+    return all(judge.meets(each) for each in own)
 
 
 def value_at(function: Lifted, z: Array, tolerance: float) -> float:
     """The objective at a joint point, or infinity if that is not feasible."""
     judge = _Judge(function, z, tolerance)
-    return function.objective.value(z) if all(judge.meets(each, z) for each in function.conditions) else inf
+    return function.objective.value(z) if all(judge.meets(each) for each in function.conditions) else inf
 
 
 def repaired(function: Lifted, z: Array, tolerance: float, mobility: Array | float) -> Array | None:
@@ -129,16 +135,16 @@ def repaired(function: Lifted, z: Array, tolerance: float, mobility: Array | flo
 
     A step in each coordinate of w counts as divided by its `mobility`, so 0 fixes w.
     """
-    judge, dim = _Judge(function, z, tolerance), function.structure.dim
     scales = np.ones(len(z))
-    scales[:dim] = mobility
+    scales[: function.structure.dim] = mobility
     normals, room = np.empty((0, len(z))), np.empty(0)
     for _ in range(_MOST_STEPS):
-        failing = [each for each in function.conditions if not judge.meets(each, z)]
+        judge = _Judge(function, z, tolerance)
+        failing = [each for each in function.conditions if not judge.meets(each)]
         if not failing and function.objective.value(z) < inf:
             return z
-        cuts = [cut for each in failing for cut in judge.cuts(each, z)]
-        cuts = cuts or [cut for edge in function.edges for cut in judge.edge_cuts(edge, z)]
+        cuts = [cut for each in failing for cut in judge.cuts(each)]
+        cuts = cuts or [cut for edge in function.edges for cut in judge.edge_cuts(edge)]
         cuts = [cut for cut in cuts if np.isfinite(cut.normal).all()]
         if not cuts:
             break
@@ -149,5 +155,6 @@ def repaired(function: Lifted, z: Array, tolerance: float, mobility: Array | flo
         if step is None:
             break
         moved = z + step * scales
+        moved[_lengths(function, moved) < _VANISHED * judge.lengths] = 0.0
         z, room = moved, room - normals @ (moved - z)
     return None

@@ -75,6 +75,8 @@ def tangent(function: Lifted, w: Array) -> Tangent:
         if constant + found @ w > lower:
             lower, slope = constant + found @ w, found
         scale = scale or _FLOOR * (answer.units.size or answer.units.cost)
+        if upper < lower - PROMISED * max(abs(upper), scale / _FLOOR):
+            upper = inf  # The solver has diverged, and its v is so large that rounding hides a violation.
         if upper < inf and upper - lower <= (_AIM if answer.first else EXACT) * max(abs(upper), scale):
             # At the apex of a cone the solver's v is all rounding, and the value's sign would be too.
             at_apex = value_at(function, np.append(w, 0 * inner), GIVEN) if abs(upper) <= _AIM * scale else inf

@@ -264,10 +264,23 @@ def test_constraints_give_a_loss_a_domain(restricted, delta):
 
 
 @pytest.mark.parametrize("spend", ["random", "adversarial"])
-def test_spending_stays_in_the_losses_domain(spend):
-    losses = Custom(lambda w, A, b: (cp.norm1(A @ w - b), l1_ball(w)), A=A, b=3 * B)
+@pytest.mark.parametrize("p", [1, 2])
+def test_spending_stays_in_the_losses_domain(spend, p):
+    losses = Custom(lambda w, A, b: (cp.norm1(A @ w - b), l1_ball(w) if p == 1 else two_balls(w)), A=A, b=3 * B)
     game = rl.play(rl.IOL(rl.Box(DIM, -2, 2), eta=1), losses, oracle=rl.Oracle(delta=1, spend=spend))
-    assert abs(game.iterates).sum(axis=1).max() <= 1 + 1e-11 and game.gaps.max() <= 1
+    assert np.linalg.norm(game.iterates, p, axis=1).max() <= 1 + 1e-11 and game.gaps.max() <= 1
+
+
+def test_a_diverging_solver_does_not_widen_the_domain():
+    def by_difference(w):
+        above, below = cp.Variable(DIM, nonneg=True), cp.Variable(DIM, nonneg=True)
+        return [w == above - below, cp.norm(above - below) <= 1]
+
+    for ball in (two_balls, by_difference):
+        losses = Custom(lambda w, A, b, ball=ball: (cp.norm1(A @ w - b), ball(w)), A=A[:3], b=B[:3])
+        for w in A[:3, 0] / np.linalg.norm(A[:3, 0], axis=1, keepdims=True):
+            assert np.isfinite(losses.values(w)).all()
+            assert all(np.isinf(losses.values((1 + excess) * w)).all() for excess in (1e-9, 1e-6, 2e-3))
 
 
 def test_transport_on_a_line():
