@@ -106,8 +106,8 @@ class Learner(ABC):
         if eta is not None:
             self.rate = Schedule(eta, self.rate_name, or_zero=self.rate_name == "beta")
         self.start: Any = None if start is None else self._inside(np.atleast_1d(floats(start, "start")))
-        if isinstance(regularizer, Mahalanobis) and len(regularizer.Q) != domain.dim:
-            raise InputError(f"Q has size {len(regularizer.Q)}, but the set has dimension {domain.dim}")
+        if isinstance(regularizer, Mahalanobis):
+            regularizer.require_size(domain.dim)
         if behaves_as(regularizer, Barrier) and has_negative_points(domain):
             raise InputError(f"{regularizer!r} needs a set with no negative coordinate, such as a Simplex")
 

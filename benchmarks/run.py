@@ -41,6 +41,7 @@ SECTIONS = {
     "constrained": COMPARED,
     "measuring": COMPARED,
     "matrices": COMPARED,
+    "metrics": COMPARED,
     "worst": COMPARED,
     "scaling": (["Job", "Measured"], lambda *cells: cells),
     "corners": (["Learner", "Set", "Loss", "CVXPY", "clarabel, δ = 1e-6", "auto, δ = 0"], corner),

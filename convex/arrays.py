@@ -45,6 +45,10 @@ def frozen(value: Any) -> Any:
     return value
 
 
+#: What a kernel reads in the place of a read-only vector that is absent.
+NO_ENTRIES = frozen(np.zeros(0))
+
+
 def require_present(values: Any, name: str) -> None:
     """Refuse a masked cell, None and pandas' NA, naming the first. NumPy would drop a mask and use what it hides."""
     index = _first_missing(values)

@@ -25,6 +25,7 @@ Vector: TypeAlias = Annotated[Array, numba.float64[::1]]
 Matrix: TypeAlias = Annotated[Array, numba.float64[:, ::1]]
 FrozenVector: TypeAlias = Annotated[Array, numba.float64[::1].copy(readonly=True)]
 FrozenMatrix: TypeAlias = Annotated[Array, numba.float64[:, ::1].copy(readonly=True)]
+Indices: TypeAlias = Annotated[Array, numba.int64[::1]]
 Counter: TypeAlias = Annotated[Array, numba.int64[::1]]  # One whole number, which a kernel can change.
 
 #: Where a compiled kernel is in this process. It means nothing in another, so it must never be pickled.

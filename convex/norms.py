@@ -8,18 +8,22 @@ import numpy as np
 import scipy.sparse.linalg
 from scipy.linalg.lapack import dtrtrs
 
-from regretlab.convex.arrays import Array
-from regretlab.convex.jit import Address, Vector, address_of, inline, jit, prototype
+from regretlab.convex.arrays import NO_ENTRIES, Array
+from regretlab.convex.jit import Address, FrozenVector, Vector, address_of, inline, jit, prototype, summing
 from regretlab.convex.shapes import Shape
 from regretlab.convex.spectra import nuclear_norm, spectral_norm, symmetric_matrix
 from regretlab.convex.vectors import distances, dot, largest, lengths
 
 
 class NormKernel(NamedTuple):
-    """A norm for compiled code: the l1 norm, the Euclidean one, or one whose `distance` fits `call_distance`."""
+    """A norm for compiled code: the l1 norm, the Euclidean one, or one whose `distance` fits `call_distance`.
+
+    With `scales`, it is the Euclidean norm of scales * w.
+    """
 
     l1: bool
     distance: Address = 0
+    scales: FrozenVector = NO_ENTRIES
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +77,8 @@ class Norm:
         return self.stretch(dim)
 
     def kernel(self) -> NormKernel | None:
+        if self.factor is not None and self.factor.ndim == 1:
+            return NormKernel(l1=False, scales=self.factor)
         return NormKernel(l1=self.p == 1) if self.entrywise and self.p in (1, 2) else None
 
     @property
@@ -144,6 +150,8 @@ def call_distance(address: Address, u: Vector, w: Vector) -> float:
 def distance(norm: NormKernel, u: Array, w: Array) -> float:
     if norm.distance:
         return call_distance(norm.distance, u, w)
+    if len(norm.scales):
+        return _scaled_distance(norm.scales, u, w)
     mass, squares = distances(u, w)
     return mass if norm.l1 else sqrt(squares)
 
@@ -153,7 +161,25 @@ def cheap_dual_norm(norm: NormKernel, g: Array) -> float:
     """The dual norm; or NaN where that takes a factorisation, which can wait until someone asks."""
     if norm.distance:
         return nan
+    if len(norm.scales):
+        return _scaled_dual(norm.scales, g)
     return largest(g) if norm.l1 else sqrt(dot(g, g))
+
+
+@summing
+def _scaled_distance(scales: Array, u: Array, w: Array) -> float:
+    squares = 0.0
+    for i in range(len(w)):
+        squares += (scales[i] * (u[i] - w[i])) ** 2
+    return sqrt(squares)
+
+
+@summing
+def _scaled_dual(scales: Array, g: Array) -> float:
+    squares = 0.0
+    for i in range(len(g)):
+        squares += (g[i] / scales[i]) ** 2
+    return sqrt(squares)
 
 
 @jit

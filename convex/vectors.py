@@ -62,6 +62,14 @@ def dot(u: Array, v: Array) -> float:
 
 
 @summing
+def weighted_squares(weights: Array, u: Array) -> float:
+    total = 0.0
+    for i in range(len(u)):
+        total += weights[i] * u[i] * u[i]
+    return total
+
+
+@summing
 def lengths(u: Array) -> tuple[float, float]:
     """The l1 norm, and the squared l2 norm."""
     sizes = squares = 0.0
@@ -111,17 +119,40 @@ def least(values: Array) -> float:
     return np.int64(low ^ ((low >> 63) & _MAGNITUDE)).view(np.float64)
 
 
-@intrinsic
-def _fused(context: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c, in one instruction where the processor has it."""
+def _multiply_add(instruction: str) -> Any:
+    """a * b + c, by this instruction of LLVM's."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         double = ir.DoubleType()
         return builder.call(
-            builder.module.declare_intrinsic("llvm.fmuladd", [double], ir.FunctionType(double, [double] * 3)), args
+            builder.module.declare_intrinsic(instruction, [double], ir.FunctionType(double, [double] * 3)), args
         )
 
-    return numba.float64(numba.float64, numba.float64, numba.float64), build
+    @intrinsic
+    def multiply_add(context: Any, a: Any, b: Any, c: Any) -> Any:
+        return numba.float64(numba.float64, numba.float64, numba.float64), build
+
+    return multiply_add
+
+
+_fused = _multiply_add("llvm.fmuladd")  # In one instruction where the processor has it.
+_rounded_once = _multiply_add("llvm.fma")  # On any processor.
+
+
+@kernel
+def accurate_product(rows: Array, w: Array, out: Array, errors: Array) -> None:
+    """out = w @ rows, as if summed in twice the working precision (Ogita, Rump and Oishi). `errors` is scratch."""
+    out[:] = 0.0
+    errors[:] = 0.0
+    for k in range(len(w)):
+        row, weight = rows[k], w[k]
+        for i in range(len(out) if weight != 0 else 0):
+            term, before = weight * row[i], out[i]
+            after = before + term
+            added = after - before
+            errors[i] += _rounded_once(weight, row[i], -term) + ((before - (after - added)) + (term - added))
+            out[i] = after
+    add(1.0, errors, out)
 
 
 @kernel

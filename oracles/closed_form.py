@@ -16,11 +16,11 @@ from regretlab.convex.jit import Matrix, Vector, inline, kernel, unchecked
 from regretlab.convex.parts import brings_kernel
 from regretlab.convex.regularizers import BaseRegularizer, Euclidean
 from regretlab.convex.regularizers import kernel as regularizers
-from regretlab.convex.regularizers.kernel import EUCLIDEAN, RegularizerKernel
+from regretlab.convex.regularizers.kernel import EUCLIDEAN, RegularizerKernel, takes_l2
 from regretlab.convex.sets import Set, SimpleSet, Space
 from regretlab.convex.sets import kernel as sets
 from regretlab.convex.sets.kernel import SetKernel, keep_on_face
-from regretlab.convex.vectors import combine, copy, dot, least, moments
+from regretlab.convex.vectors import combine, copy, dot, least, moments, weighted_squares
 from regretlab.oracles.accuracy import ROUNDING
 from regretlab.oracles.agreement import require_agreement
 from regretlab.oracles.subproblem import Subproblem
@@ -38,7 +38,7 @@ class Minimum(NamedTuple):
 
 
 class ClosedForm(NamedTuple):
-    """Everything in the objective above but the slope. Any R but the Euclidean one needs l2 = 0, or a = 0."""
+    """Everything in the objective above but the slope. Unless R `takes_l2`, it needs l2 = 0 or a = 0."""
 
     region: SetKernel
     regularizer: RegularizerKernel
@@ -56,7 +56,7 @@ def closed_form(domain: Set, regularizer: BaseRegularizer, a: float, l1: float, 
     """These terms for the kernels, or None if together they have no closed form."""
     region = domain.kernel()
     compiled = None if region is None else _kernel_on(domain, region, regularizer if a else _EUCLIDEAN_R)
-    if region is None or compiled is None or (l2 and not compiled.euclidean) or (l1 and region.rows):
+    if region is None or compiled is None or (l2 and not takes_l2(compiled)) or (l1 and region.rows):
         return None
     return ClosedForm(region, compiled, a, l1, l2)
 
@@ -74,7 +74,7 @@ def closed_part(problem: Subproblem, around: SimpleSet) -> ClosedForm:
     compiled = _kernel_on(around, region, problem.regularizer if problem.a else _EUCLIDEAN_R)
     if compiled is None:
         return ClosedForm(region, EUCLIDEAN, 0.0, l1, l2)
-    return ClosedForm(region, compiled, problem.a, l1, l2 if compiled.euclidean else 0.0)
+    return ClosedForm(region, compiled, problem.a, l1, l2 if takes_l2(compiled) else 0.0)
 
 
 def _kernel_on(domain: Set, region: SetKernel, R: BaseRegularizer) -> RegularizerKernel | None:
@@ -96,10 +96,19 @@ def is_quadratic(form: ClosedForm) -> bool:
 
 
 @inline
+def least_curvature(form: ClosedForm) -> float:
+    """That of a R + l2 ||w||^2 / 2 in any direction. An R that is no sum of squares counts as Euclidean."""
+    diagonal = form.regularizer.diagonal
+    return form.a * (least(diagonal) if len(diagonal) else 1.0) + form.l2
+
+
+@inline
 def regularizer_value(form: ClosedForm, w: Array) -> tuple[float, float]:
     """a R(w), and the total size of its terms."""
     if is_quadratic(form):
         value = size = dot(w, w) / 2
+    elif len(form.regularizer.diagonal):
+        value = size = weighted_squares(form.regularizer.diagonal, w) / 2
     else:
         value, size = regularizers.call_value(form.regularizer.value, form.regularizer.parameter, w)
     return form.a * value, form.a * size
@@ -113,7 +122,8 @@ def objective(form: ClosedForm, slope: Array, w: Array) -> tuple[float, float]:
         rest = form.l1 * mass + (form.l2 + form.a) * squares / 2
         return linear + rest, linear_size + rest
     value, size = regularizer_value(form, w)
-    return linear + form.l1 * mass + value, linear_size + form.l1 * mass + size
+    penalty = form.l1 * mass + form.l2 * squares / 2
+    return linear + penalty + value, linear_size + penalty + size
 
 
 @inline
@@ -127,6 +137,9 @@ def prox(form: ClosedForm, slope: Array, w: Array, mirror: Array) -> tuple[float
         sets.call_step(region.step, region, slope, form.a + form.l2, form.l1, w, mirror)
         copy(w, mirror)
         minimum, size = objective(form, slope, w)
+    elif len(R.diagonal):
+        a, l1, l2 = form.a, form.l1, form.l2
+        minimum, size = regularizers.call_diagonal_step(R.step, R.diagonal, region, slope, a, l1, l2, w, mirror)
     else:
         minimum, size = regularizers.call_step(R.step, R.parameter, region, slope, form.a, form.l1, w, mirror)
     return (minimum, size) if size < inf else (-inf, 0.0)
@@ -141,6 +154,10 @@ def _prox(form: ClosedForm, slope: Vector, w: Vector, mirror: Vector) -> tuple[f
 def jacobian(form: ClosedForm, slope: Array, w: Array, diagonal: Array, normal: Array) -> None:
     """Given the minimiser w, write its Jacobian in the slope as -(diag(diagonal) - normal normal')."""
     region, R = form.region, form.regularizer
+    if len(R.diagonal) and form.a > 0:
+        a, l1, l2 = form.a, form.l1, form.l2
+        regularizers.call_diagonal_jacobian(R.jacobian, R.diagonal, region, slope, a, l1, l2, w, diagonal, normal)
+        return
     sets.call_jacobian(region.jacobian, region, slope, form.a + form.l2, form.l1, w, diagonal, normal)
     if not is_quadratic(form):
         regularizers.call_inverse_curvature(R.inverse_curvature, R.parameter, w, diagonal)

@@ -1,13 +1,14 @@
 """A regularizer as compiled code sees it. Every array has shape (d,).
 
-The Euclidean R only adds to the curvature of a set's own step, so it has no kernels. Any other brings four.
+The Euclidean R only adds to the curvature of a set's own step, so it has no kernels. A diagonal quadratic brings
+its diagonal, a step and a Jacobian. Any other R brings four kernels.
 """
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from regretlab.convex.arrays import Array
-from regretlab.convex.jit import Address, Vector, address_of, kernel, prototype
+from regretlab.convex.arrays import NO_ENTRIES, Array
+from regretlab.convex.jit import Address, FrozenVector, Vector, address_of, kernel, prototype, shared
 from regretlab.convex.sets.kernel import SetKernel
 from regretlab.convex.vectors import moments
 
@@ -18,6 +19,8 @@ class RegularizerKernel(NamedTuple):
     Attributes:
         step, value, mirror, inverse_curvature: Kernels that fit the prototypes below.
         parameter: Their first argument.
+        diagonal: That of Q, if R is w'Qw / 2 for a diagonal Q; and otherwise empty. Then only `step` and `jacobian` are
+            set, and they fit `call_diagonal_step` and `call_diagonal_jacobian`.
         euclidean: Whether R is ||w||^2 / 2.
         tangent_at_zero: Whether the stand-in that `call_mirror` gives a zero weight is good enough for a bound.
     """
@@ -27,6 +30,8 @@ class RegularizerKernel(NamedTuple):
     mirror: Address = 0
     inverse_curvature: Address = 0
     parameter: float = 0.0
+    diagonal: FrozenVector = NO_ENTRIES
+    jacobian: Address = 0
     euclidean: bool = False
     tangent_at_zero: bool = False
 
@@ -59,6 +64,44 @@ def call_mirror(address: Address, parameter: float, w: Vector, mirror: Vector) -
 @prototype
 def call_inverse_curvature(address: Address, parameter: float, w: Vector, diagonal: Vector) -> None:
     """Divide each entry of `diagonal` by R's second derivative in that coordinate."""
+
+
+@prototype
+def call_diagonal_step(
+    address: Address,
+    diagonal: FrozenVector,
+    region: SetKernel,
+    slope: Vector,
+    a: float,
+    l1: float,
+    l2: float,
+    w: Vector,
+    mirror: Vector,
+) -> tuple[float, float]:
+    """`call_step`, with l2 ||w||^2 / 2 added."""
+    raise NotImplementedError
+
+
+@prototype
+def call_diagonal_jacobian(
+    address: Address,
+    diagonal: FrozenVector,
+    region: SetKernel,
+    slope: Vector,
+    a: float,
+    l1: float,
+    l2: float,
+    w: Vector,
+    strides: Vector,
+    normal: Vector,
+) -> None:
+    """Given that step's minimiser w, write its Jacobian in the slope as -(diag(strides) - normal normal')."""
+
+
+@shared
+def takes_l2(regularizer: RegularizerKernel) -> bool:
+    """Whether R is a sum of squares, so that its step has room for an l2 term too."""
+    return regularizer.euclidean or len(regularizer.diagonal) > 0
 
 
 def regularizer_kernel(
@@ -95,5 +138,8 @@ def write_mirror(regularizer: RegularizerKernel, w: Array, mirror: Array) -> Non
     if regularizer.euclidean:
         for i in range(len(w)):
             mirror[i] = w[i]
+    elif len(regularizer.diagonal):
+        for i in range(len(w)):
+            mirror[i] = regularizer.diagonal[i] * w[i]
     else:
         call_mirror(regularizer.mirror, regularizer.parameter, w, mirror)

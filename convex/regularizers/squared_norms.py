@@ -16,6 +16,7 @@ from regretlab.convex.expressions.template import flat
 from regretlab.convex.jit import Matrix, Vector, kernel, unchecked
 from regretlab.convex.norms import Norm
 from regretlab.convex.regularizers.base import BaseRegularizer
+from regretlab.convex.regularizers.diagonal import diagonal_kernel
 from regretlab.convex.regularizers.kernel import (
     EUCLIDEAN,
     RegularizerKernel,
@@ -119,6 +120,15 @@ class Mahalanobis(_Quadratic):
         if self.diagonal is not None:
             return theta / self.diagonal
         return cho_solve((self.factor.T, True), theta.T, check_finite=False).T
+
+    def require_size(self, dim: int) -> None:
+        if len(self.Q) != dim:
+            raise InputError(f"Q has size {len(self.Q)}, but the set has dimension {dim}")
+
+    def kernel(self, region: SetKernel) -> RegularizerKernel | None:
+        """A full Q has no closed form. Its step is a method of the oracle's."""
+        self.require_size(len(region.lower))
+        return None if self.diagonal is None else diagonal_kernel(self.diagonal, region)
 
     def __repr__(self) -> str:
         return f"Mahalanobis(<{len(self.Q)} x {len(self.Q)}>)"

@@ -34,7 +34,7 @@ class Ball(NormBall):
 
     @cached
     def kernel(self) -> SetKernel:
-        return set_kernel(_step, _jacobian, self.limits(), radius=self.radius)
+        return set_kernel(_step, _jacobian, self.limits(), radius=self.radius, is_ball=True)
 
 
 @kernel

@@ -22,6 +22,7 @@ class SetKernel(NamedTuple):
         lower, upper: The least and the largest value of each coordinate.
         radius: The size of a ball.
         is_box, is_simplex: On these two sets a barrier has a closed form too.
+        is_ball, is_l1_ball: On these and the last two, a Mahalanobis R has a kernel.
         rows: Those of w, for a set that constrains a matrix's spectrum; and otherwise 0. Its step takes no l1.
         is_spectraplex: There the matrix entropy has a closed form.
     """
@@ -33,8 +34,14 @@ class SetKernel(NamedTuple):
     radius: float
     is_box: bool
     is_simplex: bool
+    is_ball: bool
+    is_l1_ball: bool
     rows: int
     is_spectraplex: bool
+
+    @property
+    def has_metric_steps(self) -> bool:
+        return self.is_box or self.is_simplex or self.is_ball or self.is_l1_ball
 
 
 @prototype
@@ -66,13 +73,17 @@ def set_kernel(
     radius: float = 0.0,
     is_box: bool = False,
     is_simplex: bool = False,
+    is_ball: bool = False,
+    is_l1_ball: bool = False,
     rows: int = 0,
     is_spectraplex: bool = False,
 ) -> SetKernel:
     """Compile a set's kernels."""
     lower, upper = (frozen(contiguous(side)) for side in limits)
     addresses = address_of(step, call_step), address_of(jacobian, call_jacobian) if jacobian else 0
-    return SetKernel(*addresses, lower, upper, float(radius), is_box, is_simplex, rows, is_spectraplex)
+    return SetKernel(
+        *addresses, lower, upper, float(radius), is_box, is_simplex, is_ball, is_l1_ball, rows, is_spectraplex
+    )
 
 
 @inline

@@ -37,7 +37,7 @@ class L1Ball(NormBall):
 
     @cached
     def kernel(self) -> SetKernel:
-        return set_kernel(_step, _jacobian, self.limits(), radius=self.radius)
+        return set_kernel(_step, _jacobian, self.limits(), radius=self.radius, is_l1_ball=True)
 
 
 @kernel

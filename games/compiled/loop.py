@@ -13,6 +13,7 @@ from regretlab.convex.errors import InputError
 from regretlab.convex.jit import address_of, unchecked
 from regretlab.convex.losses.rows import Rows
 from regretlab.convex.parts import behaves_as, is_built_in
+from regretlab.convex.regularizers.kernel import takes_l2
 from regretlab.games.compiled.memory import Memory
 from regretlab.games.compiled.rounds import PLANNED_ROUND, SCRATCH_ROWS, Progress, Setting, play_rounds
 from regretlab.games.compiled.rows import SparseRows
@@ -21,6 +22,7 @@ from regretlab.oracles.closed_form import ClosedForm
 from regretlab.oracles.kernels import route as kernels
 from regretlab.oracles.kernels.newton import newton
 from regretlab.oracles.kernels.packed import call_method, newton_workspace, small_workspace
+from regretlab.oracles.kernels.polytope import Projector, projector_for
 from regretlab.oracles.oracle import Oracle
 
 _MOST_PLANNED = 1024  # How many rounds are planned ahead.
@@ -32,6 +34,8 @@ def compiled_loop(learner: Learner, oracle: Oracle, rows: Rows, state: State) ->
     if not (automatic and isinstance(learner, Rule) and learner.compiled):
         return None
     form = kernels.kernel_form(learner.domain, learner.regularizer, 1.0, learner.penalty, 1.0)
+    if form is None and learner.linearized and oracle.spending is None:
+        return _on_polytope(learner, oracle, rows, state)
     norm = learner.regularizer.norm.kernel()
     # Without the iterates, the gradients' norms could not be found later.
     if form is None or norm is None or (norm.distance and not len(state.iterates)):
@@ -39,7 +43,7 @@ def compiled_loop(learner: Learner, oracle: Oracle, rows: Rows, state: State) ->
     if learner.linearized:
         return CompiledLoop(learner, oracle, rows, state, form, memory=None)
     link = rows.kernel()
-    if link.spring and not form.regularizer.euclidean:  # It would add to l2.
+    if link.spring and not takes_l2(form.regularizer):  # It would add to l2.
         return None
     last = learner.memory == "last"
     method = kernels.choose_method(link, form.region, one_loss=last, curved=True, dense=not rows.sparse)
@@ -48,14 +52,30 @@ def compiled_loop(learner: Learner, oracle: Oracle, rows: Rows, state: State) ->
     return CompiledLoop(learner, oracle, rows, state, form, _empty_memory(rows, state, method, keeps_all=not last))
 
 
+def _on_polytope(learner: Rule, oracle: Oracle, rows: Rows, state: State) -> "CompiledLoop | None":
+    """The loop whose closed form ignores the set, and is then projected on it."""
+    form = kernels.kernel_form(kernels.space_around(learner.domain), learner.regularizer, 1.0, learner.penalty, 1.0)
+    projector = projector_for(learner.domain, form)
+    if form is None or projector is None:
+        return None
+    return CompiledLoop(learner, oracle, rows, state, form, memory=None, projector=projector)
+
+
 class CompiledLoop:
     """`play_rounds` over a player's arrays, for one kind of loss. A new one is made when either changes."""
 
     def __init__(
-        self, learner: Rule, oracle: Oracle, rows: Rows, state: State, form: ClosedForm, memory: Memory | None
+        self,
+        learner: Rule,
+        oracle: Oracle,
+        rows: Rows,
+        state: State,
+        form: ClosedForm,
+        memory: Memory | None,
+        projector: Projector | None = None,
     ) -> None:
         self.learner, self.oracle, self.state = learner, oracle, state
-        self.memory, self.spending = memory, oracle.spending
+        self.memory, self.spending, self.projector = memory, oracle.spending, projector
         self.family, self.parameter, self.sparse = type(rows), rows.parameter, rows.sparse
         self.one_row, self.row_shape = (1, rows.width), rows.row_shape
         self.horizon = min(oracle.deltas.horizon, learner.rate.horizon if learner.rate else inf)
@@ -80,7 +100,8 @@ class CompiledLoop:
         norm, code = learner.regularizer.norm.kernel(), state.solver_code(kernels.NAME)
         assert norm is not None
         self.setting = Setting(form, norm, rows.kernel(), code, progress, scratch)
-        absent = ("sparse",) + ("memory",) * (memory is None) + ("spending",) * (self.spending is None)
+        optional = {"sparse": None, "memory": memory, "spending": self.spending, "projector": projector}
+        absent = tuple(name for name, value in optional.items() if value is None)
         # SciPy chooses the type of a sparse array's indices, so Numba must test that.
         self._play_rounds = play_rounds if rows.sparse else unchecked(play_rounds, None, absent)
 
@@ -108,6 +129,7 @@ class CompiledLoop:
             self.setting,
             self.memory,
             self.spending,
+            self.projector,
             self.plan,
             self.plan_origin,
             X,

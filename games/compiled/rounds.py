@@ -43,6 +43,7 @@ from regretlab.oracles.accuracy import accepted
 from regretlab.oracles.closed_form import ClosedForm, prox, regularizer_value, residual_bound
 from regretlab.oracles.kernels.explicit import explicit_step
 from regretlab.oracles.kernels.packed import Answer, Outcome, Packed, objective
+from regretlab.oracles.kernels.polytope import Projector, polytope_step
 from regretlab.oracles.spending import WORK_ROWS, Spending, spender
 
 #: One round of a plan: the learner's coefficients, its rate and the oracle's delta.
@@ -84,6 +85,7 @@ def play_rounds(
     setting: Setting,
     memory: Memory | None,
     spending: Spending | None,
+    projector: Projector | None,
     plan: Plan,  # type: ignore[valid-type]
     plan_origin: int,
     X: FrozenMatrix,
@@ -99,6 +101,7 @@ def play_rounds(
 
     Args:
         memory: The losses that stay whole, or None if the learner takes only their subgradients.
+        projector: The set, if it is a polytope. The setting's form is then over all of space.
         plan: `PLANNED_ROUND`s, from the one after `plan_origin` rounds.
         X, y: The losses, from the one after `origin` rounds. If the learner keeps them all, that is 0.
         theta: The learner's theta, which is brought up to date.
@@ -127,7 +130,9 @@ def play_rounds(
         weighted = ClosedForm(form.region, form.regularizer, a=now.a, l1=now.b * form.l1, l2=now.b * form.l2)
         problem = Packed(weighted, new_theta, link, X=X, y=y[:0], weights=no_vector, scale=now.scale, gram=no_matrix)
         asked = now.delta if spending is None else 0.0  # Spending starts from an exact answer.
-        if memory is None:
+        if projector is not None:
+            outcome = polytope_step(projector, new_theta, weighted.a + weighted.l2, asked, w, answer)
+        elif memory is None:
             outcome = explicit_step(problem, asked, answer)
         else:
             remember(link, memory, played, now.weight, X, y, sparse, place)

@@ -12,7 +12,7 @@ import numpy as np
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import jit
 from regretlab.convex.losses.link import Link, conjugate, derivatives
-from regretlab.convex.regularizers.kernel import write_mirror
+from regretlab.convex.regularizers.kernel import takes_l2, write_mirror
 from regretlab.oracles.accuracy import ROUNDING, enough, finest, strength, unit
 from regretlab.oracles.kernels.minorant import affordable_share, resting_size, smoothed, stationarity
 from regretlab.oracles.kernels.packed import Answer, Outcome, Packed, Workspace
@@ -109,7 +109,7 @@ class Descent:
         write_mirror(form.regularizer, self.now.w, self.mirror)
         self.stiffness = self.pace = 1.0
         # A barrier's own divergence is the proximal term, and then there is no momentum.
-        self.barrier = form.a > 0 and not form.regularizer.euclidean
+        self.barrier = form.a > 0 and not takes_l2(form.regularizer)
         closed = form.a + form.l2 > 0 or np.isfinite([form.region.lower, form.region.upper]).all()
         self.sizes = np.zeros(len(start)) if closed else losses.sizes()
 

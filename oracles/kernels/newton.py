@@ -11,10 +11,10 @@ from typing import NamedTuple
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import inline, kernel, spliced, subroutine
 from regretlab.convex.losses.link import conjugate, derivatives, slopes
-from regretlab.convex.regularizers.kernel import write_mirror
+from regretlab.convex.regularizers.kernel import takes_l2, write_mirror
 from regretlab.convex.vectors import combine, copy, dot, lengths, moments, scaled
 from regretlab.oracles.accuracy import ROUNDING, enough, finest, strength, unit
-from regretlab.oracles.closed_form import objective
+from regretlab.oracles.closed_form import objective, regularizer_value
 from regretlab.oracles.kernels.active import box_minimum
 from regretlab.oracles.kernels.cholesky import cholesky
 from regretlab.oracles.kernels.minorant import (
@@ -293,7 +293,9 @@ def _step(
     rounding = MERIT_ROUNDING * (abs(merit) + moments(gradient.sizes, w)[1])
     if not new_merit <= merit + ARMIJO * predicted + rounding:
         combine(trial, -1.0, w, move)
-        curvature = (form.l2 + (form.a if form.regularizer.euclidean else 0.0)) * dot(move, move)
+        curvature = form.l2 * dot(move, move)
+        if takes_l2(form.regularizer):
+            curvature += 2 * regularizer_value(form, move)[0]
         change = without_rows(problem, trial) - without_rows(problem, w)
         combine(w, _line_minimum(problem, softness, table, change, curvature), move, trial)
         new_merit, slack = _measure(problem, softness, trial, table, gradient)

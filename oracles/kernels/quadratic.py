@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import inline, spliced, subroutine
+from regretlab.convex.regularizers.kernel import takes_l2
 from regretlab.convex.vectors import add, combine, copy, dot
-from regretlab.oracles.closed_form import ClosedForm, is_quadratic, jacobian, prox
+from regretlab.oracles.closed_form import ClosedForm, jacobian, least_curvature, prox
 from regretlab.oracles.kernels.cholesky import cholesky, cholesky_solve
 
 _MOST_PULLS, _MOST_STEPS, _MOST_TRIES = 12, 50, 40  # Of the outer loop, of Newton's method, and of its line search.
@@ -45,7 +46,7 @@ def model_minimum(form: ClosedForm, slope: Array, U: Array, w: Array, v: Array, 
     pull ||v - centre||^2 / 2, which is recentred and weakened until v stays.
     """
     base, u, centre, move = work[0], work[1, : len(U)], work[2], work[3]
-    curvature = form.a + form.l2
+    curvature = least_curvature(form)
     # On the simplex a common shift of the slope changes nothing, but would swamp the digits that matter.
     shift = dot(slope, w) if form.region.is_simplex else 0.0
     steepest, trace = form.l1, 0.0
@@ -60,7 +61,7 @@ def model_minimum(form: ClosedForm, slope: Array, U: Array, w: Array, v: Array, 
         pull = max(pull, (sqrt(dot(slope, slope)) + form.l1) / reach, 1e-300)
     copy(w, centre)
     for _ in range(_MOST_PULLS):
-        if pull < curvature or not is_quadratic(form):
+        if pull < curvature or not (form.a == 0 or takes_l2(form.regularizer)):
             pull = 0.0
         for k in range(len(w)):
             base[k] = (slope[k] - shift) - pull * centre[k]
@@ -71,7 +72,7 @@ def model_minimum(form: ClosedForm, slope: Array, U: Array, w: Array, v: Array, 
         last = dot(move, move)
         combine(v, -1.0, w, move)
         whole = dot(move, move)
-        rounding = 1e-15 * reach + 1e-14 * steepest / (pull + form.a + form.l2)
+        rounding = 1e-15 * reach + 1e-14 * steepest / (pull + curvature)
         far_enough = whole > 100 * reach * reach  # The model may have no minimum.
         if pull == 0 or last <= _SETTLED * whole or far_enough or last <= rounding * rounding:
             return

@@ -1,10 +1,18 @@
 """Mahalanobis metrics, diagonal and full, and their kernels."""
 
+from fractions import Fraction
+from itertools import product
+
+import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import regretlab as rl
+from regretlab.oracles.closed_form import closed_form
+from regretlab.oracles.conic import blocks
 
 rng = np.random.default_rng(0)
 ROWS = rng.normal(size=(6, 4))
@@ -45,3 +53,228 @@ def test_each_form_of_Q_has_the_values_of_its_matrix(form):
 def test_a_bad_Q_is_refused(Q, message):
     with pytest.raises(rl.RegretlabError, match=message):
         rl.Mahalanobis(Q)
+
+
+SETS = {
+    "space": lambda dim: rl.Space(dim),
+    "box": lambda dim: rl.Box(dim, np.resize([-1, 0.2, -np.inf, 0], dim), np.resize([0.5, 2, 0.3, np.inf], dim)),
+    "cube": lambda dim: rl.Box(dim),
+    "ball": lambda dim: rl.Ball(dim, 0.7),
+    "simplex": lambda dim: rl.Simplex(dim),
+    "l1 ball": lambda dim: rl.L1Ball(dim, 1.5),
+}
+SEEDS = st.integers(0, 2**32)
+each_set, each_metric = pytest.mark.parametrize("kind", SETS), pytest.mark.parametrize("full", [False, True])
+
+
+def metric(rng, dim, condition, full):
+    values = rng.permutation(np.geomspace(1, condition, dim)) / condition ** rng.random()
+    axes = np.linalg.qr(rng.normal(size=(dim, dim)))[0]
+    return rl.Mahalanobis((axes * values) @ axes.T if full else values)
+
+
+def drawn(seed, kind, dim, condition, full):
+    """A subproblem and a start. Half are a mirror step from that start, as a learner poses."""
+    rng = np.random.default_rng(seed)
+    domain, R, a = SETS[kind](dim), metric(rng, dim, condition, full), 10 ** rng.uniform(-1, 1)
+    start = domain.project(rng.normal(size=dim))
+    theta = rng.normal(size=dim) * 10 ** rng.uniform(-2, 1) - rng.integers(2) * a * R.gradient(start)
+    penalty = rl.L1(0.2 * rng.integers(2)) + rl.L2(0.3 * rng.integers(2))
+    return rl.Subproblem(domain, theta, a, R, b=0.7, penalty=penalty), start
+
+
+def plain(problem, w):
+    """The objective in CVXPY, less a R."""
+    penalty = problem.penalty.l1 * cp.norm1(w) + problem.penalty.l2 * cp.sum_squares(w) / 2
+    return problem.theta @ w + problem.b * penalty
+
+
+def least(problem, objective, w):
+    return cp.Problem(cp.Minimize(objective), problem.domain.constraints(w)).solve(
+        cp.CLARABEL, tol_gap_abs=1e-9, tol_gap_rel=1e-9
+    )
+
+
+def assert_certified(problem, found, losses=lambda w: 0):
+    """The gap and the residual cover what CVXPY finds."""
+    w, point, Q = cp.Variable(problem.domain.dim), found.point, problem.a * as_matrix(problem.regularizer.Q)
+    value, rest = problem.value(point), plain(problem, w) + losses(w)
+    slack = 1e-7 * (1 + abs(value))
+    assert problem.domain.contains(point) and np.allclose(problem.a * found.mirror, Q @ point)
+    assert -slack <= value - least(problem, rest + cp.quad_form(w, Q) / 2, w) <= found.gap + slack
+    if problem.domain.bounded:  # f(u) - a D(u, w) has R's tangent in the place of R.
+        assert value - least(problem, rest + Q @ point @ (w - point / 2), w) <= found.residual + slack < np.inf
+
+
+@each_set
+@each_metric
+@settings(max_examples=12)
+@given(seed=SEEDS, dim=st.integers(1, 12))
+def test_a_step_agrees_with_cvxpy(kind, full, seed, dim):
+    problem, start = drawn(seed, kind, dim, 100, full)
+    found = rl.Oracle().solve(problem, start=start)
+    assert found.solver == "kernel" and found.exact
+    assert found.gap <= found.residual <= 1e-11 * (1 + abs(problem.value(found.point)))
+    assert_certified(problem, found)
+
+
+rational = np.vectorize(Fraction, otypes=[object])
+
+
+def solved(system, right):
+    """Gauss-Jordan elimination, for a system whose leading minors are not zero."""
+    table = np.column_stack([system, right])
+    for k in range(len(right)):
+        row = table[k] / table[k, k]
+        table -= np.outer(table[:, k], row)
+        table[k] = row
+    return table[:, -1]
+
+
+def face_minimisers(domain, theta, H, l1):
+    """In exact arithmetic, the minimiser over each face of a polyhedron and each orthant, where that is feasible."""
+    box, simplex = isinstance(domain, rl.Box), isinstance(domain, rl.Simplex)
+    mass = 1 if simplex else Fraction(domain.radius) if isinstance(domain, rl.L1Ball) else np.inf
+    lower, upper = domain.limits() if box or simplex else rl.Space(domain.dim).limits()
+    # Each coordinate is free with a sign, or held at a value.
+    held = [{0.0, low, high} - {-np.inf, np.inf} for low, high in zip(lower, upper, strict=True)]
+    for choice in product(*([(1, 0), (-1, 0), *((0, value) for value in values)] for values in held)):
+        signs, w = rational(np.array(choice, float).T)
+        free = signs != 0
+        block, right = H[free][:, free], -(theta + H @ w + l1 * signs)[free]
+        answers = [solved(block, right)]
+        if mass < np.inf and free.any() and not w.any():
+            along = solved(block, signs[free])
+            answers.append(answers[0] + along * (mass - signs[free] @ answers[0]) / (signs[free] @ along))
+        for answer in answers:
+            w[free] = answer
+            if (lower <= w).all() and (w <= upper).all() and (sum(w) == 1 if simplex else sum(abs(w)) <= mass):
+                yield w.copy()
+
+
+def exact_error(problem, point):
+    """How far the point is above the minimum, in rational numbers. On the ball, above a dual bound."""
+    domain, theta, identity = problem.domain, rational(problem.theta), rational(np.eye(problem.domain.dim))
+    l1, l2 = Fraction(problem.b * problem.penalty.l1), Fraction(problem.b * problem.penalty.l2)
+    H = Fraction(problem.a) * rational(as_matrix(problem.regularizer.Q)) + l2 * identity
+    w, multiplier, offset = rational(point), 0, 0
+    if isinstance(domain, rl.Ball) and point @ point > 0.999999 * domain.radius**2:
+        # The multiplier that best explains the point, in the metric of the Lagrangian's inverse Hessian.
+        free = point != 0
+        gradient = (theta + H @ w + l1 * rational(np.sign(point)))[free]
+        for _ in range(3):
+            along = solved((H + multiplier * identity)[free][:, free], w[free])
+            multiplier = Fraction(max(float(-(gradient @ along) / (w[free] @ along)), 0.0))
+        offset = multiplier * Fraction(domain.radius) ** 2 / 2
+
+    def value(u, H):
+        return theta @ u + u @ H @ u / 2 + l1 * sum(abs(u))
+
+    stiffer = H + multiplier * identity
+    return float(value(w, H) - min(value(u, stiffer) for u in face_minimisers(domain, theta, stiffer, l1)) + offset)
+
+
+@each_set
+@each_metric
+@settings(max_examples=15)
+@given(seed=SEEDS, condition=st.sampled_from([1e6, 1e12]))
+def test_an_ill_conditioned_step_is_exact_to_rounding(kind, full, seed, condition):
+    problem, start = drawn(seed, kind, 3, condition, full)
+    found = rl.Oracle().solve(problem, start=start)
+    size = (abs(problem.theta) + problem.a * abs(found.mirror) + abs(found.point) + 1) @ abs(found.point)
+    assert found.solver == "kernel" and found.exact and found.residual < np.inf
+    assert problem.domain.contains(found.point)
+    assert exact_error(problem, found.point) <= found.gap <= 1e-13 * size
+
+
+@each_set
+@each_metric
+def test_large_ill_conditioned_steps_need_no_cone_solver(kind, full):
+    for seed in range(10):
+        problem, start = drawn(seed, kind, 60, 1e12, full)
+        found = rl.Oracle().solve(problem, start=start)
+        assert found.solver == "kernel" and found.exact and found.residual < np.inf
+        assert problem.domain.contains(found.point)
+
+
+def test_a_step_that_cannot_be_certified_goes_to_the_cone_solver(monkeypatch):
+    problem, start = drawn(0, "simplex", 5, 100, True)
+    monkeypatch.setattr("regretlab.oracles.kernels.route.unchecked", lambda _: lambda *_: (np.inf, 0, np.inf, 0, 1))
+    found = rl.Oracle().solve(problem, start=start)
+    assert found.solver == "clarabel" and found.exact
+    assert_certified(problem, found)
+
+
+LOSSES = {
+    "Hinge": lambda X, y, w: cp.sum(cp.pos(1 - cp.multiply(y, X @ w))),
+    "Logistic": lambda X, y, w: cp.sum(cp.logistic(-cp.multiply(y, X @ w))),
+}
+
+
+@each_set
+@pytest.mark.parametrize(("loss", "rows"), list(product(LOSSES, [1, 6])))
+@settings(max_examples=4)
+@given(seed=SEEDS)
+def test_the_diagonal_step_serves_the_methods_for_losses(kind, loss, rows, seed):
+    problem, start = drawn(seed, kind, 4, 100, False)
+    X, y = ROWS[:rows], np.sign(ROWS[-rows:, 0])
+    problem.losses, problem.weights = getattr(rl.losses, loss)(X, y), np.ones(rows)
+    found = rl.Oracle().solve(problem, start=start)
+    assert found.solver == "kernel" and found.exact and found.iterations <= (12 if rows == 1 else 60)
+    assert_certified(problem, found, lambda w: LOSSES[loss](X, y, w))
+
+
+ORACLES = [
+    rl.Oracle("clarabel"),
+    rl.Oracle("scs", delta=1e-3),
+    rl.Oracle(delta=1e-2, spend="random"),
+    rl.Oracle("gradient", iterations=2),
+]
+
+
+@each_set
+@each_metric
+@pytest.mark.parametrize("oracle", ORACLES, ids=repr)
+def test_every_route_is_certified_in_a_metric(kind, full, oracle):
+    for seed in range(2):
+        problem, start = drawn(seed, kind, 4, 100, full)
+        found = oracle.solve(problem, start=start)
+        assert found.gap <= (oracle.delta or 1e-8) or not oracle.promises
+        assert_certified(problem, found)
+
+
+@each_metric
+@pytest.mark.parametrize("oracle", [rl.Oracle("scs"), rl.Oracle(delta=1e-4)], ids=repr)
+def test_a_changing_metric_is_compiled_once(full, oracle, monkeypatch):
+    def solve(seed):
+        R = metric(np.random.default_rng(seed), 40, 10, full)
+        return oracle.solve(rl.Subproblem(rl.Ball(40), np.ones(40), 1.0, R))
+
+    solve(0)
+    monkeypatch.delattr(blocks, "_compile")
+    assert all(solve(seed).gap <= 1e-4 for seed in range(1, 4))
+
+
+@each_set
+@pytest.mark.parametrize("family", [rl.COMiD, rl.IOL, rl.FTRL])
+def test_a_fixed_diagonal_metric_plays_in_the_compiled_loop(kind, family):
+    learner = family(SETS[kind](4), eta=0.5, regularizer=rl.Mahalanobis(DIAGONAL), penalty=rl.L1(0.05) + rl.L2(0.1))
+    losses = rl.losses.Squared(ROWS, ROWS[::-1, 0])
+    compiled, conic = rl.play(learner, losses), rl.play(learner, losses, oracle=rl.Oracle("clarabel"))
+    assert set(compiled.solvers) == {"kernel"} and not compiled.certificate_seconds.any()
+    assert np.allclose(compiled.iterates, conic.iterates, atol=1e-4)
+    assert np.allclose(compiled.steps**2, np.diff(compiled.iterates, axis=0) ** 2 @ DIAGONAL)
+    assert np.allclose(compiled.gradient_norms**2, compiled.gradients**2 @ (1 / DIAGONAL))
+
+
+def test_the_kernel_reads_its_diagonal_at_each_step():
+    form, diagonal = closed_form(rl.Space(4), rl.Mahalanobis(DIAGONAL), 1.0, 0.0, 0.0), np.ones(4)
+    form = form._replace(regularizer=form.regularizer._replace(diagonal=diagonal))
+    diagonal *= 4
+    assert np.array_equal(form.minimum(ROWS[0]).point, -ROWS[0] / 4)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_metric_of_the_wrong_size_is_refused(form):
+    with pytest.raises(rl.InputError, match="Q has size 4, but the set has dimension 5"):
+        rl.Oracle().solve(rl.Subproblem(rl.Ball(5), a=1, regularizer=rl.Mahalanobis(FORMS[form])))

@@ -1,0 +1,148 @@
+"""A subproblem with no loss on a `Polytope`, as projected gradient poses:
+
+    minimise  <theta, w> + c ||w||^2 / 2  subject to  A w <= b.
+
+That is the projection of z = -theta / c. It is w = z - A'x for the multipliers x >= 0 that minimise
+x'AA'x / 2 + <b - A z, x>, which the active-set method finds. Its first guess is the rows that the last point meets.
+By weak duality, the gap of such a w in the set is c <x, b - A w>. There are m rows in d dimensions.
+"""
+
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from regretlab.convex.arrays import Array, contiguous, frozen
+from regretlab.convex.jit import FrozenMatrix, FrozenVector, Indices, Matrix, Vector, inline, kernel, spliced
+from regretlab.convex.parts import behaves_as, cached
+from regretlab.convex.sets import Polytope, Set
+from regretlab.convex.vectors import add, copy, largest, least, moments, scaled
+from regretlab.oracles.accuracy import ROUNDING
+from regretlab.oracles.closed_form import ClosedForm
+from regretlab.oracles.kernels.active_set import Program, minimise, room_in
+from regretlab.oracles.kernels.packed import Answer, Outcome
+
+_MOST_ROWS = 2000  # AA' has the square of this many entries.
+_MOST_PASSES = 4  # Each one after the first removes the rounding of the last.
+_MET = 1e-9  # The start meets a row whose slack is below this share of its largest entry.
+
+
+class Walls(NamedTuple):
+    """A polytope for the kernel, with each row scaled to length 1."""
+
+    A: FrozenMatrix  # (m, d)
+    columns: FrozenMatrix  # A'
+    b: FrozenVector  # (m,)
+    gram: FrozenMatrix  # AA'
+    lower: FrozenVector  # (d,): the limits that the rows with one entry set, which are met exactly.
+    upper: FrozenVector
+
+
+class Projector(NamedTuple):
+    """The walls, and scratch space."""
+
+    walls: Walls
+    rows: Matrix  # (5, m)
+    cells: Matrix  # (m + 3, m)
+    free: Indices
+
+
+def projector_for(domain: Set, form: ClosedForm | None) -> Projector | None:
+    """What `polytope_step` needs, if it applies to this set. `form` has R and the penalty, over all of space."""
+    if form is None or form.l1 or not form.regularizer.euclidean:
+        return None
+    if not behaves_as(domain, Polytope) or len(domain.b) > _MOST_ROWS:
+        return None
+    m = len(domain.b)
+    return Projector(_walls(domain), np.full((5, m), inf), np.empty((m + 3, m)), np.empty(m, np.int64))
+
+
+@cached
+def _walls(domain: Polytope) -> Walls:
+    lengths = np.hypot.reduce(abs(domain.A), axis=1)
+    lengths[lengths == 0] = 1.0
+    A, b = domain.A / lengths[:, None], domain.b / lengths
+    single = np.count_nonzero(A, axis=1)[:, None] == 1
+    lower = np.where(single & (A < 0), 0.0 - b[:, None], -inf).max(axis=0)
+    upper = np.where(single & (A > 0), b[:, None], inf).min(axis=0)
+    arrays = A, A.T, b, A @ A.T, lower, upper
+    return Walls(*(frozen(contiguous(array)) for array in arrays))
+
+
+@kernel
+def polytope_step(
+    projector: Projector, theta: Vector, c: float, delta: float, start: Vector, answer: Answer
+) -> Outcome:
+    """Write the point and its mirror, unless the gap is more than rounding. Like a closed form, it takes no delta."""
+    if delta > 0 or not c > 0:
+        return Outcome(inf, 0.0, -inf, False, 0)
+    walls, w = projector.walls, answer.point
+    rows = projector.rows
+    x, slack, move, least_move, most_move = rows[0], rows[1], rows[2], rows[3], rows[4]
+    room = room_in(projector.cells, projector.free)
+    scaled(-1 / c, theta, w)
+    x[:] = 0.0
+    _write_slack(walls, w, slack)
+    steps = 0
+    for passes in range(_MOST_PASSES):
+        if passes or least(slack) < 0:
+            if not passes:
+                _guess(walls, start, room.signs)
+            noise = 0.0 if passes else ROUNDING * largest(w)
+            # The unknown is the multipliers' move, whose digits would be lost beside theirs.
+            move[:] = 0.0
+            scaled(-1.0, x, least_move)
+            program = Program(walls.gram, 0.0, least_move, most_move, 0.0, inf, False, noise)
+            steps += minimise(program, move, slack, room)[1]
+            add(1.0, move, x)
+            _follow(walls, move, w)
+            _write_slack(walls, w, slack)
+        linear, linear_size, _, squares = moments(theta, w)
+        excess, size = _complementarity(walls, x, slack, w)
+        rounding = ROUNDING * (linear_size + c * (squares / 2 + size))
+        if c * excess <= rounding < inf:
+            copy(w, answer.mirror)
+            gap = c * excess + rounding
+            return Outcome(gap, gap, linear + c * squares / 2, True, steps)
+    return Outcome(inf, 0.0, -inf, False, steps)
+
+
+@inline
+def _write_slack(walls: Walls, w: Array, slack: Array) -> None:
+    copy(walls.b, slack)
+    for j in range(len(w)):
+        add(-w[j], walls.columns[j], slack)
+
+
+@spliced
+def _guess(walls: Walls, start: Array, signs: Array) -> None:
+    """Free the multipliers of the rows that the start meets."""
+    _write_slack(walls, start, signs)
+    met = _MET * largest(start)
+    for i in range(len(signs)):
+        signs[i] = 1.0 if signs[i] <= met else 0.0
+
+
+@spliced
+def _follow(walls: Walls, move: Array, w: Array) -> None:
+    """Move w as the multipliers have moved. An entry of which only rounding is left becomes zero."""
+    moved = 0.0
+    for i in range(len(move)):
+        if move[i] != 0:
+            add(-move[i], walls.A[i], w)
+            moved += abs(move[i])
+    for j in range(len(w)):
+        w[j] = 0.0 if abs(w[j]) <= ROUNDING / 4 * moved else w[j]
+        w[j] = min(max(w[j], walls.lower[j]), walls.upper[j])
+
+
+@spliced
+def _complementarity(walls: Walls, x: Array, slack: Array, w: Array) -> tuple[float, float]:
+    """<x, slack>, or infinity if w is outside by more than rounding; and the total size of its terms."""
+    excess = size = 0.0
+    for i in range(len(x)):
+        if x[i] != 0 or not slack[i] >= 0:
+            terms = moments(walls.A[i], w)[1] + abs(walls.b[i])
+            excess += x[i] * max(slack[i], 0.0) if slack[i] >= -ROUNDING * terms else inf
+            size += x[i] * terms
+    return excess, size

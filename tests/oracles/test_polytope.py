@@ -1,0 +1,68 @@
+"""The kernel that projects on a polytope."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import regretlab as rl
+
+DIM = 5
+rng = np.random.default_rng(0)
+A, EYE, ONES = rng.normal(size=(16, DIM)), np.eye(DIM), np.ones((1, DIM))
+POLYTOPES = {
+    "random": rl.Polytope(A, np.ones(16)),
+    "rows in any units": rl.Polytope(A * np.geomspace(1e-3, 1e3, 16)[:, None], np.geomspace(1e-3, 1e3, 16)),
+    "repeated and empty rows": rl.Polytope(np.r_[A, 2 * A, 0 * ONES], np.r_[np.ones(16), np.full(16, 2), 0]),
+    "simplex": rl.Polytope(np.r_[-EYE, ONES, -ONES], np.r_[np.zeros(DIM), 1, -1]),
+    "cone": rl.Polytope(A * -np.sign(A[:, :1]), np.zeros(16)),
+    "many rows at a vertex": rl.Polytope(abs(A), abs(A).sum(axis=1)),
+    "ordered": rl.Polytope(np.diff(EYE, axis=0), np.zeros(DIM - 1)),
+}
+each_polytope = pytest.mark.parametrize("name", POLYTOPES)
+
+
+@each_polytope
+@settings(max_examples=25)
+@given(seed=st.integers(0, 2**32), l2=st.sampled_from([0, 0.5]))
+def test_the_step_agrees_with_cvxpy(name, seed, l2):
+    domain, rng, w = POLYTOPES[name], np.random.default_rng(seed), cp.Variable(DIM)
+    theta, start = rng.normal(size=DIM) * 10 ** rng.uniform(-1, 2), domain.project(3 * rng.normal(size=DIM))
+    problem = rl.Subproblem(domain, theta, a=2.0, b=1.0, penalty=rl.L2(l2))
+    found = rl.Oracle().solve(problem, start=start)
+    least = cp.Problem(cp.Minimize(theta @ w + (2 + l2) * cp.sum_squares(w) / 2), domain.constraints(w)).solve(
+        "CLARABEL"
+    )
+    assert found.solver == "kernel" and domain.contains(found.point)
+    assert found.gap <= 1e-12 * (1 + theta @ theta)
+    assert problem.value(found.point) == pytest.approx(least, rel=1e-6, abs=1e-6)
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
+def test_the_simplex_as_a_polytope_has_the_closed_forms_answer(scale):
+    for point in scale * np.random.default_rng(1).normal(size=(30, DIM)):
+        found = rl.Oracle().solve(rl.Subproblem(POLYTOPES["simplex"], -point, a=1))
+        assert found.solver == "kernel" and found.point.min() >= 0
+        assert np.allclose(found.point, rl.Simplex(DIM).project(point), rtol=0, atol=1e-13)
+
+
+@pytest.mark.parametrize("oracle", [rl.Oracle(), rl.Oracle(delta=1e-2, spend="random")], ids=repr)
+def test_the_residual_covers_the_whole_set(oracle):
+    domain, u = POLYTOPES["random"], cp.Variable(DIM)
+    for theta in 3 * np.random.default_rng(2).normal(size=(5, DIM)):
+        found = oracle.solve(rl.Subproblem(domain, theta, a=2.0))
+        slope = theta + 2 * found.point
+        fall = cp.Problem(cp.Maximize(slope @ (found.point - u)), domain.constraints(u)).solve("CLARABEL")
+        assert found.solver == "kernel" and fall - 1e-7 <= found.residual < np.inf
+
+
+@each_polytope
+@pytest.mark.parametrize("family", [rl.MirrorDescent, rl.RDA])
+def test_the_compiled_loop_plays_as_a_cone_solver_does(name, family):
+    learner = family(POLYTOPES[name], **{"beta" if family is rl.RDA else "eta": 1.0})
+    losses = rl.losses.Linear(np.random.default_rng(3).normal(size=(25, DIM)) - 0.3)
+    compiled, conic = rl.play(learner, losses), rl.play(learner, losses, oracle=rl.Oracle("clarabel"))
+    assert set(compiled.solvers) == {"kernel"} and not compiled.certificate_seconds.any()
+    assert np.allclose(compiled.iterates, conic.iterates, atol=1e-3)
+    assert all(map(learner.domain.contains, compiled.iterates))
