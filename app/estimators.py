@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, Self
+from math import ceil
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,10 +16,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from regretlab.algorithms.adagrad import AdaGrad, FTRLProximal
 from regretlab.algorithms.leaders import RDA
 from regretlab.algorithms.learner import Learner
 from regretlab.algorithms.mirror import IOL, COMiD
-from regretlab.convex.arrays import Array, count, one_of, positive, require_present
+from regretlab.convex.arrays import Array, count, one_of, positive, require_present, typed
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Absolute, Hinge, Huber, Logistic, Squared
 from regretlab.convex.penalties import L1, L2
@@ -27,15 +29,37 @@ from regretlab.convex.sets import Space
 from regretlab.games.player import ForgetfulPlayer, Player
 from regretlab.oracles.oracle import Oracle
 from regretlab.scaling import LargestSize, RowLengths, Scale, Standard, StandardKeepingZeros, squared_lengths
+from regretlab.weighting import observe_weighted, row_weights
 
 _ABSOLUTE_RATE = 0.25  # The absolute loss stays steep at its minimum, so at the full rate the last iterate jitters.
+_ADAPTIVE_RATE = 0.25  # AdaGrad's first step in every weight. A standardised regression's weights are mostly below 1.
+# By default `fit` makes enough passes for this many rounds, within these limits.
+_ENOUGH_ROUNDS, _FEWEST_EPOCHS, _MOST_EPOCHS = 100_000, 5, 20
+
+_ADAPTIVE: dict[str, Callable[..., Learner]] = {"adagrad": AdaGrad, "ftrl-proximal": FTRLProximal}
+_NAMED = ("iol", "comid", "rda", *_ADAPTIVE)
+
+
+class _Plan(NamedTuple):
+    """How one call passes over its rows.
+
+    Attributes:
+        passes: The order of the rows in each pass.
+        averaged: The model is the mean of the points at which this many of the last passes end.
+        usual_weight: The rows' weight that the default rate allows for.
+    """
+
+    passes: list[Array]
+    averaged: int = 1
+    usual_weight: float = 1.0
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class _OnlineLinear(BaseEstimator):
-    """What the classifier and the regressor share: scale the rows, play them, and undo the scaling of the weights.
+    """What the classifier and the regressor share: scale the rows, play them, and undo the scaling of the model.
 
-    Throughout, `lengths` are the squared lengths of the scaled rows, and `fresh` is whether the model starts anew.
+    Throughout, `lengths` are the squared lengths of the scaled rows, and `weights` multiply their losses. `whole` is
+    whether the call is to `fit`, and `fresh` is whether the model starts anew.
     """
 
     _families: ClassVar[dict[str, Any]]
@@ -47,7 +71,8 @@ class _OnlineLinear(BaseEstimator):
     l2: float = 0.0
     fit_intercept: bool = True
     scale: bool = True
-    epochs: int = 5
+    epochs: int | None = None
+    average: bool | None = None
     shuffle: bool = True
     random_state: Any = 0
     oracle: Oracle | None = None
@@ -67,10 +92,18 @@ class _OnlineLinear(BaseEstimator):
                 require_present(values, name)
         return validate_data(self, X, *y, accept_sparse="csr", dtype=np.float64, **options)
 
-    def _passes(self, rows: int) -> list[Array]:
-        """The order of the rows in each pass of `fit`."""
+    def _plan(self, weights: Array) -> _Plan:
+        """That of `fit`, for rows with these weights."""
+        rows, own = len(weights), callable(self.algorithm)
+        if self.epochs is not None:
+            epochs = count(self.epochs, "epochs")
+        else:  # A round of a user's learner may be slow.
+            epochs = _FEWEST_EPOCHS if own else min(max(_ENOUGH_ROUNDS // rows, _FEWEST_EPOCHS), _MOST_EPOCHS)
+        average = typed(self.average, bool | np.bool_ | None, "average", "True, False or None")
+        if average is None:
+            average = not (own or self.l1)  # A mean has fewer exact zeros.
         arrange = check_random_state(self.random_state).permutation if self.shuffle else np.arange
-        return [arrange(rows) for _ in range(count(self.epochs, "epochs"))]
+        return _Plan([arrange(rows) for _ in range(epochs)], ceil(epochs / 2) if average else 1, weights.mean())
 
     def _new_scale(self, centred: type[Scale]) -> Scale:
         """Only a model with an intercept can undo a centring."""
@@ -78,25 +111,31 @@ class _OnlineLinear(BaseEstimator):
             return Scale()
         return centred() if self.fit_intercept else LargestSize()
 
-    def _default_eta(self, lengths: Array) -> float:
-        return 1.0
+    def _default_eta(self, lengths: Array, averaged: int) -> float:
+        raise NotImplementedError
 
-    def _learner(self, dim: int, lengths: Array) -> Learner:
+    def _learner(self, dim: int, lengths: Array, plan: _Plan) -> Learner:
         if callable(self.algorithm):
             if self.eta is not None or self.l1 or self.l2:
                 raise InputError("eta, l1 and l2 go with a named algorithm; give them to the learner that you build")
             return self.algorithm(dim)
-        eta = self._default_eta(lengths) if self.eta is None else positive(self.eta, "eta")
+        if self.algorithm not in _NAMED:
+            names = ", ".join(map(repr, _NAMED))
+            raise InputError(f"algorithm must be {names} or a function of dim, not {self.algorithm!r}")
+        eta = self._default_eta(lengths, plan.averaged) if self.eta is None else positive(self.eta, "eta")
         penalty = L1(positive(self.l1, "l1", or_zero=True)) + L2(positive(self.l2, "l2", or_zero=True))
+        if self.algorithm in _ADAPTIVE:
+            return _ADAPTIVE[self.algorithm](Space(dim), eta=eta, ridge=plan.usual_weight, penalty=penalty)
+        if self.eta is None:
+            eta /= plan.usual_weight
         if self.algorithm == "rda":
             return RDA(Space(dim), beta=Power(1 / eta, 0.5), penalty=penalty)
-        if self.algorithm not in ("iol", "comid"):
-            raise InputError(f"algorithm must be 'iol', 'comid', 'rda' or a function of dim, not {self.algorithm!r}")
         family = IOL if self.algorithm == "iol" else COMiD
         return family(Space(dim), eta=Power(eta, -0.5), penalty=penalty)
 
-    def _learn(self, X: Any, targets: Array, passes: list[Array], fresh: bool) -> tuple[Array, Array]:
-        """Play X's rows against each row of `targets`. Returns each model's weights and intercept in X's units."""
+    def _learn(self, X: Any, targets: Array, weights: Array, whole: bool, fresh: bool) -> tuple[Array, Array]:
+        """Play X's rows against each row of `targets`. Returns each model's coefficients and intercept in X's units."""
+        plan = self._plan(weights) if whole else _Plan([np.arange(len(weights))])
         one_of(self.loss, self._families, "loss")
         if fresh:
             self.__dict__.pop("coef_", None)  # If this fit fails, the model is not left half of each.
@@ -108,16 +147,19 @@ class _OnlineLinear(BaseEstimator):
         if fresh:
             # A user's learner may need its past losses. The named ones do not.
             player_for = partial(Player, keep_iterates=False) if callable(self.algorithm) else ForgetfulPlayer
-            self.players_ = [player_for(self._learner(X.shape[1], lengths), self.oracle) for _ in targets]
-        for order in passes:
-            self._play(X[order], targets[:, order], lengths[order])
-        return self._unscaled(np.array([player.point for player in self.players_]))
+            self.players_ = [player_for(self._learner(X.shape[1], lengths, plan), self.oracle) for _ in targets]
+        total = np.zeros((len(targets), X.shape[1]))
+        for number, order in enumerate(plan.passes):
+            self._play(X[order], targets[:, order], weights[order], lengths[order])
+            if number >= len(plan.passes) - plan.averaged:
+                total += [player.point for player in self.players_]
+        return self._unscaled(total / plan.averaged)
 
     def _unscaled(self, points: Array) -> tuple[Array, Array]:
-        """The weights and intercepts that predict on raw rows what these points do on scaled ones."""
-        weights = points[:, : self.n_features_in_] / self._features.unit
+        """The coefficients and intercepts that predict on raw rows what these points do on scaled ones."""
+        slopes = points[:, : self.n_features_in_] / self._features.unit
         constants = points[:, -1] if points.shape[1] > self.n_features_in_ else 0.0
-        return weights, constants - (weights * self._features.offset).sum(axis=1)
+        return slopes, constants - (slopes * self._features.offset).sum(axis=1)
 
     def _scaled(self, X: Any) -> Any:
         """The rows as the players see them, with the intercept's constant feature last."""
@@ -130,26 +172,26 @@ class _OnlineLinear(BaseEstimator):
         ones = np.ones((X.shape[0], 1))
         return sp.hstack([X, ones], format="csr") if sp.issparse(X) else np.hstack([X, ones])
 
-    def _play(self, rows: Any, targets: Array, lengths: Array) -> None:
+    def _play(self, rows: Any, targets: Array, weights: Array, lengths: Array) -> None:
         """One round for each row."""
         if self.algorithm in ("comid", "rda"):
-            factors = self._shortening(lengths)
+            factors = self._shortening(lengths, weights)
             rows = sp.diags_array(factors) @ rows
             targets = targets * factors if is_regressor(self) else targets
         losses = self._families[self.loss](rows, targets[0])
         for player, y in zip(self.players_, targets, strict=True):
-            player.observe_all(losses.over(losses.X, y.copy()))
+            observe_weighted(player, losses.over(losses.X, y.copy()), weights)
 
-    def _shortening(self, lengths: Array) -> Array:
+    def _shortening(self, lengths: Array, weights: Array) -> Array:
         """For the next rounds' rows, with these squared lengths, the factors that make their gradient steps safe.
 
         A step at the rate eta moves the row's own prediction by eta |x|^2 times the loss's slope. Where the loss is
         a square, that passes the target if eta |x|^2 > 1, and soon diverges. The other losses have bounded slopes,
-        so there only a row that is also long beside the others does harm.
+        so there only a row that is also long beside the others does harm. A row's weight multiplies its eta.
         """
         player = self.players_[0]
         rates = player.learner.rate(player.rounds + np.arange(1.0, len(lengths) + 1))
-        limits = rates if self.algorithm == "rda" else 1 / rates
+        limits = (rates if self.algorithm == "rda" else 1 / rates) / weights
         if self.loss not in ("squared", "huber"):
             limits = np.maximum(limits, self._lengths.long)
         return np.sqrt(limits / np.maximum(lengths, limits))
@@ -159,24 +201,37 @@ class _OnlineLinear(BaseEstimator):
         return self._validated(X, reset=False) @ self.coef_.T + self.intercept_
 
 
+def _weighted_rows(X: Any, y: Array, sample_weight: ArrayLike | None, fresh: bool) -> tuple[Any, Array, Array]:
+    """The rows, their targets and their weights, without those of weight zero. A new model needs one."""
+    weights = row_weights(sample_weight, len(y))
+    if fresh and not weights.any():
+        raise InputError("sample_weight is zero for every row, which leaves nothing to learn from")
+    kept = np.flatnonzero(weights)
+    return (X, y, weights) if len(kept) == len(y) else (X[kept], y[kept], weights[kept])
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
 class OnlineClassifier(ClassifierMixin, _OnlineLinear):
     """A linear classifier that learns one row a round. Several classes are played one against the rest.
 
     Args:
         loss: "logistic" or "hinge".
-        algorithm: "iol", "comid" or "rda"; or a function from the number of weights to any learner.
-            "comid" and "rda" shorten a row on which their gradient step would overshoot.
-        eta: The rate is eta / sqrt(t), and RDA's beta is its inverse. The default is 1.
+        algorithm: "iol", "comid", "rda", "adagrad" or "ftrl-proximal"; or a function from the number of weights to
+            any learner. "comid" and "rda" shorten a row on which their gradient step would overshoot.
+        eta: The rate is eta / sqrt(t), and RDA's beta is its inverse. The last two take eta itself. The default is 1,
+            but for "iol" it is the number of points that are averaged, up to 10.
         l1, l2: The penalty's weights, on the scaled problem. They cover the intercept too.
         fit_intercept: Add a constant feature, as the last weight.
         scale: Standardise the features by the rows seen so far. A feature that is mostly zero is not centred, and
             a rare one is not blown up. In a model with no intercept, each is only divided by its largest size.
         epochs, shuffle, random_state: How `fit` passes over the rows. `partial_fit` makes one pass, in order.
+            By default there are from 5 to 20 epochs, as many as make 100,000 rounds; for a function, 5.
+        average: Whether `fit` takes the mean of the points at which the last half of its passes end. By default it
+            does, unless `l1` is positive or `algorithm` is a function.
         oracle: Solves each update. The default is exact.
 
     Attributes:
-        coef_, intercept_: The last iterate in the data's own units, one row for each player.
+        coef_, intercept_: That mean or the last iterate, in the data's own units, one row for each player.
         players_: One `Player` for each class, or a single one for two classes. They keep their losses
             and record only if `algorithm` is a function.
 
@@ -188,12 +243,14 @@ class OnlineClassifier(ClassifierMixin, _OnlineLinear):
 
     loss: str = "logistic"
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Start afresh, and pass over the rows `epochs` times."""
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Start afresh, and pass over the rows `epochs` times. A weight multiplies its row's loss, and 0 drops it."""
         rows, labels = self._validated(X, y)
-        return self._fit(rows, labels, classes=labels, passes=self._passes(len(labels)), fresh=True)
+        return self._fit(rows, labels, labels, sample_weight, whole=True, fresh=True)
 
-    def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
+    def partial_fit(
+        self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Play one round for each row. The first call must list every class."""
         fresh = not self.__sklearn_is_fitted__()
         if fresh and classes is None:
@@ -202,9 +259,13 @@ class OnlineClassifier(ClassifierMixin, _OnlineLinear):
             raise InputError(f"classes is {classes}, but this model's classes are {self.classes_}")
         rows, labels = self._validated(X, y, reset=fresh)
         classes = classes if fresh else self.classes_
-        return self._fit(rows, labels, classes, passes=[np.arange(len(labels))], fresh=fresh)
+        return self._fit(rows, labels, classes, sample_weight, whole=False, fresh=fresh)
 
-    def _fit(self, X: Any, y: Array, classes: Any, passes: list[Array], fresh: bool) -> Self:
+    def _default_eta(self, lengths: Array, averaged: int) -> float:
+        # The points' variance grows with the rate, and averaging divides it. Only IOL is safe at a large rate.
+        return min(averaged, _MOST_EPOCHS / 2) if self.algorithm == "iol" else 1.0
+
+    def _fit(self, X: Any, y: Array, classes: Any, sample_weight: ArrayLike | None, whole: bool, fresh: bool) -> Self:
         if fresh:
             check_classification_targets(classes)
             classes = unique_labels(classes)
@@ -217,7 +278,9 @@ class OnlineClassifier(ClassifierMixin, _OnlineLinear):
             raise InputError(f"y[{row}] is {y[row]}, which is not among the classes {classes}")
         if len(classes) == 2:
             matches = matches[1:]  # One player is enough: the second class against the first.
-        self.coef_, self.intercept_ = self._learn(X, np.where(matches, 1.0, -1.0), passes, fresh)
+        X, signs, weights = _weighted_rows(X, np.where(matches.T, 1.0, -1.0), sample_weight, fresh)
+        if len(weights):
+            self.coef_, self.intercept_ = self._learn(X, signs.T, weights, whole, fresh)
         self.classes_ = classes
         return self
 
@@ -251,7 +314,8 @@ class OnlineRegressor(RegressorMixin, _OnlineLinear):
         loss: "squared", "huber" or "absolute".
         eta: With s the usual squared length of the first scaled rows (their variances plus 1, or where they are
             not centred a mean that caps the longest), the default is 1 / sqrt(s). It is a quarter of that for
-            the absolute loss, and 1 / s for "comid" and "rda" on the squared loss.
+            the absolute loss, and 1 / s for "comid" and "rda" on the squared loss. For "adagrad" and
+            "ftrl-proximal" it is 1/4.
         scale: Covers y too.
 
     >>> OnlineRegressor().fit([[1000], [1010], [1030], [1040]], [1, 2, 4, 5]).predict([[1020]]).round(1)
@@ -262,18 +326,20 @@ class OnlineRegressor(RegressorMixin, _OnlineLinear):
 
     loss: str = "squared"
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Start afresh, and pass over the rows `epochs` times."""
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Start afresh, and pass over the rows `epochs` times. A weight multiplies its row's loss, and 0 drops it."""
         rows, responses = self._validated(X, y, y_numeric=True)
-        return self._fit(rows, responses, passes=self._passes(len(responses)), fresh=True)
+        return self._fit(rows, responses, sample_weight, whole=True, fresh=True)
 
-    def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def partial_fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Play one round for each row."""
         fresh = not self.__sklearn_is_fitted__()
         rows, responses = self._validated(X, y, reset=fresh, y_numeric=True)
-        return self._fit(rows, responses, passes=[np.arange(len(responses))], fresh=fresh)
+        return self._fit(rows, responses, sample_weight, whole=False, fresh=fresh)
 
-    def _default_eta(self, lengths: Array) -> float:
+    def _default_eta(self, lengths: Array, averaged: int) -> float:
+        if self.algorithm in _ADAPTIVE:
+            return _ADAPTIVE_RATE
         if isinstance(self._features, StandardKeepingZeros):
             size = self._features.variances.sum() + 1  # The first row alone would be all zeros once centred.
         else:
@@ -282,12 +348,15 @@ class OnlineRegressor(RegressorMixin, _OnlineLinear):
             return 1 / size  # A gradient step any longer would overshoot on most rows.
         return (_ABSOLUTE_RATE if self.loss == "absolute" else 1) / size**0.5
 
-    def _fit(self, X: Any, y: Array, passes: list[Array], fresh: bool) -> Self:
+    def _fit(self, X: Any, y: Array, sample_weight: ArrayLike | None, whole: bool, fresh: bool) -> Self:
+        X, y, weights = _weighted_rows(X, y, sample_weight, fresh)
+        if not len(weights):
+            return self
         if fresh:
             self._response = self._new_scale(Standard)
         responses = self._response.update(y.astype(float)[:, None])
-        weights, intercepts = self._learn(X, responses.T, passes, fresh)
-        self.coef_ = weights[0] * self._response.unit
+        slopes, intercepts = self._learn(X, responses.T, weights, whole, fresh)
+        self.coef_ = slopes[0] * self._response.unit
         self.intercept_ = (intercepts * self._response.unit + self._response.offset).item()
         return self
 

@@ -166,6 +166,12 @@ def keywords(algorithm: str) -> dict[str, tuple[Any, ...]]:
     return {option.name: get_args(option.annotation) or (option.annotation,) for option in parameters[1:]}
 
 
+def needs_simplex(algorithm: str) -> bool:
+    """Whether a learner plays only among experts."""
+    family = choose(algorithm, ALGORITHMS, "the algorithm")
+    return inspect.signature(family).parameters["domain"].annotation is Simplex
+
+
 #: The options of any learner, and those that are true or false.
 OPTIONS = {name for algorithm in ALGORITHMS for name in keywords(algorithm)}
 SWITCHES = {name for algorithm in ALGORITHMS for name, types in keywords(algorithm).items() if bool in types}

@@ -43,6 +43,7 @@ SECTIONS = {
     "matrices": COMPARED,
     "metrics": COMPARED,
     "worst": COMPARED,
+    "estimators": (["Data", "SGD", "Ours", "Difference", "Its fit", "Our fit"], lambda *cells: cells),
     "scaling": (["Job", "Measured"], lambda *cells: cells),
     "corners": (["Learner", "Set", "Loss", "CVXPY", "clarabel, δ = 1e-6", "auto, δ = 0"], corner),
 }

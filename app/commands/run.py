@@ -155,8 +155,7 @@ def command(
         data = data.prepared(rounds, shuffle_seed=seed if shuffle else None, standardize=standardize)
         losses = recipe.losses(data)
         T = data.X.shape[0]
-        family = specs.choose(algorithm, specs.ALGORITHMS, "the algorithm")
-        usual_domain = "simplex" if recipe.family is rl.losses.LogWealth or family is rl.AdaHedge else "ball:1"
+        usual_domain = "simplex" if recipe.family is rl.losses.LogWealth or specs.needs_simplex(algorithm) else "ball:1"
         region = specs.parse_domain(
             domain or usual_domain, specs.parse_shape(shape, data.shape) if shape else data.shape
         )

@@ -29,6 +29,7 @@ from regretlab.convex.arrays import Array
 from regretlab.convex.losses.chain import Chain
 from regretlab.convex.losses.custom import ExpressionSource, QuerySource, Selected
 from regretlab.convex.losses.rows import Rows
+from regretlab.convex.losses.weighted import Weighted
 from regretlab.convex.penalties import L1, L2, BasePenalty, Penalty
 from regretlab.convex.schedules import Power
 from regretlab.convex.sets import ConvexSet, Polytope
@@ -179,6 +180,7 @@ CATALOGUE: dict[str, Entry] = {
     **{family.__name__: _rows(family) for family in losses.BUILT_IN},
     "Chain": _entry(Chain, "parts"),
     "Averaged": _entry(losses.Averaged, "losses", "size"),
+    "Weighted": _entry(Weighted, "losses", "weights"),
     "Custom": _selected(losses.Custom),
     "BlackBox": _selected(losses.BlackBox),
     "Expressions": _entry(ExpressionSource, *_DECLARING, "columns", build=_expressions),

@@ -70,6 +70,30 @@ def test_a_bound_in_hindsight_is_not_the_rows_bound():
     assert np.isnan(here(rl.MixedBregmanFTRL(rl.Simplex(2), eta=0.1), rl.losses.Linear([[1, 0]])).regret_bound[0])
 
 
+class OwnDescent(rl.Learner):
+    def pose(self, round):
+        return rl.Subproblem(self.domain, 0.2 * round.gradient - round.point, a=1.0)
+
+
+@pytest.mark.parametrize(
+    ("learner", "bound"),
+    [
+        (OwnDescent(rl.Ball(2)), "L-regret"),
+        (rl.AdaGrad(rl.Ball(2)), "adagrad-regret"),
+        (rl.FTRLProximal(rl.Ball(2)), "proximal-regret"),
+        (rl.OnlineNewtonStep(rl.Ball(2)), "newton-regret"),
+        (rl.AdaHedge(rl.Simplex(2)), "adahedge-regret"),
+        (rl.CoinBetting(rl.Ball(2)), "betting-regret"),
+        (rl.OnlineFrankWolfe(rl.Ball(2)), "frank-wolfe-regret"),
+    ],
+)
+def test_a_row_has_its_learners_own_bound(learner, bound):
+    adversary = rl.adversaries.Regression()
+    table = rl.sweep(learner, adversary, rounds=[10, 20], workers=1)
+    assert table.regret_bound.iloc[-1] == pytest.approx(rl.verify(rl.play(learner, adversary, 20))[bound].bound)
+    assert rl.fit_rates(table).exponent.iloc[0] == pytest.approx(np.log2(table.regret[1] / table.regret[0]))
+
+
 def test_labels_are_readable_and_distinct():
     def tuned(T):
         return rl.IOL(LINE, eta=1 / T)

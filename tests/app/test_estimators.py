@@ -7,8 +7,8 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn import config_context, datasets
-from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_score, train_test_split
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, SGDClassifier, SGDRegressor
+from sklearn.model_selection import GridSearchCV, KFold, RepeatedKFold, cross_val_score, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -30,7 +30,11 @@ ALGORITHMS = ["iol", "comid", "rda"]
         OnlineRegressor(),
         OnlineClassifier(algorithm="rda", loss="hinge", l1=1e-4),
         OnlineRegressor(algorithm="comid", l2=1e-4),
-    ]
+    ],
+    expected_failed_checks=lambda estimator: dict.fromkeys(
+        ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"],
+        "a row of weight 2 is one round and not two, and the order of the rounds matters",
+    ),
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
@@ -52,6 +56,119 @@ def test_raw_features_classify_about_as_well_as_a_batch_fit_on_scaled_ones(algor
 def test_raw_features_regress_about_as_well_as_least_squares(algorithm, loss):
     data = datasets.load_diabetes(scaled=False)
     assert score(OnlineRegressor(algorithm=algorithm, loss=loss), data) > score(LinearRegression(), data) - 0.05
+
+
+@pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer", "digits", "diabetes"])
+def test_the_defaults_match_or_beat_scikit_learns_sgd(name):
+    data = getattr(datasets, f"load_{name}")(return_X_y=True)
+    ours, sgd = (OnlineRegressor, SGDRegressor) if name == "diabetes" else (OnlineClassifier, SGDClassifier)
+    folds = RepeatedKFold(n_splits=5, n_repeats=1 if name == "digits" else 4, random_state=0)
+    theirs = cross_val_score(make_pipeline(StandardScaler(), sgd(random_state=0)), *data, cv=folds).mean()
+    tie = 0.002 if name == "diabetes" else 0  # There both reach the score of least squares.
+    assert cross_val_score(ours(), *data, cv=folds).mean() >= theirs - tie
+
+
+def test_fit_averages_the_ends_of_its_last_passes():
+    options = PLAIN | {"epochs": 5, "eta": 0.3}
+    losses = rl.losses.Logistic(np.tile(X, (5, 1)), np.tile(LABELS, 5))
+    iterates = rl.play(rl.IOL(rl.Space(4), eta=rl.Power(0.3, -0.5)), losses).iterates
+    assert_allclose(OnlineClassifier(**options).fit(X, LABELS).coef_[0], iterates[[180, 240, 300]].mean(axis=0))
+    assert_allclose(OnlineClassifier(average=False, **options).fit(X, LABELS).coef_[0], iterates[-1])
+
+
+@pytest.mark.parametrize("algorithm", ["adagrad", "ftrl-proximal"])
+def test_the_adaptive_learners_fit_raw_features(algorithm):
+    for kind, data, least in [
+        (OnlineClassifier, datasets.load_breast_cancer(return_X_y=True), 0.95),
+        (OnlineRegressor, datasets.load_diabetes(return_X_y=True, scaled=False), 0.45),
+    ]:
+        train, test, known, truth = train_test_split(*data, shuffle=False)
+        assert kind(algorithm=algorithm, epochs=2).fit(train, known).score(test, truth) > least
+
+
+WEIGHTS = np.random.default_rng(1).uniform(0.1, 3, 60)
+
+
+def built(family, **options):
+    return lambda dim: family(rl.Space(dim), penalty=rl.L1(0.02) + rl.L2(0.1), **options)
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_array])
+@pytest.mark.parametrize("named", [True, False])
+@pytest.mark.parametrize(
+    ("name", "learner"),
+    [
+        ("iol", built(rl.IOL, eta=rl.Power(0.01, -0.5))),
+        ("comid", built(rl.COMiD, eta=rl.Power(0.01, -0.5))),
+        ("rda", built(rl.RDA, beta=rl.Power(100, 0.5))),
+        ("adagrad", built(rl.AdaGrad, eta=0.01, ridge=1)),
+        ("ftrl-proximal", built(rl.FTRLProximal, eta=0.01, ridge=1)),
+    ],
+)
+def test_a_weight_multiplies_its_rows_loss(name, learner, named, form):
+    options = {"algorithm": name, "eta": 0.01, "l1": 0.02, "l2": 0.1} if named else {"algorithm": learner}
+    model = OnlineRegressor(**options, **PLAIN)
+    for part in np.split(np.arange(60), [1, 25]):
+        model.partial_fit(form(X[part]), Y[part], sample_weight=WEIGHTS[part])
+    roots = WEIGHTS**0.5  # A square takes its weight inside.
+    assert_allclose(model.coef_, rl.play(learner(4), rl.losses.Squared(X * roots[:, None], Y * roots)).iterates[-1])
+
+
+def test_weighted_logistic_steps_are_those_of_numpy():
+    w = np.zeros(4)
+    for t, (x, y, weight) in enumerate(zip(X, LABELS, WEIGHTS, strict=True), 1):
+        w += 0.3 / t**0.5 * weight * expit(-y * x @ w) * y * x
+    assert_allclose(OnlineClassifier(algorithm="comid", eta=0.3, **PLAIN).fit(X, LABELS, WEIGHTS).coef_, [w])
+
+
+def test_a_learner_that_keeps_its_losses_keeps_their_weights(tmp_path):
+    model = OnlineRegressor(algorithm=lambda dim: rl.FTRL(rl.Space(dim), eta=1), **PLAIN)
+    model.fit(X[:9], Y[:9], WEIGHTS[:9]).players_[0].save(tmp_path / "player.zip")
+    ridge = Ridge(fit_intercept=False).fit(X[:9], Y[:9], WEIGHTS[:9])
+    assert_allclose(model.coef_, ridge.coef_, atol=1e-5)
+    game = rl.load(tmp_path / "player.zip").game()
+    assert_allclose(game.sequence.values(np.zeros(4)), WEIGHTS[:9] * Y[:9] ** 2 / 2)
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
+def test_weights_in_any_unit_give_weighted_least_squares(algorithm, unit):
+    curved, weights = Y + 3 * X[:, 2] ** 2, unit * np.where(X[:, 2] > 0, 5, 1)
+    exact = LinearRegression().fit(X, curved, weights)
+    model = OnlineRegressor(algorithm=algorithm, epochs=200).fit(X, curved, weights)
+    assert abs(LinearRegression().fit(X, curved).coef_ - exact.coef_).max() > 1
+    assert_allclose(model.coef_, exact.coef_, atol=0.1)
+    assert model.score(X, curved, weights) == pytest.approx(exact.score(X, curved, weights), abs=0.005)
+
+
+@pytest.mark.parametrize("algorithm", ["comid", "rda"])
+def test_a_heavy_row_stops_at_its_target(algorithm):
+    model = OnlineRegressor(algorithm=algorithm, eta=0.5, **PLAIN).fit([[0.6, 0.8]], [2], sample_weight=1e6)
+    assert model.predict([[0.6, 0.8]]) == pytest.approx(2)
+
+
+@pytest.mark.parametrize(("kind", "targets"), [(OnlineClassifier, LABELS), (OnlineRegressor, Y)])
+def test_a_weight_of_zero_drops_its_row(kind, targets):
+    kept = WEIGHTS > 1
+    model = kind(l2=0.1).fit(np.where(kept[:, None], X, 1e9), targets, WEIGHTS * kept)
+    expected = kind(l2=0.1).fit(X[kept], targets[kept], WEIGHTS[kept]).coef_
+    assert_array_equal(model.coef_, expected)
+    assert_array_equal(model.partial_fit(X, targets, sample_weight=0).coef_, expected)
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        (-WEIGHTS, "negative"),
+        (WEIGHTS * np.nan, r"sample_weight\[0\]"),
+        (np.ma.masked_less(WEIGHTS, 1), "sample_weight"),
+        (WEIGHTS[1:], "60 rows"),
+        (0, "zero for every row"),
+    ],
+)
+def test_bad_weights_are_named(weights, message):
+    with pytest.raises(rl.InputError, match=message):
+        OnlineRegressor().fit(X, Y, weights)
 
 
 def test_a_stream_of_single_raw_rows_is_learnt():
@@ -252,6 +369,7 @@ def test_a_refused_batch_leaves_no_trace(batch):
         ({"eta": -1}, "eta"),
         ({"l1": -1}, "l1"),
         ({"epochs": 0}, "epochs"),
+        ({"average": 10}, "average"),
         ({"oracle": "scs"}, "oracle"),
     ],
 )
@@ -260,10 +378,11 @@ def test_a_bad_option_is_named(options, message):
         OnlineRegressor(**options).fit(X, Y)
 
 
-def test_a_model_does_not_grow_with_its_stream():
+@pytest.mark.parametrize("weight", [None, 2])
+def test_a_model_does_not_grow_with_its_stream(weight):
     X = np.random.default_rng(0).normal(size=(500, 3))
     model = rl.OnlineRegressor().partial_fit(X, X[:, 0])
     size = len(pickle.dumps(model))
     for _ in range(20):
-        model.partial_fit(X, X[:, 0])
+        model.partial_fit(X, X[:, 0], sample_weight=weight)
     assert len(pickle.dumps(model)) < size + 100 < X.nbytes
