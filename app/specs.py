@@ -103,20 +103,28 @@ def build(
     """Call the choice that `name:number:number` names, with the leading arguments and then those numbers."""
     name, *fields = str(text).split(":")
     factory = partial(choose(name, choices, what), *leading)
+    signature = inspect.signature(factory)
     try:
-        numbers = [_number(field, rounds) for field in fields]
-        inspect.signature(factory).bind(*numbers)
+        signature.bind(*fields)
+        slots = zip(fields, signature.parameters.values(), strict=False)
+        numbers = [_number(field, _types(parameter), rounds) for field, parameter in slots]
     except (TypeError, ValueError):
-        form = ":".join([name, *map(str.upper, inspect.signature(factory).parameters)])
+        form = ":".join([name, *map(str.upper, signature.parameters)])
         raise InputError(f"{what} {text!r} must have the form {form}") from None
     return factory(*numbers)
 
 
-def _number(text: str, rounds: int | None) -> float:
+def _types(parameter: inspect.Parameter) -> tuple[Any, ...]:
+    return get_args(parameter.annotation) or (parameter.annotation,)
+
+
+def _number(text: str, types: tuple[Any, ...], rounds: int | None) -> float:
+    """A number or arithmetic on T. It is an int if it is whole, and these types ask for one."""
     try:
-        return int(text) if text.isdecimal() and len(text) < 16 else float(text)  # A count must stay whole.
+        number = float(text)
     except ValueError:
-        return float(parse_schedule(text, rounds))  # type: ignore[arg-type]
+        number = float(parse_schedule(text, rounds))  # type: ignore[arg-type]
+    return int(number) if int in types and number.is_integer() else number
 
 
 def parse_shape(text: str, row: Shape) -> Shape:
@@ -163,7 +171,7 @@ def parse_penalty(text: str, rounds: int | None = None) -> BasePenalty:
 def keywords(algorithm: str) -> dict[str, tuple[Any, ...]]:
     """A learner's options, each with the types that it may have."""
     parameters = list(inspect.signature(choose(algorithm, ALGORITHMS, "the algorithm")).parameters.values())
-    return {option.name: get_args(option.annotation) or (option.annotation,) for option in parameters[1:]}
+    return {option.name: _types(option) for option in parameters[1:]}
 
 
 def needs_simplex(algorithm: str) -> bool:
@@ -208,7 +216,7 @@ def _option(name: str, text: str, types: tuple[Any, ...], rounds: int | None) ->
         return parse_schedule(text, rounds)
     if float in types or int in types:
         try:
-            return _number(text, rounds)
+            return _number(text, types, rounds)
         except (TypeError, ValueError):
             raise InputError(f"{name} must be a number, or arithmetic on T such as 1/sqrt(T), not {text!r}") from None
     return text

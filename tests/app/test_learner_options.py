@@ -35,7 +35,7 @@ CASES = [
     ("coin-betting", {"wealth": 3, "lipschitz": 9}, rl.CoinBetting(BALL, wealth=3, lipschitz=9)),
     ("online-frank-wolfe", {"eta": 2, "step": "T^-0.5"}, rl.OnlineFrankWolfe(BALL, eta=2, step=0.25)),
     ("ftrl", {"eta": "1/t", "weights": "each"}, rl.FTRL(BALL, eta=rl.Power(1, -1), weights="each")),
-    ("comid", {"wrap": "batched:2"}, rl.Batched(rl.COMiD(BALL), 2)),
+    ("comid", {"wrap": "batched:T/8"}, rl.Batched(rl.COMiD(BALL), 2)),
     ("comid", {"domain": "nuclear-ball:2"}, rl.COMiD(rl.NuclearBall((2, 2), 2))),
     (
         "mirror-descent",

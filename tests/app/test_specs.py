@@ -61,6 +61,7 @@ def test_T_needs_a_horizon():
 def test_parts():
     assert parse_domain("ball", 2) == rl.Ball(2)
     assert parse_domain("L1Ball:3", 2) == parse_domain("l1-ball:3", 2) == rl.L1Ball(2, 3)
+    assert repr(parse_domain("ball:1", 2)) == repr(rl.Ball(2))
     assert parse_domain("box:2", 3) == rl.Box(3, -2, 2)
     assert parse_domain("box:0:inf", 3) == rl.Box(3, 0, math.inf)
     assert parse_regularizer("tsallis:1/4") == rl.Tsallis(0.25)
