@@ -1,4 +1,7 @@
-"""Every use of an undocumented name in CVXPY, Numba, SciPy or ECOS. Read this file when one of them is upgraded."""
+"""Every use of an undocumented name in CVXPY, Numba, SciPy or ECOS, and of SciPy's unchecked LAPACK wrappers.
+
+Read this file when one of them is upgraded.
+"""
 
 import ctypes
 import hashlib
@@ -27,6 +30,7 @@ from numba.core.dispatcher import Dispatcher
 from numba.core.serialize import dumps
 from numba.core.types import containers
 from numba.extending import intrinsic
+from scipy.linalg import lapack
 
 from regretlab.convex.arrays import Array
 
@@ -133,6 +137,31 @@ def with_values(pattern: sp.csc_matrix, values: Array) -> sp.csc_matrix:
     matrix = object.__new__(sp.csc_matrix)
     vars(matrix).update(vars(pattern), data=values)
     return matrix
+
+
+# LAPACK reads by columns, so it takes the transpose of an upper factor U with no copy.
+
+
+def cholesky_factor(Q: Array) -> Array | None:
+    """The upper triangular U with U'U = Q, or None if the symmetric Q is not positive definite."""
+    lower, failed = lapack.dpotrf(Q.T, lower=True)
+    return None if failed else lower.T
+
+
+def over_factor(rows: Array, U: Array) -> Array:
+    """A vector, or each row, times the inverse of U."""
+    return lapack.dtrtrs(U.T, rows.T, lower=True)[0].T
+
+
+def over_factored(rows: Array, U: Array) -> Array:
+    """A vector, or each row, times the inverse of U'U."""
+    return lapack.dpotrs(U.T, rows.T, lower=True)[0].T
+
+
+def semidefinite_factor(H: Array) -> Array:
+    """A matrix U with U'U = H, and as many rows as H's rank."""
+    pivoted, order, rank, _ = lapack.dpstrf(H)
+    return np.triu(pivoted[:rank])[:, np.argsort(order)]
 
 
 @cache

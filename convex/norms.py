@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse.linalg
-from scipy.linalg.lapack import dtrtrs
 
 from regretlab.convex.arrays import NO_ENTRIES, Array
+from regretlab.convex.internals import over_factor
 from regretlab.convex.jit import Address, FrozenVector, Vector, address_of, inline, jit, prototype, summing
 from regretlab.convex.shapes import Shape
 from regretlab.convex.spectra import nuclear_norm, spectral_norm, symmetric_matrix
@@ -49,8 +49,8 @@ class Norm:
         if self.factor.ndim == 1:
             return _length(g / self.factor if dense else g @ scipy.sparse.diags_array(1 / self.factor), 2)
         rows = g if dense else g.toarray()
-        columns = rows if rows.ndim == 1 else rows.reshape(-1, len(self.factor)).T
-        return _length(dtrtrs(self.factor.T, columns, lower=True)[0].T.reshape(rows.shape), 2)
+        stacked = rows if rows.ndim == 1 else rows.reshape(-1, len(self.factor))
+        return _length(over_factor(stacked, self.factor).reshape(rows.shape), 2)
 
     def stretch(self, dim: int) -> float:
         """The largest ||w|| on the Euclidean unit ball."""

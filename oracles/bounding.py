@@ -124,11 +124,11 @@ class _OnDemand(SimpleSet):
     """The set around a domain, which is not found until a constant is read. Many losses and regularizers read none."""
 
     def __init__(self, domain: Set, norm: Norm | None) -> None:
-        self.dim, self._domain, self._norm = domain.dim, domain, norm
+        self.dim, self._inside, self._norm = domain.dim, domain, norm
 
     @cached
     def _found(self) -> SimpleSet:
-        domain = self._domain
+        domain = self._inside
         if domain.dim <= _FEW_COORDINATES:
             return _least_box(domain)
         if self._norm is None or domain.declared_diameter is None:

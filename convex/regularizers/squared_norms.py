@@ -7,12 +7,11 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import cho_solve
-from scipy.linalg.lapack import dpotrf
 
 from regretlab.convex.arrays import Array, floats, frozen, positive, require_finite
 from regretlab.convex.errors import InputError, NotConvexError
 from regretlab.convex.expressions.template import flat
+from regretlab.convex.internals import cholesky_factor, over_factored
 from regretlab.convex.jit import Matrix, Vector, kernel, unchecked
 from regretlab.convex.norms import Norm
 from regretlab.convex.regularizers.base import BaseRegularizer
@@ -94,14 +93,13 @@ class Mahalanobis(_Quadratic):
             require_finite(Q, "Q")
         if Q.ndim == 1 or unchecked(_is_diagonal)(Q):
             diagonal = Q if Q.ndim == 1 else Q.diagonal().copy()
-            definite = unchecked(_all_positive)(diagonal)
-            self.diagonal, factor = frozen(diagonal), np.sqrt(abs(diagonal))
+            self.diagonal = frozen(diagonal)
+            factor = np.sqrt(diagonal) if unchecked(_all_positive)(diagonal) else None
         else:
             if not unchecked(_symmetrise)(Q):
                 raise InputError("Q must be a symmetric matrix")
-            lower, failed = dpotrf(Q.T, lower=True)
-            definite, factor = not failed, lower.T
-        if not definite:
+            factor = cholesky_factor(Q)
+        if factor is None:
             raise NotConvexError("Q must be positive definite")
         self.Q, self.factor = frozen(Q), frozen(factor)
 
@@ -119,7 +117,7 @@ class Mahalanobis(_Quadratic):
     def inverse_gradient(self, theta: Array) -> Array:
         if self.diagonal is not None:
             return theta / self.diagonal
-        return cho_solve((self.factor.T, True), theta.T, check_finite=False).T
+        return over_factored(theta, self.factor)
 
     def require_size(self, dim: int) -> None:
         if len(self.Q) != dim:

@@ -6,10 +6,10 @@ A Newton step is that of newton.py, with the Hessian from NumPy. With n losses, 
 from math import inf, log
 
 import numpy as np
-from scipy.linalg.lapack import dpstrf
 from scipy.special import log_softmax, xlogy
 
 from regretlab.convex.arrays import Array
+from regretlab.convex.internals import semidefinite_factor
 from regretlab.convex.jit import kernel
 from regretlab.convex.losses.softmax import values_and_slopes
 from regretlab.convex.regularizers.kernel import EUCLIDEAN, write_mirror
@@ -92,8 +92,7 @@ class _ClassScores:
             return (roots[..., None] * self.X[:, None, None]).reshape(slopes.size, -1)
         H = self.hessian(slopes)
         units = np.sqrt(H.diagonal().clip(min=np.finfo(float).tiny))  # The rank must not depend on a feature's.
-        pivoted, order, rank, _ = dpstrf(H / units / units[:, None])
-        return np.ascontiguousarray(np.triu(pivoted[:rank])[:, np.argsort(order)] * units)
+        return np.ascontiguousarray(semidefinite_factor(H / units / units[:, None]) * units)
 
 
 class _Newton(Descent):
