@@ -134,6 +134,7 @@ class Descent:
     def step(self) -> None:
         old, ahead = self.now, self.ahead
         new, self.mirror = self._backtrack()
+        self.stalled = self.stiffness == inf  # Only rounding bends the losses, so no step is short enough.
         if self.barrier or (ahead.w - new.w) @ (new.w - old.w) > 0:  # The momentum points uphill.
             self.pace = 1.0
         next_pace = (1 + sqrt(1 + 4 * self.pace**2)) / 2

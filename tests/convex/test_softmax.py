@@ -15,6 +15,7 @@ import regretlab as rl
 from regretlab.convex.norms import Norm, NuclearNorm
 from regretlab.games import player as players
 from regretlab.losses import Softmax
+from regretlab.oracles.kernels import route as kernels
 
 rng = np.random.default_rng(0)
 T, SHAPE = 12, (3, 4)
@@ -242,3 +243,14 @@ def test_it_mixes_with_other_losses_and_sweeps():
 def test_mistakes_are_named(attempt, message):
     with pytest.raises(rl.InputError, match=message):
         attempt()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_descent_that_only_rounding_holds_back_stops(seed):
+    draw = np.random.default_rng(seed)
+    features, labels = draw.normal(size=(12, 3)), draw.integers(0, 2, 12)
+    problem = rl.Subproblem(rl.NuclearBall((2, 3)), losses=Softmax(1e6 * features, labels))
+    found = kernels.solve(problem, 0.0, np.zeros(6))
+    free = LogisticRegression(C=np.inf, fit_intercept=False, tol=1e-12).fit(features, labels)
+    assert problem.value(found.point) == pytest.approx(-free.predict_log_proba(features)[range(12), labels].sum())
+    assert found.iterations < 1000
