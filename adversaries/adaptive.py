@@ -21,7 +21,11 @@ _AT_CENTRE = 1e-12  # A point this near the centre is there but for rounding, an
 def _centre(domain: Set) -> Array | None:
     if behaves_as(domain, Simplex):
         return np.full(domain.dim, 1 / domain.dim)
-    return np.mean(domain.limits(), axis=0) if behaves_as(domain, SimpleSet) and domain.bounded else None
+    if not (behaves_as(domain, SimpleSet) and domain.bounded):
+        return None
+    middle = np.mean(domain.limits(), axis=0)
+    # From outside the set, the direction to w_t may be one along which the set does not extend.
+    return middle if domain.contains(middle) else domain.project(middle).ravel()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -212,3 +212,13 @@ def test_a_users_function_sees_each_point_and_round():
 def test_a_bad_option_is_named(kind, name, value):
     with pytest.raises(rl.InputError, match=name):
         kind(**{name: value})
+
+
+def test_best_response_moves_a_learner_on_the_spectraplex():
+    """A multiple of the identity costs every point the same. Diagonal iterates play the simplex's game."""
+    matrices, vectors = (
+        rl.play(rl.MirrorDescent(domain, eta=0.1), BestResponse(), rounds=6)
+        for domain in (rl.Spectraplex(3), rl.Simplex(3))
+    )
+    assert_allclose(matrices.gradients, vectors.gradients[:, None] * np.eye(3), atol=1e-9)
+    assert matrices.regret == pytest.approx(vectors.regret) and vectors.regret > 0.1
