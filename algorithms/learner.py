@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from regretlab.algorithms.round import Posed, Round, Shown
 from regretlab.algorithms.start import default_start
-from regretlab.convex.arrays import Array, finite, floats, typed
+from regretlab.convex.arrays import Array, floats, typed
 from regretlab.convex.errors import InputError, UnknownConstantError
 from regretlab.convex.losses import Losses
 from regretlab.convex.norms import Norm
@@ -21,7 +21,7 @@ from regretlab.convex.penalties import NO_PENALTY, BasePenalty
 from regretlab.convex.regularizers import Barrier, BaseRegularizer, Euclidean, Mahalanobis
 from regretlab.convex.schedules import Schedule, ScheduleLike
 from regretlab.convex.sets import FiniteSet, Set, SimpleSet
-from regretlab.convex.shapes import described, flattened
+from regretlab.convex.shapes import described, vector
 from regretlab.oracles.bounding import bounding_set, has_negative_points, lacks_diameter
 from regretlab.oracles.projection import nearest_point
 
@@ -162,9 +162,9 @@ class Learner(ABC):
         return default_start(self.domain, self.regularizer, self.penalty)
 
     def _inside(self, start: Array) -> Array:
-        start = finite(flattened(start, self.domain.shape), "start", 1)
-        if len(start) != self.domain.dim:
+        if start.ndim == 1 and len(start) != self.domain.dim:
             raise InputError(f"start has size {len(start)}, but the set has {described(self.domain.shape)}")
+        start = vector(start, "start", self.domain.shape)
         if self.domain.contains(start):
             return start
         close = self.domain.contains(start, CLOSE) and not isinstance(self.domain, FiniteSet)

@@ -33,7 +33,7 @@ class Box(SimpleSet):
     def _side(self, values: ArrayLike, name: str) -> Array:
         side = flattened(floats(values, name), self.shape)
         if side.shape not in ((), (self.dim,)) or np.isnan(side).any():
-            raise InputError(f"{name} must be one number or {self.given_dim}, none of them NaN")
+            raise InputError(f"{name} must be one number or an array of shape {self.shape}, with no NaN")
         return frozen(side + np.zeros(self.dim))
 
     def constraints(self, w: cp.Variable) -> list[cp.Constraint]:

@@ -203,3 +203,10 @@ def test_losses_are_indexed_as_an_array_is(losses, index, tmp_path):
     for wrong in ([T], [True], [0.5], (0, 1)):
         with pytest.raises(IndexError):
             losses[wrong]
+
+
+def test_a_transposed_start_or_limit_is_told_the_shape():
+    with pytest.raises(rl.InputError, match=r"start has shape \(3, 2\), but the set has shape \(2, 3\)"):
+        rl.IOL(rl.Ball(SHAPE), start=np.zeros((3, 2)))
+    with pytest.raises(rl.InputError, match=r"upper must be one number or an array of shape \(2, 3\)"):
+        rl.Box(SHAPE, upper=UPPER.T)
