@@ -27,6 +27,7 @@ from regretlab.convex.spectra import symmetric_matrix, symmetric_part, write_sym
 from regretlab.convex.vectors import largest
 
 _NEGATIVE = 1e-10  # An eigenvalue this far below zero is outside the domain, and not rounding.
+_MOST_ROWS = 32  # CVXPY writes the entropy with n cones of n x n matrices.
 
 
 @shared
@@ -57,6 +58,11 @@ class MatrixEntropy(BaseRegularizer):
         return NuclearNorm()
 
     def expression(self, w: cp.Variable) -> cp.Expression:
+        if w.size > _MOST_ROWS**2:
+            raise InputError(
+                f"MatrixEntropy is too large for a cone solver beyond {_MOST_ROWS} rows. It needs none on a "
+                "Spectraplex with no penalty, the solver 'auto', and built-in losses or a linearised learner"
+            )
         return -cp.von_neumann_entr(cp.symmetric_wrap((w + w.T) / 2))
 
     def _matrices(self, w: Any) -> Array:

@@ -237,7 +237,7 @@ class Search:
         """The solver's own w, if it has one, and its iterations, at tighter and tighter tolerances within a budget."""
         program = self.terms.program(solver)
         if not program.supported:
-            raise InputError(f"{solver!r} cannot take this problem's cones; name 'clarabel' or 'scs'")
+            raise InputError(f"{solver!r} cannot take this problem's cones; name 'scs', which takes any")
         units = self._units_near(program.stack, program.stack.fill(self.terms.instances), self._reference())
         tolerance, raw = self._first_tolerance(units), None
         while budget > 0 and tolerance >= _TIGHTEST:

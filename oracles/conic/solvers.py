@@ -61,6 +61,8 @@ class Program(ABC):
 
     #: Whether the solver takes P. If not, squares are compiled to cones.
     quadratic: ClassVar[bool] = True
+    #: Whether the solver can take these cones.
+    supported = True
 
     def __init__(self, stack: Stack) -> None:
         self.stack = stack
@@ -86,10 +88,6 @@ class Program(ABC):
 
     def reorder(self) -> None:  # noqa: B027
         """Permute `place` within the cones whose convention differs from SCS's."""
-
-    @property
-    def supported(self) -> bool:
-        return True
 
     def sizes(self, kind: int) -> list[int]:
         """The size of each cone of one kind."""
@@ -145,6 +143,7 @@ def _scatter(values: Array, target: Array, theta: Array, theta_start: int, data:
 # Clarabel.
 
 _LARGE = 20_000  # Beyond this many entries, a factorisation may be dense enough for a supernodal method to pay.
+_MOST_DENSE = 100_000_000  # Entries in the blocks of semidefinite cones: gigabytes, at one cone of side 140.
 _KT_RATIO = 1e-6  # Clarabel's default for kappa / tau, which a tighter tolerance need not lower.
 _CAUTIOUS_STEP = 0.8  # After a failure, the share of the way to the boundary that a step goes. The default is 0.99.
 _CAUTIOUS_REGULARIZATION = 1e-11  # After a failure, what is added to the diagonal. The default is 1e-8.
@@ -195,6 +194,8 @@ class Clarabel(Program):
         ]
         self._A_lists = self.A.shape, self.A.indptr.tolist(), self.A.indices.tolist()
         self._P_lists = self.P.shape, self.P.indptr.tolist(), self.P.indices.tolist()
+        # Clarabel keeps a dense block for each semidefinite cone, and aborts the process if memory runs out.
+        self.supported = sum(size**2 for size in self.sizes(PSD)) <= _MOST_DENSE
 
     def reorder(self) -> None:
         """Clarabel packs a matrix's upper triangle by columns, where SCS packs its lower one."""
@@ -275,17 +276,13 @@ class Ecos(Program):
         self.E, self.G = self.A[: self.equalities], self.A[self.equalities :]
         self.in_E = self.A.indices < self.equalities
         self.in_G = ~self.in_E
-        self._supported = not (self.count(PSD) or self.count(POWER)) and self.G.nnz > 0
+        self.supported = not (self.count(PSD) or self.count(POWER)) and self.G.nnz > 0
 
     def reorder(self) -> None:
         """ECOS swaps the last two rows of an exponential cone."""
         starts = self.stack.cones.starts[self.stack.cones.kinds == EXP]
         self.place[starts + 1] += 1
         self.place[starts + 2] -= 1
-
-    @property
-    def supported(self) -> bool:
-        return self._supported
 
     def call(self, A: Array, b: Array, c: Array, P: Array, stop: Stop, earlier: Raw | None) -> Raw:
         import ecos

@@ -171,3 +171,20 @@ def test_a_spectral_game_is_saved(name, tmp_path):
 def test_bad_input_is_refused(job, cause):
     with pytest.raises(rl.InputError, match=cause):
         job()
+
+
+def test_a_large_entropy_is_refused_only_where_it_needs_a_cone_solver():
+    domain, losses = rl.Spectraplex(40), rl.losses.Linear(np.diag(np.arange(40.0))[None])
+    game = rl.play(rl.COMiD(domain, eta=0.1, regularizer=rl.MatrixEntropy()), losses)
+    assert np.allclose(game.iterates[1], np.diag(softmax(-0.1 * np.arange(40))))
+    with pytest.raises(rl.InputError, match="too large for a cone solver beyond 32 rows"):
+        rl.play(rl.COMiD(domain, eta=0.1, regularizer=rl.MatrixEntropy(), penalty=rl.L2(0.1)), losses)
+
+
+def test_clarabel_is_not_given_a_cone_that_would_exhaust_memory():
+    learner, losses = rl.MirrorDescent(rl.Spectraplex(150), eta=1e-3), rl.losses.Linear(np.diag([1.0, -1] * 75)[None])
+    game = rl.play(learner, losses, oracle=rl.Oracle("clarabel", delta=1e-6))
+    assert list(game.solvers) == ["scs"]
+    assert np.linalg.norm(game.iterates[1] - np.diag(1 / 150 - 1e-3 * np.array([1, -1] * 75))) ** 2 / 2 <= 1e-6
+    with pytest.raises(rl.InputError, match="'clarabel' cannot take this problem's cones; name 'scs'"):
+        rl.play(learner, losses, oracle=rl.Oracle("clarabel", iterations=5))
