@@ -18,11 +18,11 @@ from regretlab.convex.losses import Losses
 from regretlab.convex.norms import Norm
 from regretlab.convex.parts import behaves_as
 from regretlab.convex.penalties import NO_PENALTY, BasePenalty
-from regretlab.convex.regularizers import Barrier, BaseRegularizer, Euclidean, Mahalanobis
+from regretlab.convex.regularizers import Barrier, BaseRegularizer, Euclidean, Mahalanobis, MatrixEntropy
 from regretlab.convex.schedules import Schedule, ScheduleLike
 from regretlab.convex.sets import FiniteSet, Set, SimpleSet
 from regretlab.convex.shapes import described, vector
-from regretlab.oracles.bounding import bounding_set, has_negative_points, lacks_diameter
+from regretlab.oracles.bounding import bounding_set, has_asymmetric_points, has_negative_points, lacks_diameter
 from regretlab.oracles.projection import nearest_point
 
 CLOSE = 1e-9  # A start that is outside its set by this share is projected, as its last digits were probably cut.
@@ -110,6 +110,8 @@ class Learner(ABC):
             regularizer.require_size(domain.dim)
         if behaves_as(regularizer, Barrier) and has_negative_points(domain):
             raise InputError(f"{regularizer!r} needs a set with no negative coordinate, such as a Simplex")
+        if behaves_as(regularizer, MatrixEntropy) and has_asymmetric_points(domain):  # R sees only the symmetric part.
+            raise InputError(f"{regularizer!r} needs a set of symmetric matrices: a Spectraplex, or one with W == W.T")
 
     @abstractmethod
     def pose(self, round: Round) -> Posed:

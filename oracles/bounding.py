@@ -120,6 +120,20 @@ def has_negative_points(domain: Set) -> bool:
     return len(doubtful) > _MOST_SOLVES or any(depth > margin for depth in depths)
 
 
+def has_asymmetric_points(domain: Set) -> bool:
+    """Whether a set of square matrices cannot be shown to hold only symmetric ones."""
+    described = None if behaves_as(domain, SimpleSet) else domain.describe()
+    if isinstance(described, Description):
+        names = described.equals.reshape(domain.shape)
+        if np.array_equal(names, names.T):
+            return False
+    # Only the symmetric matrices are orthogonal to a random antisymmetric one.
+    draw = np.random.default_rng(0).normal(size=domain.shape)
+    direction = np.ravel(draw - draw.T)
+    depth = max(support(domain, direction), support(domain, -direction))
+    return bool(depth > 0 and depth > _BOX_MARGIN * (abs(central_point(domain)).max() or 1))
+
+
 class _OnDemand(SimpleSet):
     """The set around a domain, which is not found until a constant is read. Many losses and regularizers read none."""
 

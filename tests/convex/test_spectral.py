@@ -188,3 +188,25 @@ def test_clarabel_is_not_given_a_cone_that_would_exhaust_memory():
     assert np.linalg.norm(game.iterates[1] - np.diag(1 / 150 - 1e-3 * np.array([1, -1] * 75))) ** 2 / 2 <= 1e-6
     with pytest.raises(rl.InputError, match="'clarabel' cannot take this problem's cones; name 'scs'"):
         rl.play(learner, losses, oracle=rl.Oracle("clarabel", iterations=5))
+
+
+def lifted_spectraplex(W):
+    U = cp.Variable((N, N), PSD=True)
+    return [W == U, cp.trace(U) == 1]
+
+
+@pytest.mark.parametrize(
+    "domain",
+    [rl.NuclearBall((N, N)), rl.Simplex((N, N)), rl.ConvexSet((N, N), lambda W: [W >> 0, cp.trace(W) == 1])],
+)
+def test_the_entropy_refuses_asymmetric_matrices_where_it_has_no_curvature(domain):
+    with pytest.raises(rl.InputError, match="needs a set of symmetric matrices"):
+        rl.MirrorDescent(domain, eta=0.1, regularizer=rl.MatrixEntropy())
+
+
+@pytest.mark.parametrize("constraints", [SETS["spectraplex"][1], lifted_spectraplex])
+def test_the_entropy_plays_on_symmetric_matrices_given_by_constraints(constraints):
+    learner = rl.MirrorDescent(rl.ConvexSet((N, N), constraints), eta=0.1, regularizer=rl.MatrixEntropy())
+    expected = expm(-0.1 * SYMMETRIC[0])
+    game = rl.play(learner, rl.losses.Linear(G[:1]))
+    np.testing.assert_allclose(game.iterates[1], expected / expected.trace(), atol=1e-5)
