@@ -154,7 +154,7 @@ def _prox(form: ClosedForm, slope: Vector, w: Vector, mirror: Vector) -> tuple[f
 def jacobian(form: ClosedForm, slope: Array, w: Array, diagonal: Array, normal: Array) -> None:
     """Given the minimiser w, write its Jacobian in the slope as -(diag(diagonal) - normal normal')."""
     region, R = form.region, form.regularizer
-    if len(R.diagonal) and form.a > 0:
+    if not is_quadratic(form) and len(R.diagonal):
         a, l1, l2 = form.a, form.l1, form.l2
         regularizers.call_diagonal_jacobian(R.jacobian, R.diagonal, region, slope, a, l1, l2, w, diagonal, normal)
         return

@@ -13,7 +13,7 @@ from math import copysign, inf, sqrt
 from typing import NamedTuple
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import Indices, Matrix, Vector, inline, spliced, subroutine
+from regretlab.convex.jit import Indices, Matrix, Vector, inline, spliced, subroutine, summing
 from regretlab.convex.vectors import add, dot
 
 # A pivot is at least this share of its diagonal entry. The step for a dependent row is then very long, and runs along
@@ -48,7 +48,8 @@ class Room(NamedTuple):
     Attributes:
         signs: 0 for a held coordinate. For a free one, the sign that it has or is about to take.
         free: The free coordinates.
-        factor: The lower triangular L, where LL' is their block of H + shift I.
+        factor: The lower triangular L, where LL' is their block of H + shift I. Its diagonal is stored as
+            reciprocals, since divisions would take much of the time.
     """
 
     signs: Vector
@@ -119,11 +120,14 @@ def _kinked(program: Program) -> bool:
     return program.l1 > 0 or program.mass < inf
 
 
-@inline
+@summing
 def solve_lower(L: Array, b: Array, count: int) -> None:
-    """Overwrite the start of b with the solution of L y = b."""
+    """Overwrite the start of b with the solution of L y = b, where `L` has the reciprocals of its diagonal."""
     for k in range(count):
-        b[k] = (b[k] - dot(b[:k], L[k])) / L[k, k]
+        total = b[k]
+        for j in range(k):
+            total -= L[k, j] * b[j]
+        b[k] = total * L[k, k]
 
 
 @subroutine
@@ -135,7 +139,7 @@ def _append(program: Program, i: int, count: int, room: Room) -> bool:
         row[k] = program.H[i, room.free[k]]
     solve_lower(room.factor, row, count)
     pivot = diagonal - dot(row[:count], row)
-    row[count] = sqrt(max(pivot, _LEAST_PIVOT * diagonal))
+    row[count] = 1 / sqrt(max(pivot, _LEAST_PIVOT * diagonal))
     return pivot > 4 * _LEAST_PIVOT * diagonal
 
 
@@ -153,8 +157,9 @@ def _remove(place: int, count: int, room: Room) -> None:
         for j in range(place, k):
             new[j] = cosines[j] * carried + sines[j] * old[j + 1]
             carried = cosines[j] * old[j + 1] - sines[j] * carried
-        new[k] = sqrt(carried**2 + old[k + 1] ** 2)
-        cosines[k], sines[k] = carried / new[k], old[k + 1] / new[k]
+        pivot = 1 / old[k + 1]
+        new[k] = 1 / sqrt(carried**2 + pivot**2)
+        cosines[k], sines[k] = carried * new[k], pivot * new[k]
 
 
 @spliced
@@ -176,8 +181,9 @@ def _newton_step(program: Program, x: Array, gradient: Array, on_face: bool, cou
         add(-correction, normal, step)
         weight += correction
     for k in range(count - 1, -1, -1):
-        step[k] /= L[k, k]
-        add(-step[k], L[k], step[:k])
+        entry = step[k] = step[k] * L[k, k]
+        for j in range(k):
+            step[j] -= entry * L[k, j]
     return weight - program.l1
 
 

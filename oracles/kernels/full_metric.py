@@ -201,5 +201,5 @@ def _value(form: ClosedForm, a: float, factor: Array, theta: Array, w: Array) ->
     linear, _, mass, squares = moments(theta, w)
     value = linear + form.l1 * mass + form.l2 * squares / 2
     for k in range(len(w)):
-        value += a / 2 * dot(factor[k, k:], w[k:]) ** 2
+        value += a / 2 * dot(factor[k], w) ** 2
     return value
