@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regretlab.convex.arrays import Array, contiguous
-from regretlab.convex.jit import Matrix, Vector, inline, kernel, unchecked
+from regretlab.convex.jit import Matrix, Vector, inline, kernel, subroutine, unchecked
 from regretlab.convex.parts import brings_kernel
 from regretlab.convex.regularizers import BaseRegularizer, Euclidean
 from regretlab.convex.regularizers import kernel as regularizers
@@ -132,16 +132,13 @@ def prox(form: ClosedForm, slope: Array, w: Array, mirror: Array) -> tuple[float
 
     Returns the minimum, or -inf where there is none, and the total size of its terms.
     """
-    region, R = form.region, form.regularizer
+    region = form.region
     if is_quadratic(form):
         sets.call_step(region.step, region, slope, form.a + form.l2, form.l1, w, mirror)
         copy(w, mirror)
         minimum, size = objective(form, slope, w)
-    elif len(R.diagonal):
-        a, l1, l2 = form.a, form.l1, form.l2
-        minimum, size = regularizers.call_diagonal_step(R.step, R.diagonal, region, slope, a, l1, l2, w, mirror)
     else:
-        minimum, size = regularizers.call_step(R.step, R.parameter, region, slope, form.a, form.l1, w, mirror)
+        minimum, size = _mirror_step(form, slope, w, mirror)
     return (minimum, size) if size < inf else (-inf, 0.0)
 
 
@@ -153,16 +150,34 @@ def _prox(form: ClosedForm, slope: Vector, w: Vector, mirror: Vector) -> tuple[f
 @inline
 def jacobian(form: ClosedForm, slope: Array, w: Array, diagonal: Array, normal: Array) -> None:
     """Given the minimiser w, write its Jacobian in the slope as -(diag(diagonal) - normal normal')."""
-    region, R = form.region, form.regularizer
-    if not is_quadratic(form) and len(R.diagonal):
-        a, l1, l2 = form.a, form.l1, form.l2
+    region = form.region
+    if is_quadratic(form):
+        sets.call_jacobian(region.jacobian, region, slope, form.a + form.l2, form.l1, w, diagonal, normal)
+    else:
+        _mirror_jacobian(form, slope, w, diagonal, normal)
+
+
+# Written out in their callers, these two would slow a Euclidean implicit step by a fifth.
+
+
+@subroutine
+def _mirror_step(form: ClosedForm, slope: Array, w: Array, mirror: Array) -> tuple[float, float]:
+    region, R, a, l1, l2 = form
+    if len(R.diagonal):
+        return regularizers.call_diagonal_step(R.step, R.diagonal, region, slope, a, l1, l2, w, mirror)
+    return regularizers.call_step(R.step, R.parameter, region, slope, a, l1, w, mirror)
+
+
+@subroutine
+def _mirror_jacobian(form: ClosedForm, slope: Array, w: Array, diagonal: Array, normal: Array) -> None:
+    region, R, a, l1, l2 = form
+    if len(R.diagonal):
         regularizers.call_diagonal_jacobian(R.jacobian, R.diagonal, region, slope, a, l1, l2, w, diagonal, normal)
         return
-    sets.call_jacobian(region.jacobian, region, slope, form.a + form.l2, form.l1, w, diagonal, normal)
-    if not is_quadratic(form):
-        regularizers.call_inverse_curvature(R.inverse_curvature, R.parameter, w, diagonal)
-        if region.is_simplex:
-            keep_on_face(w, diagonal, normal)
+    sets.call_jacobian(region.jacobian, region, slope, a + l2, l1, w, diagonal, normal)
+    regularizers.call_inverse_curvature(R.inverse_curvature, R.parameter, w, diagonal)
+    if region.is_simplex:
+        keep_on_face(w, diagonal, normal)
 
 
 @kernel
