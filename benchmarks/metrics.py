@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import cvxpy as cp
+import daqp
 import numpy as np
 from timing import Row, best, examples
 
@@ -50,13 +51,9 @@ def newton_step_by_hand(prices: np.ndarray) -> np.ndarray:
 
 
 def projected_by_hand(domain: rl.Polytope, G: np.ndarray) -> np.ndarray:
-    u, target = cp.Variable(domain.dim), cp.Parameter(domain.dim)
-    problem = cp.Problem(cp.Minimize(cp.sum_squares(u - target)), [domain.A @ u <= domain.b])
-    w = np.zeros(domain.dim)
+    w, identity, A, b = np.zeros(domain.dim), np.eye(domain.dim), domain.A.copy(), domain.b.copy()
     for g in G:
-        target.value = w - ETA * g
-        problem.solve(cp.CLARABEL)
-        w = u.value
+        w = daqp.solve(identity, ETA * g - w, A, b)[0]
     return w
 
 
@@ -76,6 +73,6 @@ def rows() -> Iterator[Row]:
     rng = np.random.default_rng(0)
     domain, G = rl.Polytope(rng.normal(size=(30, 10)), np.ones(30)), rng.normal(size=(10_000, 10))
     game = partial(rl.play, rl.MirrorDescent(domain, eta=ETA), rl.losses.Linear(G))
-    loop = partial(projected_by_hand, domain, G[:200])
-    np.testing.assert_allclose(game().iterates[200], loop(), atol=1e-2)
-    yield Row("Projected gradient, polytope of 30 rows", "CVXPY", best(loop, 200, 1), best(game, len(G)), None)
+    loop = partial(projected_by_hand, domain, G)
+    np.testing.assert_allclose(game().iterates[-1], loop(), atol=1e-6)
+    yield Row("Projected gradient, polytope of 30 rows", "DAQP", best(loop, len(G)), best(game, len(G)), 2)
