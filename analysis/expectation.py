@@ -123,7 +123,7 @@ def _run(experiment: Callable[[int], Game], seed: int, bounds: list[Bound]) -> _
 
 @np.errstate(all="ignore")
 def _sides(bound: Bound, f: Context) -> Check:
-    view = f.view(every_round=bound.quantity.every_round)
+    view = bound.quantity.view(f.view(every_round=bound.quantity.every_round))
     try:
         limit, terms = bound.with_terms(view)
         measured = (bound.measure or bound.quantity.measure)(view)

@@ -3,12 +3,14 @@ from . import losses as losses
 from .algorithms.adagrad import AdaGrad as AdaGrad
 from .algorithms.adagrad import FTRLProximal as FTRLProximal
 from .algorithms.adahedge import AdaHedge as AdaHedge
+from .algorithms.ader import Ader as Ader
 from .algorithms.bandit_gradient import BanditGradient as BanditGradient
 from .algorithms.bandits import Exp3 as Exp3
 from .algorithms.bandits import TsallisINF as TsallisINF
 from .algorithms.batched import Batched as Batched
 from .algorithms.betting import CoinBetting as CoinBetting
 from .algorithms.delayed import Delayed as Delayed
+from .algorithms.fixed_share import FixedShare as FixedShare
 from .algorithms.frank_wolfe import OnlineFrankWolfe as OnlineFrankWolfe
 from .algorithms.hedge import RandomizedHedge as RandomizedHedge
 from .algorithms.leaders import FTL as FTL
@@ -30,6 +32,10 @@ from .analysis.bounds import Bound as Bound
 from .analysis.bounds import Check as Check
 from .analysis.bounds import Report as Report
 from .analysis.bounds import verify as verify
+from .analysis.bounds.quantities import DynamicRegret as DynamicRegret
+from .analysis.bounds.quantities import IntervalRegret as IntervalRegret
+from .analysis.bounds.quantities import RegretAgainst as RegretAgainst
+from .analysis.bounds.quantities import SwitchingRegret as SwitchingRegret
 from .analysis.conformance.learners import check_learner as check_learner
 from .analysis.conformance.losses import check_loss as check_loss
 from .analysis.expectation import expected as expected
@@ -75,6 +81,7 @@ from .estimators import OnlineClassifier as OnlineClassifier
 from .estimators import OnlineRegressor as OnlineRegressor
 from .games.certify import certify as certify
 from .games.game import Game as Game
+from .games.hindsight import ComparatorPath as ComparatorPath
 from .games.play import Interrupted as Interrupted
 from .games.play import play as play
 from .games.player import Player as Player

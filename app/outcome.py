@@ -37,9 +37,17 @@ def require_outputs(sources: list[Path | None], *outputs: Path | None) -> None:
         taken.add(path.resolve())
 
 
-def _results(game: Game) -> dict[str, Any]:
+def _dynamic(game: Game, path_length: float | None) -> dict[str, float]:
+    if path_length is None:
+        return {}
+    path = game.best_path(path_length)
+    return {"dynamic_regret": game.dynamic_regret(path_length), "path_length": path.length, "path_gap": path.gap}
+
+
+def _results(game: Game, path_length: float | None) -> dict[str, Any]:
     return {
         "regret": game.regret,
+        **_dynamic(game, path_length),
         "forward_regret": game.forward_regret,
         "stability": game.stability,
         "total_loss": float(game.losses.sum()),
@@ -107,25 +115,28 @@ def _seconds(solver: float, certificate: float) -> str:
     return f"{solving} in the solver, {certificate:.{_SECONDS_DIGITS}g} in the certificate"
 
 
-def as_text(game: Game, report: Report, data: Data, iterates: Data | None = None) -> str:
+def as_text(
+    game: Game, report: Report, data: Data, iterates: Data | None = None, path_length: float | None = None
+) -> str:
     """The summary and the verdicts, for a reader."""
     lines = _reading(data) | ({"iterates": _trajectory(iterates)} if iterates else {}) | setting(game)
-    results = _results(game)
+    results = _results(game, path_length)
     seconds = _seconds(results.pop("solver_seconds"), results.pop("certificate_seconds"))
     lines |= {name.replace("_", " "): f"{value:.{_DIGITS}g}" for name, value in results.items()}
     lines["seconds"] = seconds
-    lines["comparator gap"] = f"{game.comparator_gap:.{_GAP_DIGITS}g}"
+    for name in results.keys() & {"comparator_gap", "path_gap"}:
+        lines[name.replace("_", " ")] = f"{results[name]:.{_GAP_DIGITS}g}"
     lines["largest gap"] = largest_gap_text(game, digits=_GAP_DIGITS)
     summary = "".join(f"{name:<{_LABEL_WIDTH}}{text}\n" for name, text in lines.items())
     return f"{summary}\n{replace(report, title='')}"
 
 
-def as_json(game: Game, report: Report, data: Data, interrupted: bool) -> str:
+def as_json(game: Game, report: Report, data: Data, interrupted: bool, path_length: float | None = None) -> str:
     """The same as one JSON object."""
     checks = [{name: getattr(check, name) for name in _CHECK_FIELDS} for check in report if check.relevant]
     fields = {
         "ok": report.ok,
-        **_results(game),
+        **_results(game, path_length),
         "rounds": game.rounds,
         "dimension": game.learner.domain.dim,
         "shape": game.learner.domain.shape,

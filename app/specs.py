@@ -15,8 +15,10 @@ import numpy as np
 
 from regretlab.algorithms.adagrad import AdaGrad, FTRLProximal
 from regretlab.algorithms.adahedge import AdaHedge
+from regretlab.algorithms.ader import Ader
 from regretlab.algorithms.batched import Batched
 from regretlab.algorithms.betting import CoinBetting
+from regretlab.algorithms.fixed_share import FixedShare
 from regretlab.algorithms.frank_wolfe import OnlineFrankWolfe
 from regretlab.algorithms.leaders import FTL, FTRL, RDA
 from regretlab.algorithms.learner import Learner
@@ -64,6 +66,8 @@ ALGORITHMS: dict[str, Callable[..., Learner]] = {
     "adahedge": AdaHedge,
     "coin-betting": CoinBetting,
     "online-frank-wolfe": OnlineFrankWolfe,
+    "fixed-share": FixedShare,
+    "ader": Ader,
 }
 #: Learners that are built from another learner, and then numbers.
 WRAPPERS: dict[str, Callable[..., Learner]] = {"batched": Batched}

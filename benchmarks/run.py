@@ -42,6 +42,7 @@ SECTIONS = {
     "measuring": COMPARED,
     "matrices": COMPARED,
     "metrics": COMPARED,
+    "paths": COMPARED,
     "worst": COMPARED,
     "estimators": (["Data", "SGD", "Ours", "Difference", "Its fit", "Our fit"], lambda *cells: cells),
     "scaling": (["Job", "Measured"], lambda *cells: cells),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from math import inf, nan, sqrt
 from typing import Any, NamedTuple
 
+import cvxpy as cp
 import numpy as np
 import scipy.sparse.linalg
 
@@ -40,6 +41,12 @@ class Norm:
         if self.factor is None:
             return _length(w, self.p)
         return _length(w * self.factor if self.factor.ndim == 1 else w @ self.factor.T, 2)
+
+    def expression(self, w: cp.Expression) -> cp.Expression:
+        """The norm of a vector in CVXPY."""
+        if self.factor is not None:
+            return cp.norm(cp.multiply(self.factor, w) if self.factor.ndim == 1 else self.factor @ w)
+        return cp.norm(w, self.p) if self.p in (1, 2, inf) else cp.pnorm(w, self.p, approx=False)
 
     def dual(self, g: Any) -> Any:
         """The dual norm of a vector, or of each dense or sparse row."""
@@ -108,6 +115,9 @@ class NuclearNorm(Norm):
 
     def __call__(self, w: Array) -> Any:
         return nuclear_norm(w, _square(w.shape[-1]))
+
+    def expression(self, w: cp.Expression) -> cp.Expression:
+        return cp.normNuc(cp.reshape(w, _square(w.size), order="C"))
 
     def dual(self, g: Any) -> Any:
         return spectral_norm(g, _square(g.shape[-1]))

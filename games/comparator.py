@@ -25,32 +25,39 @@ class Comparator(NamedTuple):
     gap: float
 
 
-def find_comparator(learner: Learner, sequence: Losses, start: Array, suffered: Array | None) -> Comparator:
-    """Search from a point of the set. Given the losses `suffered`, warn if the gap is large beside the regret."""
+def find_comparator(
+    learner: Learner, sequence: Losses, start: Array, suffered: Array | None, first: int = 1
+) -> Comparator:
+    """Search from a point of the set. Given the losses `suffered`, warn if the gap is large beside the regret.
+
+    `first` is the round of the sequence's first loss.
+    """
     T, domain = len(sequence), learner.domain
     problem = Subproblem(domain, b=float(T), penalty=learner.penalty, losses=sequence)
+    what = f"the best fixed point for rounds {first} to {first + T - 1}"
     try:
         for part in (domain, learner.penalty, sequence):
             part.require_one_definition()
         found = minimise(problem.simplified(), 0.0, np.array(start), share=PROMISED * (T * domain.dim > _LARGE))
     except RegretlabError as error:
-        locate(error, f"the best fixed point for rounds 1 to {T}")
+        locate(error, what)
         raise
     best = Comparator(found.point, problem.value(found.point), found.gap)
-    if suffered is not None and _doubtful(best, found.exact, suffered):
+    if suffered is not None and doubtful(best.loss, best.gap, found.exact, suffered):
         warn_of_accuracy(
-            f"the best fixed point for rounds 1 to {T} is certified only to {found.gap:.3g}, so the "
-            "true regret may be that much higher; see `comparator_gap`",
+            f"{what} is certified only to {found.gap:.3g}, so the true regret may be that much higher; "
+            "see `comparator_gap`",
             stacklevel=3,
         )
     return best
 
 
-def _doubtful(best: Comparator, exact: bool, suffered: Array) -> bool:
+def doubtful(loss: float, gap: float, exact: bool, suffered: Array) -> bool:
+    """Whether the gap of a comparator with this total loss is large beside the regret."""
     sizes = abs(suffered)
-    noticeable = _DOUBTFUL * max(abs(suffered.sum() - best.loss), min(sizes.mean(), 1))
+    noticeable = _DOUBTFUL * max(abs(suffered.sum() - loss), min(sizes.mean(), 1))
     negligible = PROMISED * max(sizes.sum(), 1 if exact else 0)
-    return best.gap > max(noticeable, negligible)
+    return gap > max(noticeable, negligible)
 
 
 def require_the_same_losses(learner: Learner, sequence: Losses, played: Array, suffered: Array) -> None:

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from regretlab.algorithms.learner import Learner
-from regretlab.convex.arrays import Array, count
+from regretlab.convex.arrays import Array, count, positive
 from regretlab.convex.errors import InputError, NoSubgradientError, SolverError, UnboundedError
 from regretlab.convex.losses import Losses
 from regretlab.convex.losses.rows import Rows
@@ -17,6 +18,7 @@ from regretlab.convex.parts import behaves_as
 from regretlab.convex.sets import SimpleSet
 from regretlab.convex.shapes import shaped
 from regretlab.games.comparator import Comparator, find_comparator, require_the_same_losses
+from regretlab.games.hindsight import ComparatorPath, Hindsight
 from regretlab.games.record import COLUMNS, NO_SOLVER, NOT_POSED, SOLVER_NAMES, Record, first_rounds
 from regretlab.oracles.kernels.newton import WIDEST
 from regretlab.oracles.oracle import Oracle
@@ -131,12 +133,21 @@ class Game(Record):
 
     @cached_property
     def _best(self) -> Comparator:
-        if self.sequence.opaque and self.kept_iterates is not None:
-            require_the_same_losses(self.learner, self.sequence, self.flat_iterates[:-1], self.losses)
+        self._require_the_same_losses()
         if self.hint is None:
             return find_comparator(self.learner, self.sequence, self.last_point, self.losses)
         # The many `prefixes`, which have a hint, leave any warning to the whole game.
         return find_comparator(self.learner, self.sequence, self.hint, None)
+
+    def _require_the_same_losses(self) -> None:
+        if self.sequence.opaque and self.kept_iterates is not None:
+            require_the_same_losses(self.learner, self.sequence, self.flat_iterates[:-1], self.losses)
+
+    @cached_property
+    def hindsight(self) -> Hindsight:
+        """The comparators that move, or that see only some of the rounds."""
+        self._require_the_same_losses()
+        return Hindsight(self.learner, self.sequence, self.losses, self.last_point)
 
     @property
     def comparator(self) -> Array:
@@ -184,6 +195,32 @@ class Game(Record):
     def stability(self) -> float:
         """The paper's (3): the length of the path."""
         return float(self.steps.sum())
+
+    @property
+    def average(self) -> Array:
+        """The mean of w_1, ..., w_T: the online-to-batch point."""
+        return self.iterates[:-1].mean(axis=0)
+
+    def regret_against(self, comparator: ArrayLike) -> float:
+        """The regret against a point of the set, or against a path u_1, ..., u_T of such points."""
+        return float(self.losses.sum()) - self.hindsight.given(comparator).loss
+
+    def best_path(self, path_length: float | None = None) -> ComparatorPath:
+        """The best path in hindsight of at most this length, in `norm`. With no length, each round's own minimiser."""
+        return self.hindsight.best_path(path_length)
+
+    def dynamic_regret(self, path_length: float | None = None) -> float:
+        """The regret against `best_path`. The true value is at most that path's `gap` higher."""
+        return float(self.losses.sum()) - self.best_path(path_length).loss
+
+    def interval_regret(self, first: int, last: int) -> float:
+        """The regret in rounds `first` to `last`, from 1 and inclusive, against the best fixed point for those."""
+        best = self.hindsight.best_point(first, last)
+        return float(self.losses[first - 1 : last].sum()) - best.loss
+
+    def switching_regret(self, cost: float) -> float:
+        """The regret if the learner also pays `cost` for each unit that it moves: regret + cost * stability."""
+        return positive(cost, "cost", or_zero=True) * self.stability + self.regret
 
     def upto(self, t: int) -> "Game":
         """The first t rounds, as a game with its own comparator."""

@@ -80,7 +80,7 @@ class Cuts(Losses):
         return self
 
     def values(self, W: Array) -> Array:
-        return np.array([(self.slopes @ W + self.offsets).max()])
+        return np.array([(self.slopes @ W.ravel() + self.offsets).max()])
 
     def subgradients(self, W: Array) -> Array:
         return self.slopes[[np.argmax(self.slopes @ W + self.offsets)]]

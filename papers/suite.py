@@ -10,11 +10,13 @@ import numpy as np
 from regretlab import adversaries
 from regretlab.algorithms.adagrad import AdaGrad, FTRLProximal
 from regretlab.algorithms.adahedge import AdaHedge
+from regretlab.algorithms.ader import Ader
 from regretlab.algorithms.bandit_gradient import BanditGradient
 from regretlab.algorithms.bandits import Exp3, TsallisINF
 from regretlab.algorithms.batched import Batched
 from regretlab.algorithms.betting import CoinBetting
 from regretlab.algorithms.delayed import Delayed
+from regretlab.algorithms.fixed_share import FixedShare
 from regretlab.algorithms.frank_wolfe import OnlineFrankWolfe
 from regretlab.algorithms.hedge import RandomizedHedge
 from regretlab.algorithms.leaders import FTL, FTRL, RDA
@@ -163,6 +165,7 @@ def _adaptive(seed: int) -> Setups:
             FTRLProximal(box, penalty=L1(0.05)),
             CoinBetting(box),
             OnlineFrankWolfe(box),
+            Ader(box),
             Momentum(box, eta=0.2),
             Optimistic(FTRL(box)),
             Optimistic(MirrorDescent(box)),
@@ -170,4 +173,5 @@ def _adaptive(seed: int) -> Setups:
         ):
             yield learner, signs, T, oracle
         yield OnlineNewtonStep(Ball(2)), adversaries.Quadratics(seed=seed), T, oracle
-        yield AdaHedge(Simplex(3)), adversaries.SwitchingExperts(seed=seed, period=8), T, oracle
+        for kind in (AdaHedge, FixedShare):
+            yield kind(Simplex(3)), adversaries.SwitchingExperts(seed=seed, period=8), T, oracle

@@ -81,3 +81,17 @@ def test_cvar_portfolio(shared_data):
         least(game.etas[t] * cvar(R) + cp.sum_squares(w - game.iterates[t]) / 2)
         assert np.allclose(game.iterates[t + 1], w.value, atol=1e-4)
         assert game.losses[t] == pytest.approx(np.sort(-R @ game.iterates[t])[-2:].mean(), rel=1e-9)
+
+
+def test_the_strongly_adaptive_learner():
+    found = runpy.run_path(EXAMPLES / "strongly_adaptive.py")
+    learner = found["StronglyAdaptive"](rl.Box(1), lipschitz=1, diameter=2)
+    game = rl.play(learner, rl.losses.Linear([[0.5], [-1], [0.5]]))
+    np.testing.assert_allclose(game.iterates[1:, 0], [-1 / 2, 1, 0.430964], atol=1e-6)
+
+    # The last phase is long enough for the bound to be below the most that can be lost in it.
+    losses = rl.losses.Linear([[1.0]] * 1700 + [[-1.0]] * 1600)
+    bounds = [found["interval_bound"](*interval) for interval in ((1701, 3300), (1, 3300), (1690, 1750))]
+    report = rl.verify(rl.play(learner, losses), bounds)
+    assert [report[bound.name].status for bound in bounds] == ["holds"] * 3
+    assert rl.verify(rl.play(rl.FTL(rl.Box(1)), losses), bounds)["rounds 1701 to 3300"].status == "violated"

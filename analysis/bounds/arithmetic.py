@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from regretlab.convex.arrays import Array
+from regretlab.convex.jit import kernel
 
 #: A vector shorter than this may be measured as 0, since the squares in its norm underflow.
 SHORTEST = 1e-150
@@ -16,7 +17,8 @@ AGREEMENT = 1e-9
 
 def times(a: Any, b: Any) -> Array:
     """A product in which zero beats infinity: no move costs nothing, however steep the loss."""
-    return np.where((a == 0) | (b == 0), 0.0, a * b)
+    product = np.asarray(a * b, dtype=float)
+    return np.where((a == 0) | (b == 0), 0.0, product) if np.isnan(product).any() else product
 
 
 def previous(values: Array, first: float) -> Array:
@@ -31,11 +33,20 @@ def running_max(values: Array) -> Array:
 
 def running_sum(values: Array) -> Array:
     """x_1 + ... + x_t for each round t. It sums in blocks, so that rounding grows only with the root of the length."""
-    width = int(len(values) ** 0.5) + 1
-    padded = np.pad(values.astype(float), (0, -len(values) % width))
-    blocks = padded.reshape(-1, width).cumsum(axis=1)
-    blocks[1:] += blocks[:-1, -1].cumsum()[:, None]
-    return blocks.ravel()[: len(values)]
+    sums = np.array(values, dtype=float)
+    _accumulate(sums, int(len(values) ** 0.5) + 1)
+    return sums
+
+
+@kernel
+def _accumulate(values: Array, width: int) -> None:
+    before = 0.0
+    for start in range(0, len(values), width):
+        within = 0.0
+        for t in range(start, min(start + width, len(values))):
+            within += values[t]
+            values[t] = before + within
+        before += within
 
 
 def close(a: Any, b: Any, share: float = AGREEMENT) -> bool:

@@ -27,7 +27,8 @@ class Bound:
 
     Args:
         name: What the report calls it.
-        quantity: "regret", "forward_regret", "linear_forward_regret", "stability" or "step"; or a `Quantity`.
+        quantity: "regret", "forward_regret", "linear_forward_regret", "stability", "step" or "dynamic_regret"; or a
+            `Quantity`, such as `DynamicRegret(path_length)`.
         formula: Maps the game's `Context` to the bound at each of its horizons `T`, which is an array; or to `Terms`.
         hypotheses: Each condition in words, with its test on the context.
         learners: The built-in learners that it is about. By default, every learner.

@@ -15,6 +15,7 @@ from regretlab.analysis.bounds.families import (
     master,
     mirror,
     path,
+    tracking,
     transferred,
 )
 from regretlab.analysis.bounds.family import Family
@@ -28,6 +29,7 @@ FAMILIES: tuple[Family, ...] = (
     master.FAMILY,
     adaptive.FAMILY,
     transferred.FAMILY,
+    tracking.FAMILY,
     feedback.FAMILY,
     bandits.FAMILY,
     batched.family(inner_bounds=lambda: PROVED),

@@ -1,5 +1,6 @@
 """The `f` of every formula: one game, in the notation of docs/proofs.md."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from regretlab.convex.penalties import BasePenalty
 from regretlab.convex.regularizers import Barrier, BaseRegularizer, Entropy, Euclidean, Mahalanobis
 from regretlab.convex.regularizers.matrix_entropy import MatrixEntropy, resolution
 from regretlab.games.game import Game
+from regretlab.games.hindsight import ComparatorPath
 from regretlab.oracles.accuracy import PROMISED
 
 #: Below this an entropic weight may have underflowed, and its logarithm is not in the record.
@@ -25,8 +27,8 @@ TINY = 1e-300
 class Context:
     """A game seen at several horizons at once. Make one with `Context.of(game)`.
 
-    An array has one entry a round, except for `T`, `u` and `R_u`, which have one a horizon. `sum` and `at` lead from
-    rounds to horizons. Values are computed when first read, and reading one that is unknown makes the bound
+    An array has one entry a round, except for `T`, `u`, `R_u` and `P`, which have one a horizon. `sum` and `at` lead
+    from rounds to horizons. Values are computed when first read, and reading one that is unknown makes the bound
     "not applicable".
 
     Attributes:
@@ -48,6 +50,7 @@ class Context:
         self._norms = norms
         self.every_round = every_round
         self.as_asked = as_asked
+        self._find_path: Callable[[], ComparatorPath] = lambda: observed.path
 
         self.game = game = observed.game
         self.learner = game.learner
@@ -65,34 +68,59 @@ class Context:
         self.residual = np.where(game.deltas > 0, game.residuals, 0.0) if as_asked else game.residuals
 
     @classmethod
-    def of(cls, game: Game, *, prefixes: list[Game] | None = None, comparators: Comparators | None = None) -> "Context":
+    def of(
+        cls,
+        game: Game,
+        *,
+        prefixes: list[Game] | None = None,
+        comparators: Comparators | None = None,
+        path: ComparatorPath | float | None = None,
+    ) -> "Context":
         """The context of a regret. The keywords are those of `Observations`."""
-        observed = Observations(game, prefixes, comparators)
+        observed = Observations(game, prefixes, comparators, path)
         constants = Constants(observed)
         return cls(observed, constants, SubgradientNorms(observed, constants), every_round=False, as_asked=False)
 
     def view(self, *, every_round: bool, as_asked: bool = False) -> "Context":
         """The same game seen another way. What was computed of its points and constants is shared."""
-        return Context(self.observed, self.constants, self._norms, every_round, as_asked)
+        other = Context(self.observed, self.constants, self._norms, every_round, as_asked)
+        other._find_path = self._find_path
+        return other
+
+    def against(self, find_path: Callable[[], ComparatorPath]) -> "Context":
+        """The same view with another `path`, which is found when it is first read."""
+        other = self.view(every_round=self.every_round, as_asked=self.as_asked)
+        other._find_path = find_path
+        return other
 
     # Horizons and comparators.
 
     @cached
     def T(self) -> Array:
-        """The horizons: every round for a step or stability, and the rounds of `game.prefixes()` for a regret."""
+        """The horizons: the rounds of `game.prefixes()` for a regret against a fixed point, and otherwise all."""
         return self.t if self.every_round else self.observed.comparators.horizons.astype(float)
 
     @property
     def u(self) -> Array:
         """The comparator at each horizon, one a row."""
         if self.every_round:
-            raise NotApplicable("a bound on a step or on stability has no comparator")
+            raise NotApplicable("a bound that is checked at every round has no comparator u")
         return self.observed.comparators.points
 
     @cached
     def R_u(self) -> Array:
         """R at each comparator."""
         return self.R.value(self.u)
+
+    @cached
+    def path(self) -> ComparatorPath:
+        """The comparator of a dynamic regret."""
+        return self._find_path()
+
+    @cached
+    def P(self) -> Array:
+        """The length of `path` up to each horizon."""
+        return self.sum(self.path.moves)
 
     def at(self, values: ArrayLike) -> Array:
         """x_T at each horizon T, for x with one entry a round."""

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretlab.analysis.bounds.applicability import cached, otherwise
+from regretlab.analysis.bounds.applicability import NotApplicable, cached, otherwise
 from regretlab.analysis.bounds.evidence import ROUNDING, Evidence, Probe, examine, rounding_of
 from regretlab.analysis.bounds.objectives import Objectives
 from regretlab.convex.arrays import Array
 from regretlab.convex.sets import FiniteSet
 from regretlab.games.game import Game
+from regretlab.games.hindsight import ComparatorPath
 
 
 class Comparators(NamedTuple):
@@ -27,14 +28,23 @@ class Observations:
         game: The game.
         prefixes: The games at whose ends a regret is measured. By default `game.prefixes()`.
         comparators: The points that formulas take for u. By default the best point of each prefix.
+        path: What a dynamic regret is taken against: a path, or the length of the best one. By default each round's own
+            minimiser, if those are quick to find.
     """
 
-    def __init__(self, game: Game, prefixes: list[Game] | None = None, comparators: Comparators | None = None) -> None:
+    def __init__(
+        self,
+        game: Game,
+        prefixes: list[Game] | None = None,
+        comparators: Comparators | None = None,
+        path: ComparatorPath | float | None = None,
+    ) -> None:
         self.game = game
         self.start: Array = game.learner.start
         self.has_iterates = game.kept_iterates is not None
         self._prefixes = prefixes
         self._comparators = comparators
+        self._path = path
 
     @cached
     def prefixes(self) -> list[Game]:
@@ -54,6 +64,17 @@ class Observations:
     def comparator_losses(self) -> Array:
         """The least total loss of each prefix."""
         return np.array([prefix.comparator_loss for prefix in self.prefixes])
+
+    @cached
+    def path(self) -> ComparatorPath:
+        if isinstance(self._path, ComparatorPath):
+            return self._path
+        if self._path is None and not self.game.hindsight.minimisers.quick:
+            raise NotApplicable(
+                "each round's own minimiser takes a solve here; ask for them with verify(game, path=math.inf) "
+                "(--path-length inf), or give a path or a length"
+            )
+        return self.game.best_path(self._path)
 
     @cached
     def played(self) -> Array:

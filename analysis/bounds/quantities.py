@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from regretlab.analysis.bounds.applicability import otherwise
 from regretlab.analysis.bounds.context import Context
-from regretlab.convex.arrays import Array
+from regretlab.convex.arrays import Array, floats, positive
 from regretlab.convex.errors import InputError
 from regretlab.games.game import Game
+from regretlab.games.hindsight import ComparatorPath, checked_length, require_interval
 from regretlab.oracles.accuracy import PROMISED
 
 
@@ -36,6 +38,10 @@ class Quantity(ABC):
     def final(self, game: Game) -> float:
         """Its value at the game's last round."""
         return getattr(game, self.name)
+
+    def view(self, f: Context) -> Context:
+        """The context that its bounds read, from one with the right horizons."""
+        return f
 
     @abstractmethod
     def measure(self, f: Context) -> Array:
@@ -68,8 +74,13 @@ class Regret(Quantity):
     def shortfall(self, f: Context) -> Array:
         """The comparator's gap. A comparator that is certified as well as an exact update counts as exact."""
         gaps = np.array([prefix.comparator_gap for prefix in f.observed.prefixes])
-        scale = np.maximum(abs(f.observed.comparator_losses), min(abs(f.game.losses).sum(), 1))
-        return np.where(gaps <= PROMISED * scale, 0.0, gaps)
+        return _unless_exact(gaps, f.observed.comparator_losses, f)
+
+
+def _unless_exact(gaps: Array | float, losses: Array | float, f: Context) -> Array:
+    """The gaps of comparators with these total losses, or 0 where they are as small as an exact update's."""
+    scale = np.maximum(np.abs(losses), min(abs(f.game.losses).sum(), 1))
+    return np.where(gaps <= PROMISED * scale, 0.0, gaps)
 
 
 class LinearForwardRegret(Regret):
@@ -112,15 +123,121 @@ class Step(Quantity):
         return f.observed.size
 
 
+class SwitchingRegret(Regret):
+    """`game.switching_regret(cost)`, as the left side of a `Bound`."""
+
+    kind = "switching regret"
+
+    def __init__(self, cost: float) -> None:
+        self.cost = positive(cost, "cost", or_zero=True)
+        super().__init__(f"switching_regret({self.cost!r})", f"Reg + {self.cost:g} S")
+
+    def final(self, game: Game) -> float:
+        return game.switching_regret(self.cost)
+
+    def scale(self, f: Context) -> Array:
+        return super().scale(f) + self.cost * f.observed.size * f.T
+
+
+class IntervalRegret(Quantity):
+    """`game.interval_regret(first, last)`, as the left side of a `Bound`. It is checked from the horizon `last` on."""
+
+    kind = "interval regret"
+
+    def __init__(self, first: int, last: int) -> None:
+        require_interval(first, last)
+        self.first, self.last = first, last
+        super().__init__(f"interval_regret({first}, {last})", f"Reg[{first}, {last}]")
+
+    def final(self, game: Game) -> float:
+        return game.interval_regret(self.first, self.last)
+
+    def measure(self, f: Context) -> Array:
+        return np.where(self.last <= f.T, self.final(f.game), np.nan)
+
+    def scale(self, f: Context) -> float:
+        best = f.game.hindsight.best_point(self.first, self.last)
+        return _sizes(f)[self.first - 1 : self.last].sum() + abs(best.loss)
+
+    def shortfall(self, f: Context) -> Array:
+        best = f.game.hindsight.best_point(self.first, self.last)
+        return _unless_exact(best.gap, best.loss, f)
+
+
+class PathRegret(Quantity):
+    """A total loss less that of a path. At an earlier horizon both stop there, and so does the path's length `f.P`."""
+
+    kind = "dynamic regret"
+
+    def path(self, f: Context) -> ComparatorPath:
+        """By default, the one that `verify` was given."""
+        return f.path
+
+    def view(self, f: Context) -> Context:
+        return f.against(lambda: self.path(f))
+
+    def final(self, game: Game) -> float:
+        return float(game.losses.sum()) - self.path(Context.of(game, path=np.inf)).loss
+
+    def measure(self, f: Context) -> Array:
+        return np.r_[f.sum(f.game.losses - f.path.losses)[:-1], f.game.losses.sum() - f.path.loss]
+
+    def scale(self, f: Context) -> Array:
+        return f.sum(_sizes(f) + np.where(f.path.losses < np.inf, abs(f.path.losses), 0.0))
+
+    def shortfall(self, f: Context) -> Array:
+        return _unless_exact(f.path.gap, f.path.loss, f) * (f.rounds == f.T)
+
+
+def _sizes(f: Context) -> Array:
+    """The size of the terms in each loss suffered."""
+    slopes = otherwise(lambda: f.k, 0.0)
+    return abs(f.game.losses) + np.where(slopes < np.inf, slopes, 0.0) * f.observed.size
+
+
+class DynamicRegret(PathRegret):
+    """`game.dynamic_regret(path_length)`, as the left side of a `Bound`.
+
+    >>> import regretlab as rl
+    >>> mine = rl.Bound("mine", DynamicRegret(path_length=2), lambda f: f.L * np.sqrt(f.T * f.D * (f.D + 2 * f.P)))
+    >>> game = rl.play(rl.FTRL(rl.Box(1), eta=0.1), rl.losses.Linear([[1]] * 50 + [[-1]] * 50))
+    >>> rl.verify(game, [mine])["mine"].status
+    'violated'
+    """
+
+    def __init__(self, path_length: float | None = None) -> None:
+        self.path_length = checked_length(path_length)
+        super().__init__(f"dynamic_regret({self.path_length!r})", f"Reg(P ≤ {self.path_length:g})")
+
+    def path(self, f: Context) -> ComparatorPath:
+        return f.game.best_path(self.path_length)
+
+
+class RegretAgainst(PathRegret):
+    """`game.regret_against(comparator)`, for a point or a path, as the left side of a `Bound`."""
+
+    def __init__(self, comparator: ArrayLike) -> None:
+        self.comparator = floats(comparator, "the comparator")
+        super().__init__("regret_against", "Reg(u_1, ..., u_T)")
+
+    __eq__, __hash__ = object.__eq__, object.__hash__  # Its name does not tell its path.
+
+    def path(self, f: Context) -> ComparatorPath:
+        return f.game.hindsight.given(self.comparator)
+
+
 REGRET = Regret("regret", "Reg")
 FORWARD_REGRET = Regret("forward_regret", "FR")
 LINEAR_FORWARD_REGRET = LinearForwardRegret("linear_forward_regret", "FRlin")
 STABILITY = Stability("stability", "S")
 STEP = Step("step", "d_t")
+DYNAMIC_REGRET = PathRegret("dynamic_regret", "Reg(u_1, ..., u_T)")
 
 #: The quantities that a user may give by name.
-NAMED = (REGRET, FORWARD_REGRET, LINEAR_FORWARD_REGRET, STABILITY, STEP)
-QuantityLike: TypeAlias = Quantity | Literal["regret", "forward_regret", "linear_forward_regret", "stability", "step"]
+NAMED = (REGRET, FORWARD_REGRET, LINEAR_FORWARD_REGRET, STABILITY, STEP, DYNAMIC_REGRET)
+QuantityLike: TypeAlias = (
+    Quantity | Literal["regret", "forward_regret", "linear_forward_regret", "stability", "step", "dynamic_regret"]
+)
 
 
 def named(quantity: object, among: tuple[Quantity, ...] = NAMED) -> Quantity:

@@ -3,8 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from math import inf
+from numbers import Real
+from typing import cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from regretlab.analysis.bounds.applicability import NotApplicable, cached, otherwise
 from regretlab.analysis.bounds.arithmetic import SHORTEST
@@ -13,21 +17,25 @@ from regretlab.analysis.bounds.catalogue import PROVED, all_bounds, checked_conj
 from regretlab.analysis.bounds.context import Context
 from regretlab.analysis.bounds.evidence import ROUNDING
 from regretlab.analysis.bounds.observations import Comparators
-from regretlab.analysis.bounds.quantities import FORWARD_REGRET, REGRET, Quantity
+from regretlab.analysis.bounds.quantities import DYNAMIC_REGRET, FORWARD_REGRET, REGRET, Quantity
 from regretlab.analysis.bounds.report import Check, Report, Status
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError, RegretlabError, SolverError
 from regretlab.games.game import Game
+from regretlab.games.hindsight import ComparatorPath
 
 #: Sides that agree to this share of their terms are equal, as those of a tight bound often are.
 _TIE = 1e-13
 
 
-def verify(game: Game, conjectures: Iterable[Bound] = ()) -> Report:
+def verify(game: Game, conjectures: Iterable[Bound] = (), *, path: ArrayLike | ComparatorPath | None = None) -> Report:
     """Check a game against every bound in the catalogue, and against conjectures of your own.
 
     Steps and stability are checked at every round, and a regret at each of `game.prefixes()`. A bound
     whose hypothesis fails, or whose constant is unknown, is "not applicable", with the reason.
+
+    A dynamic regret is taken against `path`: T points, one point, or the length of the best path. By default that is
+    each round's own minimiser. If those take a solve each, they are found only for a conjecture or `path=math.inf`.
 
     >>> import regretlab as rl
     >>> report = verify(rl.play(rl.FTRL(rl.Box(1), eta=0.1), rl.losses.Linear([[0.1]] * 100)))
@@ -42,10 +50,13 @@ def verify(game: Game, conjectures: Iterable[Bound] = ()) -> Report:
     own = checked_conjectures(conjectures)
     bounds = all_bounds() + own
 
-    context = Context.of(game)
+    if path is None and any(bound.quantity == DYNAMIC_REGRET for bound in own):
+        context = Context.of(game, path=inf)
+    else:
+        context = Context.of(game, path=_chosen(game, path))
     views = {False: _View(context), True: _View(context.view(every_round=True))}
     quantities = {bound.quantity for bound in bounds}
-    verifiers = {quantity: _Verifier(quantity, views[quantity.every_round]) for quantity in quantities}
+    verifiers = {quantity: _Verifier(quantity, views[quantity.every_round].of(quantity)) for quantity in quantities}
     checks = []
     with np.errstate(all="ignore"):
         for bound in bounds:
@@ -62,12 +73,25 @@ def verify(game: Game, conjectures: Iterable[Bound] = ()) -> Report:
         return Report(tuple(checks), title, context.constants.contradictions())
 
 
+def _chosen(game: Game, path: ArrayLike | ComparatorPath | None) -> ComparatorPath | None:
+    if path is None:
+        return None
+    if isinstance(path, Real):
+        return game.best_path(cast(float, path))
+    return game.hindsight.given(path.points if isinstance(path, ComparatorPath) else path)
+
+
 class _View:
     """A context, and what its solves cost by falling short of their delta."""
 
     def __init__(self, f: Context) -> None:
         self.f = f
         self._costs: dict[str, Array] = {}
+
+    def of(self, quantity: Quantity) -> "_View":
+        """This view, unless the quantity has a context of its own."""
+        f = quantity.view(self.f)
+        return self if f is self.f else _View(f)
 
     @cached
     def _as_asked(self) -> Context:

@@ -60,7 +60,7 @@ def last_round_context(game: Game) -> Context:
 
 def sides(bound: Bound, context: Context) -> Sides:
     """Both sides of a bound in a `last_round_context`. Raises `NotApplicable` if it does not apply."""
-    f = context.view(every_round=True) if bound.quantity.every_round else context
+    f = bound.quantity.view(context.view(every_round=True) if bound.quantity.every_round else context)
     with np.errstate(all="ignore"):
         limit = bound.evaluate(f)
         measured = bound.measure(f) if bound.measure else bound.quantity.measure(f)

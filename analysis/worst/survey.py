@@ -11,7 +11,7 @@ from regretlab.analysis.bounds import NotApplicable, Quantity, all_bounds
 from regretlab.analysis.bounds.quantities import FORWARD_REGRET, LINEAR_FORWARD_REGRET
 from regretlab.analysis.worst.comparing import last_round_context, sides
 from regretlab.analysis.worst.exact import worst_case
-from regretlab.analysis.worst.question import AnySet
+from regretlab.analysis.worst.question import QUANTITIES, AnySet
 from regretlab.convex.penalties import L2
 from regretlab.convex.schedules import Power
 from regretlab.games.game import Game
@@ -39,7 +39,7 @@ def tightness(names: Iterable[str] | None = None) -> dict[str, float]:
 
     Above 1, a replay refutes the bound. A check is left out if it applies to no replay, or its bound is zero.
     """
-    wanted = all_bounds()
+    wanted = tuple(bound for bound in all_bounds() if bound.quantity in (*QUANTITIES, LINEAR_FORWARD_REGRET))
     if names is not None:
         chosen = set(names)
         wanted = tuple(bound for bound in wanted if bound.name in chosen)

@@ -35,7 +35,7 @@ def command(
         str,
         typer.Option(
             help="ftl, ftrl, rda, comid, mirror-descent, iol, mixed-bregman-ftrl, adagrad, ftrl-proximal, "
-            "online-newton-step, adahedge, coin-betting or online-frank-wolfe."
+            "online-newton-step, adahedge, coin-betting, online-frank-wolfe, fixed-share or ader."
         ),
     ] = "iol",
     domain: Annotated[
@@ -43,7 +43,7 @@ def command(
         typer.Option(
             help="ball:RADIUS, box:RADIUS, box:LOWER:UPPER, l1-ball:RADIUS, simplex or space; "
             "for matrices also nuclear-ball:RADIUS or spectraplex. "
-            "By default ball:1, or simplex for log-wealth and adahedge."
+            "By default ball:1, or simplex for log-wealth and for learners among experts."
         ),
     ] = None,
     shape: Annotated[str | None, typer.Option(help="Read each row, and w, as a matrix such as 8x8.")] = None,
@@ -67,6 +67,9 @@ def command(
     gamma: Annotated[str | None, typer.Option(help="The weight of Online Newton Step's metric.")] = None,
     wealth: Annotated[str | None, typer.Option(help="Coin betting's first wealth.")] = None,
     step: Annotated[str | None, typer.Option(help="Online Frank-Wolfe's step, such as 0.1 or 'T^-0.5'.")] = None,
+    share: Annotated[str | None, typer.Option(help="Fixed share's, such as 0.01 or '5/T' for five switches.")] = None,
+    horizon: Annotated[str | None, typer.Option(help="The T that Ader is tuned to.")] = None,
+    diameter: Annotated[str | None, typer.Option(help="The D that Ader is tuned to.")] = None,
     wrap: Annotated[str | None, typer.Option(help="Put the algorithm inside another: batched:SIZE.")] = None,
     solver: Annotated[
         str | None,
@@ -86,7 +89,7 @@ def command(
     spend: Annotated[str | None, typer.Option(help="Use all of delta: random, lazy or adversarial.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="Seeds --spend random and --shuffle.")] = 0,
     lipschitz: Annotated[
-        float | None, typer.Option(help="The Lipschitz constant of your own loss, or coin betting's.")
+        float | None, typer.Option(help="The Lipschitz constant of your own loss, or coin betting's or Ader's.")
     ] = None,
     rounds: Annotated[int | None, typer.Option(min=1, help="Play only the first rows.")] = None,
     shuffle: Annotated[bool, typer.Option("--shuffle", help="Play the rows in a random order.")] = False,
@@ -116,6 +119,10 @@ def command(
     comments: Annotated[
         bool | None, typer.Option("--comments/--no-comments", help="Whether a line that starts with # is a comment.")
     ] = None,
+    path_length: Annotated[
+        float | None,
+        typer.Option(help="Also report the regret against the best path of this length; inf is each row's minimiser."),
+    ] = None,
     no_iterates: Annotated[bool, typer.Option("--no-iterates", help="Save memory; fewer bounds apply.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     report: Annotated[Path | None, typer.Option(help="Write an HTML report here.")] = None,
@@ -127,6 +134,7 @@ def command(
     """
     import regretlab as rl
     from regretlab import outcome, specs
+    from regretlab.games.hindsight import require_path
     from regretlab.games.limits import require_memory
     from regretlab.readers import Layout, read
     from regretlab.readers.iterates import read_iterates
@@ -168,19 +176,21 @@ def command(
             run = partial(_certify, learner, losses, oracle, iterates, trajectory.X)
         else:
             trajectory, run = None, partial(rl.play, learner, losses, oracle=oracle, keep_iterates=not no_iterates)
+        if path_length is not None:
+            require_path(learner, losses, path_length)
         game, interrupted = _until_interrupted(run, T)
         try:
             game.regret  # noqa: B018 - found first so that the file holds it
         finally:
             if save:
                 game.save(save)
-        verdicts = rl.verify(game)
+        verdicts = rl.verify(game, path=path_length)
 
     try:
         if as_json:
-            typer.echo(outcome.as_json(game, verdicts, data, interrupted))
+            typer.echo(outcome.as_json(game, verdicts, data, interrupted, path_length))
         else:
-            typer.echo(outcome.as_text(game, verdicts, data, trajectory))
+            typer.echo(outcome.as_text(game, verdicts, data, trajectory, path_length))
     finally:  # A closed pipe must not cost the report.
         if report:
             rl.write_report(game, report)

@@ -79,12 +79,14 @@ class Instances(NamedTuple):
         values: (copies, numbers). A row holds one copy's parameters in turn, each flattened by column.
         weights: (copies,).
         lifted: The `Lifted` function of each copy, if the template is of that kind.
+        starts: (copies,). Where w is longer than the template's argument, the entry at which each copy's begins.
     """
 
     template: Template
     values: Array
     weights: Array | tuple[float]
     lifted: tuple[Any, ...] = ()
+    starts: Array | None = None
 
 
 def merge(instances: Iterable[Instances]) -> list[Instances]:
@@ -98,4 +100,6 @@ def merge(instances: Iterable[Instances]) -> list[Instances]:
 def _joined(group: list[Instances]) -> Instances:
     values = np.concatenate([found.values for found in group])
     weights = np.concatenate([found.weights for found in group])
-    return Instances(group[0].template, values, weights, tuple(each for found in group for each in found.lifted))
+    lifted = tuple(each for found in group for each in found.lifted)
+    starts = [found.starts for found in group if found.starts is not None]
+    return Instances(group[0].template, values, weights, lifted, np.concatenate(starts) if starts else None)

@@ -13,11 +13,13 @@ import numpy as np
 
 from regretlab.algorithms.adagrad import AdaGrad, FTRLProximal
 from regretlab.algorithms.adahedge import AdaHedge
+from regretlab.algorithms.ader import Ader
 from regretlab.algorithms.bandit_gradient import BanditGradient
 from regretlab.algorithms.bandits import Exp3, TsallisINF
 from regretlab.algorithms.batched import Batched
 from regretlab.algorithms.betting import CoinBetting
 from regretlab.algorithms.delayed import Delayed
+from regretlab.algorithms.fixed_share import FixedShare
 from regretlab.algorithms.frank_wolfe import OnlineFrankWolfe
 from regretlab.algorithms.hedge import RandomizedHedge
 from regretlab.algorithms.leaders import FTL, FTRL, RDA
@@ -170,6 +172,8 @@ CATALOGUE: dict[str, Entry] = {
     "AdaHedge": _entry(AdaHedge, "domain"),
     "CoinBetting": _entry(CoinBetting, "domain", "wealth", "lipschitz"),
     "OnlineFrankWolfe": _entry(OnlineFrankWolfe, "domain", "step", eta="rate"),
+    "FixedShare": _entry(FixedShare, "domain", "share", eta="rate"),
+    "Ader": _entry(Ader, "domain", "horizon", "lipschitz", "diameter"),
     "Batched": _entry(Batched, "learner", "size"),
     "Optimistic": _entry(Optimistic, "learner", "hints", "rounds", build=_as_played(Optimistic, "rounds")),
     "Delayed": _entry(Delayed, "learner", "delay", "late", build=_as_played(Delayed, "late")),

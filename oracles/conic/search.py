@@ -22,7 +22,7 @@ from regretlab.oracles.closed_form import closed_part
 from regretlab.oracles.conic.bracket import Bracket, Candidate
 from regretlab.oracles.conic.certificate import REGULARIZER, REST, minorant
 from regretlab.oracles.conic.lifting import InnerPoints
-from regretlab.oracles.conic.solvers import SOLVERS, Program, Raw, Stop
+from regretlab.oracles.conic.solvers import LOOSEST_FEASIBILITY, SOLVERS, Program, Raw, Stop
 from regretlab.oracles.conic.stack import Stack
 from regretlab.oracles.conic.terms import Terms, arrange
 from regretlab.oracles.conic.units import Units, as_posed, kink_size, units_near
@@ -61,6 +61,7 @@ class Search:
 
     Args:
         centre: If given, the program is not scaled, but is solved for the offset from this point.
+        feasibility: That of each `Stop`.
 
     Attributes:
         claims: What each solve said of itself. No certificate depends on it.
@@ -75,6 +76,7 @@ class Search:
         start: Array | None,
         share: float = 0.0,
         centre: Array | None = None,
+        feasibility: float = LOOSEST_FEASIBILITY,
     ) -> None:
         self.problem, self.region = problem, region
         self.delta, self.start = delta, start
@@ -100,7 +102,7 @@ class Search:
         self._latest: Array | None = None  # The last point from a solver.
         self._bounding: tuple[float, Raw]  # The unit of cost and the answer behind the lower bound, once there is one.
         self._stops_at_ray = True
-        self._centre = centre
+        self._centre, self._feasibility = centre, feasibility
 
     @property
     def may_be_unbounded(self) -> bool:
@@ -257,7 +259,8 @@ class Search:
         raw, failures = None, 0
         while failures < 2:
             before = bracket.excess if raw is not None and bracket.content else inf
-            raw = program.solve(units.values, units.theta, Stop(tolerance), raw, self._centre)
+            stop = Stop(tolerance, None, self._feasibility)
+            raw = program.solve(units.values, units.theta, stop, raw, self._centre)
             solved = perf_counter()
             self.iterations += raw.iterations
             self.claims.append(raw.claim)

@@ -20,14 +20,18 @@ from regretlab.oracles.conic.quiet import ONE_AT_A_TIME, Silence
 from regretlab.oracles.conic.stack import Stack
 
 _ROW_ORDER = (ZERO, NONNEG, SOC, PSD, EXP, POWER)  # SCS and ECOS need their cones in this order.
-_LOOSEST_FEASIBILITY = 1e-2  # However large delta is. Beyond this an interior-point method's point is far outside.
+LOOSEST_FEASIBILITY = 1e-2  # However large delta is. Beyond this an interior-point method's point is far outside.
 
 
 class Stop(NamedTuple):
-    """Where a solver stops: at an absolute tolerance, or after a budget of iterations."""
+    """Where a solver stops: at an absolute tolerance, or after a budget of iterations.
+
+    An interior-point method also holds its constraints to `feasibility`, if that is less than the tolerance.
+    """
 
     tolerance: float
     budget: int | None = None
+    feasibility: float = LOOSEST_FEASIBILITY
 
 
 class Raw(NamedTuple):
@@ -170,7 +174,7 @@ def _clarabel_settings(stop: Stop, again: bool, cautious: bool, large: bool) -> 
     settings.max_iter = stop.budget or settings.max_iter
     settings.tol_gap_abs = stop.tolerance
     settings.tol_gap_rel = 0.0
-    settings.tol_feas = min(stop.tolerance, _LOOSEST_FEASIBILITY)
+    settings.tol_feas = min(stop.tolerance, stop.feasibility)
     settings.tol_ktratio = max(_KT_RATIO, settings.tol_feas)
     settings.iterative_refinement_enable = again  # It is a third of the time, and only a second try needs it.
     if cautious:
@@ -289,7 +293,7 @@ class Ecos(Program):
 
         split = self.equalities
         equalities = (with_values(self.E, A[self.in_E]), b[:split]) if split else ()
-        feasibility = min(stop.tolerance, _LOOSEST_FEASIBILITY)
+        feasibility = min(stop.tolerance, stop.feasibility)
         options = {"abstol": stop.tolerance, "reltol": _ECOS_RELATIVE, "feastol": feasibility, "verbose": False}
         if stop.budget:
             options["max_iters"] = stop.budget

@@ -5,7 +5,7 @@ of A, sorted by row, and then those of b, c, the offset and P. Each entry has a 
 and a value, which is a coefficient times one parameter times one weight.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -93,6 +93,7 @@ class Stack:
         regularizer: The first group that belongs to R.
         leading: How many groups the certificate bounds. The others are minimised in closed form.
         pinned: Whether those others fix w, so that a solver can take the leading terms in w as constants.
+        starts: Each group's `Instances.starts`. By default every copy reads all of w.
 
     Attributes:
         rows, columns: The shape of A.
@@ -102,7 +103,13 @@ class Stack:
     """
 
     def __init__(
-        self, groups: tuple[tuple[Block, int], ...], dim: int, regularizer: int, leading: int, pinned: bool = False
+        self,
+        groups: tuple[tuple[Block, int], ...],
+        dim: int,
+        regularizer: int,
+        leading: int,
+        pinned: bool = False,
+        starts: Sequence[Array | None] | None = None,
     ) -> None:
         self.dim, self._regularizer, self._leading = dim, regularizer, leading
         self.rows = sum(block.rows * copies for block, copies in groups)
@@ -117,7 +124,12 @@ class Stack:
             alphas=self._tiled(block.cones.alphas for block, _ in groups),
         )
 
-        pieces = [_place(group, name, self.first) for name in Spans._fields for group in self._groups]
+        firsts = [self.first + (0 if each is None else each[:, None]) for each in starts or [None] * len(groups)]
+        pieces = [
+            _place(group, name, first)
+            for name in Spans._fields
+            for group, first in zip(self._groups, firsts, strict=True)
+        ]
         self._entries = _Placed._make(np.concatenate(field, axis=None) for field in zip(*pieces, strict=True))
         self.row, self.column = self._entries.row, self._entries.column
         #: (5, groups): how many entries each group has in each array of `Spans`.
@@ -236,8 +248,11 @@ def _lay_out(groups: tuple[tuple[Block, int], ...], dim: int, leading: int) -> l
     return placed
 
 
-def _place(group: _Group, name: str, first: int) -> _Placed:
-    """A group's entries of the array with this name, each field of shape (copies, the block's entries)."""
+def _place(group: _Group, name: str, first: Array | int) -> _Placed:
+    """A group's entries of the array with this name, each field of shape (copies, the block's entries).
+
+    `first` is the column at which the copies' argument begins, or has the shape (copies, 1).
+    """
     block, copy = group.block, np.arange(group.copies)[:, None]
     entries = getattr(block, name)
 

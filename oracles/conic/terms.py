@@ -6,6 +6,7 @@ from typing import NamedTuple
 import cvxpy as cp
 import numpy as np
 
+from regretlab.convex.arrays import Array
 from regretlab.convex.expressions.lifted import Lifted
 from regretlab.convex.expressions.template import Instances, Template, merge, norms
 from regretlab.convex.parts import behaves_as, cached
@@ -46,6 +47,9 @@ class Terms(NamedTuple):
     def program(self, solver: str) -> Program:
         """The cone program in a solver's layout. Terms of the same shapes share it."""
         groups = tuple((term.template, len(term.values)) for term in self.instances)
+        if self.instances[0].starts is not None:  # A path's program, which no later round shares.
+            starts = [term.starts for term in self.instances]
+            return _program(solver, groups, self.regularizer, self.leading, starts)
         return (_long_program if self.long else _short_program)(solver, groups, self.regularizer, self.leading)
 
 
@@ -85,10 +89,17 @@ def _constraints(domain: Set) -> Instances:
     return Instances(Template(domain.dim, constraints=tuple(constraints)), _NOTHING, np.ones(1))
 
 
-def _program(solver: str, groups: tuple[tuple[Template, int], ...], regularizer: int, leading: int) -> Program:
+def _program(
+    solver: str,
+    groups: tuple[tuple[Template, int], ...],
+    regularizer: int,
+    leading: int,
+    starts: list[Array | None] | None = None,
+) -> Program:
     family = SOLVERS[solver]
     blocks = tuple((compile_block(template, family.quadratic), copies) for template, copies in groups)
-    return family(Stack(blocks, groups[0][0].dim, regularizer, leading))
+    dim = max(template.dim for template, _ in groups)
+    return family(Stack(blocks, dim, regularizer, leading, starts=starts))
 
 
 _short_program, _long_program = lru_cache(maxsize=32)(_program), lru_cache(maxsize=2)(_program)
@@ -98,7 +109,7 @@ def _padded(found: Instances) -> Instances:
     """The same sum over up to an eighth more copies, so that a growing history can reuse its program."""
     copies = len(found.values)
     spare = -copies % (1 << max(copies.bit_length() - 4, 2)) if 4 < copies < 2048 else 0
-    if not spare:
+    if not spare or found.starts is not None:
         return found
     # Repeats share a loss's weight. A zero row or weight would leave a cone with no interior.
     weights = np.array(found.weights)

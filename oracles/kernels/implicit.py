@@ -35,6 +35,15 @@ class _Bracket(NamedTuple):
 @kernel
 def implicit(problem: Packed, delta: float, start: Array, answer: Answer, workspace: Workspace) -> Outcome:
     """Without curvature w(s) is not continuous, so this declines such a problem."""
+    s = derivatives(problem.link, problem.y[0], dot(problem.X[0], start))[1]
+    return implicit_from(s, problem, delta, start, answer, workspace)
+
+
+@inline
+def implicit_from(
+    s: float, problem: Packed, delta: float, start: Array, answer: Answer, workspace: Workspace
+) -> Outcome:
+    """The method, from one of the loss's slopes."""
     form, link = problem.form, problem.link
     if not form.a + form.l2 > 0:
         return Outcome(inf, 0.0, -inf, False, 0)
@@ -42,7 +51,6 @@ def implicit(problem: Packed, delta: float, start: Array, answer: Answer, worksp
     w = answer.point
     low, high = slopes(link, y)
     bracket, width = _Bracket(low, high, False, False), inf
-    s = derivatives(link, y, dot(x, start))[1]
     if not abs(s) < inf:
         s = min(max(-1.0, low), high)
     last_s = last_z = 0.0

@@ -28,6 +28,8 @@ HONEST = [
     rl.OnlineNewtonStep(BALL),
     rl.AdaHedge(rl.Simplex(2)),
     rl.CoinBetting(BALL),
+    rl.Ader(BALL),
+    rl.FixedShare(rl.Simplex(2)),
     rl.OnlineFrankWolfe(BALL),
     rl.Optimistic(rl.FTRL(BALL)),
     rl.Optimistic(rl.IOL(BALL)),
@@ -35,6 +37,8 @@ HONEST = [
 ]
 RECORD = {
     "regret": "losses",
+    "dynamic_regret": "losses",
+    "expert_regret": "losses",
     "forward_regret": "forward_losses",
     "linear_forward_regret": "linear_losses",
     "stability": "steps",
@@ -88,13 +92,14 @@ LINE = rl.Box(1)
         (rl.FTRL(LINE, eta=0.1), "A-regret A-forward", "A-step A-stability"),
         (rl.FTRL(LINE, eta=0.1, linearize=True), "A-regret A-linear-forward", "A-step"),
         (rl.RDA(LINE, beta=rl.Power(1, 0.5)), "B-regret B-path-regret B-rate B-linear-forward", "B-step B-stability"),
-        (rl.IOL(LINE, eta=0.1), "C-regret C-forward", "C-step C-stability"),
+        (rl.IOL(LINE, eta=0.1), "C-regret C-forward C-dynamic", "C-step C-stability"),
         (rl.MirrorDescent(LINE, eta=0.1, two_step=True), "C-linear-forward P-omd-1-step P-omd-2-step", "C-step"),
         (rl.MixedBregmanFTRL(LINE, eta=0.1, two_step=True), "P-mixed-1-step P-mixed-2-step", ""),
         (rl.AdaGrad(LINE), "adagrad-regret", ""),
         (rl.AdaGrad(LINE, form="dual"), "adagrad-dual-regret", ""),
         (rl.FTRLProximal(LINE), "proximal-regret", ""),
         (rl.CoinBetting(LINE), "betting-regret", ""),
+        (rl.Ader(LINE), "ader-regret ader-dynamic", ""),
         (rl.Batched(rl.IOL(LINE, eta=0.3), 10), "batch-guarantee", "batch-stability"),
     ],
 )

@@ -1,6 +1,7 @@
 """Every learner and its keywords, from the command line and from a study file."""
 
 import inspect
+import json
 import shlex
 
 import numpy as np
@@ -34,6 +35,8 @@ CASES = [
     ("adahedge", {"domain": "simplex"}, rl.AdaHedge(rl.Simplex(4))),
     ("coin-betting", {"wealth": 3, "lipschitz": 9}, rl.CoinBetting(BALL, wealth=3, lipschitz=9)),
     ("online-frank-wolfe", {"eta": 2, "step": "T^-0.5"}, rl.OnlineFrankWolfe(BALL, eta=2, step=0.25)),
+    ("fixed-share", {"domain": "simplex", "share": "4/T"}, rl.FixedShare(rl.Simplex(4), share=0.25)),
+    ("ader", {"horizon": "2*T", "lipschitz": 3, "diameter": 1}, rl.Ader(BALL, horizon=32, lipschitz=3, diameter=1)),
     ("ftrl", {"eta": "1/t", "weights": "each"}, rl.FTRL(BALL, eta=rl.Power(1, -1), weights="each")),
     ("comid", {"wrap": "batched:T/8"}, rl.Batched(rl.COMiD(BALL), 2)),
     ("comid", {"domain": "nuclear-ball:2"}, rl.COMiD(rl.NuclearBall((2, 2), 2))),
@@ -87,10 +90,22 @@ def test_adahedge_needs_no_domain():
     assert main(f"{RUN} --algorithm adahedge".split()) == 0
 
 
+@pytest.mark.parametrize("length", [0, 2, np.inf])
+def test_the_dynamic_regret_is_reported(capsys, length):
+    regret = rl.play(rl.IOL(BALL), rl.losses.Squared(X, Y)).dynamic_regret(length)
+    assert main(f"{RUN} --path-length {length} --json".split()) == 0
+    found = json.loads(capsys.readouterr().out)
+    [check] = (check for check in found["checks"] if check["name"] == "C-dynamic")
+    assert found["dynamic_regret"] == check["measured"] == pytest.approx(regret)
+    assert main(f"{RUN} --path-length {length}".split()) == 0
+    assert f"dynamic regret   {regret:.9g}" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
         ("--ridge 1", "iol has no option ridge; it takes eta"),
+        ("--path-length -1", "path_length must be"),
         ("--ridge 0", "iol has no option ridge"),
         ("--algorithm adahedge --eta 1", "adahedge has no option eta; it takes none"),
         ("--algorithm adagrad --ridge 1/t", "ridge must be a number, or arithmetic on T"),
