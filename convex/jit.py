@@ -11,7 +11,7 @@ from typing import Annotated, Any, TypeAlias, TypeVar, cast, get_args, get_origi
 
 import numba
 import numpy as np
-from numba.extending import register_jitable
+from numba.extending import intrinsic, register_jitable
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
@@ -113,6 +113,26 @@ def unchecked(function: F, kind: Any = None, absent: tuple[str, ...] = ()) -> F:
     """
     compiled: Any = function
     return compiled.compile(_argument_types(compiled.py_func, absent) if kind is None else kind.declared)
+
+
+def _pointers(kind: Any) -> Any:
+    """What a kernel calls as `at(address, k)` for a pointer to the k-th number there. It is indexed with no checks.
+
+    The address is a float, which holds any below 2^53 exactly.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = builder.fptosi(args[0], context.get_value_type(numba.int64))
+        return builder.gep(builder.inttoptr(address, context.get_value_type(signature.return_type)), [args[1]])
+
+    @intrinsic
+    def at(context: Any, address: Any, offset: Any) -> Any:
+        return numba.types.CPointer(kind)(numba.float64, numba.int64), build
+
+    return at
+
+
+floats_at, integers_at = _pointers(numba.float64), _pointers(numba.int64)
 
 
 def array_of(dtype: Any) -> Any:

@@ -12,7 +12,6 @@ from regretlab.algorithms.learner import Learner
 from regretlab.convex.arrays import Array, count, positive
 from regretlab.convex.errors import InputError, NoSubgradientError, SolverError, UnboundedError
 from regretlab.convex.losses import Losses
-from regretlab.convex.losses.rows import Rows
 from regretlab.convex.norms import Norm
 from regretlab.convex.parts import behaves_as
 from regretlab.convex.sets import SimpleSet
@@ -21,6 +20,7 @@ from regretlab.games.comparator import Comparator, find_comparator, require_the_
 from regretlab.games.hindsight import ComparatorPath, Hindsight
 from regretlab.games.record import COLUMNS, NO_SOLVER, NOT_POSED, SOLVER_NAMES, Record, first_rounds
 from regretlab.oracles.kernels.newton import WIDEST
+from regretlab.oracles.kernels.route import solvable_rows
 from regretlab.oracles.oracle import Oracle
 
 if TYPE_CHECKING:
@@ -265,7 +265,8 @@ class Game(Record):
 
     def _affordable_prefixes(self) -> int:
         losses = self.sequence
-        dense = isinstance(losses, Rows) and not losses.sparse and losses.dim <= WIDEST
+        rows = solvable_rows(losses, self.learner.domain.dim)
+        dense = rows is not None and not rows.sparse and rows.dim <= WIDEST
         region = self.learner.domain.kernel()
         if dense and behaves_as(self.learner.domain, SimpleSet) and not (region and region.rows):
             return _QUICK_PREFIXES

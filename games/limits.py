@@ -7,13 +7,12 @@ from regretlab.algorithms.learner import Learner
 from regretlab.algorithms.rule import keeps_all_losses
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Losses
-from regretlab.convex.losses.rows import Rows
 from regretlab.convex.regularizers import BaseRegularizer, Euclidean
 from regretlab.games.compiled.rounds import SCRATCH_ROWS
 from regretlab.games.memory import NEGLIGIBLE, require_bytes
 from regretlab.games.record import COLUMNS
 from regretlab.oracles.kernels.packed import newton_workspace, small_workspace
-from regretlab.oracles.kernels.route import kernel_form
+from regretlab.oracles.kernels.route import kernel_form, solvable_rows
 from regretlab.oracles.methods import FIRST_ORDER
 from regretlab.oracles.oracle import Oracle
 
@@ -93,7 +92,7 @@ def _stay_separate(losses: object) -> bool:
 
 
 def _has_kernel(learner: Learner, regularizer: BaseRegularizer, losses: object) -> bool:
-    if _stay_separate(losses) and not isinstance(losses, Rows):
+    if _stay_separate(losses) and isinstance(losses, Losses) and solvable_rows(losses, learner.domain.dim) is None:
         return False
     return kernel_form(learner.domain, regularizer, 1.0, learner.penalty, 1.0) is not None
 

@@ -181,7 +181,8 @@ class Player:
         first = t = self.rounds
         stop, block = first + len(losses), _FIRST_BLOCK
         keeps_all = keeps_all_losses(self.learner)
-        rows: Any = self.state.history.rows() if keeps_all else losses
+        dim = self.learner.domain.dim
+        rows: Any = self.state.history.rows(dim) if keeps_all else losses.as_rows(dim)
         loop = self._choose_loop(rows)
         while t < stop:
             began, before, target = perf_counter(), t, min(stop, t + block)

@@ -44,12 +44,12 @@ Entries = tuple[Any, Any, Any]
 
 
 def _selection(node: Any, args: list[Any], place: int) -> Entries:
-    taken = _taken(node, place).ravel()
-    rows = np.flatnonzero(taken >= 0)
-    return rows, taken[rows], 1.0
+    places = taken(node, place).ravel()
+    rows = np.flatnonzero(places >= 0)
+    return rows, places[rows], 1.0
 
 
-def _taken(node: Any, place: int) -> Array:
+def taken(node: Any, place: int) -> Array:
     """For each entry of a selection, its place in that argument, or -1. The atom is applied to those places."""
     marked = [_labels(arg.shape) + 1.0 if k == place else np.zeros(arg.shape) for k, arg in enumerate(node.args)]
     return np.reshape(node.numeric(marked), node.shape).astype(int) - 1
@@ -59,7 +59,7 @@ def gathered_places(node: Any) -> Array | None:
     """Where each entry of a small atom comes from, if all are entries of its one argument."""
     if type(node).__name__ not in SELECTIONS or len(node.args) > 1 or node.size > SMALL:
         return None
-    return places if (places := _taken(node, 0)).min() >= 0 else None
+    return places if (places := taken(node, 0)).min() >= 0 else None
 
 
 def _entrywise(node: Any, place: int, factor: Any) -> Entries:
@@ -130,6 +130,11 @@ _RULES: dict[str, Callable[[Any, list[Any], int], Entries]] = {
 AFFINE = frozenset(_RULES)
 
 
+def entries(node: Any, args: list[Any], place: int) -> Entries:
+    """The rows, columns and values of `jacobian`, before they are broadcast together."""
+    return _RULES[type(node).__name__](node, args, place)
+
+
 def chained(node: Any, args: list[Any], place: int, inner: Any) -> Any:
     """`jacobian` times the matrix of that argument. The commonest atoms only scale it."""
     kind = type(node).__name__
@@ -148,4 +153,4 @@ def jacobian(node: Any, args: list[Any], place: int) -> Any:
     kind = type(node).__name__
     if kind == "MulExpression" and place == node.args[1].ndim == 1 and node.args[0].ndim <= 2:
         return args[0].reshape(node.size, -1)  # A matrix times a vector, which is most products.
-    return _assemble(*_RULES[kind](node, args, place), (node.size, node.args[place].size))
+    return _assemble(*entries(node, args, place), (node.size, node.args[place].size))

@@ -18,6 +18,7 @@ _POINTS = 3  # At how many points of its domain a formula is compared.
 _STEP = 1e-3  # How far from a point, as a share of each coordinate, its tangent is tested.
 _FAR = 1e3  # The factor by which some guesses are larger or smaller than the rest.
 _DECADES = 6  # How widely the coordinates of one guess differ in size.
+_SAME = 1e-11  # The share by which two ways to compute one value may differ.
 _TOLERANCE = 1e-7  # As a share of the terms. A misreading is gross, and rounding is far below this.
 
 
@@ -32,6 +33,13 @@ def require_agreement(formula: Formula, expression: cp.Expression, signs: Any) -
     compared = (w for w in guesses if _test(formula, expression, w, rng))
     if not list(islice(compared, _POINTS)):
         formula.structure.pending_check = partial(_test_when_possible, formula, frozen_copy(expression), rng)
+
+
+def same_function(one: Formula, other: Formula) -> bool:
+    """Whether two formulas have the same values at points of several sizes, of which some are in their domain."""
+    points = _candidates(np.random.default_rng(0), one.structure.dim)
+    values, others = np.array([[one.value(w), other.value(w)] for w in points]).T
+    return bool(np.isfinite(values).any() and np.allclose(values, others, rtol=_SAME, atol=0))
 
 
 def _test_when_possible(formula: Formula, expression: cp.Expression, rng: np.random.Generator, w: Array) -> None:

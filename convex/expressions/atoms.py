@@ -94,7 +94,7 @@ _REDUCTIONS: dict[str, Callable[[Any, Array], Any]] = {
 }
 
 
-def _reduced_first(node: Any, x: Array) -> tuple[Array, Any]:
+def reduced_first(node: Any, x: Array) -> tuple[Array, Any]:
     """The argument with the axes that the atom reduces moved to the front, and those axes."""
     axes: Any = range(x.ndim) if node.axis is None else np.atleast_1d(node.axis)
     return np.moveaxis(x, axes, range(len(axes))), axes
@@ -104,7 +104,7 @@ def _reduction(node: Any, seed: Any, args: list[Any], place: int) -> Any:
     slope, x = _REDUCTIONS[kind_of(node)], np.asarray(args[0])
     if x.ndim == 1:
         return times(seed, slope(node, x))
-    moved, axes = _reduced_first(node, x)
+    moved, axes = reduced_first(node, x)
     adjoints = times(np.ravel(seed, "F"), slope(node, moved.reshape(-1, node.size, order="F")))
     return np.moveaxis(adjoints.reshape(moved.shape, order="F"), range(len(axes)), axes)
 
@@ -348,5 +348,5 @@ def domain(node: Any) -> list[tuple[int, Test]]:
 
 
 def _weighted_nonnegative(node: Any, weighted: Array, x: Array) -> bool:
-    moved, _ = _reduced_first(node, x)
+    moved, _ = reduced_first(node, x)
     return _nonnegative(moved.reshape(-1, node.size, order="F")[weighted])

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import cvxpy as cp
+import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.expressions.affine import AFFINE
@@ -100,6 +101,11 @@ class Formula:
     numbers: list[Any]
     scale: float
     parameters: Array
+
+    @classmethod
+    def of(cls, structure: Structure, numbers: list[Any], scale: float) -> "Formula":
+        parameters = np.concatenate([value.T for value in numbers] or [np.empty(0)], axis=None)
+        return cls(structure, numbers, scale, parameters[None])
 
     def value(self, w: Array) -> Any:
         """The value at w, or infinity outside the domain."""

@@ -28,7 +28,7 @@ from regretlab.convex.internals import atom_settings
 from regretlab.convex.shapes import Shape, described
 
 # Atoms whose constant arguments may become parameters. Any other constant is part of the structure.
-_TAKE_PARAMETERS = PRODUCTS | {"AddExpression", "Hstack", "Vstack", "maximum", "minimum", "kl_div", "rel_entr"}
+TAKE_PARAMETERS = PRODUCTS | {"AddExpression", "Hstack", "Vstack", "maximum", "minimum", "kl_div", "rel_entr"}
 NOT_CONVEX = (
     "is not convex by CVXPY's DCP rules; rewrite it with convex atoms, or give its value and subgradient to BlackBox"
 )
@@ -53,7 +53,7 @@ class StandIns(NamedTuple):
 _NONE = StandIns({})
 
 
-class _Reader:
+class Reader:
     """Walks one expression, recording each node that depends on w.
 
     Attributes:
@@ -63,7 +63,7 @@ class _Reader:
     """
 
     def __init__(self, w: cp.Variable, stand_ins: StandIns) -> None:
-        self.w, self.pieces = w, stand_ins.pieces
+        self.w, self.stand_ins, self.pieces = w, stand_ins, stand_ins.pieces
         self.steps = [Step(w)]
         self.key: list[Hashable] = []
         self.numbers: list[Array] = []
@@ -92,7 +92,7 @@ class _Reader:
         if slots.count(None) == len(slots):
             return None
         kind = type(node).__name__
-        if kind in REWRITES and (plainer := REWRITES[kind](node)) is not None:
+        if kind in REWRITES and (plainer := self.rewritten(node)) is not None:
             return self.visit(plainer)
         if kind_of(node) not in KNOWN:
             raise _refusal(node)
@@ -101,13 +101,19 @@ class _Reader:
             if None not in slots:
                 raise NotConvexError("multiplies two functions of w, so it is not DCP-convex")
             fixed = slots.index(None)
-            if not affine and not abs(matrix(node.args[fixed])).max():
+            if not affine and self.vanishes(node.args[fixed]):
                 return self._zero_product(node, node.args[1 - fixed])
         for place, slot in enumerate(slots):
             if slot is None:
-                slots[place] = self._constant(node.args[place], kind, signed=not affine)
+                slots[place] = self.constant(node.args[place], kind, signed=not affine)
         args: Any = tuple(slots)
-        return self._add(Step(node, args), (kind, args, _hashable(atom_settings(node) or None)), affine)
+        return self.add(Step(node, args), (kind, args, _hashable(atom_settings(node) or None)), affine)
+
+    def rewritten(self, node: Any) -> cp.Expression | None:
+        return REWRITES[type(node).__name__](node)
+
+    def vanishes(self, factor: cp.Expression) -> bool:
+        return not abs(matrix(factor)).max()
 
     def _zero_product(self, product: cp.Expression, factor: cp.Expression) -> int | None:
         """Zero times a curved factor has no sign to keep it convex. All that is left of it is the factor's domain."""
@@ -118,27 +124,27 @@ class _Reader:
                 self.key[slot - 1] = "constraint", self.key[slot - 1]
         return self.visit(_constant_function(np.zeros(product.shape), self.w))
 
-    def _constant(self, node: cp.Expression, parent: str, signed: bool) -> int:
+    def constant(self, node: cp.Expression, parent: str, signed: bool) -> int:
         """Add a constant argument of an atom of kind `parent`, as a parameter where it can be one."""
         value = matrix(node) if parent == "MulExpression" else number(node)
-        if parent not in _TAKE_PARAMETERS or isinstance(value, sp.csr_array):
-            return self._add(Step(cp.Constant(value)), _hashable(value), affine=True)
-        sign = _sign(value) if signed else 0  # It matters to the DCP rules only beside a curved expression.
+        if parent not in TAKE_PARAMETERS or isinstance(value, sp.csr_array):
+            return self.add(Step(cp.Constant(value)), _hashable(value), affine=True)
+        sign = sign_of(value) if signed else 0  # It matters to the DCP rules only beside a curved expression.
         self.numbers.append(value)
-        return self._add(Step(node, is_parameter=True, sign=sign), (value.shape, sign), affine=True)
+        return self.add(Step(node, is_parameter=True, sign=sign), (value.shape, sign), affine=True)
 
-    def _add(self, step: Step, key: Hashable, affine: bool) -> int:
+    def add(self, step: Step, key: Hashable, affine: bool) -> int:
         self.steps.append(step)
         self.key.append(key)
         if not affine:
             self.curved.add(len(self.steps) - 1)
         return len(self.steps) - 1
 
-    def take_scale(self) -> float:
+    def take_scale(self) -> Any:
         """Remove the positive factors at the root, so that a square under them stays a quadratic objective."""
-        scale = 1.0
+        scale: Any = 1.0
         while self._ends_in_scaling():
-            scale *= float(self.numbers.pop())
+            scale = scale * self.numbers.pop()
             del self.steps[-2:], self.key[-2:]
         return scale
 
@@ -151,6 +157,10 @@ class _Reader:
         factor = self.steps[-2]
         return factor.is_parameter and factor.sign > 0 and function in root.args
 
+    def reading(self, numbers: list[Any], scale: float, expression: Callable[[], cp.Expression]) -> "_Reading":
+        """What was found, with an example: some numbers, and a function that gives the expression that has them."""
+        return _Reading(tuple(self.key), self.w.size, self.steps, numbers, scale, expression, self.stand_ins)
+
 
 def _refusal(node: cp.Expression) -> InputError:
     """The error for an atom that has no rule."""
@@ -159,7 +169,7 @@ def _refusal(node: cp.Expression) -> InputError:
     return NotConvexError(NOT_CONVEX)
 
 
-def _sign(value: Any) -> int:
+def sign_of(value: Any) -> int:
     """1 if no entry is negative, -1 if none is positive, and otherwise 0."""
     if value.min() >= 0:
         return 1
@@ -195,21 +205,20 @@ class _Reading:
     steps: list[Step] = field(compare=False)
     numbers: list[Any] = field(compare=False)
     scale: float = field(compare=False)
-    expression: cp.Expression = field(compare=False)
+    expression: Callable[[], cp.Expression] = field(compare=False)
     stand_ins: StandIns = field(compare=False)
 
     def formula(self, structure: Structure) -> Formula:
-        parameters = np.concatenate([value.T for value in self.numbers] or [np.empty(0)], axis=None)
-        return Formula(structure, self.numbers, self.scale, parameters[None])
+        return Formula.of(structure, self.numbers, self.scale)
 
 
 @lru_cache(maxsize=512)
-def _structure(first: _Reading) -> Structure:
+def structure_of(first: _Reading) -> Structure:
     """The structure of the first reading with this key, once it is known to agree with that expression."""
     structure = Structure(first.dim, first.steps)
     if not structure.convex:
         raise NotConvexError(NOT_CONVEX)
-    expression, (pieces, signs), w = first.expression, first.stand_ins, variable(first.dim)
+    expression, (pieces, signs), w = first.expression(), first.stand_ins, variable(first.dim)
     if pieces:
         expression = copied(expression, {id(w): w} | pieces)
     require_agreement(first.formula(structure), expression, signs)
@@ -253,22 +262,21 @@ def read(expression: Any, dim: int, name: str, stand_ins: StandIns = _NONE) -> F
 
 
 def _read(expression: Any, dim: int, stand_ins: StandIns) -> Formula:
-    reader = _Reader(variable(dim), stand_ins)
+    reader = Reader(variable(dim), stand_ins)
     if reader.visit(expression) is None:
         return _read(_constant_function(number(expression), reader.w), dim, _NONE)
-    scale = reader.take_scale()
-    found = _Reading(tuple(reader.key), dim, reader.steps, reader.numbers, scale, expression, stand_ins)
-    return found.formula(_structure(found))
+    found = reader.reading(reader.numbers, float(reader.take_scale()), lambda: expression)
+    return found.formula(structure_of(found))
 
 
 def read_shaped(expression: Any, shape: Shape, name: str) -> Formula:
     """The formula of a convex expression of `argument(shape)`."""
-    dim, stand_ins = _flattening(shape)
+    dim, stand_ins = flattening(shape)
     return read(expression, dim, name, stand_ins)
 
 
 @cache
-def _flattening(shape: Shape) -> tuple[int, StandIns]:
+def flattening(shape: Shape) -> tuple[int, StandIns]:
     w = argument(shape)
     return w.size, StandIns({id(w): shaped_variable(shape)}) if shape[1:] else _NONE
 

@@ -83,6 +83,10 @@ class Losses(ABC):
         """The losses for compiled code, if they are one function of each row of data."""
         return None
 
+    def as_rows(self, dim: int) -> Any:
+        """The same losses as `Rows` for compiled code, or None. Those have no constants or CVXPY form to rely on."""
+        return None
+
     def summed(self, weights: Array) -> Summed | None:
         """The weighted sum of the losses up to a constant, if it has that form."""
         return None

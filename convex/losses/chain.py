@@ -12,6 +12,7 @@ from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.template import Instances, merge
 from regretlab.convex.losses.base import Losses
 from regretlab.convex.losses.custom import Custom, Selected
+from regretlab.convex.losses.interpreted import joined
 from regretlab.convex.losses.rows import Rows
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets import SimpleSet
@@ -79,6 +80,9 @@ class Chain(Losses):
     def exp_concavity(self, region: SimpleSet) -> Array:
         return np.concatenate([part.exp_concavity(region) for part in self.parts])
 
+    def as_rows(self, dim: int) -> Rows | None:
+        return joined(part.as_rows(dim) for part in self.parts)
+
     def instances(self, dim: int, weights: Array) -> list[Instances]:
         return merge(found for part, share in self.split(weights) for found in part.instances(dim, share))
 
@@ -102,8 +106,8 @@ class History:
         run = self._run
         if isinstance(losses, Rows) and losses.resembles(run) and losses.sparse == run.sparse:
             self.continue_run(losses)
-        elif isinstance(losses, Selected) and type(losses) is type(run) and (joined := run.joined(losses)):
-            self._run = joined
+        elif isinstance(losses, Selected) and type(losses) is type(run) and (longer := run.joined(losses)):
+            self._run = longer
         else:
             self._closed += self._last()
             self._run, self._room = losses, None
@@ -125,10 +129,9 @@ class History:
         # The room goes too, so that nothing is ever written over rows that others may hold.
         self._closed, self._run, self._room = runs[:-1], runs[-1] if runs else None, None
 
-    def rows(self) -> Rows | None:
-        """Every loss so far, if they are one run of rows."""
-        self._catch_up()
-        return self._run if not self._closed and isinstance(self._run, Rows) else None
+    def rows(self, dim: int) -> Rows | None:
+        """Every loss so far, as rows for compiled code."""
+        return self.losses().as_rows(dim)
 
     def losses(self) -> Losses:
         last = self._last()

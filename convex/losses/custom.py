@@ -1,9 +1,10 @@
 """Users' own losses: CVXPY expressions and black boxes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from math import inf
+from functools import partial
+from math import inf, prod
 from typing import Any, Self
 
 import cvxpy as cp
@@ -15,16 +16,22 @@ from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.functions import Function, read_function
 from regretlab.convex.expressions.lifted import Lifted
 from regretlab.convex.expressions.parametric import ParametricTrace, parametric_trace
+from regretlab.convex.expressions.symbolic import MOST_CELLS
+from regretlab.convex.expressions.table import Table
 from regretlab.convex.expressions.template import Instances, merge
 from regretlab.convex.expressions.tracing import Traces
 from regretlab.convex.lipschitz import lipschitz
 from regretlab.convex.losses.base import Losses
+from regretlab.convex.losses.interpreted import Interpreted, interpreted, joined
+from regretlab.convex.losses.rows import Rows
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.parts import Part
 from regretlab.convex.sets import SimpleSet
 from regretlab.convex.shapes import Shape, shaped, with_attribute
 
-_RUN = 64  # How many rows are traced at once.
+_RUN = 64  # How many rows are traced at once, where each needs its own call.
+_MOST_AHEAD = 4096  # How many such rows may be traced before they are played, so that the compiled loop can take them.
+_FEWEST_SYMBOLIC = 6  # A symbolic call and its checks cost about as much as calls on this many rows.
 # The relative error of each type of float that is coarser than a double.
 _ERRORS = {"float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}
 
@@ -66,42 +73,88 @@ class _Source:
 
 @dataclass(eq=False, repr=False)
 class ExpressionSource(_Source):
-    """Rows of data, each traced when it is first needed."""
+    """Rows of data. They are traced all at once if they can be, and otherwise each when it is first needed."""
 
     columns: dict[str, Any]
     _last: tuple[Any, float] = field(default=(None, inf), init=False)
 
     def formula(self, row: int, dim: int) -> Function:
         known = self._traces.known
-        if (row, dim) not in known:
-            known[row, dim] = self._trace(self._row(row), dim)
-            # Tracing is much faster in a run than between solves. A later row's error waits for its round.
-            run = [later for later in range(row + 1, min(row + _RUN, self.rounds)) if (later, dim) not in known]
-            shortcut = self._shortcut(row, known[row, dim]) if len(run) > 4 else None
-            with suppress(InputError):
-                for later in run:
-                    data = self._row(later)
-                    known[later, dim] = shortcut.formula(data) if shortcut else self._trace(data, dim)
+        if (row, dim) in known:
+            return known[row, dim]
+        trace = self._parametric(dim)
+        if trace and trace.table:
+            return trace.formula(row)
+        read = trace.formula if trace else partial(self._called, dim)
+        known[row, dim] = read(row)
+        # Tracing is much faster in a run than between solves. A later row's error waits for its round.
+        with suppress(InputError):
+            for later in range(row + 1, min(row + _RUN, self.rounds)):
+                if (later, dim) not in known:
+                    known[later, dim] = read(later)
         return known[row, dim]
 
-    def _shortcut(self, row: int, traced: Function) -> ParametricTrace | None:
-        """The last run's parametric trace if it still agrees with the function, or else a new one."""
-        known, data = self._traces.known, self._row(row)
-        if not (last := known.get("parametric")) or not last.gives(data, traced):
-            known["parametric"] = parametric_trace(self.function, data, self.shape or (traced.structure.dim,), traced)
-        return known["parametric"]
+    def _kept(self, key: Hashable, find: Callable[[], Any]) -> Any:
+        """What was found first, even by another thread."""
+        known = self._traces.known
+        return known[key] if key in known else known.setdefault(key, find())
+
+    def _parametric(self, dim: int) -> ParametricTrace | None:
+        def find() -> ParametricTrace | None:
+            columns: dict[str, Any] = {name: _dense(column) for name, column in self.columns.items()}
+            if self.rounds < _FEWEST_SYMBOLIC or any(column is None for column in columns.values()):
+                return None
+            return parametric_trace(self.function, columns, self.shape or (dim,), partial(self._called, dim))
+
+        return self._kept(("parametric", dim), find)
+
+    def table(self, dim: int) -> Interpreted | None:
+        """All the rows for compiled code, if one trace gave them."""
+
+        def find() -> Interpreted | None:
+            trace = self._parametric(dim)
+            return interpreted(trace.table) if trace and trace.table else None
+
+        return self._kept(("table", dim), find)
+
+    def single(self, row: int, dim: int) -> Interpreted | None:
+        """One row for compiled code."""
+
+        def find() -> Interpreted | None:
+            formula = self.formula(row, dim)
+            return None if isinstance(formula, Lifted) else interpreted(Table.of(formula))
+
+        if table := self.table(dim):
+            return table[row : row + 1]  # type: ignore[return-value]
+        return self._kept(("single", row, dim), find)
+
+    def as_rows(self, rows: range | Array, dim: int) -> Rows | None:
+        """These rows for compiled code; or None if some cannot be compiled, or many would have to be traced first."""
+        if table := self.table(dim):
+            if isinstance(rows, range) and rows.step == 1:
+                return table[rows.start : rows.start + len(rows)]  # type: ignore[return-value]
+            return table[np.asarray(rows)]  # type: ignore[return-value]
+        if len(rows) > _MOST_AHEAD and (rows[-1], dim) not in self._traces.known:
+            return None
+        try:
+            return joined(self.single(row, dim) for row in rows)
+        except InputError:  # It is raised again in its round.
+            return None
 
     @property
     def rounds(self) -> int:
         return min(map(_length, self.columns.values()), default=1)
 
-    def _row(self, row: int) -> dict[str, Any]:
-        return {name: _cell(column, row) for name, column in self.columns.items()}
-
-    def _trace(self, data: dict[str, Any], dim: int) -> Function:
+    def _called(self, dim: int, row: int) -> Function:
+        """A row's formula, from a call of the function on that row."""
+        data = {name: _cell(column, row) for name, column in self.columns.items()}
         return read_function(lambda w: self.function(w, **data), self.shape or (dim,), "the loss")
 
     def value(self, row: int, w: Array) -> float:
+        if table := self.table(len(w)):
+            return table.loss(row, w)
+        if single := self.single(row, len(w)):
+            return single.loss(0, w)
         # A round asks for the value at its answer twice: to certify it, and for the forward regret.
         asked, last = (row, w.tobytes()), self._last
         if last[0] != asked:
@@ -112,11 +165,19 @@ class ExpressionSource(_Source):
         return last[1]
 
     def subgradient(self, row: int, w: Array) -> Array:
-        return self.formula(row, len(w)).subgradient(w)
+        single = self.single(row, len(w))
+        return single.subgradient(w) if single else self.formula(row, len(w)).subgradient(w)
 
 
 def _length(column: Any) -> int:
     return len(column) if isinstance(column, list) else column.shape[0]
+
+
+def _dense(column: Any) -> Array | None:
+    """A column as one array, unless it is ragged, or sparse and too large for that."""
+    if sp.issparse(column):
+        return column.toarray() if prod(column.shape) <= MOST_CELLS else None
+    return column if isinstance(column, np.ndarray) else None
 
 
 def _cell(column: Any, row: int) -> Any:
@@ -214,7 +275,8 @@ class Custom(Selected):
     Args:
         function: Returns a DCP-convex scalar, or that and a list of constraints. It sees w as a CVXPY variable and
             the row as NumPy data. Any other CVXPY variables are minimised out, separately in each round.
-            It is called once a row, up to 64 rows ahead of play, so it must not read anything that changes.
+            It is called once on a symbolic row where that means the same, and otherwise once a row, ahead of play.
+            So it must not read anything that changes.
         lipschitz: L in the game's norm. `verify` tests it against the run. Left out, it is derived where
             the atoms allow.
         strong_convexity: alpha in the game's norm, tested in the same way.
@@ -245,9 +307,25 @@ class Custom(Selected):
         self.source = ExpressionSource(function, lipschitz, strong_convexity, columns, exp_concavity=exp_concavity)
         self.rows = range(self.source.rounds)
 
+    def as_rows(self, dim: int) -> Rows | None:
+        return self.source.as_rows(self.rows, dim)
+
+    def values(self, W: Array) -> Array:
+        rows = self._tabulated(W)
+        return super().values(W) if rows is None else rows.values(W)
+
+    def subgradients(self, W: Array) -> Array:
+        rows = self._tabulated(W)
+        return super().subgradients(W) if rows is None else rows.subgradients(W)
+
+    def _tabulated(self, W: Array) -> Rows | None:
+        return self.as_rows(W.shape[-1]) if self.source.table(W.shape[-1]) else None
+
     def lipschitz(self, region: SimpleSet, norm: Norm = L2_NORM) -> Array:
         if self.source.lipschitz is not None:
             return super().lipschitz(region, norm)
+        if (rows := self.as_rows(region.dim)) and rows.solvable:
+            return rows.lipschitz(region, norm)
         return np.array([lipschitz(self.source.formula(row, region.dim), region, norm) for row in self.rows])
 
     def instances(self, dim: int, weights: Array) -> list[Instances]:

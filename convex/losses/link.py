@@ -6,12 +6,13 @@ Huber's threshold, and the target y. The solvers read the result, a `Link`, thro
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import inf, nan
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import Address, FrozenVector, Vector, address_of, inline, jit, kernel, prototype
+from regretlab.convex.jit import Address, FrozenVector, Vector, address_of, inline, jit, kernel, prototype, shared
 from regretlab.convex.vectors import distances, dot
 
 _MISTAKE = 1e-9  # A share of their terms by which two forms of a loss differ only through a mistake.
@@ -28,7 +29,11 @@ class Link(NamedTuple):
         kinked: Whether phi is linear on either side of z = y, where it is 0.
         linear, parabola: Whether phi is a polynomial of degree 1, or of degree 2. Sums of those can be kept whole.
         spring: If not 0, the loss is spring ||w - x||^2 / 2, and phi is only its part that is linear in w.
-        multiclass: If not 0, w is a matrix that gives each class a score. There is then no phi, but only this kernel.
+        multiclass: If not 0, the loss is no function of x.w, as when w gives each class a score. There is then no phi,
+            but only this kernel.
+        minorant: If not 0, phi is a user's formula, and y only says which. This kernel then stands in for the
+            conjugate and the implicit slope.
+        rough: Whether such a phi may have kinks. Where they are is not known.
     """
 
     slopes: Address
@@ -41,6 +46,8 @@ class Link(NamedTuple):
     parabola: bool = False
     spring: float = 0.0
     multiclass: Address = 0
+    minorant: Address = 0
+    rough: bool = False
 
 
 @prototype
@@ -70,6 +77,18 @@ def call_implicit_slope(address: Address, parameter: float, y: float, z: float, 
 @prototype
 def call_multiclass(address: Address, x: FrozenVector, y: float, w: Vector, gradient: Vector) -> float:
     """`loss_at`, where w and the gradient have len(x) entries for each class. It is NaN if y is not among those."""
+    raise NotImplementedError
+
+
+@prototype
+def call_minorant(
+    address: Address, y: float, z: float, centre: float, softness: float
+) -> tuple[float, float, float, float]:
+    """phi(z), and an affine minorant of phi: its slope s, the derivative of s in z, and its value at z.
+
+    The slope solves s = phi'(z - softness (s - centre)). With infinite softness it is `centre`, and if phi has no such
+    minorant then the value is -infinity.
+    """
     raise NotImplementedError
 
 
@@ -108,6 +127,11 @@ class Smooth:
         )
 
 
+@shared
+def has_kinks(link: Link) -> bool:
+    return link.kinked or link.rough
+
+
 @inline
 def slopes(link: Link, y: float) -> tuple[float, float]:
     """The interval in which phi's slopes lie."""
@@ -125,8 +149,10 @@ def derivatives(link: Link, y: float, z: float) -> tuple[float, float, float]:
 
 
 @inline
-def conjugate(link: Link, y: float, slope: float) -> float:
-    """phi* at one of phi's slopes, so that phi(z) >= slope z - phi*(slope) for every z."""
+def conjugate(link: Link, y: float, slope: float, near: float = 0.0) -> float:
+    """phi* at one of phi's slopes, so that phi(z) >= slope z - phi*(slope) for every z. A search starts `near` a z."""
+    if link.minorant:
+        return slope * near - call_minorant(link.minorant, y, near, slope, inf)[3]
     return slope * y if link.kinked else call_conjugate(link.conjugate, link.parameter, y, slope)
 
 
@@ -136,6 +162,8 @@ def implicit_slope(link: Link, y: float, slope: float, z: float, fall: float) ->
     if link.kinked:
         low, high = slopes(link, y)
         return min(max((z + fall * slope - y) / fall, low), high)
+    if link.minorant:
+        return call_minorant(link.minorant, y, z, slope, fall)[1]
     if link.implicit_slope:
         return call_implicit_slope(link.implicit_slope, link.parameter, y, z + fall * slope, fall)
     _, first, second = derivatives(link, y, z)
@@ -144,7 +172,10 @@ def implicit_slope(link: Link, y: float, slope: float, z: float, fall: float) ->
 
 @inline
 def loss_at(link: Link, x: Array, y: float, w: Array, gradient: Array) -> float:
-    """One row's loss at w. Writes its subgradient there, unless `gradient` is empty. The arrays have shape (d,)."""
+    """One row's loss at w. Writes its subgradient there, unless `gradient` is empty. The arrays have shape (d,).
+
+    If a subgradient is asked for where there is none, the value is not finite.
+    """
     if link.multiclass:
         return call_multiclass(link.multiclass, x, y, w, gradient)
     if link.spring:
@@ -154,7 +185,7 @@ def loss_at(link: Link, x: Array, y: float, w: Array, gradient: Array) -> float:
     value, slope, _ = derivatives(link, y, dot(x, w))
     for i in range(len(gradient)):
         gradient[i] = slope * x[i]
-    return value
+    return value if abs(slope) < inf or not len(gradient) else nan
 
 
 @jit

@@ -68,6 +68,8 @@ class Rows(Losses, Part):
     link: ClassVar[Any]
     #: Whether y must be -1 or +1.
     signs: ClassVar[bool] = False
+    #: Whether the kernels can solve with these losses, and not only evaluate them.
+    solvable = True
     parameter = 0.0
     #: The shape in which each row was given, if it was not flat.
     row_shape: Shape | None = None
@@ -88,6 +90,9 @@ class Rows(Losses, Part):
 
     def kernel(self) -> Link:
         return _compiled(type(self), self.parameter)
+
+    def as_rows(self, dim: int) -> Self:
+        return self
 
     def _store(self, given: Any, targets: ArrayLike | None, name: str) -> None:
         """Keep read-only copies of the rows, which the constructor calls `name`, and of their targets.

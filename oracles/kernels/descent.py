@@ -11,10 +11,10 @@ import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import jit
-from regretlab.convex.losses.link import Link, conjugate, derivatives
+from regretlab.convex.losses.link import Link, conjugate, derivatives, has_kinks
 from regretlab.convex.regularizers.kernel import takes_l2, write_mirror
 from regretlab.oracles.accuracy import ROUNDING, enough, finest, strength, unit
-from regretlab.oracles.kernels.minorant import affordable_share, resting_size, smoothed, stationarity
+from regretlab.oracles.kernels.minorant import affordable_share, resting_size, smoothed, stationarity, typical_softness
 from regretlab.oracles.kernels.packed import Answer, Outcome, Packed, Workspace
 
 _MOST_STEPS, _MOST_BACKTRACKS = 5000, 100
@@ -88,7 +88,7 @@ def follow(search: "Descent", delta: float, answer: Answer, workspace: Workspace
                 fine_scale = finest(scale, pull, 0.0)
             if spent or best.gap <= max(delta, search.aim * fine_scale + 4 * best.rounding):
                 break
-            if problem.link.kinked and (bound.solved or (iteration + search.check_every) % _RECENTRE_EVERY == 0):
+            if has_kinks(problem.link) and (bound.solved or (iteration + search.check_every) % _RECENTRE_EVERY == 0):
                 search.recentre()
         search.step()
     return Outcome(best.gap, enough(min(scale, 1.0), best.rounding), best.minimum, False, iteration)
@@ -178,7 +178,9 @@ class _Linked:
         self.link, self.X, self.y, self.weights = problem.link, problem.X, problem.y, problem.weights
         self.resting = resting_size(self.link, self.y, self.weights)
         self.centres = np.zeros(len(self.y))
-        self.softness = _SOFTNESS * abs(self.X @ start - self.y).mean() or 1.0
+        z = self.X @ start
+        typical = typical_softness(self.link, z, self.y) if self.link.rough else abs(z - self.y).mean()
+        self.softness = _SOFTNESS * typical or 1.0
 
     def predictions(self, w: Array) -> Array:
         return self.X @ w
@@ -219,5 +221,5 @@ def _slacks(link: Link, y: Array, z: Array, slopes: Array) -> Array:
     slacks = np.empty(len(z))
     for row in range(len(z)):
         value = derivatives(link, y[row], z[row])[0]
-        slacks[row] = value + conjugate(link, y[row], slopes[row]) - slopes[row] * z[row]
+        slacks[row] = value + conjugate(link, y[row], slopes[row], z[row]) - slopes[row] * z[row]
     return slacks

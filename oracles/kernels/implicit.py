@@ -19,6 +19,7 @@ from regretlab.oracles.kernels.packed import Answer, Outcome, Packed, Workspace
 
 _MOST_STEPS = 200
 _SETTLED = 1e-13  # The share of s by which phi'(z) may differ from it, once the step counts as exact.
+_AT_A_KINK = 1e4  # A slope whose error would make this many times the gap on a smooth loss is at a kink.
 _UNMOVED = 4e-16  # A change of this share of s is two units in its last place.
 _PATIENCE = 8  # Newton's steps must halve the bracket this often, or a bisection does.
 
@@ -54,21 +55,25 @@ def implicit_from(
     if not abs(s) < inf:
         s = min(max(-1.0, low), high)
     last_s = last_z = 0.0
+    near = dot(x, start) if link.minorant else 0.0  # About where phi has the slope s.
 
     for iteration in range(1, min(_MOST_STEPS, workspace.budget) + 1):
         combine(problem.theta, weight * s, x, answer.slope)
         minimum, size = prox(form, answer.slope, w, answer.mirror)
         z, z_size, _, _ = moments(x, w)
-        value, slope_at_z, _ = derivatives(link, y, z)
-        dual = conjugate(link, y, s)
+        value, slope_at_z, bend = derivatives(link, y, z)
+        dual = conjugate(link, y, s, near)
         excess = weight * max(value + dual - s * z, 0.0)
         rounding = ROUNDING * (size + weight * (abs(value) + abs(dual) + abs(s * z)))
+        if link.rough and value < inf and abs(slope_at_z) < inf:
+            rounding += ROUNDING * weight * z_size * max(abs(slope_at_z), abs(s))
         # At a kink s may be tiny, while the rounding of x.w is felt at the full slope.
         blur = ROUNDING / 8 * z_size if link.kinked else 0.0
         gap = excess + rounding + weight * blur if value < inf else inf
 
         # A smooth loss's gap is the square of its error, so an exact step goes on until the slope settles.
         settled = link.kinked or abs(slope_at_z - s) <= _SETTLED * abs(s)
+        settled = settled or (link.rough and weight * (slope_at_z - s) ** 2 > _AT_A_KINK * bend * rounding)
         if gap < inf and ((excess <= rounding and settled) or abs(z - y) < blur):
             return Outcome(gap, gap, minimum, True, iteration)
         if gap <= delta:
@@ -92,7 +97,7 @@ def implicit_from(
             guess = _bisected(bracket, s, rising)
             if not bracket.low < guess < bracket.high:
                 break
-        s = guess
+        s, near = guess, z - fall * (guess - s) if trusted and fall < inf else z
 
     pull = strength(form.a + form.l2, answer.mirror, w, problem.theta, start)
     scale = min(unit(rounding / ROUNDING, pull, len(w) + 1), 1.0)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import inline, kernel
-from regretlab.convex.losses.link import Link, derivatives, slopes
+from regretlab.convex.losses.link import Link, call_minorant, derivatives, slopes
 from regretlab.convex.sets.kernel import SetKernel
 from regretlab.oracles.accuracy import ROUNDING
 from regretlab.oracles.closed_form import ClosedForm, objective, prox
@@ -36,8 +36,25 @@ def smoothed(link: Link, y: float, z: float, centre: float, softness: float) -> 
     if link.kinked:
         low, high = slopes(link, y)
         return rounded_off(low, high, z - y, centre, softness)
+    if link.rough:  # The same augmented Lagrangian, whose slope is found by a search.
+        loss, slope, bend, below = call_minorant(link.minorant, y, z, centre, softness)
+        return Smoothed(below - softness / 2 * (slope - centre) ** 2, slope, bend, max(loss - below, 0.0))
     value, slope, bend = derivatives(link, y, z)
     return Smoothed(value, slope, bend, 0.0)
+
+
+@kernel
+def typical_softness(link: Link, z: Array, y: Array) -> float:
+    """For rough losses at these predictions, the typical distance to a kink over the typical slope.
+
+    The kinks are not known, so that distance is taken to be a loss's size over its slope.
+    """
+    sizes = slopes = squares = 0.0
+    for row in range(len(y)):
+        value, slope, _ = derivatives(link, y[row], z[row])
+        if value < inf and abs(slope) < inf:
+            sizes, slopes, squares = sizes + abs(value), slopes + abs(slope), squares + slope * slope
+    return sizes / len(y) * (slopes / squares) ** 2 if sizes > 0 and squares > 0 else 1.0
 
 
 @inline

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import inline, kernel, spliced, subroutine
-from regretlab.convex.losses.link import conjugate, derivatives, slopes
+from regretlab.convex.losses.link import conjugate, derivatives, has_kinks, slopes
 from regretlab.convex.regularizers.kernel import takes_l2, write_mirror
 from regretlab.convex.vectors import combine, copy, dot, lengths, moments, scaled
 from regretlab.oracles.accuracy import ROUNDING, enough, finest, strength, unit
@@ -24,6 +24,7 @@ from regretlab.oracles.kernels.minorant import (
     rounded_off,
     smoothed,
     stationarity,
+    typical_softness,
 )
 from regretlab.oracles.kernels.packed import CHUNK, Answer, Outcome, Packed, Workspace, without_rows
 from regretlab.oracles.kernels.quadratic import model_minimum
@@ -82,7 +83,7 @@ class _Bound(NamedTuple):
 @kernel
 def newton(problem: Packed, delta: float, start: Array, answer: Answer, workspace: Workspace) -> Outcome:
     """The answer is the point with the least gap met."""
-    form, kinked, rows = problem.form, problem.link.kinked, len(problem.y)
+    form, kinked, rows = problem.form, has_kinks(problem.link), len(problem.y)
     vectors, per_loss = workspace.vectors, workspace.per_loss
     w, trial, gradient, work = vectors[0], vectors[1], _Gradient(vectors[2], vectors[3]), vectors[4:]
     table = _Table(
@@ -96,7 +97,7 @@ def newton(problem: Packed, delta: float, start: Array, answer: Answer, workspac
     )
     copy(start, w)
     resting = problem.scale * resting_size(problem.link, problem.y, problem.weights)
-    typical_error, kink_rounding = _survey_kinks(problem, w, table)
+    typical_error, kink_rounding = _survey_kinks(problem, w, resting, table)
     softness = _FIRST_SOFTNESS * typical_error / (rows if workspace.warm and rows else 1)
     aim = SMOOTH_AIM if form.a + form.l2 > 0 and not kinked else _AIM
 
@@ -133,9 +134,13 @@ def newton(problem: Packed, delta: float, start: Array, answer: Answer, workspac
 
 
 @spliced
-def _survey_kinks(problem: Packed, w: Array, table: _Table) -> tuple[float, float]:
+def _survey_kinks(problem: Packed, w: Array, resting: float, table: _Table) -> tuple[float, float]:
     """Centre each kink on its last multiplier. Returns the typical |x.w - y|, and the rounding felt at the kinks."""
     rows = len(problem.y)
+    if problem.link.rough:
+        for row in range(rows):
+            table.centres[row], table.predictions[row] = table.multipliers[row], dot(problem.X[row], w)
+        return typical_softness(problem.link, table.predictions, problem.y), ROUNDING * resting / 8
     error = targets = 0.0
     for row in range(rows if problem.link.kinked else 0):
         table.centres[row] = table.multipliers[row]
@@ -158,7 +163,7 @@ def _smoothed(problem: Packed, table: _Table, row: int, z: float, softness: floa
     y = problem.y[row]
     if problem.link.kinked:
         return rounded_off(table.lows[row], table.highs[row], z - y, table.centres[row], softness)
-    return smoothed(problem.link, y, z, 0.0, softness)
+    return smoothed(problem.link, y, z, table.centres[row], softness)
 
 
 @subroutine
@@ -238,7 +243,7 @@ def _minimise_model(
     """Write to `trial` the minimiser with the losses replaced by their quadratic model at w."""
     form, H = problem.form, workspace.hessian
     _hessian(problem, table.bends, H, workspace.chunk)
-    if form.a == 0 and form.region.is_box and not (problem.link.kinked and form.l2 > 0):
+    if form.a == 0 and form.region.is_box and not (has_kinks(problem.link) and form.l2 > 0):
         make_definite(H, gradient.sizes, magnitude)
         box_minimum(form, gradient.slope, H, w, trial, workspace.factor, work)
     else:

@@ -8,6 +8,7 @@ import numpy as np
 from regretlab.convex.arrays import Array, contiguous, frozen
 from regretlab.convex.errors import InputError, UnboundedError
 from regretlab.convex.jit import unchecked
+from regretlab.convex.losses import Losses
 from regretlab.convex.losses.link import Link
 from regretlab.convex.losses.rows import Rows
 from regretlab.convex.parts import behaves_as, cached
@@ -55,6 +56,12 @@ def kernel_form(
     if b and penalty.functions:
         return None
     return closed_form(domain, regularizer, a, b * penalty.l1, b * penalty.l2)
+
+
+def solvable_rows(losses: Losses, dim: int) -> Rows | None:
+    """The losses as rows, if the kernels can solve with them."""
+    rows = losses.as_rows(dim)
+    return rows if rows is not None and rows.solvable else None
 
 
 def choose_method(
@@ -158,11 +165,11 @@ def _run(
 
 
 def _pack(problem: Subproblem) -> Packed | None:
-    losses = problem.losses
-    if losses is not None and not isinstance(losses, Rows):
-        return None
     form = kernel_form(problem.domain, problem.regularizer, problem.a, problem.penalty, problem.b)
     if form is None:
+        return None
+    losses = None if problem.losses is None else solvable_rows(problem.losses, problem.domain.dim)
+    if losses is None and problem.losses is not None:
         return None
     theta = contiguous(problem.theta)
     if losses is None:

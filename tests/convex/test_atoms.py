@@ -9,10 +9,12 @@ import scipy.sparse as sp
 from atom_zoo import PLAYED, REFUSED
 
 import regretlab as rl
+from regretlab.convex.expressions.atoms import kind_of
+from regretlab.convex.expressions.program import INTERPRETED
 
 pytestmark = pytest.mark.filterwarnings("ignore:conv is deprecated", "ignore::UserWarning")
 
-DIM, ROWS = 4, 2
+DIM, ROWS = 4, 6  # Enough rows to be traced by one symbolic call.
 SHAPES = [(5,), (3, 3), (2, 2, 2)]
 DATA = ["rows", "constants", "sparse", "badly scaled"]
 
@@ -47,7 +49,7 @@ class Case:
 
     def losses(self):
         if self.data == "constants":
-            return rl.losses.as_losses([lambda w, t=t: self.function(w, self.M[t], self.C[t]) for t in range(ROWS)])
+            return rl.losses.as_losses([lambda w, t=t: self.function(w, self.M[t], self.C[t]) for t in (0, -1)])
         return rl.losses.Custom(self.function, M=self.M, C=self.C)
 
     def untouched(self):
@@ -90,6 +92,14 @@ def value_in_cvxpy(expression, w, point):
         return float(expression.value) if inside else np.inf
 
 
+def evaluators(loss):
+    """NumPy's evaluator of a loss, and the compiled one, which it must have if all its atoms have instructions."""
+    formula, compiled = loss.source.formula(loss.rows[0], DIM), loss.as_rows(DIM)
+    kinds = {kind_of(step.node) for step in formula.structure.steps if step.args}
+    assert compiled is not None or not kinds <= INTERPRETED - {"quad_over_lin", "Pnorm"}  # These two only in part.
+    return [formula] if compiled is None else [formula, compiled]
+
+
 @pytest.mark.parametrize("name", PLAYED)
 def test_an_atom_means_what_it_does_in_cvxpy(name):
     for case in cases(name):
@@ -101,13 +111,14 @@ def test_an_atom_means_what_it_does_in_cvxpy(name):
         points = np.vstack([near, near[1] + 1e-3 * (near - near[1]), units * rng.normal(size=(3, DIM)) * 5])
         values = np.array([value_in_cvxpy(expression, w, point) for point in points])
         # CVXPY's value rounds an irrational exponent to a fraction.
-        assert [loss.value(point) for point in points] == pytest.approx(values, rel=1e-6 if "Approx" in name else 1e-11)
-
-        L = loss.lipschitz(box)[0]
-        for point in near:
-            slope, ours = loss.subgradient(point), np.array([loss.value(other) for other in points])
-            assert (ours >= loss.value(point) + (points - point) @ slope - 1e-11 * (1 + abs(values[0]))).all()
-            assert np.linalg.norm(slope) <= L * (1 + 1e-12)
+        tolerance, L = 1e-6 if "Approx" in name else 1e-11, loss.lipschitz(box)[0]
+        for evaluator in evaluators(loss):
+            ours = np.array([evaluator.value(point) for point in points])
+            assert ours == pytest.approx(values, rel=tolerance)
+            for point, value in zip(near, ours, strict=False):
+                slope = evaluator.subgradient(point)
+                assert (ours >= value + (points - point) @ slope - 1e-11 * (1 + abs(values[0]))).all()
+                assert np.linalg.norm(slope) <= L * (1 + 1e-12)
 
         pull = rng.normal(size=DIM) / units
         R = rl.Mahalanobis(np.diag(units**-2)) if case.data == "badly scaled" else rl.Euclidean()

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from reference import DIM, FORMS, SETS, built_in, data, learner
 
 import regretlab as rl
-from regretlab.convex.expressions.parametric import parametric_trace
 from regretlab.convex.norms import Norm
 from regretlab.convex.vectors import exponentiate
 from regretlab.oracles.bounding import bounding_set
@@ -303,31 +302,6 @@ def test_the_gap_covers_a_black_box_in_single_precision(kind):
 def test_a_mixed_list_keeps_each_gradient():
     losses = [rl.losses.Linear([1.0]), rl.losses.BlackBox(lambda w, t: (w @ w, 2 * w), 3)]
     assert rl.play(rl.COMiD(rl.Box(1), eta=0.25), losses).upto(2).gradients.tolist() == [[1], [-0.5]]
-
-
-ROW_FUNCTIONS = {
-    "huber": (True, FORMS["Huber"]),
-    "hinge": (True, FORMS["Hinge"]),
-    "signs and zeros": (True, lambda w, x, y: cp.abs(y) * cp.norm(w - x / 2) + cp.max(M @ w + x[0] * y)),
-    "truth": (False, lambda w, x, y: cp.norm(w) if y else cp.sum(w)),
-    "either": (False, lambda w, x, y: (y or 3) * (x @ w)),
-    "entrywise product": (False, lambda w, x, y: (x * x) @ w),
-    "numpy": (False, lambda w, x, y: np.sum(x) * w[0]),
-    "threshold": (False, lambda w, x, y: cp.huber(x @ w, y * y + 1)),
-    "exponent": (False, lambda w, x, y: cp.power(cp.abs(x @ w), 2 + y * y)),
-}
-
-
-@pytest.mark.parametrize("name", ROW_FUNCTIONS)
-def test_a_run_of_rows_means_what_each_row_does(name):
-    (shortcut, function), w = ROW_FUNCTIONS[name], np.linspace(-1, 1, DIM)
-    X, y = data("Squared", 12)
-    y = np.r_[1, 0, -1, y[3:].round()]
-    expected = [float(function(cp.Constant(w), x, target).value) for x, target in zip(X, y, strict=True)]
-    losses = rl.losses.Custom(function, x=X, y=y)
-    assert losses.values(w) == pytest.approx(expected, rel=1e-14)
-    found = parametric_trace(function, {"x": X[0], "y": y[0]}, (DIM,), losses.source.formula(0, DIM))
-    assert (found is not None) == shortcut
 
 
 def test_the_logistic_loss_is_right_in_both_tails():

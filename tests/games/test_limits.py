@@ -48,7 +48,7 @@ def test_each_refusal_names_a_way_out_that_works(one_gigabyte):
     limits.require_memory(rl.FTRL(rl.Ball(100), linearize=True), 10**5, scs, True, losses)
     limits.require_memory(rl.FTRL(rl.Ball(100)), 10**5, EXACT, True, losses)
 
-    own = rl.losses.Custom(lambda w, y: cp.abs(w[0] - y), y=np.ones(10**5))
+    own = rl.losses.Custom(lambda w, y: cp.norm(w - y), y=np.ones(10**5))
     with pytest.raises(rl.InputError, match="comparator's cone program"):
         limits.require_memory(rl.COMiD(rl.Ball(100)), 10**5, EXACT, True, own)
 
