@@ -1,31 +1,30 @@
 """The learners whose metric grows with the squares of the gradients: AdaGrad and FTRL-Proximal."""
 
+from collections.abc import Callable
 from math import inf, sqrt
 from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regretlab.algorithms.learner import Foresight, Learner, known
-from regretlab.algorithms.round import Round
+from regretlab.algorithms.learner import Foresight, known
+from regretlab.algorithms.recursive import Kernels, Recursive, Step, add_outer_product, less_metric_times, mirror_slope
 from regretlab.convex.arrays import Array, one_of, positive
-from regretlab.convex.errors import InputError
+from regretlab.convex.jit import inline, jit, kernel
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.penalties import BasePenalty
-from regretlab.convex.regularizers import Mahalanobis
 from regretlab.convex.schedules import Schedule, ScheduleLike
 from regretlab.convex.sets import Set
+from regretlab.convex.spectra import write_symmetric
+from regretlab.convex.vectors import combine, dot, largest
 from regretlab.oracles.constants import diameter
-from regretlab.oracles.subproblem import Subproblem
-
-MOST_FULL = 5000  # The largest dimension for a full metric, which is factorised in every round.
 
 _SMALL_RIDGE = 1e-6  # The default, as a share of L, where the ridge only breaks ties.
 # With no ridge, a direction that no gradient has had counts as this share of the largest, or before any as the second.
 _LEAST_SHARE, _LEAST = 1e-12, 1e-30
 
 
-class Adaptive(Learner):
+class Adaptive(Recursive):
     """A learner with the metric H_t = (ridge + S_t) / eta, where S_t is the root of the gradients' summed squares."""
 
     def __init__(
@@ -38,9 +37,9 @@ class Adaptive(Learner):
         start: ArrayLike | None,
     ) -> None:
         super().__init__(domain, eta=eta, penalty=penalty, start=start)
-        one_of(metric, ("diagonal", "full", "norm"), "metric")
+        one_of(metric, _METRICS, "metric")
         if metric == "full":
-            require_small(domain)
+            self.require_small()
         self.ridge = None if ridge is None else positive(ridge, "ridge", or_zero=True)
         self.metric = metric
 
@@ -49,29 +48,9 @@ class Adaptive(Learner):
         """The norm of D and L."""
         return Norm(inf) if self.metric == "diagonal" else L2_NORM
 
-    def squares(self, gradients: Array) -> Array:
-        """The sum of the squares of these rows, as a matrix or its diagonal."""
-        if self.metric == "full":
-            return gradients.T @ gradients
-        squares = np.vecdot(gradients.T, gradients.T)
-        return squares if self.metric == "diagonal" else np.full(len(squares), squares.sum())
-
-    def root(self, squares: Array) -> Array:
-        """ridge + S_t, in the same form."""
-        if not np.isfinite(squares).all():
-            raise InputError("the squares of the gradients overflow floating point; scale the data")
-        values, vectors = (squares, None) if squares.ndim == 1 else np.linalg.eigh(squares)
-        roots = (self.ridge or 0.0) + np.sqrt(np.maximum(values, 0))
-        roots = np.maximum(roots, _LEAST_SHARE * roots.max() or _LEAST)
-        if vectors is None:
-            return roots
-        half = vectors * np.sqrt(roots)
-        return half @ half.T
-
-    def next_metric(self, round: Round) -> Mahalanobis:
-        """w'H_t w / 2, once the round's gradient is added to the squares."""
-        round.state["squares"] = round.state.get("squares", 0.0) + self.squares(round.gradient.reshape(1, -1))
-        return Mahalanobis(self.root(round.state["squares"]) / self.rate(round.t))
+    def _kernels(self, slope: Callable[[Step], float], number: float = 0.0) -> Kernels:
+        numbers = self.ridge or 0.0, number
+        return Kernels(_METRICS[self.metric], slope, numbers, self.metric == "full", self.metric == "diagonal")
 
     def prepared(self, game: Foresight) -> Self:
         learner = super().prepared(game)
@@ -122,12 +101,8 @@ class AdaGrad(Adaptive):
         one_of(form, ("mirror", "dual"), "form")
         self.form = form
 
-    def pose(self, round: Round) -> Subproblem:
-        H, slope = self.next_metric(round), round.gradient.ravel()
-        if self.form == "mirror":
-            return Subproblem(self.domain, slope - H.gradient(round.point.ravel()), 1.0, H, 1.0, self.penalty)
-        total = round.state["total"] = round.state.get("total", 0.0) + slope
-        return Subproblem(self.domain, total - H.gradient(self.start), 1.0, H, round.t, self.penalty)
+    def kernels(self) -> Kernels:
+        return self._kernels(mirror_slope if self.form == "mirror" else _dual_slope)
 
     def default_ridge(self, lipschitz: float) -> float:
         if self.form == "dual":
@@ -168,21 +143,65 @@ class FTRLProximal(Adaptive):
         super().__init__(domain, eta, ridge, "diagonal", penalty, start)
         self.penalty_once = penalty_once
 
-    def pose(self, round: Round) -> Subproblem:
-        H, state = self.next_metric(round), round.state
-        diagonal = H.gradient(np.ones(self.domain.dim))
-        added = diagonal - state.get("diagonal", 0.0)
-        state["theta"] = state.get("theta", 0.0) + round.gradient.ravel() - added * round.point.ravel()
-        state["diagonal"] = diagonal
-        return Subproblem(self.domain, state["theta"], 1.0, H, 1.0 if self.penalty_once else round.t, self.penalty)
+    def kernels(self) -> Kernels:
+        return self._kernels(_proximal_slope, float(self.penalty_once))
 
     def _options(self) -> dict[str, object]:
         return {"ridge": self.ridge, "penalty_once": self.penalty_once}
 
 
-def require_small(domain: Set) -> None:
-    """Refuse a dimension in which a full metric would not fit."""
-    if domain.dim > MOST_FULL:
-        raise InputError(
-            f"a full metric is limited to {MOST_FULL:,} dimensions, not {domain.dim:,}; use AdaGrad's diagonal one"
-        )
+@kernel
+def _diagonal_metric(step: Step) -> None:
+    g, squares = step.gradient, step.new[1]
+    for i in range(len(g)):
+        squares[i] = step.old[1, i] + g[i] * g[i]
+    _write_roots(step, squares, step.H[0])
+
+
+@kernel
+def _norm_metric(step: Step) -> None:
+    step.new[1] = step.old[1, 0] + dot(step.gradient, step.gradient)
+    _write_roots(step, step.new[1], step.H[0])
+
+
+@jit
+def _full_metric(step: Step) -> None:
+    add_outer_product(step)
+    if not largest(step.new[1:].ravel()) < inf:
+        step.H[:] = inf
+        return
+    values, vectors = np.linalg.eigh(step.new[1:])
+    _write_roots(step, values, values)
+    write_symmetric(vectors, values, step.H.ravel())
+
+
+@inline
+def _write_roots(step: Step, squares: Array, out: Array) -> None:
+    """The eigenvalues of H, from those of the summed squares."""
+    ridge = step.numbers[0]
+    for i in range(len(out)):
+        out[i] = (ridge + sqrt(max(squares[i], 0.0))) * (1 / step.rate)
+    if ridge == 0:
+        floor = _LEAST_SHARE * largest(out) or _LEAST
+        for i in range(len(out)):
+            out[i] = out[i] or floor
+
+
+_METRICS = {"diagonal": _diagonal_metric, "full": _full_metric, "norm": _norm_metric}
+
+
+@kernel
+def _dual_slope(step: Step) -> float:
+    """The memory sums the gradients."""
+    combine(step.old[0], 1.0, step.gradient, step.new[0])
+    less_metric_times(step.new[0], step.H, step.start, step.theta)
+    return float(step.t)
+
+
+@kernel
+def _proximal_slope(step: Step) -> float:
+    """Theta gains g_t - (H_t - H_{t-1}) w_t. The memory holds the last diagonal."""
+    for i in range(len(step.theta)):
+        step.new[0, i] = step.H[0, i]
+        step.theta[i] = step.old_theta[i] + step.gradient[i] - (step.H[0, i] - step.old[0, i]) * step.point[i]
+    return 1.0 if step.numbers[1] else float(step.t)

@@ -1,21 +1,23 @@
 """A learner with no rate to tune."""
 
+from math import nan
 from typing import Self
 
 from numpy.typing import ArrayLike
 
-from regretlab.algorithms.learner import Foresight, Learner, known
-from regretlab.algorithms.round import Round
-from regretlab.convex.arrays import Array, positive
+from regretlab.algorithms.learner import Foresight, known
+from regretlab.algorithms.recursive import Kernels, Recursive, Step
+from regretlab.convex.arrays import positive
 from regretlab.convex.errors import InputError
+from regretlab.convex.jit import kernel
 from regretlab.convex.norms import L2_NORM
 from regretlab.convex.sets import Set
-from regretlab.oracles.subproblem import Subproblem
+from regretlab.convex.vectors import add, combine, dot, scaled
 
 _ROUNDING = 1e-9  # A gradient may be longer than L by this share.
 
 
-class CoinBetting(Learner):
+class CoinBetting(Recursive):
     """Krichevsky-Trofimov betting. It adapts to the distance from w_1 to the comparator, also on an unbounded set.
 
         W_t = W_{t-1} - c_t.y_t
@@ -42,22 +44,13 @@ class CoinBetting(Learner):
         self.wealth = positive(wealth, "wealth")
         self.lipschitz = lipschitz if lipschitz is None else positive(lipschitz, "lipschitz")
 
-    def pose(self, round: Round) -> Subproblem:
-        wealth, total = round.state.get("wealth", self.wealth), round.state.get("total", 0 * self.start)
-        bet = -wealth * total / round.t
-        coin = self._coin(round, outward=self.start + bet - round.point.ravel())
-        wealth, total = wealth - coin @ bet, total + coin
-        round.state.update(wealth=wealth, total=total)
-        return Subproblem(self.domain, wealth * total / (round.t + 1) - self.start, a=1.0)
+    def kernels(self) -> Kernels:
+        return Kernels(None, _bet, (self.wealth, self.lipschitz or 0.0))
 
-    def _coin(self, round: Round, outward: Array) -> Array:
-        coin = round.gradient.ravel() / self.lipschitz
-        if coin @ coin > 1 + _ROUNDING:
-            length = L2_NORM(round.gradient.ravel())
-            raise InputError(f"the gradient has length {length:.6g}, but lipschitz is {self.lipschitz:.6g}")
-        squared = outward @ outward
-        # A shorter way than the projection's residual may be only its error, and point anywhere.
-        return coin - min(coin @ outward, 0) / squared * outward if squared > round.residual else coin
+    def refusal(self, step: Step) -> InputError:
+        return InputError(
+            f"the gradient has length {L2_NORM(step.gradient):.6g}, but lipschitz is {self.lipschitz:.6g}"
+        )
 
     def prepared(self, game: Foresight) -> Self:
         learner = super().prepared(game)
@@ -67,3 +60,23 @@ class CoinBetting(Learner):
 
     def _options(self) -> dict[str, object]:
         return {"wealth": self.wealth, "lipschitz": self.lipschitz}
+
+
+@kernel
+def _bet(step: Step) -> float:
+    """The memory's first row sums the coins, and the next begins with the wealth. Theta is -(w_1 + the bet)."""
+    (first_wealth, lipschitz), coin, inward = step.numbers, step.new[0], step.theta
+    scaled(1 / lipschitz, step.gradient, coin)
+    if dot(coin, coin) > 1 + _ROUNDING:
+        return nan
+    combine(step.point, 1.0, step.old_theta, inward)  # From the last bet to its projection.
+    squared = dot(inward, inward)
+    # A shorter way than the projection's residual may be only its error, and point anywhere.
+    if step.t > 1 and squared > step.residual:
+        add(-max(dot(coin, inward), 0.0) / squared, inward, coin)
+    wealth = step.old[1, 0] if step.t > 1 else first_wealth
+    wealth = step.new[1, 0] = wealth * (1 + dot(coin, step.old[0]) / step.t)
+    add(1.0, step.old[0], coin)
+    for i in range(len(coin)):
+        step.theta[i] = wealth / (step.t + 1) * step.new[0, i] - step.start[i]
+    return 0.0

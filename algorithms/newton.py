@@ -2,22 +2,20 @@
 
 from typing import Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from regretlab.algorithms.adagrad import require_small
-from regretlab.algorithms.learner import Foresight, Learner, known
-from regretlab.algorithms.round import Round
+from regretlab.algorithms.learner import Foresight, known
+from regretlab.algorithms.recursive import Kernels, Recursive, Step, add_outer_product, mirror_slope
 from regretlab.convex.arrays import positive
 from regretlab.convex.errors import UnknownConstantError
+from regretlab.convex.jit import kernel
 from regretlab.convex.norms import L2_NORM
-from regretlab.convex.regularizers import Mahalanobis
 from regretlab.convex.sets import Set
+from regretlab.convex.vectors import scaled
 from regretlab.oracles.constants import diameter
-from regretlab.oracles.subproblem import Subproblem
 
 
-class OnlineNewtonStep(Learner):
+class OnlineNewtonStep(Recursive):
     """Online Newton Step, whose regret is logarithmic on exp-concave losses.
 
         A_t = ridge I + g_1 g_1' + ... + g_t g_t'
@@ -38,17 +36,12 @@ class OnlineNewtonStep(Learner):
         self, domain: Set, *, gamma: float | None = None, ridge: float | None = None, start: ArrayLike | None = None
     ) -> None:
         super().__init__(domain, start=start)
-        require_small(domain)
+        self.require_small()
         self.gamma = gamma if gamma is None else positive(gamma, "gamma")
         self.ridge = ridge if ridge is None else positive(ridge, "ridge")
 
-    def pose(self, round: Round) -> Subproblem:
-        g = round.gradient.ravel()
-        if "A" not in round.state:
-            round.state["A"] = self.ridge * np.eye(len(g))  # type: ignore[operator]
-        round.state["A"] += np.outer(g, g)
-        R = Mahalanobis(self.gamma * round.state["A"])
-        return Subproblem(self.domain, g - R.gradient(round.point.ravel()), 1.0, R)
+    def kernels(self) -> Kernels:
+        return Kernels(_metric, mirror_slope, (self.gamma or 0.0, self.ridge or 0.0), full=True)
 
     def prepared(self, game: Foresight) -> Self:
         learner = super().prepared(game)
@@ -69,3 +62,13 @@ class OnlineNewtonStep(Learner):
 
     def _options(self) -> dict[str, object]:
         return {"gamma": self.gamma, "ridge": self.ridge}
+
+
+@kernel
+def _metric(step: Step) -> None:
+    """gamma A_t"""
+    gamma, ridge = step.numbers
+    add_outer_product(step)
+    for i in range(len(step.H)):
+        scaled(gamma, step.new[1 + i], step.H[i])
+        step.H[i, i] += gamma * ridge

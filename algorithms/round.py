@@ -2,8 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -90,7 +89,7 @@ class Solve(Protocol):
         """Solve a subproblem with the game's oracle, to this round's delta. The default start is w_t."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Round:
     """Round t, just played. A wrapper shows its inner learner `dataclasses.replace(round, ...)`.
 
@@ -114,6 +113,7 @@ class Round:
     solve: Solve
     gap: float = 0.0
     residual: float = 0.0
+    _gradient: Array | None = field(default=None, init=False, repr=False)
 
     @property
     def value(self) -> float:
@@ -124,10 +124,13 @@ class Round:
         """The loss at another point."""
         return self.feedback.value_at(vector(point, "the point asked for", self.point.shape))
 
-    @cached_property
+    @property
     def gradient(self) -> Array:
         """A subgradient g_t of the loss at w_t. It is a copy, since the record needs the original."""
-        return self.feedback.gradient().reshape(self.point.shape).copy()
+        if self._gradient is None:
+            gradient = self.feedback.gradient().copy()
+            self._gradient = gradient if self.point.ndim == 1 else gradient.reshape(self.point.shape)
+        return self._gradient
 
     @property
     def loss(self) -> Losses:

@@ -6,7 +6,7 @@ from math import inf, nan
 from typing import Any
 
 from regretlab.algorithms.learner import Learner
-from regretlab.algorithms.round import Feedback, Mix, Round, copy_state
+from regretlab.algorithms.round import Feedback, Mix, Posed, Round, copy_state
 from regretlab.algorithms.rule import Rule
 from regretlab.convex.arrays import Array, finite, floats, fraction, typed
 from regretlab.convex.errors import InputError, RegretlabError, locate
@@ -27,31 +27,58 @@ def play_round(learner: Learner, oracle: Oracle, state: State, loss: Losses, ahe
 
     `ahead` is the next loss, if the oracle may see it.
     """
-    position, t = state.position, state.rounds + 1
-    w, shape, penalty = position.point.copy(), learner.domain.shape, learner.penalty
-    eta, solves = learner.recorded_rate(t), Solves(oracle, learner, t, w, ahead)
-    feedback = Feedback(learner.feedback, loss, w, lambda: state.losses(t), learner.queries)
-    memory = copy_state(position.memory)
+    t, w, penalty = state.rounds + 1, state.position.point.copy(), learner.penalty
     try:
         value = loss.total(w)
         if not abs(value) < inf:
             advice = "pass a start inside it" if t == 1 else "try a smaller set or rate"
             cause = "outside its domain, where its constraints cannot be met, or an overflow"
             raise InputError(f"the loss is {value} at the point played: {cause}; {advice}")
-        paid = penalty.value(w) if penalty else 0.0
-        if not paid < inf:
+        if penalty and not penalty.value(w) < inf:
             raise InputError("the penalty is infinite at the point played; pass a start inside its domain")
-        point, mirror = shaped(w.copy(), shape), shaped(position.mirror.copy(), shape)
-        posed = learner.pose(Round(t, point, mirror, memory, feedback, solves.solve, position.gap, position.residual))
+    except Exception as error:
+        _name_round(error, t)
+        raise
+    feedback = Feedback(learner.feedback, loss, w, lambda: state.losses(t), learner.queries)
+    solves = Solves(oracle, learner, t, w, ahead)
+    finish_round(state, loss, value, feedback, solves, *pose_round(state, feedback, solves))
+
+
+def pose_round(state: State, feedback: Feedback, solves: "Solves") -> tuple[Posed, dict[str, Any]]:
+    """What the learner poses, and its memory after that."""
+    position, learner = state.position, solves.learner
+    memory, point, mirror = copy_state(position.memory), solves.w.copy(), position.mirror.copy()
+    if shape := learner.domain._shape:
+        point, mirror = shaped(point, shape), shaped(mirror, shape)
+    try:
+        shown = Round(solves.t, point, mirror, memory, feedback, solves.solve, position.gap, position.residual)
+        return learner.pose(shown), memory
+    except Exception as error:
+        _name_round(error, solves.t)
+        raise
+
+
+def _name_round(error: Exception, t: int) -> None:
+    if isinstance(error, RegretlabError):
+        locate(error, f"round {t}")
+    else:  # It is from a user's own code.
+        error.add_note(f"in round {t}")
+
+
+def finish_round(
+    state: State, loss: Losses, value: float, feedback: Feedback, solves: "Solves", posed: Posed, memory: dict[str, Any]
+) -> None:
+    """Solve what was posed, and record the round."""
+    position, learner, oracle, t, w = state.position, solves.learner, solves.oracle, solves.t, solves.w
+    eta, penalty = learner.recorded_rate(t), learner.penalty
+    try:
+        paid = penalty.value(w) if penalty else 0.0
         update = solves.update(posed, position.mirror)
         with assuming(update.point, update.lifted) if update.lifted else nullcontext():
             forward_value = loss.total(update.point)
             forward_penalty = penalty.value(update.point) if penalty else 0.0
-    except RegretlabError as error:
-        locate(error, f"round {t}")
-        raise
-    except Exception as error:  # From a user's own code.
-        error.add_note(f"in round {t}")
+    except Exception as error:
+        _name_round(error, t)
         raise
 
     new, norm = update.point, learner.regularizer.norm

@@ -18,7 +18,8 @@ from regretlab.convex.losses.rows import Rows
 from regretlab.convex.parts import is_built_in
 from regretlab.convex.shapes import shaped
 from regretlab.games import late
-from regretlab.games.compiled.loop import CompiledLoop, compiled_loop
+from regretlab.games.compiled.choice import compiled_loop
+from regretlab.games.compiled.loop import Loop
 from regretlab.games.game import Game
 from regretlab.games.general import play_round
 from regretlab.games.state import State
@@ -49,7 +50,7 @@ class Player:
     #: The whole sequence and its length, where `play` knows them.
     _future: Losses | None = None
     _horizon: int | None = None
-    _loop: CompiledLoop | None = None
+    _loop: Loop | None = None
     _streaming = 0  # The round up to which single rows may go straight to that loop.
 
     def __init__(self, learner: Learner, oracle: Oracle | None = None, *, keep_iterates: bool = True) -> None:
@@ -200,7 +201,7 @@ class Player:
             if progress is not None:
                 progress(t - before)
 
-    def _choose_loop(self, rows: Losses | None) -> CompiledLoop | None:
+    def _choose_loop(self, rows: Losses | None) -> Loop | None:
         """The compiled loop for these losses, if there is one."""
         # It cannot look ahead into a loss of another kind.
         blind = self.oracle.spend == "adversarial" and isinstance(self._future, Chain)

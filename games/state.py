@@ -106,7 +106,8 @@ class State:
     def share_time(self, first: int, stop: int, seconds: float) -> None:
         """Charge the time of a block of compiled rounds to its solves, in equal shares."""
         if stop > first:
-            self.columns.solver_seconds[first - self.forgotten : stop - self.forgotten] = seconds / (stop - first)
+            times = self.columns.solver_seconds[first - self.forgotten : stop - self.forgotten]
+            np.copyto(times, seconds / (stop - first), where=np.isnan(times))
 
     def make_room(self, rounds: int) -> None:
         """Grow the arrays to hold this many rounds, and at least to double."""

@@ -6,6 +6,7 @@
        theta_t = p theta_{t-1} + q g_t + s grad R(w_t)
        f(w) = <theta_t, w> + a R(w) + b r(w) + scale * (the sum of weight_k l_k(w) over the rounds k that it remembers)
 
+   A `Recursive` learner's kernels give theta_t, R and b instead.
 3. Solve for w_{t+1} = argmin f over the set. The method also proves a gap, which f(w_{t+1}) - min f does not exceed.
 4. Spend the rest of delta, if the oracle says so: move the point until its gap is delta.
 5. Record.
@@ -19,6 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regretlab.algorithms.recursive import Step, call_metric, call_slope
 from regretlab.algorithms.rule import Coefficients, advance
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import (
@@ -37,11 +39,13 @@ from regretlab.convex.norms import NormKernel, cheap_dual_norm, distance
 from regretlab.convex.regularizers.kernel import EUCLIDEAN, write_mirror
 from regretlab.convex.vectors import add, copy, dot, lengths, scaled
 from regretlab.games.compiled.memory import Memory, remember, solve, with_losses
+from regretlab.games.compiled.recursion import FullMetric, Recursion
 from regretlab.games.compiled.rows import SparseRows, load_row
 from regretlab.games.record import Columns, write_round
 from regretlab.oracles.accuracy import accepted
 from regretlab.oracles.closed_form import ClosedForm, prox, regularizer_value, residual_bound
 from regretlab.oracles.kernels.explicit import explicit_step
+from regretlab.oracles.kernels.full_metric import call_unfactored_step
 from regretlab.oracles.kernels.packed import Answer, Outcome, Packed, objective
 from regretlab.oracles.kernels.polytope import Projector, polytope_step
 from regretlab.oracles.spending import WORK_ROWS, Spending, spender
@@ -76,6 +80,7 @@ class Setting(NamedTuple):
     norm: NormKernel  # The game's norm.
     link: Link  # The losses' phi: loss t is phi(X[t].w; y[t]).
     solver_code: int
+    posed: bool  # Whether theta comes from the learner's own `pose`.
     progress: Progress
     scratch: Matrix  # (SCRATCH_ROWS, d)
 
@@ -86,6 +91,8 @@ def play_rounds(
     memory: Memory | None,
     spending: Spending | None,
     projector: Projector | None,
+    recursion: Recursion | None,
+    metric: FullMetric | None,
     plan: Plan,  # type: ignore[valid-type]
     plan_origin: int,
     X: FrozenMatrix,
@@ -102,6 +109,8 @@ def play_rounds(
     Args:
         memory: The losses that stay whole, or None if the learner takes only their subgradients.
         projector: The set, if it is a polytope. The setting's form is then over all of space.
+        recursion: The learner's kernels, if it is no `Rule`.
+        metric: R, if it is a whole matrix. The setting's form then has the Euclidean R in its place.
         plan: `PLANNED_ROUND`s, from the one after `plan_origin` rounds.
         X, y: The losses, from the one after `origin` rounds. If the learner keeps them all, that is 0.
         theta: The learner's theta, which is brought up to date.
@@ -112,7 +121,7 @@ def play_rounds(
     # The position is written back only at the end, so that an error in a part's kernel cannot leave half of it.
     w, mirror, last_theta, gradient_sum = progress.point, progress.mirror, theta, scratch[_GRADIENT_SUM]
     copy(progress.gradient_sum, gradient_sum)
-    played = progress.played[0]
+    played = first = progress.played[0]
     while played < stop:
         now, place = plan[played - plan_origin], played - origin  # type: ignore[index]
         turn = scratch[_TURNS + _TURN * (played % 2) :]
@@ -126,11 +135,20 @@ def play_rounds(
             break
 
         # 2. Pose, and 3. solve.
-        advance(now.p, now.q, now.s, last_theta, gradient, mirror, new_theta)
-        weighted = ClosedForm(form.region, form.regularizer, a=now.a, l1=now.b * form.l1, l2=now.b * form.l2)
+        b = now.b
+        if recursion is None:
+            advance(now.p, now.q, now.s, last_theta, gradient, mirror, new_theta)
+        else:
+            b = _recur(recursion, played + 1, (played - first) % 2, now.eta, gradient, w, last_theta, new_theta)
+            if not b >= 0:
+                break
+        weighted = ClosedForm(form.region, form.regularizer, a=now.a, l1=b * form.l1, l2=b * form.l2)
         problem = Packed(weighted, new_theta, link, X=X, y=y[:0], weights=no_vector, scale=now.scale, gram=no_matrix)
         asked = now.delta if spending is None else 0.0  # Spending starts from an exact answer.
-        if projector is not None:
+        residual = nan
+        if metric is not None:
+            outcome, residual = _in_full_metric(metric, weighted, new_theta, asked, w, answer)
+        elif projector is not None:
             outcome = polytope_step(projector, new_theta, weighted.a + weighted.l2, asked, w, answer)
         elif memory is None:
             outcome = explicit_step(problem, asked, answer)
@@ -152,6 +170,11 @@ def play_rounds(
             write_mirror(form.regularizer, new, answer.mirror)
 
         # 5. Record.
+        if metric is None:
+            residual = _residual(problem.form, answer, outcome, gap, moved, work)
+        if recursion is not None:
+            recursion.residual[0] = residual
+        posed_term = dot(new_theta, new) if setting.posed else nan
         write_round(
             progress.columns,
             played - progress.forgotten,
@@ -166,10 +189,10 @@ def play_rounds(
             delta=now.delta,
             gap=gap,
             exact=True,  # Or it would not have been accepted.
-            residual=_residual(problem.form, answer, outcome, gap, moved, work),
+            residual=residual,
             iterations=outcome.iterations,
             solver_code=setting.solver_code,
-            posed_term=nan,
+            posed_term=posed_term,
             solver_seconds=nan,  # There is no clock here, so the player times whole blocks.
             certificate_seconds=0.0,
         )
@@ -182,8 +205,36 @@ def play_rounds(
     copy(mirror, progress.mirror)
     copy(gradient_sum, progress.gradient_sum)
     copy(last_theta, theta)
+    if recursion is not None and (played - first) % 2:
+        for k in range(len(recursion.rows)):
+            copy(recursion.spare[k], recursion.rows[k])
     progress.played[0] = played
     return played
+
+
+@inline
+def _recur(
+    recursion: Recursion, t: int, turn: int, rate: float, gradient: Array, w: Array, last_theta: Array, theta: Array
+) -> float:
+    """Write theta and the metric. Returns b."""
+    old, new = (recursion.spare, recursion.rows) if turn else (recursion.rows, recursion.spare)
+    numbers, start, H = recursion.numbers, recursion.start, recursion.H
+    step = Step(t, rate, recursion.residual[0], numbers, gradient, w, start, last_theta, theta, old, new, H)
+    if recursion.metric:
+        call_metric(recursion.metric, step)
+    return call_slope(recursion.slope, step)
+
+
+@inline
+def _in_full_metric(
+    metric: FullMetric, form: ClosedForm, theta: Array, delta: float, w: Array, answer: Answer
+) -> tuple[Outcome, float]:
+    """The outcome and the residual. Like a closed form, this step declines any delta but 0."""
+    if delta > 0:
+        return Outcome(inf, 0.0, -inf, False, 0), inf
+    copy(w, answer.point)
+    gap, enough, residual, value, steps = call_unfactored_step(metric.solve, form, metric.H, theta, answer)
+    return Outcome(gap, enough, value - gap, False, steps), residual
 
 
 @subroutine

@@ -18,12 +18,14 @@ from typing import NamedTuple
 import numpy as np
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import FrozenMatrix, Vector, jit, spliced, subroutine
+from regretlab.convex.jit import Address, FrozenMatrix, Matrix, Vector, jit, prototype, spliced, subroutine
 from regretlab.convex.sets.kernel import SetKernel, call_step
 from regretlab.convex.vectors import accurate_product, add, copy, dot, lengths, moments, scaled, soft_threshold
 from regretlab.oracles.accuracy import ROUNDING, enough, strength, unit
 from regretlab.oracles.closed_form import ClosedForm
 from regretlab.oracles.kernels.active_set import Program, Room, free_inner, minimise, room_in, solve_lower
+from regretlab.oracles.kernels.cholesky import cholesky
+from regretlab.oracles.kernels.packed import Answer
 
 _MOST_PASSES = 8  # At a condition number of 1e12, each gains about four digits.
 _MOST_MULTIPLIERS = 40  # How many a pass tries on the ball.
@@ -87,6 +89,24 @@ def full_metric_step(
         residual = inf
     scale = min(unit(a * size, strength(a, mirror, w, theta, start), dim), 1.0)
     return gap, enough(scale, rounding), residual, _value(form, a, factor, theta, w), steps
+
+
+@prototype
+def call_unfactored_step(
+    address: Address, form: ClosedForm, Q: Matrix, theta: Vector, answer: Answer
+) -> tuple[float, float, float, float, int]:
+    """`full_metric_step` from the answer's point, where the form also has a, and Q has no factor yet."""
+    raise NotImplementedError
+
+
+@jit
+def unfactored_step(form: ClosedForm, Q: Array, theta: Array, answer: Answer) -> tuple[float, float, float, float, int]:
+    factor = Q.copy()
+    cholesky(factor, len(factor))
+    for k in range(len(factor)):
+        if not (0 < factor[k, k] < inf and form.a > 0):
+            return inf, 0.0, inf, inf, 0
+    return full_metric_step(form, form.a, Q, factor, theta, answer.point, answer.mirror)
 
 
 @spliced

@@ -61,6 +61,7 @@ def dual_averaging(f: Context) -> Terms:
     """With that ridge ηH_{t-1} ⪰ S_t, so that the last round's metric serves for this round's gradient."""
     pairs = zip(_roots(f), f.u - f.start, strict=True)
     squares = np.array([move @ (root @ move if root.ndim == 2 else root * move) for root, move in pairs])
+    squares += f.option("ridge") * f.norm(f.u - f.start) ** 2
     stability = f.eta[0] * _traces(f)
     return Terms(squares / (2 * f.eta[0]) + f.c_r, stability=stability, error=_leader_errors(f, stability))
 
@@ -118,14 +119,17 @@ def _running(f: Context, total: Any) -> Iterator[Array]:
 
 
 def _roots(f: Context) -> Iterator[Array]:
-    """λ + S_T at each horizon."""
-    return map(f.option("root"), _running(f, f.option("squares")))
+    """S_T at each horizon, as a matrix or its diagonal. The metric "norm" is one number."""
+    if f.option("metric") == "full":
+        spectra = map(np.linalg.eigh, _running(f, lambda rows: rows.T @ rows))
+        return ((vectors * np.sqrt(values.clip(0))) @ vectors.T for values, vectors in spectra)
+    axis = 0 if f.option("metric") == "diagonal" else None
+    return map(np.sqrt, _running(f, lambda rows: np.atleast_1d(np.square(rows).sum(axis))))
 
 
 def _traces(f: Context) -> Array:
-    """s_T. The metric "norm" is one number."""
-    diagonals = np.array([root if root.ndim == 1 else root.diagonal() for root in _roots(f)]) - f.option("ridge")
-    return diagonals.clip(0)[:, : 1 if f.option("metric") == "norm" else None].sum(axis=1)
+    """s_T."""
+    return np.array([root.trace() if root.ndim == 2 else root.sum() for root in _roots(f)])
 
 
 def _farthest(f: Context, norm: Norm) -> Array:

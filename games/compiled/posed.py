@@ -1,0 +1,127 @@
+"""Rounds of a learner that writes its own `pose`. That runs in Python, and all the rest of the round is compiled.
+
+A round whose subproblem the compiled loop cannot take is finished by the general loop, with no second call of `pose`.
+"""
+
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from regretlab.algorithms.learner import Learner
+from regretlab.algorithms.round import Feedback, Shown
+from regretlab.convex.jit import FrozenMatrix, FrozenVector, Vector, kernel, unchecked
+from regretlab.convex.losses import Losses
+from regretlab.convex.losses.link import Link, loss_at
+from regretlab.convex.losses.rows import Rows
+from regretlab.convex.parts import behaves_as
+from regretlab.convex.regularizers import Euclidean, Mahalanobis
+from regretlab.convex.vectors import largest
+from regretlab.games.compiled.loop import CompiledLoop, Loop, loop_for_metric, loop_for_regularizer
+from regretlab.games.general import Solves, finish_round, pose_round
+from regretlab.games.state import State
+from regretlab.oracles.oracle import Oracle
+from regretlab.oracles.subproblem import Subproblem
+
+_FLOAT = np.dtype(float)
+_NUMBERS = (float, int, np.float64)
+
+
+class _RowFeedback(Feedback):
+    """One of many rows, whose value and gradient are known. It becomes a loss of its own only if that is asked for."""
+
+    def __init__(self, shown: Shown, rows: Rows, place: int, state: State, queries: int) -> None:
+        self._shown, self._rows, self._place, self._state, self._queries = shown, rows, place, state, queries
+        self.known_value, self.known_gradient = 0.0, np.empty(rows.dim)
+        self._made: list[Losses] = []  # Copies share it, so that they all show the same loss.
+        self.taken = None if shown == "value" else self.known_gradient
+
+    def row(self) -> Losses:
+        if not self._made:
+            self._made.append(self._rows[self._place])
+        return self._made[0]
+
+    _loss = property(row)  # type: ignore[assignment]
+
+    def value(self) -> float:
+        return self.known_value
+
+    def history(self) -> Losses:
+        self._require("history", "loss")
+        return self._state.losses(self._state.rounds + 1)
+
+
+class PosedLoop(Loop):
+    """For dense rows of one kind."""
+
+    def __init__(self, learner: Learner, oracle: Oracle, rows: Rows, state: State) -> None:
+        super().__init__(learner, oracle, rows, state)
+        self._rows = rows
+        self._euclidean = behaves_as(learner.regularizer, Euclidean)
+        self._loops: dict[str, CompiledLoop | None] = {}
+        self._theta = np.empty(rows.dim)
+
+    def run(self, rows: Rows, origin: int, first: int, stop: int) -> int:
+        learner, oracle, state, position = self.learner, self.oracle, self.state, self.state.position
+        suffer, link, X, y = unchecked(_suffer), rows.kernel(), rows.X, rows.y
+        for t in range(first + 1, stop + 1):
+            place, w = t - 1 - origin, position.point.copy()
+            feedback = _RowFeedback(learner.feedback, rows, place, state, learner.queries)
+            value = feedback.known_value = suffer(link, X, y, place, w, feedback.known_gradient)
+            if not abs(value) < inf or (learner.penalty.functions and not learner.penalty.value(w) < inf):
+                return t - 1
+            foresees = oracle.spend == "adversarial" and place + 1 < len(y)
+            solves = Solves(oracle, learner, t, w, rows[place + 1] if foresees else None)
+            posed, memory = pose_round(state, feedback, solves)
+            try:
+                played = not solves.done and self._step(posed, rows, origin, t, solves.delta)
+            finally:  # Ctrl-C must not leave the round counted, with the memory from before it.
+                if state.played[0] == t:
+                    position.memory = memory
+            if not played:
+                finish_round(state, feedback.row(), value, feedback, solves, posed, memory)
+        return stop
+
+    def _step(self, posed: Any, rows: Rows, origin: int, t: int, delta: float) -> bool:
+        """Play round t in the compiled loop, if that can take what was posed."""
+        if type(posed) is not Subproblem or posed.losses is not None or posed.domain is not self.learner.domain:
+            return False
+        theta, a, b, penalty = posed.theta, posed.a, posed.b, posed.penalty
+        if not (type(theta) is np.ndarray and theta.dtype is _FLOAT and theta.shape == self._theta.shape):
+            return False
+        if not (type(a) in _NUMBERS and type(b) in _NUMBERS and 0 <= a < inf and 0 <= b < inf):
+            return False
+        if penalty is not self.learner.penalty:
+            if b and penalty:
+                return False
+            b = 0.0
+        loop = self._loop_for(posed.regularizer)
+        if loop is None:
+            return False
+        self._theta[:] = theta
+        return loop.run_posed(rows, origin, t, self._theta, a, b, delta)
+
+    def _loop_for(self, R: Any) -> CompiledLoop | None:
+        """The loop for this regularizer. A metric is first copied to where that loop reads it."""
+        if R is self.learner.regularizer or (self._euclidean and type(R) is Euclidean):
+            kind = "own"
+        elif self._euclidean and type(R) is Mahalanobis and len(R.Q) == len(self._theta):
+            kind = "full" if R.diagonal is None else "diagonal"
+        else:
+            return None
+        if kind not in self._loops:
+            parts = self.learner, self.oracle, self._rows, self.state
+            self._loops[kind] = (
+                loop_for_regularizer(*parts) if kind == "own" else loop_for_metric(*parts, kind == "full")
+            )
+        loop = self._loops[kind]
+        if loop is not None and kind != "own":
+            loop.H[:] = R.Q if kind == "full" else R.diagonal
+        return loop
+
+
+@kernel
+def _suffer(link: Link, X: FrozenMatrix, y: FrozenVector, place: int, w: Vector, gradient: Vector) -> float:
+    """The loss, and its gradient. Where that is not finite, nor is the value returned."""
+    value = loss_at(link, X[place], y[place], w, gradient)
+    return value if largest(gradient) < inf else inf
