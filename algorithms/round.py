@@ -132,6 +132,10 @@ class Round:
             self._gradient = gradient if self.point.ndim == 1 else gradient.reshape(self.point.shape)
         return self._gradient
 
+    @gradient.setter
+    def gradient(self, gradient: Array) -> None:
+        self._gradient = gradient
+
     @property
     def loss(self) -> Losses:
         """This round's loss."""

@@ -43,6 +43,7 @@ SECTIONS = {
     "matrices": COMPARED,
     "metrics": COMPARED,
     "paths": COMPARED,
+    "sparse": COMPARED,
     "worst": COMPARED,
     "estimators": (["Data", "SGD", "Ours", "Difference", "Its fit", "Our fit"], lambda *cells: cells),
     "scaling": (["Job", "Measured"], lambda *cells: cells),

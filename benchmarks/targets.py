@@ -10,11 +10,10 @@ import by_hand
 import cvxpy as cp
 import numpy as np
 import peers
-from timing import Row, best, examples
+from timing import Row, best, examples, prices
 
 import regretlab as rl
 
-NYSE = Path(__file__).parents[2] / "shared" / "data" / "nyse_o.csv.gz"
 SOLVERS = ("clarabel", "scs", "ecos")
 
 
@@ -97,8 +96,7 @@ def leaders() -> Iterator[Row]:
 
 
 def portfolio() -> Iterator[Row]:
-    real = NYSE.exists()
-    P = np.loadtxt(NYSE, delimiter=",") if real else examples(5651, 36, "LogWealth")[0] ** 0.2
+    market, P = prices()
 
     def theirs() -> None:
         w = cp.Variable(P.shape[1])
@@ -107,7 +105,7 @@ def portfolio() -> Iterator[Row]:
     def ours() -> None:
         assert rl.Oracle().solve(rl.Subproblem(rl.Simplex(P.shape[1]), losses=rl.losses.LogWealth(P))).gap <= 1e-8
 
-    job = f"Best portfolio, {'NYSE' if real else 'synthetic'}, 5,651 days, certified to 1e-8 (whole job)"
+    job = f"Best portfolio, {market}, 5,651 days, certified to 1e-8 (whole job)"
     yield Row(job, "CVXPY, CLARABEL", best(theirs, 1, 1), best(ours), 10)
 
 

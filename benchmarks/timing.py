@@ -1,10 +1,13 @@
 """How every figure is measured."""
 
 from collections.abc import Callable
+from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
+
+NYSE = Path(__file__).parents[2] / "shared" / "data" / "nyse_o.csv.gz"
 
 
 class Row(NamedTuple):
@@ -35,3 +38,10 @@ def examples(rounds: int, dim: int, kind: str = "Hinge", seed: int = 0) -> tuple
     X = rng.normal(size=(rounds, dim))
     y = X @ rng.normal(size=dim) / dim**0.5 + rng.normal(size=rounds) / 2
     return np.exp(X / 10) if kind == "LogWealth" else X, np.sign(y) if kind in ("Hinge", "Logistic") else y
+
+
+def prices() -> tuple[str, np.ndarray]:
+    """A market's name, and its price relatives."""
+    if NYSE.exists():
+        return "NYSE", np.loadtxt(NYSE, delimiter=",")
+    return "synthetic", examples(5651, 36, "LogWealth")[0] ** 0.2

@@ -41,7 +41,7 @@ class _RowFeedback(Feedback):
             self._made.append(self._rows[self._place])
         return self._made[0]
 
-    _loss = property(row)  # type: ignore[assignment]
+    _loss = property(row)
 
     def value(self) -> float:
         return self.known_value

@@ -74,7 +74,7 @@ def play_sparse_rounds(
     setting: Setting,
     memory: Memory | None,
     recursion: Recursion | None,
-    plan: Plan,  # type: ignore[valid-type]
+    plan: Plan,
     plan_origin: int,
     rows: SparseRows,
     y: FrozenVector,
