@@ -16,14 +16,18 @@ import numpy as np
 from regretlab.algorithms.adagrad import AdaGrad, FTRLProximal
 from regretlab.algorithms.adahedge import AdaHedge
 from regretlab.algorithms.ader import Ader
+from regretlab.algorithms.bandit_gradient import BanditGradient
+from regretlab.algorithms.bandits import Exp3, TsallisINF
 from regretlab.algorithms.batched import Batched
 from regretlab.algorithms.betting import CoinBetting
+from regretlab.algorithms.delayed import Delayed
 from regretlab.algorithms.fixed_share import FixedShare
 from regretlab.algorithms.frank_wolfe import OnlineFrankWolfe
 from regretlab.algorithms.leaders import FTL, FTRL, RDA
 from regretlab.algorithms.learner import Learner
 from regretlab.algorithms.mirror import IOL, COMiD, MirrorDescent, MixedBregmanFTRL
 from regretlab.algorithms.newton import OnlineNewtonStep
+from regretlab.algorithms.optimistic import Optimistic
 from regretlab.convex.errors import InputError
 from regretlab.convex.penalties import L1, L2, NO_PENALTY, BasePenalty
 from regretlab.convex.regularizers import BaseRegularizer, Entropy, Euclidean, LogBarrier, MatrixEntropy, PNorm, Tsallis
@@ -68,9 +72,16 @@ ALGORITHMS: dict[str, Callable[..., Learner]] = {
     "online-frank-wolfe": OnlineFrankWolfe,
     "fixed-share": FixedShare,
     "ader": Ader,
+    "exp3": Exp3,
+    "tsallis-inf": TsallisINF,
+    "bandit-gradient": BanditGradient,
 }
 #: Learners that are built from another learner, and then numbers.
-WRAPPERS: dict[str, Callable[..., Learner]] = {"batched": Batched}
+WRAPPERS: dict[str, Callable[..., Learner]] = {
+    "batched": Batched,
+    "optimistic": lambda learner: Optimistic(learner),
+    "delayed": lambda learner, delay: Delayed(learner, delay),
+}
 DOMAINS: dict[str, Callable[..., Set]] = {
     "ball": Ball,
     "box": lambda dim, lower=1.0, upper=None: Box(dim, -lower, lower) if upper is None else Box(dim, lower, upper),

@@ -35,7 +35,8 @@ def command(
         str,
         typer.Option(
             help="ftl, ftrl, rda, comid, mirror-descent, iol, mixed-bregman-ftrl, adagrad, ftrl-proximal, "
-            "online-newton-step, adahedge, coin-betting, online-frank-wolfe, fixed-share or ader."
+            "online-newton-step, adahedge, coin-betting, online-frank-wolfe, fixed-share, ader, "
+            "or the bandits exp3, tsallis-inf and bandit-gradient."
         ),
     ] = "iol",
     domain: Annotated[
@@ -70,7 +71,12 @@ def command(
     share: Annotated[str | None, typer.Option(help="Fixed share's, such as 0.01 or '5/T' for five switches.")] = None,
     horizon: Annotated[str | None, typer.Option(help="The T that Ader is tuned to.")] = None,
     diameter: Annotated[str | None, typer.Option(help="The D that Ader is tuned to.")] = None,
-    wrap: Annotated[str | None, typer.Option(help="Put the algorithm inside another: batched:SIZE.")] = None,
+    points: Annotated[str | None, typer.Option(help="How many values bandit-gradient sees a round: 1 or 2.")] = None,
+    exploration: Annotated[str | None, typer.Option(help="How far from its centre bandit-gradient plays.")] = None,
+    radius: Annotated[str | None, typer.Option(help="That of a ball inside the set, for bandit-gradient.")] = None,
+    wrap: Annotated[
+        str | None, typer.Option(help="Put the algorithm inside another: batched:SIZE, optimistic or delayed:ROUNDS.")
+    ] = None,
     solver: Annotated[
         str | None,
         typer.Option(
@@ -87,7 +93,7 @@ def command(
     ] = None,
     delta: Annotated[str, typer.Option(help="The error allowed in each update, such as '0.1/t^2'.")] = "0",
     spend: Annotated[str | None, typer.Option(help="Use all of delta: random, lazy or adversarial.")] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Seeds --spend random and --shuffle.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="Seeds --spend random, --shuffle and a bandit.")] = 0,
     lipschitz: Annotated[
         float | None, typer.Option(help="The Lipschitz constant of your own loss, or coin betting's or Ader's.")
     ] = None,
