@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf, nan, sqrt
-from typing import Any, ClassVar, NoReturn, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ from regretlab.convex.arrays import Array, floats, typed
 from regretlab.convex.errors import InputError, UnknownConstantError
 from regretlab.convex.losses import Losses
 from regretlab.convex.norms import Norm
-from regretlab.convex.parts import behaves_as
+from regretlab.convex.parts import behaves_as, is_ours
 from regretlab.convex.penalties import NO_PENALTY, BasePenalty
 from regretlab.convex.regularizers import Barrier, BaseRegularizer, Euclidean, Mahalanobis, MatrixEntropy
 from regretlab.convex.schedules import Schedule, ScheduleLike
@@ -26,6 +26,7 @@ from regretlab.oracles.bounding import bounding_set, has_asymmetric_points, has_
 from regretlab.oracles.projection import nearest_point
 
 CLOSE = 1e-9  # A start that is outside its set by this share is projected, as its last digits were probably cut.
+_READ_ONCE = ("eta", "beta", "linearize")  # The keywords that are kept under another name, or in another form.
 
 
 @dataclass(frozen=True)
@@ -175,14 +176,27 @@ class Learner(ABC):
             raise InputError(f"start is outside the set, by {self.domain.violation(start):.3g}")
         return projected
 
+    if not TYPE_CHECKING:  # A checker that saw this would allow any attribute.
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            kind = type(self)
+            if name in _READ_ONCE and is_ours(kind.__init__) and not hasattr(kind, name):  # Else it is the user's own.
+                raise InputError(f"{name} cannot be set once a learner is made; make a new {kind.__name__} instead")
+            super().__setattr__(name, value)
+
     def _options(self) -> dict[str, object]:
         return {}
 
     def __repr__(self) -> str:
         regularizer = None if self.regularizer == Euclidean() else self.regularizer
         options = {self.rate_name: self.rate, "regularizer": regularizer, "penalty": self.penalty} | self._options()
-        shown = [repr(self.domain), *(f"{name}={value!r}" for name, value in options.items() if value)]
+        shown = [repr(self.domain), *(f"{name}={_rounded(value)}" for name, value in options.items() if value)]
         return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def _rounded(option: object) -> str:
+    """With as many digits as a rate."""
+    return f"{option:.6g}" if isinstance(option, float) else repr(option)
 
 
 def known(value: float | None, what: str, rate: str) -> float:

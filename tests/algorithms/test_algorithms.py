@@ -385,3 +385,37 @@ def test_the_portfolio_example_reaches_the_known_wealths(shared_data, name, hedg
     compare = runpy.run_path(Path(__file__).parents[2] / "examples" / "portfolio.py")["compare"]
     wealth = compare(np.loadtxt(shared_data / f"{name}.csv.gz", delimiter=",")).wealth
     assert_allclose(wealth[["exponentiated gradient", "best constant mix, in hindsight"]], [hedge, best], atol=1e-6)
+
+
+def test_a_keyword_that_is_read_once_cannot_be_set_later():
+    class Own(rl.Learner):
+        def pose(self, round):
+            return round.point - self.rate(round.t) * round.gradient
+
+    line = rl.Box(1)
+    for learner, name in [
+        (rl.IOL(line), "eta"),
+        (rl.RDA(line), "beta"),
+        (rl.FTRL(line), "linearize"),
+        (Own(line), "eta"),
+    ]:
+        with pytest.raises(rl.InputError, match=f"{name} cannot be set"):
+            setattr(learner, name, 2)
+
+
+def test_a_users_learner_may_keep_an_eta_of_its_own():
+    class Own(rl.Learner):
+        def __init__(self, domain):
+            super().__init__(domain)
+            self.eta = 0.1
+
+        def pose(self, round):
+            return round.point - self.eta * round.gradient
+
+    learner = Own(rl.Box(1))
+    learner.eta = 0.5
+    assert rl.play(learner, rl.losses.Linear([[1]])).iterates[-1] == -0.5
+
+
+def test_options_are_printed_with_six_digits():
+    assert repr(rl.OnlineFrankWolfe(rl.Box(1), step=0.03**0.5)).endswith("step=0.173205)")
