@@ -45,5 +45,8 @@ class Batched(Wrapper):
         feedback = Feedback(self.learner.feedback, means[-1], round.point.copy(), lambda: means, self.learner.queries)
         return self.learner.pose(replace(round, t=len(means), feedback=feedback))
 
+    def _options(self) -> dict[str, object]:
+        return {"size": self.size}
+
     def __repr__(self) -> str:
         return f"Batched({self.learner!r}, size={self.size or None})"

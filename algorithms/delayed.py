@@ -65,6 +65,9 @@ class Delayed(Wrapper):
     def played_rates(self, etas: Array) -> dict[int, Array]:
         return super().played_rates(etas) | {id(self.delay): self.delay.over(1, len(etas) + 1)}
 
+    def _options(self) -> dict[str, object]:
+        return {"delay": self.delay.rule if isinstance(self.delay.rule, float) else "a schedule"}
+
     def __repr__(self) -> str:
         return f"Delayed({self.learner!r}, delay={self.delay!r})"
 

@@ -45,7 +45,7 @@ class OnlineFrankWolfe(Learner):
 
     def prepared(self, game: Foresight) -> Self:
         learner = super().prepared(game)
-        learner.step = self.step or min(1.0, sqrt(3 / known(game.rounds, "the number of rounds", "step")))
+        learner.step = self.step or default_step(known(game.rounds, "the number of rounds", "step"))
         return learner
 
     def default_rate(self, game: Foresight) -> Schedule:
@@ -56,3 +56,7 @@ class OnlineFrankWolfe(Learner):
 
     def _options(self) -> dict[str, object]:
         return {"step": self.step}
+
+
+def default_step(rounds: float) -> float:
+    return min(1.0, sqrt(3 / rounds))

@@ -89,4 +89,5 @@ from .games.saving import load as load
 from .oracles.oracle import Oracle as Oracle
 from .oracles.subproblem import Subproblem as Subproblem
 from .reporting.report import plot_cost as plot_cost
+from .reporting.report import plot_sweep as plot_sweep
 from .reporting.report import write_report as write_report

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import inf
+from math import inf, log, nan
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -14,6 +14,7 @@ from regretlab.convex.errors import InputError
 
 ScheduleLike: TypeAlias = ArrayLike | Callable[[int], float]
 MOST_ITERATIONS = 10**9  # Cone solvers count theirs in 32 bits.
+_POWER_DIGITS = 9  # A schedule is a power of t if its logarithm is a line to this many decimals.
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,17 @@ class Power:
 
     def __str__(self) -> str:
         return f"{self.scale:g}*t^{self.exponent:g}"
+
+
+def power_of_t(values: Array) -> float:
+    """The a for which the values are c t^a, or NaN if there is none."""
+    if not (np.isfinite(values).all() and values.min() > 0):
+        return nan
+    a = log(values[-1] / values[0]) / log(max(len(values), 2))
+    line = np.log(values[0])
+    if a:
+        line = line + a * np.log(np.arange(1, len(values) + 1))
+    return round(a, _POWER_DIGITS) if abs(np.log(values) - line).max() < 10.0**-_POWER_DIGITS else nan
 
 
 class Schedule:

@@ -1,5 +1,6 @@
 """A game that was played, and the quantities of the paper that follow from its record."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -289,11 +290,16 @@ class Game(Record):
         columns["solver"] = pd.Categorical.from_codes(self.solver_codes, self.solver_names)
         return pd.DataFrame(columns, pd.RangeIndex(1, self.rounds + 1, name="t"))
 
-    def plot(self) -> "Figure":
-        """Regret, stability and the certified gaps against the round, as a Matplotlib figure."""
+    def plot(self, ax: Any = None, *, conjectures: Iterable[Any] = ()) -> "Figure":
+        """The regret with its proved bound, the stability, and any errors against the round, as a Matplotlib figure.
+
+        Args:
+            ax: Axes of your own to draw in. One gets the regret, a second the stability, and a third the errors.
+            conjectures: Each an `rl.Bound`, which is drawn beside the quantity that it is about.
+        """
         from regretlab.reporting.game_figure import plot_game
 
-        return plot_game(self)
+        return plot_game(self, ax, conjectures)
 
     def save(self, path: str | Path) -> None:
         """Write the game. See `regretlab.load`."""

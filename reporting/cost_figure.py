@@ -3,16 +3,30 @@
 from math import sqrt
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from regretlab.analysis.sweeps.grid import NO_BUDGET
-from regretlab.reporting.chart import MARKER_SIZES, choose_scale, typeset
-from regretlab.reporting.panels import PLAYERS, phrase
+from regretlab.reporting.chart import MARKER_SIZES, choose_scale
+from regretlab.reporting.panels import PLAYERS, phrase, spread
 from regretlab.reporting.point_labels import PointLabels
-from regretlab.reporting.style import COLOURS, GREY, new_figure, style_axes
+from regretlab.reporting.style import (
+    COLOURS,
+    GREY,
+    SPREAD_LABEL,
+    SPREAD_STYLE,
+    figure_of,
+    given_axes,
+    keep_level,
+    new_figure,
+    style_axes,
+    typeset,
+)
 
 _WIDTH, _ROW_HEIGHT, _LEGEND_HEIGHT = 10, 3.9, 0.4  # In inches.
 _ROOM = 180  # The characters of labels that a panel of that size holds with ease. More enlarge the figure.
@@ -22,31 +36,40 @@ _TITLE_LENGTH, _LABEL_LENGTH = 70, 30
 _LEGEND_COLUMNS = 6
 _MISSED = "†"
 _LOG_SPAN = 5  # An axis is logarithmic if its values differ by this factor.
-_LEAST_RANGE = 0.01  # Regrets closer than this share of their size are drawn as level, not magnified.
 _EXACT_STYLE: Any = {"color": GREY, "linewidth": 0.7, "linestyle": (0, (5, 3)), "zorder": 1.8}
+_SPREAD_BAR: Any = SPREAD_STYLE | {"linewidth": 6}
 
 
-def cost_figure(costs: pd.DataFrame) -> Figure:
-    """Two panels for each learner and adversary, from the rows of `cost_section.costs`."""
+def cost_figure(costs: pd.DataFrame, ax: Any = None) -> Figure:
+    """Two panels for each learner and adversary, from the rows of `cost_section.costs`; or one, if `ax` has no more."""
     costs = costs.assign(label=[_label(row) for row in costs.itertuples()])
     pairs = [rows for _, rows in costs.groupby(PLAYERS, sort=False)]
+    styles = {solver: _style(place) for place, solver in enumerate(costs.solver.unique())}
+    panels = _new_panels(pairs) if ax is None else given_axes(ax, range(len(pairs), 2 * len(pairs) + 1, len(pairs)))
+    for rows, row in zip(pairs, np.reshape(np.array(panels), (len(pairs), -1)), strict=True):
+        timed = "solver's" if rows.solver_seconds.notna().all() else "CPU"
+        xlabels = {"work": "inner iterations a round", "time": f"{timed} time a round (µs)"}
+        for axes, (x, xlabel) in zip(row, xlabels.items(), strict=False):
+            _draw(axes, rows, x, styles)
+            _scale_regret(axes, rows)
+            axes.set_xlabel(xlabel)
+        row[0].set(ylabel="regret", title=typeset(phrase(rows.iloc[0], PLAYERS), _TITLE_LENGTH))
+    figure, (handles, labels, key) = figure_of(panels[0]), _legend(costs, styles)
+    if ax is not None:
+        panels[0].legend(handles, labels, title="\n".join(key), fontsize="small", title_fontsize="small")
+        return figure
+    for axes in panels:
+        style_axes(axes, small=True)
+    look: Any = {"ncols": _LEGEND_COLUMNS, "fontsize": 8.5, "title_fontsize": 8, "frameon": False}
+    figure.legend(handles, labels, loc="outside lower center", title="      ".join(key), **look)
+    return figure
+
+
+def _new_panels(pairs: list[pd.DataFrame]) -> list[Axes]:
     crowding = max(rows.label.str.len().sum() for rows in pairs) / _ROOM
     growth = min(sqrt(max(crowding, 1)), _MOST_GROWTH)
     figure = new_figure(growth * _WIDTH, growth * _ROW_HEIGHT * len(pairs) + _LEGEND_HEIGHT)
-    styles = {solver: _style(place) for place, solver in enumerate(costs.solver.unique())}
-    panels = figure.subplots(len(pairs), 2, sharey="row", squeeze=False)
-    for rows, (by_work, by_time) in zip(pairs, panels, strict=True):
-        _draw(by_work, rows, "work", styles)
-        _draw(by_time, rows, "time", styles)
-        _scale_regret(by_work, rows)
-        by_work.set(xlabel="inner iterations a round", ylabel="regret")
-        by_work.set_title(typeset(phrase(rows.iloc[0], PLAYERS), _TITLE_LENGTH), loc="left", fontsize=9.5)
-        timed = "solver's" if rows.solver_seconds.notna().all() else "CPU"
-        by_time.set(xlabel=f"{timed} time a round (µs)")
-        for axes in (by_work, by_time):
-            style_axes(axes, small=True)
-    _add_legend(figure, costs, styles)
-    return figure
+    return list(figure.subplots(len(pairs), 2, sharey="row", squeeze=False).flat)
 
 
 def _label(row: Any) -> str:
@@ -72,6 +95,9 @@ def _draw(axes: Axes, rows: pd.DataFrame, x: str, styles: dict[str, Any]) -> Non
     for solver, points in rows.groupby("solver", sort=False):
         points = points.sort_values("work", kind="stable")  # In both panels: in order of time, noise would zigzag.
         axes.plot(points[x].to_numpy(), points.regret.to_numpy(), label=solver, **styles[solver])
+        if extremes := spread(points.least_regret, points.greatest_regret):
+            # Bars, since a band would fold over where time and work are not in one order.
+            axes.vlines(points[x], *extremes, color=styles[solver]["color"], **_SPREAD_BAR)
         for text, *point in zip(points.label, points[x], points.regret, strict=True):
             labels.add(typeset(text, _LABEL_LENGTH), tuple(point), styles[solver]["color"])
     if pd.notna(exact := rows.exact_regret.iloc[0]):
@@ -79,24 +105,25 @@ def _draw(axes: Axes, rows: pd.DataFrame, x: str, styles: dict[str, Any]) -> Non
 
 
 def _scale_regret(axes: Axes, rows: pd.DataFrame) -> None:
-    regrets = pd.concat([rows.regret, rows.exact_regret]).dropna()
+    regrets = pd.concat([rows.least_regret, rows.greatest_regret, rows.exact_regret]).dropna()
     if regrets.min() > 0:
         choose_scale(axes, "y", [regrets], _LOG_SPAN)
-    least_range = _LEAST_RANGE * abs(regrets).max()
-    if regrets.max() - regrets.min() < least_range:
-        axes.set_ylim(regrets.mean() - least_range, regrets.mean() + least_range)
+    keep_level(axes, "y", regrets)
 
 
-def _add_legend(figure: Figure, costs: pd.DataFrame, styles: dict[str, Any]) -> None:
-    handles = [Line2D([], [], **style) for style in styles.values()]
+def _legend(costs: pd.DataFrame, styles: dict[str, Any]) -> tuple[list[Artist], list[str], list[str]]:
+    """Its handles and their labels, and the key to the points' labels."""
+    handles: list[Artist] = [Line2D([], [], **style) for style in styles.values()]
     labels = [typeset(solver, _LABEL_LENGTH) for solver in styles]
     if costs.exact_regret.notna().any():
         handles.append(Line2D([], [], **_EXACT_STYLE))
         labels.append("exact updates")
+    if spread(costs.least_regret, costs.greatest_regret):
+        handles.append(Patch(color=GREY, **SPREAD_STYLE))
+        labels.append(SPREAD_LABEL)
     key = ["k: the budget of iterations a round"] if (costs.budget != NO_BUDGET).any() else []
     if costs.promised.any():
         key.append("δ: the error allowed")
     if costs.uncertified.any():
         key.append(f"{_MISSED}: some updates missed it")
-    look: Any = {"ncols": _LEGEND_COLUMNS, "fontsize": 8.5, "title_fontsize": 8, "frameon": False}
-    figure.legend(handles, labels, loc="outside lower center", title="      ".join(key), **look)
+    return handles, labels, key

@@ -3,13 +3,17 @@
 import pandas as pd
 
 from regretlab.analysis.sweeps.grid import SERIES
+from regretlab.analysis.sweeps.measure import QUANTITIES
 from regretlab.reporting.chart import Series, chart
 from regretlab.reporting.page import Illustration, Section
-from regretlab.reporting.panels import PLAYERS, Panel, at_longest_horizon, groups, panels, worth_naming
+from regretlab.reporting.panels import PLAYERS, Panel, at_longest_horizon, groups, panels, spread, worth_naming
+from regretlab.reporting.style import denoised
 from regretlab.reporting.tables import shown
 
 _ORACLE = ["solver", "spend", "budget"]
 _DELTA_LABEL = r"mean $\delta$ allowed"
+_UNUSED = 1e-3  # A gap below this share of delta was not decided by delta.
+_SOME_ZEROS = 0.005  # A smaller share of zero weights is shown as 0%.
 
 
 def _with_several_deltas(means: pd.DataFrame) -> pd.DataFrame:
@@ -19,8 +23,12 @@ def _with_several_deltas(means: pd.DataFrame) -> pd.DataFrame:
 
 
 def _against_delta(panel: Panel, column: str) -> list[Series]:
-    lines = {label: rows.sort_values("mean_delta") for label, rows in panel.lines.items()}
-    return [Series(label, rows.mean_delta.to_numpy(), rows[column].to_numpy()) for label, rows in lines.items()]
+    series = []
+    for label, unsorted in panel.lines.items():
+        rows = unsorted.sort_values("mean_delta")
+        extremes = spread(rows[f"least_{column}"], rows[f"greatest_{column}"])
+        series.append(Series(label, rows.mean_delta.to_numpy(), rows[column].to_numpy(), spread=extremes))
+    return series
 
 
 def _numbers(means: pd.DataFrame, *columns: str) -> dict[str, pd.DataFrame]:
@@ -36,6 +44,8 @@ def gaps(games: pd.DataFrame) -> Section | None:
     diagonal = Series("gap = δ", ends, ends)
     illustrations, findings = [], []
     for panel in panels(means, PLAYERS, _ORACLE):
+        if _only_rounding(panel.rows):
+            continue
         series = _against_delta(panel, "mean_gap")
         figure = chart(series, _DELTA_LABEL, "mean gap certified", title=panel.title, reference=diagonal)
         caption = panel.caption("The error certified against the error allowed")
@@ -47,6 +57,12 @@ def gaps(games: pd.DataFrame) -> Section | None:
     note = "A gap is a certified upper bound on an update's error. A solver may stop far below the δ it is allowed."
     tables = _numbers(means, "mean_delta", "mean_gap", "largest_gap")
     return Section("δ asked and gap certified", findings, illustrations, note, tables)
+
+
+def _only_rounding(rows: pd.DataFrame) -> bool:
+    """Whether every update came out exact, whatever it was allowed."""
+    size = rows[QUANTITIES].abs().max(axis=1)
+    return not denoised(rows.mean_gap, size).any() and (rows.mean_gap < _UNUSED * rows.mean_delta).all()
 
 
 def stabilising(games: pd.DataFrame) -> Section | None:
@@ -84,7 +100,7 @@ def _stability_finding(label: str, rows: pd.DataFrame) -> str:
 def sparsity(games: pd.DataFrame) -> Section | None:
     """RDA's and COMiD's share of zero weights against delta."""
     means = _with_several_deltas(at_longest_horizon(games).query("algorithm in ('RDA', 'COMiD')"))
-    means = means[means.groupby(PLAYERS).sparsity.transform("max") > 0]
+    means = means[means.groupby(PLAYERS).sparsity.transform("max") > _SOME_ZEROS]
     if means.empty:
         return None
     illustrations = []

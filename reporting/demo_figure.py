@@ -3,12 +3,13 @@
 from matplotlib.figure import Figure
 
 from regretlab.games.game import Game
-from regretlab.reporting.game_figure import ROUND_LABEL, draw_errors
-from regretlab.reporting.style import BLUE, GREEN, ORANGE, new_figure, style_axes
+from regretlab.reporting.game_figure import ROUND_LABEL, draw_errors, has_errors
+from regretlab.reporting.style import BLUE, GREEN, ORANGE, new_figure, style_axes, typeset
 
 # For each delta. The first is wide, so that it shows under the others.
 _COLOURS = (BLUE, GREEN, ORANGE)
 _WIDTHS = (3, 1.5, 1.5)
+_LABEL_LENGTH = 30
 
 
 def plot_demo(games: dict[str, dict[str, Game]]) -> Figure:
@@ -17,8 +18,11 @@ def plot_demo(games: dict[str, dict[str, Game]]) -> Figure:
     top, bottom = figure.subplots(2, len(games), sharey="row")
     for (algorithm, by_delta), regret, errors in zip(games.items(), top, bottom, strict=True):
         for (delta, game), colour, width in zip(by_delta.items(), _COLOURS, _WIDTHS, strict=True):
-            regret.plot(game.curve().regret, color=colour, linewidth=width, label=f"δ = {delta}")
-            draw_errors(errors, game, colour)
+            regret.plot(
+                game.curve().regret, color=colour, linewidth=width, label=typeset(f"δ = {delta}", _LABEL_LENGTH)
+            )
+            if has_errors(game):
+                draw_errors(errors, game, colour)
         regret.set(title=algorithm)
         errors.set(title="", ylabel="")
     for axes in figure.axes:
@@ -26,5 +30,5 @@ def plot_demo(games: dict[str, dict[str, Game]]) -> Figure:
         style_axes(axes)
     top[0].set_ylabel("regret")
     top[0].legend(frameon=False)
-    bottom[0].set_ylabel("δ asked (dashes), gap certified (dots)")
+    bottom[0].set_ylabel("δ asked (dashes),\ngap certified (dots)")
     return figure

@@ -1,18 +1,22 @@
 """What a game's report says: its summary, its figure and its checks."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
-from regretlab.analysis.bounds import verify
+from regretlab.analysis.bounds import Bound, verify
 from regretlab.games.game import Game
 from regretlab.reporting.game_figure import plot_game
 from regretlab.reporting.game_summary import summary_html
 from regretlab.reporting.page import Illustration, Page, Section
 
 
-def game_page(game: Game) -> Page:
-    report = verify(game)
+def game_page(game: Game, conjectures: Sequence[Bound] = ()) -> Page:
+    report = verify(game, conjectures)
     checks = report.to_frame().reset_index()[[check.relevant for check in report]]
-    illustration = Illustration("game", plot_game(game), "The game against the round t.", wide=True)
+    illustration = Illustration(
+        "game", plot_game(game, conjectures=conjectures), "The game against the round t.", wide=True
+    )
     rounds = "round" if game.rounds == 1 else "rounds"
     return Page(
         title=f"{type(game.learner).__name__} for {game.rounds:,} {rounds}",

@@ -4,6 +4,7 @@ from html import escape
 from typing import Any
 
 from regretlab.convex.errors import RegretlabError
+from regretlab.games.description import details, headline
 from regretlab.games.game import Game
 from regretlab.games.record import NOT_POSED
 from regretlab.reporting.tables import shown
@@ -19,13 +20,13 @@ def largest_gap_text(game: Game, digits: int = 4) -> str:
 
 
 def setting(game: Game) -> dict[str, str]:
-    """What was played."""
+    """What was played, as it would be written in Python."""
     return {"learner": repr(game.learner), "losses": repr(game.sequence), "oracle": repr(game.oracle)}
 
 
 def summary(game: Game) -> dict[str, str]:
     """What was played, and the main results."""
-    values: dict[str, Any] = setting(game)
+    values: dict[str, Any] = {"game": headline(game), "setting": details(game)}
     try:
         values |= {"regret": game.regret, "forward regret": game.forward_regret, "comparator gap": game.comparator_gap}
     except RegretlabError as error:

@@ -11,6 +11,7 @@ from regretlab.analysis.sweeps.rates import fit_rates, theory_exponent
 from regretlab.reporting.chart import Series, chart
 from regretlab.reporting.page import Illustration, Section
 from regretlab.reporting.panels import Panel, panels, phrase, with_seed_counts, worth_naming
+from regretlab.reporting.sweep_figure import sweep_figure
 from regretlab.reporting.tables import MISSING
 
 _FIT = ["exponent", "low", "high", "theory"]
@@ -66,13 +67,8 @@ def _columns_apart(games: pd.DataFrame) -> list[str]:
 
 
 def _against_horizon(panel: Panel, quantity: str) -> Illustration:
-    series = []
-    for label, rows in panel.lines.items():
-        means = rows.groupby("rounds")[[quantity, f"{quantity}_bound"]].mean()
-        series.append(Series(label, means.index, means[quantity], guide=(means.index, means[f"{quantity}_bound"])))
     words = quantity.replace("_", " ")
-    # The span is small because, against log T on a linear axis, even √T would curve upward.
-    figure = chart(series, "rounds $T$", words, title=panel.title, guide_label="least proved bound", span=1.5)
+    figure = sweep_figure(panel, quantity)
     return Illustration(words.replace(" ", "-"), figure, panel.caption(f"{words.capitalize()} against T"))
 
 
@@ -90,7 +86,7 @@ def exponents(games: pd.DataFrame) -> Section | None:
             [_against_p(label, rows) for label, rows in lines.items()],
             xlabel=r"$p$, where $\delta_t = t^{-p}$",
             ylabel="exponent of $T$ in the regret",
-            guide_label="theory",
+            bound_label="theory",
             linear="xy",
             joined=False,
         )
@@ -116,11 +112,11 @@ def _worst_fits(games: pd.DataFrame) -> pd.DataFrame:
 
 def _against_p(label: str, fits: pd.DataFrame) -> Series:
     theory = None
-    if fits.theory.notna().all() and np.ptp(fits.q) < _SAME_POWER:
+    if fits.theory.notna().all() and np.ptp(fits.q.fillna(0)) < _SAME_POWER and fits.variant.nunique() == 1:
         first = fits.iloc[0]
         powers = np.linspace(fits.p.min(), fits.p.max(), _CURVE_POINTS)
-        theory = powers, [theory_exponent(first.algorithm, "regret", p, first.q) for p in powers]
-    return Series(label, fits.p, fits.exponent, interval=(fits.low, fits.high), guide=theory)
+        theory = powers, [theory_exponent(first.algorithm, "regret", p, first.q, first.variant) for p in powers]
+    return Series(label, fits.p, fits.exponent, interval=(fits.low, fits.high), bound=theory)
 
 
 def _when_settled(label: str, fits: pd.DataFrame) -> str:

@@ -1,17 +1,24 @@
 """Sorting a sweep's rows into panels and lines, and naming them."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from regretlab.analysis.expectation import seeds_matter
 from regretlab.analysis.sweeps.grid import NO_BUDGET, SERIES
+from regretlab.analysis.sweeps.measure import QUANTITIES
 from regretlab.analysis.sweeps.rates import posed, solved_to_delta
-from regretlab.reporting.style import COLOURS
+from regretlab.convex.arrays import Array
+from regretlab.games.description import set_words
+from regretlab.reporting.style import COLOURS, denoised
 
 MOST_PANELS = 6
 PLAYERS = ["learner", "adversary"]
+_DRAWN = ["regret", "stability", "sparsity", "mean_gap"]
 _MOST_FINDINGS = 2 * MOST_PANELS
 
 
@@ -29,7 +36,7 @@ class Panel(NamedTuple):
         """A sentence: what is drawn, and what all the games share."""
         rows, shared = self.rows, []
         if rows.domain.nunique() == 1:
-            shared.append(str(rows.domain.iloc[0]))
+            shared.append(f"in {set_words(str(rows.domain.iloc[0]))}")
         if rows.rounds.nunique() == 1:
             shared.append(f"T = {rows.rounds.iloc[0]:,.0f}")
         if rows.seeds.nunique() == 1 and rows.seeds.iloc[0] > 1:
@@ -37,12 +44,14 @@ class Panel(NamedTuple):
         return f"{subject}: {', '.join(shared)}." if shared else f"{subject}."
 
 
-def panels(frame: pd.DataFrame, apart: Sequence[str], together: Sequence[str]) -> Iterator[Panel]:
+def panels(
+    frame: pd.DataFrame, apart: Sequence[str], together: Sequence[str], most_lines: int = len(COLOURS)
+) -> Iterator[Panel]:
     """The first `MOST_PANELS`: a panel for each value of the columns `apart`, a line for each of `together`."""
-    return islice(_all_panels(frame, apart, together), MOST_PANELS)
+    return islice(_all_panels(frame, apart, together, most_lines), MOST_PANELS)
 
 
-def _all_panels(frame: pd.DataFrame, apart: Sequence[str], together: Sequence[str]) -> Iterator[Panel]:
+def _all_panels(frame: pd.DataFrame, apart: Sequence[str], together: Sequence[str], most_lines: int) -> Iterator[Panel]:
     for _, group in frame.groupby(list(apart), sort=False) if apart else [(None, frame)]:
         if not apart:
             title = ""
@@ -53,8 +62,8 @@ def _all_panels(frame: pd.DataFrame, apart: Sequence[str], together: Sequence[st
             title = phrase(group.iloc[0], [*worth_naming(frame, apart), *always])
         columns = worth_naming(group, together)
         lines = [(phrase(rows.iloc[0], columns), rows) for _, rows in group.groupby(columns, sort=False)]
-        for first in range(0, len(lines), len(COLOURS)):
-            yield Panel(title, dict(lines[first : first + len(COLOURS)]))
+        for first in range(0, len(lines), most_lines):
+            yield Panel(title, dict(lines[first : first + most_lines]))
 
 
 def phrase(row: Any, columns: Sequence[str]) -> str:
@@ -63,7 +72,8 @@ def phrase(row: Any, columns: Sequence[str]) -> str:
     if labels.get("spend") == "none":
         labels["spend"] = "" if "solver" in labels else "not spent"
     if "delta" in labels:
-        labels["delta"] = f"δ = {labels['delta']}"
+        is_word = re.fullmatch(r"[^\W\d]{2}[\w #-]*", labels["delta"])  # Such as "exact", and not a formula.
+        labels["delta"] = f"δ: {labels['delta']}" if is_word else f"δ = {labels['delta']}"
     if labels.get("budget") == NO_BUDGET:
         labels["budget"] = "" if len(labels) > 1 else "no budget"
     elif "budget" in labels:
@@ -89,15 +99,31 @@ def with_seed_counts(games: pd.DataFrame) -> pd.DataFrame:
     return games.assign(seeds=games.groupby(SERIES).seed.transform("nunique"))
 
 
+def without_rounding(games: pd.DataFrame) -> pd.DataFrame:
+    """The games, with 0 for a quantity that is only rounding beside the same game's others and their bounds."""
+    size = games[[*QUANTITIES, *(f"{name}_bound" for name in QUANTITIES)]].abs().max(axis=1)
+    return games.assign(**{name: denoised(games[name], size) for name in QUANTITIES})
+
+
+def spread(low: pd.Series, high: pd.Series) -> tuple[Array, Array] | None:
+    """The least and the greatest values over the seeds, unless the seeds change nothing."""
+    return (low.to_numpy(), high.to_numpy()) if seeds_matter(np.transpose([low, high])) else None
+
+
 def at_longest_horizon(games: pd.DataFrame) -> pd.DataFrame:
-    """Each series' means over seeds, and whether it is `exact`; beside an exact one's as `exact_regret` and so on."""
-    games = games[posed(games)]  # The others say nothing about delta.
+    """Each series' means over seeds, and whether it is `exact`; beside an exact one's as `exact_regret` and so on.
+
+    The extremes over the seeds are `least_regret`, `greatest_regret` and so on.
+    """
+    games = without_rounding(games[posed(games)])  # The others say nothing about delta.
     games = with_seed_counts(games[games.rounds == games.groupby(PLAYERS).rounds.transform("max")])
     # A series that lost a seed to a failure cannot be compared with the others.
     games = games[games.seeds == games.groupby(PLAYERS).seed.transform("nunique")]
     games = games.assign(exact=solved_to_delta(games) & (games.mean_delta == 0))
     keys = [*SERIES, "algorithm", "domain", "rounds", "seeds"]
-    means = games.groupby(keys, sort=False).mean(numeric_only=True).reset_index()
+    series = games.groupby(keys, sort=False)
+    extremes = [series[_DRAWN].min().add_prefix("least_"), series[_DRAWN].max().add_prefix("greatest_")]
+    means = pd.concat([series.mean(numeric_only=True), *extremes], axis=1).reset_index()
     means = means.assign(exact=means.exact == 1, promised=means.promised == 1)
     exact = means[means.exact].groupby(PLAYERS)[["regret", "stability", "sparsity"]].first()
     return means.join(exact.add_prefix("exact_"), on=PLAYERS)

@@ -18,7 +18,7 @@ from regretlab.analysis.bounds.families import (
     tracking,
     transferred,
 )
-from regretlab.analysis.bounds.family import Family
+from regretlab.analysis.bounds.family import Family, Growth
 from regretlab.convex.errors import InputError
 
 FAMILIES: tuple[Family, ...] = (
@@ -36,6 +36,7 @@ FAMILIES: tuple[Family, ...] = (
     local.FAMILY,
 )
 PROVED: tuple[Bound, ...] = tuple(bound for family in FAMILIES for bound in family.bounds)
+GROWTHS: tuple[Growth, ...] = tuple(growth for family in FAMILIES for growth in family.growths)
 
 
 def all_bounds() -> tuple[Bound, ...]:

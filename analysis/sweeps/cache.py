@@ -21,7 +21,7 @@ class Cache:
             row = json.loads((self.folder / f"{key}.json").read_bytes())
         except (FileNotFoundError, ValueError):
             return None
-        return row if isinstance(row, dict) and row.keys() == set(MEASURES) - {"error"} else None
+        return row if isinstance(row, dict) and row.keys() >= set(MEASURES) - {"error"} else None
 
     def put(self, key: str, row: Row) -> None:
         """Keep a row. Its file appears whole or not at all."""

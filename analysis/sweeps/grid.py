@@ -4,7 +4,7 @@ import copy
 import inspect
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import is_dataclass, replace
 from hashlib import sha256
 from itertools import product
@@ -17,6 +17,8 @@ import numpy as np
 
 from regretlab.adversaries.base import Adversary
 from regretlab.algorithms.learner import Learner
+from regretlab.analysis.bounds import Bound
+from regretlab.analysis.sweeps.conjectures import for_sweep
 from regretlab.analysis.sweeps.entries import Entry
 from regretlab.analysis.sweeps.versions import library_digest
 from regretlab.convex.arrays import count
@@ -29,6 +31,7 @@ from regretlab.oracles.oracle import Oracle
 Grid = dict[str, Any]
 #: The columns that tell one series of games from another. With rounds and seed they name a cell.
 SERIES = ["learner", "adversary", "solver", "spend", "delta", "budget"]
+CELL = [*SERIES, "rounds", "seed"]
 NO_BUDGET = "none"
 MOST_CELLS = 100_000
 
@@ -44,10 +47,12 @@ class Cell(NamedTuple):
     budget: Entry
     rounds: int
     seed: int
+    conjectures: Entry
 
     def labels(self) -> dict[str, Any]:
         """The cell's columns in the table."""
-        columns = {name: part.label if isinstance(part, Entry) else part for name, part in self._asdict().items()}
+        parts = {name: getattr(self, name) for name in CELL}
+        columns = {name: part.label if isinstance(part, Entry) else part for name, part in parts.items()}
         return columns | {"spend": self.spend or "none"}
 
     def key(self) -> str:
@@ -58,9 +63,9 @@ class Cell(NamedTuple):
         sharing = [classes.index(name) for name in classes]
         return sha256(json.dumps([library_digest(), parts, sharing]).encode()).hexdigest()
 
-    def arguments(self) -> tuple[Learner, Adversary | Losses, Oracle]:
-        """Fresh copies of the learner, the adversary and the oracle, for this horizon and seed."""
-        game = uuid4().hex
+    def arguments(self, game: str = "") -> tuple[Learner, Adversary | Losses, Oracle]:
+        """Fresh copies of the learner, the adversary and the oracle, for this horizon and seed. See `Entry.copy`."""
+        game = game or uuid4().hex
         learner = self.learner.copy(game)
         adversary = self.adversary.copy(game)
         solver = _reseeded(self.solver.copy(game), self.seed)
@@ -207,6 +212,7 @@ def cells(
     iterations: Any = None,
     spends: Any = None,
     seeds: Any = 0,
+    conjectures: Iterable[Bound] = (),
 ) -> list[Cell]:
     """Every combination of the axes of `sweep`."""
     if isinstance(adversaries, list) and adversaries and all(map(inspect.isfunction, adversaries)):
@@ -227,7 +233,8 @@ def cells(
     if (size := prod(map(len, axes))) > MOST_CELLS:
         raise InputError(f"the sweep has {size:,} cells, but the limit is {MOST_CELLS:,}")
     pickled = [[Entry.of(*item) for item in axis.items()] if isinstance(axis, dict) else axis for axis in axes]
-    grid = [Cell._make(parts) for parts in product(*pickled)]
+    claims = Entry.of("conjectures", for_sweep(conjectures))
+    grid = [Cell._make(parts) for parts in product(*pickled, [claims])]
     if rounds is None:
         grid = [cell._replace(rounds=len(adversaries[cell.adversary.label])) for cell in grid]
     longest = max(cell.rounds for cell in grid)

@@ -1,23 +1,28 @@
 """Playing one cell, and reducing its game to a row."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-from math import log, nan
+from math import nan
 from threading import Lock
 from time import thread_time
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 from numba.core import event
 from threadpoolctl import ThreadpoolController
 
-from regretlab.analysis.bounds import verify
+from regretlab.analysis.bounds import Bound, verify
+from regretlab.analysis.bounds.catalogue import GROWTHS
+from regretlab.analysis.bounds.family import USUAL
 from regretlab.analysis.bounds.report import tightest_bound
+from regretlab.analysis.sweeps.conjectures import columns_of
 from regretlab.analysis.sweeps.grid import Cell
 from regretlab.analysis.sweeps.versions import library_digest
-from regretlab.convex.arrays import Array
 from regretlab.convex.errors import no_accuracy_warnings
 from regretlab.convex.losses import Linear
+from regretlab.convex.schedules import power_of_t
 from regretlab.games.game import Game
 from regretlab.games.play import play
 
@@ -29,11 +34,10 @@ MEASURES = [
     *(f"{quantity}_bound" for quantity in QUANTITIES),
     *("comparator_gap", "verified", "sparsity", "promised", "mean_delta", "mean_gap", "largest_gap", "uncertified"),
     *("iterations", "cpu_seconds", "solver_seconds", "certificate_seconds", "algorithm", "domain", "regularizer"),
-    *("last_rate", "rate_power", "last_delta", "delta_power", "error"),
+    *("last_rate", "rate_power", "last_delta", "delta_power", "variant", "error"),
 ]
 
 _WARM_UP_ROUNDS = 3  # Enough to import the modules and compile the templates that the timed game will use.
-_POWER_DIGITS = 9  # A schedule is a power of t if its logarithm is a line to this many decimals.
 _ONE_AT_A_TIME = Lock()  # A Dask worker has threads, and the CVXPY templates of a process are shared.
 _thread_pools = cache(ThreadpoolController)
 
@@ -69,33 +73,29 @@ def measure(cell: Cell, library: str) -> Row:
     with _ONE_AT_A_TIME, _thread_pools().limit(limits=1), no_accuracy_warnings():  # The row counts such updates.
         try:
             with suppress(Exception):
-                _timed(cell, min(cell.rounds, _WARM_UP_ROUNDS))
-            game, seconds = _timed(cell, cell.rounds)
-            return _row(game) | {"cpu_seconds": seconds}
+                _timed(cell, min(cell.rounds, _WARM_UP_ROUNDS), uuid4().hex)
+            copies = uuid4().hex  # A conjecture about a user's class must meet the copy that was played.
+            game, seconds = _timed(cell, cell.rounds, copies)
+            return _row(game, cell.conjectures.copy(copies)) | {"cpu_seconds": seconds}
         except (Exception, SystemExit) as error:
             return failure(error)
 
 
-def _timed(cell: Cell, rounds: int) -> tuple[Game, float]:
-    learner, adversary, oracle = cell.arguments()
+def _timed(cell: Cell, rounds: int, copies: str) -> tuple[Game, float]:
+    learner, adversary, oracle = cell.arguments(copies)
     with event.install_listener("numba:compiler_lock", _Stopwatch()) as watch:
         game = play(learner, adversary, rounds, oracle, progress=False)
         return game, thread_time() - watch.origin
 
 
-def _power(values: Array) -> float:
-    """The a for which the values are c t^a, if there is one."""
-    if not (np.isfinite(values).all() and values.min() > 0):
-        return nan
-    a = log(values[-1] / values[0]) / log(max(len(values), 2))
-    line = np.log(values[0])
-    if a:
-        line = line + a * np.log(np.arange(1, len(values) + 1))
-    return round(a, _POWER_DIGITS) if abs(np.log(values) - line).max() < 10.0**-_POWER_DIGITS else nan
+def _variant(game: Game) -> str:
+    """Which of its learner's rates in T the game has, by the learner's options."""
+    own = [growth for growth in GROWTHS if type(game.learner) in growth.learners]
+    return next((growth.variant for growth in own if growth.covers(game)), "other") if own else USUAL
 
 
-def _row(game: Game) -> Row:
-    report = verify(game)
+def _row(game: Game, conjectures: Sequence[Bound]) -> Row:
+    report = verify(game, conjectures)
     row: Row = {}
     for quantity in QUANTITIES:
         # Linear losses are their own tangents, so the two forward regrets are one.
@@ -103,6 +103,8 @@ def _row(game: Game) -> Row:
         check = tightest_bound(report, names)
         row[quantity] = getattr(game, quantity)
         row[f"{quantity}_bound"] = float(check.bound) if check else nan
+    for conjecture in conjectures:
+        row |= columns_of(report[conjecture.name])
     return row | {
         "comparator_gap": float(game.comparator_gap),
         "verified": bool(report.ok),
@@ -118,8 +120,9 @@ def _row(game: Game) -> Row:
         "algorithm": type(game.learner).__name__,
         "domain": repr(game.learner.domain),
         "regularizer": type(game.learner.regularizer).__name__,
+        "variant": _variant(game),
         "last_rate": float(game.etas[-1]),
-        "rate_power": _power(game.etas),
+        "rate_power": power_of_t(game.etas),
         "last_delta": float(game.deltas[-1]),
-        "delta_power": _power(game.deltas),
+        "delta_power": power_of_t(game.deltas),
     }

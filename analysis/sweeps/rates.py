@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from regretlab.analysis.bounds.catalogue import FAMILIES
-from regretlab.analysis.bounds.family import Growth
+from regretlab.analysis.bounds.catalogue import GROWTHS
+from regretlab.analysis.bounds.family import USUAL, Growth
 from regretlab.analysis.expectation import seeds_matter
-from regretlab.analysis.sweeps.grid import NO_BUDGET, SERIES, Cell
+from regretlab.analysis.sweeps.grid import CELL, NO_BUDGET, SERIES
 from regretlab.analysis.sweeps.measure import MEASURES, QUANTITIES
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
@@ -23,30 +23,37 @@ from regretlab.oracles.conic.solvers import SOLVERS as CONE_SOLVERS
 _OFF_THE_LINE = 0.05
 #: How far the slope of that line may be from the schedule's own power of t.
 _OFF_THE_POWER = 0.01
-_RESULTS = ["quantity", "exponent", "low", "high", "theory", "horizons", "algorithm", "p", "q"]
+_RESULTS = ["quantity", "exponent", "low", "high", "theory", "horizons", "algorithm", "variant", "p", "q"]
 #: The columns that a table saved by the first release lacks, and what they would have held.
-_LATER_COLUMNS = {"budget": NO_BUDGET, "promised": True, "solver_seconds": nan, "certificate_seconds": nan}
+_LATER_COLUMNS = {
+    "budget": NO_BUDGET,
+    "promised": True,
+    "solver_seconds": nan,
+    "certificate_seconds": nan,
+    "variant": USUAL,
+}
 
 
-def _growth(algorithm: str) -> Growth | None:
-    """The rate that a family of bounds gives the learner that a sweep's table calls by this name."""
-    for family in FAMILIES:
-        if family.growth and any(kind.__name__ == algorithm for kind in family.growth.learners):
-            return family.growth
+def _growth(algorithm: str, variant: str) -> Growth | None:
+    """The rate that a family of bounds gives the learner that a sweep's table calls by these names."""
+    for growth in GROWTHS:
+        if growth.variant == variant and any(kind.__name__ == algorithm for kind in growth.learners):
+            return growth
     return None
 
 
-def theory_exponent(algorithm: str, quantity: str, p: float, q: float) -> float:
+def theory_exponent(algorithm: str, quantity: str, p: float, q: float, variant: str = USUAL) -> float:
     """The exponent of T in the proved bound, for delta = t^-p and eta = T^-q (for RDA, beta = t^q).
 
     It is for the worst convex Lipschitz losses on a bounded set, from the regularizer's minimum; p is infinite
     for exact updates. Errors accumulate for the learners centred on w_t, whose exponent needs a Euclidean R.
+    The other options, such as a ridge, are taken not to change with T. `variant` is the column of a sweep.
 
     >>> theory_exponent("IOL", "regret", 1, 0.5), theory_exponent("IOL", "regret", 1, 0.25)
     (1.0, 0.75)
     """
-    growth = _growth(algorithm)
-    if growth is None or not (p >= 0 and 0 <= q <= 1):
+    growth = _growth(algorithm, variant)
+    if growth is None or not p >= 0 or (growth.has_rate and not 0 <= q <= 1):
         return nan
     # On a bounded set, no quantity grows faster than T.
     return float(min(getattr(growth.exponents(p, q), quantity), 1))
@@ -54,14 +61,15 @@ def theory_exponent(algorithm: str, quantity: str, p: float, q: float) -> float:
 
 def checked(table: pd.DataFrame) -> pd.DataFrame:
     """A sweep's table, with every column."""
-    needed = [name for name in [*Cell._fields, *MEASURES] if name not in _LATER_COLUMNS]
+    needed = [name for name in [*CELL, *MEASURES] if name not in _LATER_COLUMNS]
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"this needs a table from sweep, not a {type(table).__name__}")
     if missing := [name for name in needed if name not in table]:
         raise InputError(f"this needs a table from sweep, but this one has no column {missing[0]!r}")
     table = table.assign(**{name: value for name, value in _LATER_COLUMNS.items() if name not in table})
     # An old table that is joined to a new one has these columns, but empty.
-    return table.assign(budget=table.budget.mask(table.budget.isna(), NO_BUDGET), promised=table.promised.ne(False))
+    filled = {name: table[name].mask(table[name].isna(), _LATER_COLUMNS[name]) for name in ("budget", "variant")}
+    return table.assign(**filled, promised=table.promised.ne(False))
 
 
 def finished(table: pd.DataFrame) -> pd.DataFrame:
@@ -101,8 +109,8 @@ def fit_rates(table: pd.DataFrame, confidence: float = 0.95) -> pd.DataFrame:
     """
     if not 0 < confidence < 1:
         raise InputError(f"confidence must lie between 0 and 1, not {confidence!r}")
-    cells = finished(table).drop_duplicates([*Cell._fields, *QUANTITIES])
-    if cells.duplicated(list(Cell._fields)).any():
+    cells = finished(table).drop_duplicates([*CELL, *QUANTITIES])
+    if cells.duplicated(CELL).any():
         raise InputError("two different games have the same labels, rounds and seed; give each entry its own label")
     rows = [
         dict(zip(SERIES, labels, strict=True)) | fit
@@ -115,7 +123,8 @@ def fit_rates(table: pd.DataFrame, confidence: float = 0.95) -> pd.DataFrame:
 def _fit_series(games: pd.DataFrame, confidence: float) -> Iterator[dict[str, Any]]:
     """The `_RESULTS` of each quantity, for games that differ only in their horizon and seed."""
     algorithm = games.algorithm.iloc[0] if games.algorithm.nunique() == 1 else ""
-    growth = _growth(algorithm)
+    variant = games.variant.iloc[0] if games.variant.nunique() == 1 else ""
+    growth = _growth(algorithm, variant)
     p = _delta_exponent(games)
     q = _exponent(games, "rate")
     if not (growth and growth.rising_rate):
@@ -135,9 +144,10 @@ def _fit_series(games: pd.DataFrame, confidence: float) -> Iterator[dict[str, An
             "exponent": exponent,
             "low": exponent - margin,
             "high": exponent + margin,
-            "theory": theory_exponent(algorithm, quantity, p, q) if proved else nan,
+            "theory": theory_exponent(algorithm, quantity, p, q, variant) if proved else nan,
             "horizons": len(horizons),
             "algorithm": algorithm,
+            "variant": variant,
             "p": p,
             "q": q,
         }

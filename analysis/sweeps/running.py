@@ -2,9 +2,10 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from threading import RLock
 from typing import Any
@@ -14,6 +15,7 @@ import pandas as pd
 from tqdm import std
 from tqdm.auto import tqdm
 
+from regretlab.analysis.bounds import Bound
 from regretlab.analysis.sweeps.cache import Cache
 from regretlab.analysis.sweeps.grid import Cell, Grid, cells
 from regretlab.analysis.sweeps.measure import MEASURES, Row, failure, measure
@@ -34,6 +36,7 @@ def sweep(
     iterations: Any = None,
     spends: Any = None,
     seeds: Any = 0,
+    conjectures: Iterable[Bound] = (),
     workers: int | None = None,
     cluster: str | None = None,
     cache: str | Path | None = None,
@@ -53,6 +56,7 @@ def sweep(
         iterations: Budgets, as in `Oracle`, or functions of T. Their labels are in the column `budget`.
         spends: As in `Oracle`.
         seeds: Each seeds the oracle, and is added to the `seed` of an adversary, learner or solver that has one.
+        conjectures: Bounds of your own, checked in every game. Each adds `NAME_status` and other columns.
         workers: How many processes play. By default there is one a core; 1 means this process.
         cluster: The address of a Dask scheduler, whose workers then play instead.
         cache: A folder in which to keep finished cells, so that the sweep can resume. By default nothing is written.
@@ -73,6 +77,7 @@ def sweep(
         "iterations": iterations,
         "spends": spends,
         "seeds": seeds,
+        "conjectures": conjectures,
     }
     return run([grid], workers=workers, cluster=cluster, cache=cache, progress=progress)
 
@@ -105,7 +110,8 @@ def run(
                     store.put(key, row)
                 bar.update()
     _, first_labels = labels[0]
-    table = pd.DataFrame([named | rows[key] for key, named in labels], columns=[*first_labels, *MEASURES])
+    columns = dict.fromkeys(chain(first_labels, MEASURES, *rows.values()))  # A conjecture brings its own.
+    table = pd.DataFrame([named | rows[key] for key, named in labels], columns=list(columns))
     table.attrs["reused"] = reused
     if len(errors := table.error.dropna()):
         message = f"{len(errors)} of {len(table)} cells failed; see the column `error`. The first: {errors.iloc[0]}"

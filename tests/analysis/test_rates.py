@@ -140,3 +140,33 @@ def test_the_theory_is_read_from_the_games():
     expected = [[0.75] * 3, [0.75] * 3, [0.5] * 3, [0.5] * 3, [np.nan] * 3, [0.5, np.nan, np.nan], [np.nan] * 3]
     np.testing.assert_allclose(fits.theory.to_numpy().reshape(-1, 3), expected)
     assert fits.p.tolist() == [inf, 1, 1] * len(learners)
+
+
+BALL = rl.Ball(2)
+ADAPTIVE = {
+    "mirror": (rl.AdaGrad(BALL), 0.5, 0.75),
+    "large rate": (lambda T: rl.AdaGrad(BALL, eta=T**-0.25), 0.75, 0.875),
+    "dual": (rl.AdaGrad(BALL, form="dual"), 0.5, 0.5),
+    "proximal": (rl.FTRLProximal(BALL), 0.5, 0.5),
+    "hedge": (rl.AdaHedge(rl.Simplex(2)), 0.5, 0.5),
+    "betting": (rl.CoinBetting(BALL), 0.5, 0.75),
+    "frank-wolfe": (rl.OnlineFrankWolfe(BALL), 0.75, 0.75),
+    "fixed step": (rl.OnlineFrankWolfe(BALL, step=0.5), np.nan, np.nan),
+}
+
+
+@pytest.mark.parametrize("name", ADAPTIVE)
+def test_an_adaptive_learners_theory_is_the_growth_of_its_bound(name):
+    learner, exact, inexact = ADAPTIVE[name]
+    axes = {"deltas": [0, rl.Power(1e-6, -1)], "spends": "random", "workers": 1}
+    table = rl.sweep(learner, rl.adversaries.Alternating(), [256, 1024], **axes)
+    theory = rl.fit_rates(table).query("quantity == 'regret'").theory
+    assert theory.tolist() == pytest.approx([exact, inexact], nan_ok=True)
+    # The bound's own slope may be lower on these losses, and higher only by a logarithm.
+    assert not np.log(table.regret_bound[1] / table.regret_bound[0]) / np.log(4) > exact + 0.08
+
+
+def test_online_newton_step_is_logarithmic_in_theory():
+    losses = rl.losses.Squared(np.ones((64, 1)), np.tile([1, -1], 32))
+    table = rl.sweep(rl.OnlineNewtonStep(rl.Box(1)), losses, [16, 64], deltas=[0, rl.Power(1e-3, -2)], workers=1)
+    assert rl.fit_rates(table).query("quantity == 'regret'").theory.tolist() == [0, 0.5]

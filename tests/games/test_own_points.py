@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import regretlab as rl
 from regretlab import outcome
@@ -25,7 +26,8 @@ def test_no_view_of_the_game_shows_a_gap(oracle, tmp_path):
     game = rl.play(Halving(LINE), SLOPES, oracle=oracle)
     assert summary(game)["largest gap"] == "no subproblem posed"
     assert repr(game).endswith("no subproblem posed>")
-    errors = game.plot().axes[2]
+    assert game.plot().get_suptitle().endswith("no subproblem posed")
+    errors = game.plot(Figure().subplots(1, 3)).axes[2]
     assert [text.get_text() for text in errors.texts] == ["no subproblem posed"] and not errors.lines
 
     np.save(tmp_path / "slopes.npy", SLOPES.X)

@@ -3,8 +3,12 @@ import sys
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import regretlab as rl
+
+LAZY = rl.Oracle(delta=1e-3, spend="lazy")
+SLOPES = rl.losses.Linear([[1]] * 9)
 
 
 def lines(axes):
@@ -14,19 +18,18 @@ def lines(axes):
 def test_the_curves_are_the_games():
     # The points are 0, -1/2, -1, -1 against a best point of -1.
     game = rl.play(rl.IOL(rl.Box(1), eta=0.5), rl.losses.Linear([[1]] * 3))
-    regret, stability, errors = game.plot().axes
+    regret, stability = game.plot().axes
     drawn = lines(regret)
     assert drawn["regret"].tolist() == [[1, 1], [2, 1.5], [3, 1.5]]
     assert drawn["forward regret"].tolist() == [[1, 0.5], [2, 0.5], [3, 0.5]]
     bound = drawn["proved bound C-regret"][:, 1]
     assert bound[-1] == rl.verify(game)["C-regret"].bound and (bound >= drawn["regret"][:, 1]).all()
     assert stability.lines[0].get_ydata().tolist() == [0.5, 1, 1]
-    assert errors.lines[0].get_ydata().tolist() == game.gaps.tolist()
 
 
 @pytest.mark.parametrize("rounds", [1, 6, 9, 20])
 def test_the_rounds_of_a_short_game_are_readable(rounds):
-    figure = rl.play(rl.IOL(rl.Box(1), eta=0.5), rl.losses.Linear([[1]] * rounds)).plot()
+    figure = rl.play(rl.IOL(rl.Box(1), eta=0.5), rl.losses.Linear([[1]] * rounds), oracle=LAZY).plot()
     figure.draw_without_rendering()
     labels = figure.axes[2].get_xticklabels(which="both")
     boxes = [label.get_window_extent() for label in labels if label.get_text()]
@@ -72,3 +75,67 @@ image = rl.play(rl.IOL(rl.Box(1), eta=0.5), rl.losses.Linear([[1]] * 3)).plot().
 print(image[1:4].decode(), "matplotlib.pyplot" in sys.modules, before == dict.copy(matplotlib.rcParams))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["PNG", "False", "True"]
+
+
+def test_a_game_is_drawn_in_the_axes_given():
+    game = rl.play(rl.IOL(rl.Box(1), eta=0.5), SLOPES, oracle=LAZY)
+    figure = Figure()
+    alone, *three = figure.subfigures(1, 2)[1].subplots(1, 4)
+    assert game.plot(ax=alone) is figure and not three[0].lines
+    assert lines(alone)["regret"][-1].tolist() == [9, game.regret] and alone.get_legend()
+    game.plot(three)
+    assert lines(three[2])["gap certified"][:, 1].tolist() == game.gaps.tolist()
+    assert len(figure.axes) == 4 and not figure.legends and not figure.get_suptitle()
+    for bad, message in [(figure, "not a Figure"), ([], "not 0"), (figure.axes, "not 4")]:
+        with pytest.raises(rl.InputError, match=message):
+            game.plot(bad)
+
+
+def test_conjectures_are_drawn_beside_their_quantities():
+    conjectures = [
+        rl.Bound("root", "regret", lambda f: np.sqrt(f.T) / 10),
+        rl.Bound("at last", "regret", lambda f: f.T, anytime=False),
+        rl.Bound("path", "stability", lambda f: 2 * f.T),
+        rl.Bound("other", "regret", lambda f: f.T, learners=(rl.RDA,)),
+        rl.Bound("$\\frac{$", "step", lambda f: 1),
+    ]
+    figure = rl.play(rl.IOL(rl.Box(1), eta=0.5), SLOPES).plot(conjectures=conjectures)
+    figure.draw_without_rendering()
+    regret, stability = map(lines, figure.axes)
+    t = np.arange(1, 10)
+    assert regret["conjecture root: violated"][:, 1] == pytest.approx(np.sqrt(t) / 10)
+    assert regret["conjecture at last"].tolist() == [[9, 9]]
+    assert stability["conjecture path"][:, 1].tolist() == (2 * t).tolist()
+    assert not regret["conjecture other: not applicable, not drawn"].size
+
+
+def test_rounding_gets_no_panel_and_is_not_magnified():
+    learner = rl.IOL(rl.Ball(2), eta=0.3)
+    game = rl.play(learner, rl.adversaries.Regression(), 30)
+    assert game.gaps.any() and len(game.plot().axes) == 2
+    assert len(rl.certify(learner, rl.adversaries.Regression(), game.iterates).plot().axes) == 2
+    errors = game.plot(Figure().subplots(1, 3)).axes[2]
+    assert not errors.lines and "exact" in errors.texts[0].get_text()
+    ones = rl.losses.Linear([[0.1, 0.1, 0.1]] * 30)  # Every point of the simplex has the same loss.
+    for axes in rl.play(rl.MirrorDescent(rl.Simplex(3), eta=0.3), ones).plot().axes:
+        assert np.ptp(axes.get_ylim()) > 0.01
+
+
+@pytest.mark.parametrize(
+    ("learner", "oracle", "words"),
+    [
+        (rl.IOL(rl.Box(4), eta=lambda t: 2 / t), rl.Oracle(delta=lambda t: t**-2), "η = 2·t$^{-1}$; δ = t$^{-2}$"),
+        (rl.OnlineFrankWolfe(rl.Box(4), eta=1), None, "step = 0.577;"),
+        (rl.Batched(rl.RDA(rl.Box(4), beta=lambda t: t + 1), 3), None, "size = 3, β between 2 and 4"),
+        (rl.COMiD(rl.Box(4), eta=1, penalty=rl.L1(0.1)), rl.Oracle(lambda problem, w: w), "l1 penalty 0.1; errors"),
+        (rl.MirrorDescent(rl.Spectraplex(2), regularizer=rl.MatrixEntropy()), None, "matrix entropy regularizer"),
+    ],
+)
+def test_the_title_is_in_words_and_every_label_fits(learner, oracle, words):
+    figure = rl.play(learner, rl.adversaries.RandomSigns(), 9, oracle).plot()
+    title = figure.get_suptitle().replace("\xa0", " ")
+    assert words in title and "<" not in title and "dim=" not in title
+    figure.draw_without_rendering()
+    for axes in figure.axes:
+        assert axes.yaxis.label.get_window_extent().height < axes.bbox.height
+    assert figure.bbox.count_contains(figure.texts[0].get_window_extent().corners()) == 4

@@ -42,9 +42,9 @@ def test_a_games_page(tmp_path):
 
 
 def test_a_summary_is_escaped_and_survives_a_missing_comparator():
-    game = rl.play(rl.IOL(rl.Space(1), eta=lambda t: 1.0), rl.losses.Linear([[1], [1]]))
+    game = rl.play(type("<b>", (rl.IOL,), {})(rl.Space(1), eta=lambda t: 1.0), rl.losses.Linear([[1], [1]]))
     html = summary_html(game)
-    assert "&lt;function of t&gt;" in html and "unknown: " in html and "2" in texts(html)
+    assert "&lt;b&gt;" in html and "η = 1" in html and "unknown: " in html and "2" in texts(html)
 
 
 def test_users_text_stays_text(tmp_path):

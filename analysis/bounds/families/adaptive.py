@@ -8,7 +8,7 @@
 The sum of z_t² is at most 2η s_T, which is the stability.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -18,13 +18,39 @@ from regretlab.algorithms.newton import OnlineNewtonStep
 from regretlab.analysis.bounds import hypotheses as needs
 from regretlab.analysis.bounds.arithmetic import AGREEMENT, previous
 from regretlab.analysis.bounds.context import Context
-from regretlab.analysis.bounds.family import Family
+from regretlab.analysis.bounds.family import Exponents, Family, Growth
 from regretlab.analysis.bounds.quantities import REGRET
 from regretlab.analysis.bounds.terms import Terms, leader_error, residual_from_gap
 from regretlab.convex.arrays import Array
 from regretlab.convex.norms import Norm
 
-FAMILY = Family("Adaptive metrics", hypotheses=needs.CONVEX)
+
+def mirror_exponents(p: float, q: float) -> Exponents:
+    """For δ_t = t^-p and η = T^-q. As s_T grows as √T, the drift grows as T^(1/2 + q); and E_t is about D√(δ_t H_t)."""
+    return Exponents(regret=max(1 / 2 + q, 5 / 4 - p / 2 + q / 2))
+
+
+def leader_exponents(p: float, q: float) -> Exponents:
+    """I is Σ δ_t, plus the geometric mean of that and the stability."""
+    return Exponents(regret=max(1 / 2 + q, 1 - p))
+
+
+def newton_exponents(p: float, q: float) -> Exponents:
+    """The logarithm counts as T^0. A_t grows as t, so E_t is about D√(tδ_t)."""
+    return Exponents(regret=max(0, 3 / 2 - p / 2))
+
+
+def _plays(form: str) -> Callable[[Any], bool]:
+    return lambda game: game.learner.form == form
+
+
+_GROWTHS = [
+    Growth(mirror_exponents, (AdaGrad,), covers=_plays("mirror")),
+    Growth(leader_exponents, (AdaGrad,), covers=_plays("dual"), variant="dual"),
+    Growth(leader_exponents, (FTRLProximal,)),
+    Growth(newton_exponents, (OnlineNewtonStep,), has_rate=False),
+]
+FAMILY = Family("Adaptive metrics", hypotheses=needs.CONVEX, growths=_GROWTHS)
 
 
 def _form(name: str) -> needs.Hypotheses:

@@ -34,7 +34,7 @@ def exponents(p: float, q: float) -> Exponents:
     return Exponents(regret=max(q, 1 - q, distances), forward_regret=max(q, gaps), stability=max(1 - q, distances))
 
 
-FAMILY = Family("Bound B", (RDA,), needs.CONVEX, Growth(exponents, (RDA,), rising_rate=True))
+FAMILY = Family("Bound B", (RDA,), needs.CONVEX, [Growth(exponents, (RDA,), rising_rate=True)])
 
 _RISING: needs.Hypotheses = {"a nondecreasing β": lambda f: (f.eta[1:] >= f.eta[:-1]).all()}
 _CURVED = _RISING | {"β_1 > 0 or a strongly convex r": lambda f: f.eta[0] > 0 or needs.curved(f, f.rho > 0)}

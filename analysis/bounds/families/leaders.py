@@ -36,7 +36,7 @@ def exponents(p: float, q: float) -> Exponents:
     )
 
 
-FAMILY = Family("Bound A", (FTL, FTRL), needs.CONVEX, Growth(exponents, (FTRL,)))
+FAMILY = Family("Bound A", (FTL, FTRL), needs.CONVEX, [Growth(exponents, (FTRL,))])
 
 _FALLING = needs.WHOLE_SUM | {"a nonincreasing η": lambda f: (f.eta[1:] <= f.eta[:-1]).all()}
 _CURVED: needs.Hypotheses = {

@@ -51,7 +51,7 @@ def exponents(p: float, q: float) -> Exponents:
 
 
 _LEARNERS = (IOL, COMiD, MirrorDescent)
-FAMILY = Family("Bound C", _LEARNERS, needs.CONVEX, Growth(exponents, _LEARNERS, errors_need_euclidean=True))
+FAMILY = Family("Bound C", _LEARNERS, needs.CONVEX, [Growth(exponents, _LEARNERS, errors_need_euclidean=True)])
 
 
 @FAMILY.bound("C-regret", REGRET, "Q(b) + c_r + Σ η_t g_t²/(2μ) + Σ E_t/η_t")

@@ -3,17 +3,18 @@
 If w_t is within x_t of the point that a theorem is about, the regret grows by at most Σ g_t x_t.
 """
 
-from math import e, pi, sqrt
+from math import e, isclose, pi, sqrt
+from typing import Any
 
 import numpy as np
 
 from regretlab.algorithms.adahedge import AdaHedge, next_temperature
 from regretlab.algorithms.betting import CoinBetting
-from regretlab.algorithms.frank_wolfe import OnlineFrankWolfe
+from regretlab.algorithms.frank_wolfe import OnlineFrankWolfe, default_step
 from regretlab.analysis.bounds import hypotheses as needs
 from regretlab.analysis.bounds.arithmetic import distance_to_minimiser, previous, times
 from regretlab.analysis.bounds.context import Context
-from regretlab.analysis.bounds.family import Family
+from regretlab.analysis.bounds.family import Exponents, Family, Growth
 from regretlab.analysis.bounds.quantities import REGRET
 from regretlab.analysis.bounds.terms import Terms, instability
 from regretlab.convex.arrays import Array
@@ -21,7 +22,32 @@ from regretlab.convex.jit import jit
 from regretlab.convex.parts import behaves_as
 from regretlab.convex.sets import Space
 
-FAMILY = Family("Transfer from exact points", hypotheses=needs.CONVEX)
+
+def adahedge_exponents(p: float, q: float) -> Exponents:
+    """For δ_t = t^-p. The temperature grows as √T at most, but on easy losses it stops, and then x_t is about √δ_t."""
+    return Exponents(regret=max(1 / 2, 1 - p / 2))
+
+
+def betting_exponents(p: float, q: float) -> Exponents:
+    """Up to a logarithm. On a bounded set a projection's residual E_t is about D√δ_t, and x_t is its root."""
+    return Exponents(regret=max(1 / 2, 1 - p / 4))
+
+
+def frank_wolfe_exponents(p: float, q: float) -> Exponents:
+    """For η = T^-q and a step σ of about T^(-1/2). The lag settles at about η/σ + D√σ + √(ηδ_t)."""
+    return Exponents(regret=max(q, 3 / 2 - q, 1 - (p + q) / 2))
+
+
+def _has_default_step(game: Any) -> bool:
+    return isclose(game.learner.step, default_step(game.rounds))
+
+
+_GROWTHS = [
+    Growth(adahedge_exponents, (AdaHedge,), has_rate=False),
+    Growth(betting_exponents, (CoinBetting,), has_rate=False),
+    Growth(frank_wolfe_exponents, (OnlineFrankWolfe,), covers=_has_default_step),
+]
+FAMILY = Family("Transfer from exact points", hypotheses=needs.CONVEX, growths=_GROWTHS)
 
 
 @FAMILY.bound("adahedge-regret", REGRET, "2a_T ln d + Σ ρ_t min(1, √(δ_{t-1}/(2a_{t-1})))", learners=(AdaHedge,))
