@@ -149,4 +149,6 @@ class Round:
 
 def copy_state(state: dict[str, Any]) -> dict[str, Any]:
     """A copy of a learner's memory that shares no array with it."""
+    if not state:
+        return {}
     return {name: copy_state(value) if type(value) is dict else np.array(value) for name, value in state.items()}

@@ -83,6 +83,8 @@ class Mahalanobis(_Quadratic):
     array([1., 4.])
     """
 
+    Q: Array
+    factor: Array
     diagonal: Array | None = None
 
     def __init__(self, Q: ArrayLike) -> None:
@@ -92,8 +94,7 @@ class Mahalanobis(_Quadratic):
         if not unchecked(_all_finite)(Q.ravel()):
             require_finite(Q, "Q")
         if Q.ndim == 1 or unchecked(_is_diagonal)(Q):
-            diagonal = Q if Q.ndim == 1 else Q.diagonal().copy()
-            self.diagonal = frozen(diagonal)
+            diagonal = vars(self)["diagonal"] = Q if Q.ndim == 1 else frozen(Q.diagonal().copy())
             factor = np.sqrt(diagonal) if unchecked(_all_positive)(diagonal) else None
         else:
             if not unchecked(_symmetrise)(Q):
@@ -101,7 +102,8 @@ class Mahalanobis(_Quadratic):
             factor = cholesky_factor(Q)
         if factor is None:
             raise NotConvexError("Q must be positive definite")
-        self.Q, self.factor = frozen(Q), frozen(factor)
+        # A learner may make one every round, and `Part`'s checks on each attribute cost more than the step.
+        vars(self).update(Q=frozen(Q), factor=frozen(factor))
 
     @property
     def norm(self) -> Norm:

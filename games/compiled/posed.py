@@ -64,19 +64,20 @@ class PosedLoop(Loop):
     def run(self, rows: Rows, origin: int, first: int, stop: int) -> int:
         learner, oracle, state, position = self.learner, self.oracle, self.state, self.state.position
         suffer, link, X, y = unchecked(_suffer), rows.kernel(), rows.X, rows.y
+        shown, queries, own_penalty = learner.feedback, learner.queries, bool(learner.penalty.functions)
+        foresees = oracle.spend == "adversarial"
         for t in range(first + 1, stop + 1):
             place, w = t - 1 - origin, position.point.copy()
-            feedback = _RowFeedback(learner.feedback, rows, place, state, learner.queries)
+            feedback = _RowFeedback(shown, rows, place, state, queries)
             value = feedback.known_value = suffer(link, X, y, place, w, feedback.known_gradient)
-            if not abs(value) < inf or (learner.penalty.functions and not learner.penalty.value(w) < inf):
+            if not abs(value) < inf or (own_penalty and not learner.penalty.value(w) < inf):
                 return t - 1
-            foresees = oracle.spend == "adversarial" and place + 1 < len(y)
-            solves = Solves(oracle, learner, t, w, rows[place + 1] if foresees else None)
+            solves = Solves(oracle, learner, t, w, rows[place + 1] if foresees and place + 1 < len(y) else None)
             posed, memory = pose_round(state, feedback, solves)
             try:
                 played = not solves.done and self._step(posed, rows, origin, t, solves.delta)
             finally:  # Ctrl-C must not leave the round counted, with the memory from before it.
-                if state.played[0] == t:
+                if state.played.item() == t:
                     position.memory = memory
             if not played:
                 finish_round(state, feedback.row(), value, feedback, solves, posed, memory)
