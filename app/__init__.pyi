@@ -41,6 +41,8 @@ from .analysis.conformance.losses import check_loss as check_loss
 from .analysis.expectation import expected as expected
 from .analysis.sweeps import fit_rates as fit_rates
 from .analysis.sweeps import sweep as sweep
+from .analysis.sweeps.comparing import compare as compare
+from .analysis.sweeps.comparison import Comparison as Comparison
 from .analysis.worst import AnySet as AnySet
 from .analysis.worst import search as search
 from .analysis.worst import worst_case as worst_case

@@ -17,7 +17,7 @@ import typer
 from regretlab.commands.exit_codes import CLOSED_PIPE, DONE, FAULT, MISTAKE
 from regretlab.convex.errors import RegretlabError
 
-COMMANDS = ("demo", "run", "audit", "sweep", "study", "worst-case")
+COMMANDS = ("demo", "run", "compare", "audit", "sweep", "study", "worst-case")
 
 
 def _show_version(asked: bool) -> None:

@@ -115,6 +115,15 @@ def _seconds(solver: float, certificate: float) -> str:
     return f"{solving} in the solver, {certificate:.{_SECONDS_DIGITS}g} in the certificate"
 
 
+def _aligned(lines: dict[str, str]) -> str:
+    return "".join(f"{name:<{_LABEL_WIDTH}}{text}\n" for name, text in lines.items())
+
+
+def about_data(data: Data, more: dict[str, str]) -> str:
+    """What was read, and some more lines in the same form."""
+    return _aligned(_reading(data) | more)
+
+
 def as_text(
     game: Game, report: Report, data: Data, iterates: Data | None = None, path_length: float | None = None
 ) -> str:
@@ -127,7 +136,7 @@ def as_text(
     for name in results.keys() & {"comparator_gap", "path_gap"}:
         lines[name.replace("_", " ")] = f"{results[name]:.{_GAP_DIGITS}g}"
     lines["largest gap"] = largest_gap_text(game, digits=_GAP_DIGITS)
-    summary = "".join(f"{name:<{_LABEL_WIDTH}}{text}\n" for name, text in lines.items())
+    summary = _aligned(lines)
     return f"{summary}\n{replace(report, title='')}"
 
 

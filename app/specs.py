@@ -216,12 +216,12 @@ def make_learner(
         if name not in taken:
             raise InputError(f"{algorithm} has no option {name}; it takes {', '.join(taken) or 'none'}")
         if isinstance(value, str):
-            given[name] = _option(name, value, taken[name], rounds)
+            given[name] = parse_option(name, value, taken[name], rounds)
     learner = choose(algorithm, ALGORITHMS, "the algorithm")(domain, **given)
     return learner if wrap is None else build(wrap, WRAPPERS, "the wrapper", learner, rounds=rounds)
 
 
-def _option(name: str, text: str, types: tuple[Any, ...], rounds: int | None) -> Any:
+def parse_option(name: str, text: str, types: tuple[Any, ...], rounds: int | None) -> Any:
     """The value that a text stands for, in an option of these types."""
     if BaseRegularizer in types:
         return parse_regularizer(text)

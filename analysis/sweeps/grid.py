@@ -105,7 +105,7 @@ def _reseeded(thing: Any, seed: int) -> Any:
     return other
 
 
-def _listed(axis: Any, name: str) -> list[Any]:
+def listed(axis: Any, name: str) -> list[Any]:
     many = isinstance(axis, list | tuple | range) or (isinstance(axis, np.ndarray) and axis.ndim > 0)
     entries = axis if many else [axis]
     if not 0 < len(entries) <= MOST_CELLS:
@@ -113,9 +113,9 @@ def _listed(axis: Any, name: str) -> list[Any]:
     return list(entries)
 
 
-def _distinct(axis: Any, name: str, check: Callable[[Any], Any]) -> list[Any]:
+def distinct(axis: Any, name: str, check: Callable[[Any], Any]) -> list[Any]:
     """An axis of plain values, each checked."""
-    values = [check(value) for value in _listed(axis, name)]
+    values = [check(value) for value in listed(axis, name)]
     if len(set(values)) < len(values):
         raise InputError(f"{name} has an entry twice")
     return values
@@ -139,17 +139,17 @@ def _solver_label(entry: Any, fallback: str) -> str:
     return name if isinstance(entry, str) or name.isidentifier() else fallback
 
 
-def _labelled(
+def labelled(
     axis: Any, name: str, fallback: str, check: Callable[[Any], Any], label_of: Callable[[Any, str], str] = _label
 ) -> dict[str, Any]:
     """An axis as checked entries by label. Entries that would share a label are numbered."""
     if isinstance(axis, Mapping):
-        entries = _listed(list(axis.values()), name)
+        entries = listed(list(axis.values()), name)
         labels = list(map(str, axis))
         uses = Counter(labels)
     else:
         # An array is one entry: a schedule, with a value for each round.
-        entries = [axis] if isinstance(axis, np.ndarray) else _listed(axis, name)
+        entries = [axis] if isinstance(axis, np.ndarray) else listed(axis, name)
         labels = [label_of(entry, fallback) for entry in entries]
         uses = Counter([fallback, *labels])  # The fallback always gets a number.
     named = {}
@@ -177,7 +177,7 @@ def _adversary(entry: Any) -> Any:
 
 
 def _solvers(axis: Any) -> dict[str, Any]:
-    solvers = _labelled(axis, "solvers", "solver", lambda entry: Oracle(entry).solver, _solver_label)
+    solvers = labelled(axis, "solvers", "solver", lambda entry: Oracle(entry).solver, _solver_label)
     names = [solver for solver in solvers.values() if isinstance(solver, str)]
     if len(set(names)) < len(names):
         raise InputError("solvers has an entry twice")
@@ -217,18 +217,18 @@ def cells(
     """Every combination of the axes of `sweep`."""
     if isinstance(adversaries, list) and adversaries and all(map(inspect.isfunction, adversaries)):
         adversaries = [adversaries]  # One sequence of losses, each `lambda w: expr`.
-    adversaries = _labelled(adversaries, "adversaries", "losses", _adversary)
+    adversaries = labelled(adversaries, "adversaries", "losses", _adversary)
     if rounds is None and any(isinstance(adversary, Adversary) for adversary in adversaries.values()):
         raise InputError("rounds must be given to play an adversary")
     axes = [  # In the order of a cell's fields.
-        _labelled(learners, "learners", "learner", _learner),
+        labelled(learners, "learners", "learner", _learner),
         adversaries,
         _solvers(solvers),
-        _distinct(spends, "spends", lambda spend: Oracle(spend=None if spend == "none" else spend).spend),
-        _labelled(deltas, "deltas", "schedule", _delta),
-        _labelled(iterations, "iterations", "schedule", _budget),
-        [None] if rounds is None else _distinct(rounds, "rounds", lambda T: count(T, "rounds")),
-        _distinct(seeds, "seeds", lambda seed: int(Oracle(seed=seed).seed)),
+        distinct(spends, "spends", lambda spend: Oracle(spend=None if spend == "none" else spend).spend),
+        labelled(deltas, "deltas", "schedule", _delta),
+        labelled(iterations, "iterations", "schedule", _budget),
+        [None] if rounds is None else distinct(rounds, "rounds", lambda T: count(T, "rounds")),
+        distinct(seeds, "seeds", lambda seed: int(Oracle(seed=seed).seed)),
     ]
     if (size := prod(map(len, axes))) > MOST_CELLS:
         raise InputError(f"the sweep has {size:,} cells, but the limit is {MOST_CELLS:,}")

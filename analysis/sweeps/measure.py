@@ -1,6 +1,6 @@
 """Playing one cell, and reducing its game to a row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from math import nan
@@ -27,6 +27,7 @@ from regretlab.games.game import Game
 from regretlab.games.play import play
 
 Row = dict[str, Any]
+Reduction = Callable[[Game], Row]
 
 QUANTITIES = ["regret", "forward_regret", "stability"]
 MEASURES = [
@@ -65,8 +66,11 @@ def failure(error: BaseException | str) -> Row:
     return {"verified": False, "error": error if isinstance(error, str) else f"{type(error).__name__}: {error}"}
 
 
-def measure(cell: Cell, library: str) -> Row:
-    """The cell's `MEASURES`, or its `failure`. `library` is the digest that this process's library must have."""
+def measure(cell: Cell, library: str, reduce: Reduction | None = None) -> Row:
+    """The cell's `MEASURES`, or the row that `reduce` makes, or its `failure`.
+
+    `library` is the digest that this process's library must have.
+    """
     if library != library_digest():
         return failure("the worker's versions of Python, regretlab or its numerical packages are not the client's")
     # With one thread, sums have the same order in every process.
@@ -76,7 +80,8 @@ def measure(cell: Cell, library: str) -> Row:
                 _timed(cell, min(cell.rounds, _WARM_UP_ROUNDS), uuid4().hex)
             copies = uuid4().hex  # A conjecture about a user's class must meet the copy that was played.
             game, seconds = _timed(cell, cell.rounds, copies)
-            return _row(game, cell.conjectures.copy(copies)) | {"cpu_seconds": seconds}
+            row = reduce(game) if reduce else _row(game, cell.conjectures.copy(copies))
+            return row | {"cpu_seconds": seconds}
         except (Exception, SystemExit) as error:
             return failure(error)
 

@@ -18,7 +18,7 @@ from tqdm.auto import tqdm
 from regretlab.analysis.bounds import Bound
 from regretlab.analysis.sweeps.cache import Cache
 from regretlab.analysis.sweeps.grid import Cell, Grid, cells
-from regretlab.analysis.sweeps.measure import MEASURES, Row, failure, measure
+from regretlab.analysis.sweeps.measure import MEASURES, Reduction, Row, failure, measure
 from regretlab.analysis.sweeps.versions import library_digest
 from regretlab.convex.arrays import count
 from regretlab.convex.errors import InputError
@@ -93,7 +93,7 @@ def run(
     """Several grids as one sweep. A cell that is in more than one is played once."""
     if workers is not None and cluster is not None:
         raise InputError("give workers or cluster, not both: a cluster has its own workers")
-    processes = joblib.cpu_count() if workers is None else count(workers, "workers")
+    processes = _processes(workers)
     labels, by_key = _plan(grids)
     store = None if cache is None else Cache(cache)
     rows = {key: row for key in by_key if store is not None and (row := store.get(key))}
@@ -119,6 +119,19 @@ def run(
     return table
 
 
+def reduced(grid: Sequence[Cell], reduce: Reduction, workers: int | None, progress: bool) -> list[Row]:
+    """For each cell, the row that `reduce` makes of its game, or its `failure`."""
+    keys = [cell.key() for cell in grid]
+    todo = dict(zip(keys, grid, strict=True))
+    results = _on_cores(todo, _processes(workers), reduce)
+    rows = dict(tqdm(results, total=len(todo), unit="game", delay=1, leave=False, disable=None if progress else True))
+    return [rows[key] for key in keys]
+
+
+def _processes(workers: int | None) -> int:
+    return joblib.cpu_count() if workers is None else count(workers, "workers")
+
+
 def _plan(grids: Sequence[Grid]) -> tuple[list[tuple[str, Row]], dict[str, Cell]]:
     """The key and the labels of each row of the table, and the distinct cells by key."""
     labels, by_key = [], {}
@@ -132,14 +145,14 @@ def _plan(grids: Sequence[Grid]) -> tuple[list[tuple[str, Row]], dict[str, Cell]
     return labels, by_key
 
 
-def _task(key: str, cell: Cell, library: str) -> tuple[str, Row]:
+def _task(key: str, cell: Cell, library: str, reduce: Reduction | None) -> tuple[str, Row]:
     if os.getpid() != cell.learner.process:
         # The default lock is a semaphore, which Python reports as leaked when Ctrl-C ends a worker.
         std.tqdm.set_lock(RLock())
-    return key, measure(cell, library)
+    return key, measure(cell, library, reduce)
 
 
-def _on_cores(todo: dict[str, Cell], processes: int) -> Results:
+def _on_cores(todo: dict[str, Cell], processes: int, reduce: Reduction | None = None) -> Results:
     batches = [todo]
     while batches:
         batch = batches.pop()
@@ -147,7 +160,8 @@ def _on_cores(todo: dict[str, Cell], processes: int) -> Results:
         pool = joblib.Parallel(processes, "loky", return_as="generator_unordered", batch_size=1)
         unfinished = dict(batch)
         try:
-            for key, row in pool(joblib.delayed(_task)(key, cell, library_digest()) for key, cell in batch.items()):
+            tasks = (joblib.delayed(_task)(key, cell, library_digest(), reduce) for key, cell in batch.items())
+            for key, row in pool(tasks):
                 del unfinished[key]
                 yield key, row
         except BrokenProcessPool:

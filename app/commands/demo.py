@@ -15,6 +15,8 @@ _CASES = 569  # In scikit-learn's breast-cancer data.
 _HEADER = ("algorithm", "delta", "regret", "stability", "largest gap", "iterations", "bound", "from", "verdict")
 _NUMBER_COLUMNS = range(_HEADER.index("regret"), _HEADER.index("from"))
 
+PICTURES = ("png", "pdf", "svg", "eps", "jpg")
+
 
 def command(
     plot: Annotated[Path, typer.Option(help="Where to write the figure.")] = Path("regretlab-demo.png"),
@@ -27,7 +29,7 @@ def command(
     from regretlab.specs import choose
 
     writable(plot)
-    choose(plot.suffix[1:], dict.fromkeys(["png", "pdf", "svg", "eps", "jpg"]), "the ending of --plot")
+    choose(plot.suffix[1:], dict.fromkeys(PICTURES), "the ending of --plot")
     games, reports = _play(rounds)
     rows = [(name, delta, *_results(games[name][delta], report)) for (name, delta), report in reports.items()]
     print(table(_HEADER, rows, _NUMBER_COLUMNS))

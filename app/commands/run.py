@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from regretlab.commands.data_file import read_data
 from regretlab.commands.exit_codes import DONE, INTERRUPTED, VIOLATED
 from regretlab.convex.errors import InputError, locate
 
@@ -142,7 +143,6 @@ def command(
     from regretlab import outcome, specs
     from regretlab.games.hindsight import require_path
     from regretlab.games.limits import require_memory
-    from regretlab.readers import Layout, read
     from regretlab.readers.iterates import read_iterates
     from regretlab.readers.losses import parse_loss
 
@@ -152,20 +152,7 @@ def command(
     with redirect_stdout(sys.stderr):  # What a solver or the user's loss prints must not spoil the JSON.
         options = _learner_options(algorithm, context.params)
         recipe = parse_loss(loss, lipschitz, learner_uses_it="lipschitz" in options)
-        layout = Layout(
-            header=header, delimiter=delimiter, decimal=decimal, skip=skip, skip_footer=skip_footer, comments=comments
-        )
-        data = read(
-            file,
-            target,
-            labels=recipe.labels,
-            positive=positive,
-            numbered=recipe.numbered,
-            drop=drop or (),
-            format=format,
-            layout=layout,
-            quotes=recipe.quotes(prices=prices, returns=returns, percent=percent, relatives=relatives),
-        )
+        data = read_data(file, recipe, context.params)
         data = data.prepared(rounds, shuffle_seed=seed if shuffle else None, standardize=standardize)
         losses = recipe.losses(data)
         T = data.X.shape[0]

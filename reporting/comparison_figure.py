@@ -1,0 +1,36 @@
+"""A comparison's mean regret curves."""
+
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from regretlab.analysis.sweeps.comparison import Comparison
+from regretlab.reporting.style import COLOURS, SPREAD_STYLE, figure_of, given_axes, new_figure, style_axes
+
+_WIDTH, _HEIGHT = 6.0, 3.4  # In inches.
+_DASHES = ("-", "-.", ":")  # For when the colours run out. A plain dashed line is a bound's.
+
+
+def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Figure:
+    """One line a learner, in a band of one standard error on each side. The legend has the lines' order."""
+    axes = new_figure(_WIDTH, _HEIGHT).subplots() if ax is None else given_axes(ax, range(1, 2))[0]
+    lines = {}
+    for place, (label, curve) in enumerate(comparison.curves.groupby("learner", sort=False)):
+        turn, colour = divmod(place, len(COLOURS))
+        dashes = _DASHES[turn % len(_DASHES)]
+        (lines[label],) = axes.plot(curve.t, curve.regret, dashes, color=COLOURS[colour], linewidth=1.3, label=label)
+        if len(comparison.seeds) > 1:
+            low, high = curve.regret - curve.standard_error, curve.regret + curve.standard_error
+            axes.fill_between(curve.t, low, high, color=COLOURS[colour], **SPREAD_STYLE)
+    seeds = len(comparison.seeds)
+    axes.set(xlabel="Round", ylabel=f"Mean regret ± standard error, {seeds} seeds" if seeds > 1 else "Regret")
+    axes.set_xlim(0, comparison.rounds)
+    style_axes(axes, small=True)
+
+    labels = list(comparison.table.sort_values("regret", ascending=False).learner)
+    beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if ax is None else {}
+    legend = axes.legend([lines[label] for label in labels], labels, fontsize=8, frameon=False, **beside)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    return figure_of(axes)
