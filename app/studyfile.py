@@ -34,7 +34,7 @@ _DEFAULTS = {"domain": "ball", "solvers": "auto", "spends": "none", "deltas": 0,
 _KEYS = ["title", "learners", "adversaries", "rounds", "dim", *_DEFAULTS]
 _LAYOUT = [field.name for field in fields(Layout)]
 _QUOTES = ("prices", "returns", "percent", "relatives")
-_DATA_OPTIONS = ["file", "loss", "target", "positive", "drop", "standardize", "format", *_LAYOUT, *_QUOTES]
+_DATA_OPTIONS = ["file", "loss", "target", "positive", "drop", "standardize", "format", "part", *_LAYOUT, *_QUOTES]
 _SWITCHES = (*SWITCHES, "standardize", "header", "comments", *_QUOTES)
 
 

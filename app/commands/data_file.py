@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 _LAYOUT = ("header", "delimiter", "decimal", "skip", "skip_footer", "comments")
 _QUOTES = ("prices", "returns", "percent", "relatives")
 #: The options of `regretlab run` that `read_data` reads.
-DATA_OPTIONS = ("target", "drop", "positive", *_QUOTES, "format", *_LAYOUT)
+DATA_OPTIONS = ("target", "drop", "positive", *_QUOTES, "format", "part", *_LAYOUT)
 
 
 def read_data(file: Path, recipe: "Recipe", given: Mapping[str, Any]) -> "Data":
@@ -26,6 +26,7 @@ def read_data(file: Path, recipe: "Recipe", given: Mapping[str, Any]) -> "Data":
         numbered=recipe.numbered,
         drop=given["drop"] or (),
         format=given["format"],
+        part=given["part"],
         layout=Layout(**{name: given[name] for name in _LAYOUT}),
         quotes=recipe.quotes(**{name: given[name] for name in _QUOTES}),
     )

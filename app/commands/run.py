@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 def command(
     context: typer.Context,
-    file: Annotated[Path, typer.Argument(help="CSV or TSV, LIBSVM, Parquet or .npy, with one row a round.")],
+    file: Annotated[
+        Path, typer.Argument(help="CSV or TSV, LIBSVM, Parquet, Excel, NumPy or MATLAB, with one row a round.")
+    ],
     loss: Annotated[
         str,
         typer.Option(
@@ -113,7 +115,10 @@ def command(
     relatives: Annotated[
         bool, typer.Option("--relatives", help="The rows are relatives: 1.01 is a gain of 1%.")
     ] = False,
-    format: Annotated[str | None, typer.Option(help="csv, libsvm, parquet or npy, if the name does not tell.")] = None,
+    format: Annotated[
+        str | None, typer.Option(help="csv, libsvm, parquet, xlsx, npy, npz or mat, if the name does not tell.")
+    ] = None,
+    part: Annotated[str | None, typer.Option(help="The sheet, array or zip member, if there are several.")] = None,
     header: Annotated[
         bool | None, typer.Option("--header/--no-header", help="Whether the first row has names.")
     ] = None,

@@ -2,8 +2,9 @@
 
 `reading.read` is the way in. It takes a file through these steps:
 
-    files                  its bytes, and its format
-    delimited, formats     a `table.Table` of columns; `dialect`, `lines` and `header` serve `delimited`
+    files                  its bytes, which `packing` unpacks, and its format
+    dispatch               a `table.Table` of columns, from `delimited`, `sheets`, `arrays` or `formats`;
+                           `dialect`, `lines` and `header` serve `delimited`
     margins                no total and no row number is among the features
     relatives              a market's prices or returns become price relatives
     data                   the result, which `losses` turns into one loss a row

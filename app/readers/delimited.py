@@ -150,10 +150,10 @@ def _without_trailing_delimiters(columns: list[Any], header: Record | None) -> t
     """The columns and their names, up to the last that has a name or a value."""
     names = [*header.cells, ""] if header else [""] * len(columns)  # The rows may be one cell longer.
     width = len(columns)
-    while width > 1 and not names[width - 1] and _is_empty(columns[width - 1]):
+    while width > 1 and not names[width - 1] and is_empty(columns[width - 1]):
         width -= 1
     return columns[:width], names[:width] if header else None
 
 
-def _is_empty(column: Any) -> bool:
+def is_empty(column: Any) -> bool:
     return not pc.any(pc.not_equal(column, "")).as_py()

@@ -3,67 +3,113 @@
 import json
 import re
 from pathlib import Path
-
-import pyarrow as pa
+from typing import NamedTuple
 
 from regretlab.convex.errors import InputError
-from regretlab.readers.table import require_room
+from regretlab.readers.packing import unpack
 from regretlab.specs import choose
 
 #: Each format's name in `--format`, and in a sentence.
-FORMATS = {"csv": "CSV", "libsvm": "LIBSVM", "parquet": "Parquet", "npy": ".npy"}
-
-_FORMAT_OF_SUFFIX = {
-    ".csv": "csv",
-    ".tsv": "csv",
-    ".libsvm": "libsvm",
-    ".svm": "libsvm",
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".npy": "npy",
+FORMATS = {
+    "csv": "CSV",
+    "libsvm": "LIBSVM",
+    "parquet": "Parquet",
+    "xlsx": ".xlsx",
+    "npy": ".npy",
+    "npz": ".npz",
+    "mat": ".mat",
 }
-_COMPRESSION_OF_SUFFIX = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+
+_FORMAT_OF_SUFFIX = {f".{name}": name for name in FORMATS} | {
+    ".tsv": "csv",
+    ".svm": "libsvm",
+    ".pq": "parquet",
+    ".xlsm": "xlsx",
+}
 _TEXT_FORMATS = ("csv", "libsvm")
+_FORMATS_WITH_PARTS = ("xlsx", "npz", "mat")
 _LIBSVM_LINE = re.compile(rb"^[ \t]*[-+.\d]\S*[ \t]+(qid|\d+):[^\s:,;]+(\s|$)", re.MULTILINE)
-_OPENING_BYTES = 2**16  # So much of a text is searched for a LIBSVM line.
-_PIECE_BYTES = 2**24  # A compressed file's size is not known, so memory is checked after each piece.
-_FURTHER_COPIES = 4  # Reading peaks at about five times the file's size, and one copy is already held.
+_OPENING_BYTES = 2**16  # So much of a file is searched for what tells its format.
 
 
-def load(path: Path, format: str | None) -> tuple[bytes, str]:
-    """A file's content and format. The content is decompressed, and a text is in UTF-8 with lines that end in \\n.
+class _Foreign(NamedTuple):
+    """A format that is not read. Its `opening` is a pattern for its first bytes."""
+
+    name: str
+    suffixes: str
+    way_out: str
+    opening: bytes | None = None
+
+
+_AS_TABLE = "save the table as CSV or Parquet"
+_FOREIGN = (
+    _Foreign("a MATLAB 7.3 file", "", "save it again with save(..., '-v7')", rb"MATLAB 7\.3"),
+    _Foreign(
+        "an old, binary or encrypted Excel workbook", ".xls .xlsb", "save it as plain .xlsx", rb"\xd0\xcf\x11\xe0"
+    ),
+    _Foreign("an OpenDocument spreadsheet", ".ods", "save it as .xlsx or CSV"),
+    _Foreign("a Numbers spreadsheet", ".numbers", "export it as .xlsx or CSV"),
+    _Foreign("an HDF5 file", ".h5 .hdf5 .hdf", "save the arrays with np.savez", rb"\x89HDF"),
+    _Foreign("a pickle", ".pkl .pickle .joblib .pt", f"opening one can run code, so {_AS_TABLE}", rb"\x80[\x02-\x05]"),
+    _Foreign("a Feather or Arrow file", ".feather .arrow", _AS_TABLE, rb"ARROW1\0"),
+    _Foreign("an R data file", ".rds .rda .rdata", _AS_TABLE),
+    _Foreign("a Stata, SPSS or SAS file", ".dta .sav .sas7bdat", _AS_TABLE),
+    _Foreign("an SQLite database", ".sqlite", _AS_TABLE, rb"SQLite format 3\0"),
+    _Foreign("a tar, 7z or RAR archive", ".tar .tgz .7z .rar", "unpack it first"),
+    _Foreign("JSON", "", _AS_TABLE, rb'\s*(\[\s*\[\s*[-\d"]|\[?\s*\{\s*"[^"\n]*"\s*:)'),
+)
+
+
+class Loaded(NamedTuple):
+    """A file's content and format, and the sheet or array that was asked for."""
+
+    content: bytes
+    format: str
+    part: str | None
+
+
+def load(path: Path, format: str | None, part: str | None = None) -> Loaded:
+    """A file, unpacked. A text is in UTF-8 with lines that end in \\n.
 
     The format is the one given, or else the name tells, or else the first lines do.
     """
-    content = _decompressed(path)
-    format = choose(format, {name: name for name in FORMATS}, "--format") if format else _named_format(path)
+    with path.open("rb") as file:
+        content, suffixes, part = unpack(file, path, part)
+    if format:
+        format, suffixes = choose(format, {name: name for name in FORMATS}, "--format"), []
+    else:
+        format = _named_format(suffixes, content)
+    if format not in _TEXT_FORMATS or not _is_text(content):
+        _refuse_foreign(content, suffixes)
     if format is None or format in _TEXT_FORMATS:
         content = _utf8(content)
     if format is None:
         format = "libsvm" if _LIBSVM_LINE.search(content[:_OPENING_BYTES]) else "csv"
-    return content, format
+    if part is not None and format not in _FORMATS_WITH_PARTS:
+        raise InputError(f"it is one table of {FORMATS[format]}, so it has no part {part!r}")
+    return Loaded(content, format, part)
 
 
-def _named_format(path: Path) -> str | None:
-    for suffix in reversed(path.suffixes):
-        if format := _FORMAT_OF_SUFFIX.get(suffix.lower()):
-            return format
-    return None
+def _named_format(suffixes: list[str], content: bytes) -> str | None:
+    format = next(filter(None, map(_FORMAT_OF_SUFFIX.get, reversed(suffixes))), None)
+    if format in _FORMATS_WITH_PARTS and _is_text(content):
+        return None  # MATLAB's save -ascii writes text, and so do many programs that claim to export for Excel.
+    return format
 
 
-def _decompressed(path: Path) -> bytes:
-    compression = _COMPRESSION_OF_SUFFIX.get(path.suffix.lower())
-    pieces: list[bytes] = []
-    with path.open("rb") as file, pa.input_stream(file, compression) as stream:
-        try:
-            while piece := stream.read(_PIECE_BYTES):
-                require_room(_FURTHER_COPIES * _PIECE_BYTES * len(pieces))
-                pieces.append(piece)
-        except OSError as error:
-            raise InputError(f"it is truncated or damaged: {error}") from None
-    if not pieces:
-        raise InputError("the file is empty")
-    return b"".join(pieces)
+def _is_text(content: bytes) -> bool:
+    opening = content[:_OPENING_BYTES]
+    return "\0" not in opening.decode(json.detect_encoding(opening), "replace")
+
+
+def _refuse_foreign(content: bytes, suffixes: list[str]) -> None:
+    """Name a format that is not read. Its ending counts unless the content is text, or a later ending is known."""
+    endings = [] if _is_text(content) else suffixes
+    foreign = {suffix: kind for kind in _FOREIGN for suffix in kind.suffixes.split()}
+    last = next((suffix for suffix in reversed(endings) if suffix in foreign or suffix in _FORMAT_OF_SUFFIX), "")
+    by_opening = (kind for kind in _FOREIGN if kind.opening and re.match(kind.opening, content[:_OPENING_BYTES]))
+    if kind := next(by_opening, foreign.get(last)):
+        raise InputError(f"it is {kind.name}, a format that regretlab does not read; {kind.way_out}")
 
 
 def _utf8(content: bytes) -> bytes:

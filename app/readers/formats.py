@@ -1,6 +1,5 @@
 """Parquet, .npy and LIBSVM. These leave no doubt about their layout, so each is one library call and its checks."""
 
-from collections.abc import Callable
 from io import BytesIO
 from math import prod
 from tokenize import TokenError
@@ -34,7 +33,7 @@ def read_parquet(content: bytes) -> Table:
 
 
 def read_npy(content: bytes, row_shape: Shape = ()) -> Table:
-    """The table in a NumPy file. An array with one axis is one column, and rows of `row_shape` are flattened."""
+    """The table in a NumPy file."""
     stream = BytesIO(content)
     try:
         array = np.lib.format.read_array(stream, allow_pickle=False)
@@ -42,19 +41,20 @@ def read_npy(content: bytes, row_shape: Shape = ()) -> Table:
         raise InputError(f"it cannot be read as .npy: {error}") from None
     if stream.read(1):
         raise InputError("more data follows its first array; join the arrays, and save them once")
+    return array_table(array, row_shape)
+
+
+def array_table(array: Array, row_shape: Shape = (), called: str = "it") -> Table:
+    """An array as a table. One axis makes one column, and rows of `row_shape` are flattened."""
     if array.ndim > 2 and len(row_shape) > 1:
         if array.shape[1:] != row_shape:
             raise InputError(f"its points have shape {array.shape[1:]}, but must have shape {row_shape}")
         array = array.reshape(len(array), prod(row_shape))
     if array.ndim not in (1, 2) or array.dtype.kind not in "biuf" or not array.size:
-        raise InputError(f"it must hold rows of real numbers, but has shape {array.shape} and type {array.dtype}")
+        raise InputError(f"{called} must hold rows of real numbers, but has shape {array.shape} and type {array.dtype}")
     require_room(_BYTES_A_CELL * array.size)
     columns = array.reshape(len(array), -1).T
     return Table([pa.array(column.astype(float)) for column in columns], names=None)
-
-
-#: The formats that are read from their bytes alone.
-TABLE_READERS: dict[str, Callable[[bytes], Table]] = {"parquet": read_parquet, "npy": read_npy}
 
 
 def read_libsvm(content: bytes) -> tuple[Any, Table]:

@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from functools import partial
 from math import prod
 from pathlib import Path
 
@@ -12,10 +11,10 @@ from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
 from regretlab.convex.shapes import Shape
 from regretlab.readers.data import Data, Source
-from regretlab.readers.delimited import read_delimited
 from regretlab.readers.dialect import Layout
-from regretlab.readers.files import load
-from regretlab.readers.formats import TABLE_READERS, read_libsvm, read_npy
+from regretlab.readers.dispatch import LAID_OUT, read_table
+from regretlab.readers.files import Loaded, load
+from regretlab.readers.formats import read_libsvm
 from regretlab.readers.header import counts_columns, numeric
 from regretlab.readers.table import Table, first_few, unnamed
 
@@ -30,36 +29,36 @@ def read_iterates(path: Path, shape: Shape, rounds: int, available: int | None =
     """
     dim = prod(shape)
     try:
-        content, format = load(path, None)
-        X, header, indexed = _points(content, format, shape, expected_rows={rounds + 1, (available or rounds) + 1})
+        file = load(path, None)
+        X, header, indexed = _points(file, shape, expected_rows={rounds + 1, (available or rounds) + 1})
         _require_shape(X, dim, rounds, header, may_be_longer=available is not None)
     except InputError as error:
         raise InputError(f"{path}: {_ADVICE.sub('', str(error))}") from None
     left_out = {"index": True} if indexed else {}
-    return Data(X[: rounds + 1], source=Source(format, rows=len(X), columns=dim, header=header, left_out=left_out))
+    source = Source(file.format, rows=len(X), columns=dim, header=header, left_out=left_out)
+    return Data(X[: rounds + 1], source=source)
 
 
-def _points(content: bytes, format: str, shape: Shape, expected_rows: set[int]) -> tuple[Array, list[str] | None, bool]:
+def _points(file: Loaded, shape: Shape, expected_rows: set[int]) -> tuple[Array, list[str] | None, bool]:
     """The points, the columns' names if any, and whether the first column was an index."""
-    if format == "libsvm":
-        X = read_libsvm(content)[0]
+    if file.format == "libsvm":
+        X = read_libsvm(file.content)[0]
         return X if isinstance(X, np.ndarray) else X.toarray(), None, False
-    readers = {"csv": partial(_delimited, expected_rows=expected_rows), "npy": partial(read_npy, row_shape=shape)}
-    table = (TABLE_READERS | readers)[format](content)
+    table = _laid_out(file, expected_rows) if file.format in LAID_OUT else read_table(file, Layout(), row_shape=shape)
     if not table.rows:
         raise InputError("the file has no rows")
     indexed = _has_index(table, prod(shape))
     return table.features(list(range(indexed, len(table.columns)))), table.names, indexed
 
 
-def _delimited(content: bytes, expected_rows: set[int]) -> Table:
+def _laid_out(file: Loaded, expected_rows: set[int]) -> Table:
     """The table. A first row of numbers is a point, unless it is a data frame's default names."""
     bare = None
     with suppress(InputError):  # A title may stand above the names.
-        bare = read_delimited(content, Layout(header=False), asked=[])
+        bare = read_table(file, Layout(header=False))
     first = [] if bare is None else [column[0].as_py().strip() for column in bare.columns]
     if bare is None or not any(map(numeric, first)):
-        return read_delimited(content, Layout(), asked=[])
+        return read_table(file, Layout())
     if bare.names:  # NumPy wrote them in a comment.
         return bare
     if first == ["0"]:  # That is the usual start too, so the number of rows decides.
@@ -68,7 +67,7 @@ def _delimited(content: bytes, expected_rows: set[int]) -> Table:
             raise InputError("its first row may be a point or the column's name; add a name in words, or use np.save")
     else:
         named = counts_columns(first if numeric(first[0]) else first[1:])  # An index has a word above it, or nothing.
-    return read_delimited(content, Layout(header=True), asked=[]) if named else bare
+    return read_table(file, Layout(header=True)) if named else bare
 
 
 def _has_index(table: Table, dim: int) -> bool:

@@ -6,10 +6,10 @@ from pathlib import Path
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
 from regretlab.readers.data import Data, Source
-from regretlab.readers.delimited import read_delimited
 from regretlab.readers.dialect import Layout
+from regretlab.readers.dispatch import BARE, read_table
 from regretlab.readers.files import load
-from regretlab.readers.formats import TABLE_READERS, read_libsvm
+from regretlab.readers.formats import read_libsvm
 from regretlab.readers.labels import read_targets
 from regretlab.readers.margins import refuse_named_totals, refuse_row_numbers, refuse_sums
 from regretlab.readers.relatives import Quotes, as_relatives
@@ -25,48 +25,47 @@ def read(
     numbered: bool | None = False,
     drop: Sequence[str] = (),
     format: str | None = None,
+    part: str | None = None,
     layout: Layout | None = None,
     quotes: Quotes | None = None,
 ) -> Data:
-    """Read CSV or TSV, LIBSVM, Parquet or .npy, plain or compressed.
+    """Read CSV or TSV, LIBSVM, Parquet, .xlsx, .npy, .npz or .mat, plain or compressed.
 
     Args:
         path: The file.
-        target: The column of targets: its name, or its number from 1, or from -1 for the last.
+        target: The column of targets: its name, or its number from 1, or from -1 for the last. Or their array.
         labels: Whether the targets are classes. With None they are if they are words.
         positive: The class that becomes +1. By default it is the last in sorted order.
         numbered: Whether classes become 0, 1, ... in sorted order, in place of -1 and +1. With None they do if there
             are more than two, and none is `positive`.
         drop: Columns to leave out.
-        format: "csv", "libsvm", "parquet" or "npy". By default the name tells, or else the first lines.
-        layout: What a CSV file leaves open.
+        format: One of `files.FORMATS`. By default the name tells, or else the first lines.
+        part: The sheet, array or archive's member to read, if there are several.
+        layout: What a CSV file or a sheet leaves open.
         quotes: For a market, what its numbers are. They are then turned into price relatives.
     """
     layout = layout or Layout()
     try:
-        content, format = load(Path(path), format)
-        if format == "libsvm":
+        file = load(Path(path), format, part)
+        if file.format == "libsvm":
             if target is not None or drop or layout.skip_footer:
                 raise InputError(
                     "a LIBSVM file has its own targets, no named columns and no footer; "
                     "omit --target, --drop and --skip-footer"
                 )
-            return _libsvm_data(content, labels, positive, numbered)
-        if format == "csv":
-            table = read_delimited(content, layout, asked=[*drop, target] if target else list(drop))
-        else:
-            table = TABLE_READERS[format](content).without_last(layout.skip_footer or 0)
+            return _libsvm_data(file.content, labels, positive, numbered)
+        table = read_table(file, layout, target, tuple(drop))
         if not table.rows:
             raise InputError("the file has no rows")
 
         column = None if target is None else table.find(target, "--target")
         dropped = sorted({table.find(name, "--drop") for name in drop} - {column})
         kept = sorted(set(range(len(table.columns))) - {column, *dropped})
-        X = table.features(kept) if format == "npy" else _features_without_margins(table, kept, dropped, layout)
+        X = table.features(kept) if file.format in BARE else _features_without_margins(table, kept, dropped, layout)
         if quotes:
             X = as_relatives(table, kept, X, quotes)
         y, classes = (None, None) if column is None else read_targets(table, column, labels, positive, numbered)
-        return Data(X, y, classes, _source(table, format, column, dropped, quotes))
+        return Data(X, y, classes, _source(table, file.format, column, dropped, quotes))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
