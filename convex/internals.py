@@ -12,6 +12,7 @@ from functools import cache
 from math import inf
 from pathlib import Path
 from threading import Lock
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -26,7 +27,10 @@ from cvxpy.utilities import debug_tools
 from cvxpy.utilities.canonical import Canonical
 from numba.core import cgutils
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.dispatcher import Dispatcher
+from numba.core.registry import CPUDispatcher
 from numba.core.serialize import dumps
 from numba.core.types import containers
 from numba.extending import intrinsic
@@ -213,6 +217,64 @@ class _KernelCache(FunctionCache):
 def numba_options(allocates: bool, for_python: bool = True) -> dict[str, Any]:
     """The options of every kernel. Counting references costs more than the arithmetic of one that allocates nothing."""
     return {"error_model": "numpy", "no_cfunc_wrapper": True, "no_cpython_wrapper": not for_python, "_nrt": allocates}
+
+
+class _Library(JITCodeLibrary):
+    """A kernel's code. Numba would optimise each function alone, and then again with the whole."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+
+class _Callee(_Library):
+    """Code that is only ever linked into its callers, so that machine code of its own would never run."""
+
+    codegen = SimpleNamespace(set_env=lambda name, environment: None)
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+
+class _RawCallee(_Callee):
+    """A callee that is optimised only as a part of its callers."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+
+def _pipeline(library: type) -> type:
+    class Pipeline(Compiler):
+        def compile_extra(self, function: Callable[..., Any]) -> Any:
+            self.state.library = library(self.state.targetctx.codegen(), function.__qualname__)
+            self.state.library.enable_object_caching()
+            return super().compile_extra(function)
+
+    return Pipeline
+
+
+#: Values of Numba's option `pipeline_class`.
+WHOLE, CALLEE, RAW_CALLEE = map(_pipeline, (_Library, _Callee, _RawCallee))
+
+
+class _TwoForms(CPUDispatcher):
+    """Numba asks a function for its type to find what a caller should call."""
+
+    callee: Any
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self.callee._numba_type_
+
+
+def with_callee(compiled: Any, callee: Any) -> Any:
+    """A compiled function for which other compiled functions get `callee`, which needs no wrapper for Python."""
+    compiled.__class__, compiled.callee = _TwoForms, callee
+    return compiled
 
 
 def cached_on_disk(compiled: Any) -> Any:

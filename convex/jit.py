@@ -4,18 +4,32 @@ Numba optimises a kernel again inside each caller, and which copy runs depends o
 With fast-math the copies would round differently. So only single loops that add things up may reorder.
 """
 
+import sys
 from collections.abc import Callable
 from functools import cache
+from multiprocessing import parent_process
 from types import UnionType
 from typing import Annotated, Any, TypeAlias, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import numba
 import numpy as np
+from numba.core import event
 from numba.extending import intrinsic, register_jitable
+from tqdm import tqdm
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
-from regretlab.convex.internals import cached_on_disk, caller_by_address, machine_address, numba_options, tuple_type
+from regretlab.convex.internals import (
+    CALLEE,
+    RAW_CALLEE,
+    WHOLE,
+    cached_on_disk,
+    caller_by_address,
+    machine_address,
+    numba_options,
+    tuple_type,
+    with_callee,
+)
 from regretlab.convex.parts import is_ours
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -34,10 +48,33 @@ Address: TypeAlias = int
 _SCALARS = {float: numba.float64, int: numba.int64, bool: numba.boolean, type(None): numba.none}
 
 
+class _Notice(event.Listener):
+    """Tells a terminal, once, why it waits. Numba sends this event only if the code is not in its cache."""
+
+    given = False
+
+    def on_start(self, compiling: Any) -> None:
+        if self.given or not is_ours(compiling.data["dispatcher"].py_func):
+            return
+        self.given = True
+        # A sweep's workers would each say it.
+        if parent_process() is None and sys.stderr is not None and sys.stderr.isatty():
+            tqdm.write("regretlab: compiling kernels for this machine; later runs will reuse them", file=sys.stderr)
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
+
+
 def _compiled(function: F, *, allocates: bool, **options: Any) -> F:
-    compiled = numba.njit(**options, **numba_options(allocates))(function)
-    # Numba would not notice that a global in a user's kernel has another value in the next run.
-    return cast(F, cached_on_disk(compiled) if is_ours(function) else compiled)
+    if not is_ours(function):  # Numba would not notice that one of its globals has another value in the next run.
+        return cast(F, numba.njit(**options, **numba_options(allocates))(function))
+    compiled = numba.njit(pipeline_class=WHOLE, **options, **numba_options(allocates))(function)
+    if not hasattr(compiled, "py_func"):  # NUMBA_DISABLE_JIT is set.
+        return function
+    return cast(F, with_callee(cached_on_disk(compiled), subroutine(function, allocates=allocates, **options)))
 
 
 def jit(function: F) -> F:
@@ -52,6 +89,8 @@ def kernel(function: F) -> F:
 
 def subroutine(function: F, *, allocates: bool = False, **options: Any) -> F:
     """Compile a function that only kernels call. To take named tuples from Python too would double its compile time."""
+    # A loop of sums is optimised once, alone, so that it adds in the same order in every caller.
+    options["pipeline_class"] = CALLEE if "fastmath" in options else RAW_CALLEE
     return cast(F, numba.njit(**options, **numba_options(allocates, for_python=False))(function))
 
 

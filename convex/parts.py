@@ -52,7 +52,7 @@ def _behaves_as(cls: Any, kind: Any) -> bool:
 
 def is_ours(code: Any) -> bool:
     """Whether a class or a function was written in this package."""
-    return code.__module__.startswith("regretlab.")
+    return (code.__module__ or "").startswith("regretlab.")
 
 
 def is_built_in(part: object) -> bool:

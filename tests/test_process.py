@@ -164,3 +164,16 @@ def test_only_one_module_uses_what_other_libraries_do_not_document():
             if names:
                 found.setdefault(path.name, set()).update(names)
     assert list(found) == ["internals.py"], found
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_a_terminal_is_told_once_of_a_compile_that_really_happens(tmp_path, terminal):
+    script = (
+        f"import sys, numpy as np; sys.stderr.isatty = lambda: {terminal}\n"
+        "from regretlab.convex.vectors import dot, lengths\n"
+        "print(dot(np.ones(3), np.ones(3)), *lengths(np.ones(3)))"
+    )
+    cold, warm = (python(script, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
+    assert cold.stdout == warm.stdout == "3.0 3.0 3.0\n"
+    assert cold.stderr.count("compiling") == terminal
+    assert not warm.stderr
