@@ -31,7 +31,7 @@ from regretlab.algorithms.optimistic import Optimistic
 from regretlab.convex.errors import InputError
 from regretlab.convex.penalties import L1, L2, NO_PENALTY, BasePenalty
 from regretlab.convex.regularizers import BaseRegularizer, Entropy, Euclidean, LogBarrier, MatrixEntropy, PNorm, Tsallis
-from regretlab.convex.schedules import Power, ScheduleLike
+from regretlab.convex.schedules import OfTheRound, Power, ScheduleLike
 from regretlab.convex.sets import Ball, Box, L1Ball, NuclearBall, Set, Simplex, Space, Spectraplex
 from regretlab.convex.shapes import Shape, as_shape, described
 
@@ -296,7 +296,7 @@ def _compute(node: ast.expr, t: Any, rounds: int | None) -> Any:
 
 
 @dataclass(frozen=True)
-class _Formula:
+class _Formula(OfTheRound):
     """A schedule that is not a power of t."""
 
     tree: ast.expr

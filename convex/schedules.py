@@ -1,9 +1,11 @@
 """Rates and error budgets as functions of the round."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf, log, nan
 from numbers import Real
+from types import BuiltinFunctionType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,8 +19,12 @@ MOST_ITERATIONS = 10**9  # Cone solvers count theirs in 32 bits.
 _POWER_DIGITS = 9  # A schedule is a power of t if its logarithm is a line to this many decimals.
 
 
+class OfTheRound:
+    """A function that reads nothing but t, and takes an array of rounds too. So it may be read ahead."""
+
+
 @dataclass(frozen=True)
-class Power:
+class Power(OfTheRound):
     """The schedule `scale * t**exponent`. Unlike a lambda it is vectorised, printed and saved.
 
     >>> Power(0.1, -2)(10).round(6)
@@ -51,6 +57,7 @@ class Schedule:
 
     def __init__(self, rule: ScheduleLike, name: str, *, or_zero: bool = False) -> None:
         self.name, self.or_zero, self._totals = name, or_zero, [0.0]
+        self._block = 0, np.zeros(0)  # The first round and the values of the last array of rounds asked for.
         self.rule: Any = rule.rule if isinstance(rule, Schedule) else rule
         if callable(self.rule):
             return
@@ -71,7 +78,8 @@ class Schedule:
         if type(rule) is float:
             return rule
         if isinstance(t, np.ndarray):
-            return self.over(int(t[0]), int(t[-1]) + 1)
+            self._block = block = int(t[0]), self.over(int(t[0]), int(t[-1]) + 1)
+            return block[1]
         if not callable(rule):
             return float(self.over(t, t + 1)[0])
         value = rule(t)
@@ -89,28 +97,39 @@ class Schedule:
     @property
     def horizon(self) -> float:
         """How many rounds may be read ahead. A user's function is not: it may depend on the game so far."""
-        return inf if isinstance(self.rule, float | Power) else 0 if callable(self.rule) else len(self.rule)
+        rule = self.rule
+        if isinstance(rule, float | OfTheRound) or _is_pure(rule):
+            return inf
+        return 0 if callable(rule) else len(rule)
 
     def before(self, t: Any) -> Any:
         """The value one round earlier. Round 0 takes the value of round 1."""
         if not isinstance(t, np.ndarray):
             return self(max(t - 1, 1))
-        return np.r_[self.before(int(t[0])), self.over(int(t[0]), int(t[-1]))]
+        return np.r_[self.before(int(t[0])), self._again(int(t[0]), int(t[-1]))]
 
     def total(self, t: Any) -> Any:
         """The sum of the values up to round t."""
         first, last = (int(t[0]), int(t[-1])) if isinstance(t, np.ndarray) else (t, t)
         if last >= len(self._totals):
-            self._totals += np.cumsum([self._totals[-1], *self.over(len(self._totals), last + 1)])[1:].tolist()
+            values = self._again(len(self._totals), last + 1)
+            self._totals += np.cumsum(np.concatenate([self._totals[-1:], values]))[1:].tolist()
         return np.array(self._totals[first : last + 1]) if isinstance(t, np.ndarray) else self._totals[t]
+
+    def _again(self, first: int, stop: int) -> Array:
+        """`over`, with no new calls of a function whose values there were just asked for."""
+        origin, values = self._block
+        return values[: stop - first] if first == origin and stop - first <= len(values) else self.over(first, stop)
 
     def over(self, first: int, stop: int) -> Array:
         """The values at rounds first, ..., stop - 1."""
         rule = self.rule
         if isinstance(rule, float):
             return np.full(stop - first, rule)
-        if isinstance(rule, Power):
-            values = rule(np.arange(first, stop, dtype=float))
+        if isinstance(rule, OfTheRound):
+            values = rule(np.arange(first, stop, dtype=float))  # type: ignore[operator]
+        elif isinstance(rule, np.ufunc) and _is_pure(rule):
+            values = floats(rule(np.arange(first, stop)), self.name)
         elif callable(rule):
             values = floats(list(map(rule, range(first, stop))), self.name)
         elif stop - 1 > len(rule):
@@ -131,6 +150,12 @@ class Schedule:
         if isinstance(self.rule, Power):
             return str(self.rule)
         return "<function of t>" if callable(self.rule) else f"<{len(self.rule)} values>"
+
+
+def _is_pure(rule: Any) -> bool:
+    """Whether it is one of NumPy's or math's own functions. A ufunc from `np.frompyfunc` is a user's."""
+    name = getattr(rule, "__name__", "")
+    return isinstance(rule, np.ufunc | BuiltinFunctionType) and any(vars(home).get(name) is rule for home in (np, math))
 
 
 class Budget(Schedule):
