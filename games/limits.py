@@ -1,7 +1,5 @@
 """Refusing a game that cannot fit, before it starts, by adding up the arrays that it will make."""
 
-import numpy as np
-
 from regretlab.adversaries.base import Adaptive
 from regretlab.algorithms.learner import Learner
 from regretlab.algorithms.rule import keeps_all_losses
@@ -11,7 +9,7 @@ from regretlab.convex.regularizers import BaseRegularizer, Euclidean
 from regretlab.games.compiled.rounds import SCRATCH_ROWS
 from regretlab.games.memory import NEGLIGIBLE, require_bytes
 from regretlab.games.record import COLUMNS
-from regretlab.oracles.kernels.packed import newton_workspace, small_workspace
+from regretlab.oracles.kernels.packed import PER_LOSS, small_workspace
 from regretlab.oracles.kernels.route import kernel_form, solvable_rows
 from regretlab.oracles.methods import FIRST_ORDER
 from regretlab.oracles.oracle import Oracle
@@ -20,9 +18,10 @@ MOST_ROUNDS, MOST_DIMENSIONS = 10**9, 10**8
 MOST_CONIC_HISTORY = 10**5  # Every round solves for all the losses so far, so the time grows with T^2.
 
 _FLOAT = 8
-# The bytes of one round in the record, with its multiplier; and of one loss in Newton's method, with its weight.
+# The bytes of one round in the record, with its multiplier; and of one loss in Newton's method, with its weight and
+# its slope.
 _RECORDED_ROUND = _FLOAT * (len(COLUMNS) + 1)
-_NEWTON_LOSS = _FLOAT + sum(part.nbytes for part in newton_workspace(dim=0, losses=1) if isinstance(part, np.ndarray))
+_NEWTON_LOSS = _FLOAT * (PER_LOSS + 2)
 _KEPT_VECTORS = ("point", "mirror", "gradient_sum", "theta", "lower", "upper")
 _COORDINATE = small_workspace(1).vectors.nbytes + _FLOAT * (SCRATCH_ROWS + len(_KEPT_VECTORS))
 # A cone solver's memory is its own, and cannot be counted. These are its measured peaks: for one coordinate, and for

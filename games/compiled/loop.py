@@ -28,8 +28,9 @@ from regretlab.games.state import State
 from regretlab.oracles.closed_form import ClosedForm
 from regretlab.oracles.kernels import route as kernels
 from regretlab.oracles.kernels.full_metric import call_unfactored_step, unfactored_step
+from regretlab.oracles.kernels.model import newton_workspace
 from regretlab.oracles.kernels.newton import newton
-from regretlab.oracles.kernels.packed import call_method, newton_workspace, small_workspace
+from regretlab.oracles.kernels.packed import call_method, small_workspace
 from regretlab.oracles.kernels.polytope import Projector, projector_for
 from regretlab.oracles.oracle import Oracle
 
@@ -56,7 +57,7 @@ def loop_for_rule(learner: Rule, oracle: Oracle, rows: Rows, state: State) -> "C
     method = kernels.choose_method(link, form.region, one_loss=last, curved=True, dense=not rows.sparse)
     if method in kernels.IN_PYTHON:  # Its time goes to products with X, so Python costs it little.
         return None
-    return CompiledLoop(learner, oracle, rows, state, form, Parts(_empty_memory(rows, state, method, not last)))
+    return CompiledLoop(learner, oracle, rows, state, form, Parts(_empty_memory(rows, state, form, method, not last)))
 
 
 def loop_for_regularizer(
@@ -293,7 +294,7 @@ def _require_convex(plan: Array) -> None:
             raise InputError(f"{name} must not be negative")
 
 
-def _empty_memory(rows: Rows, state: State, method: Callable[..., Any], keeps_all: bool) -> Memory:
+def _empty_memory(rows: Rows, state: State, form: ClosedForm, method: Callable[..., Any], keeps_all: bool) -> Memory:
     link, dim = rows.kernel(), rows.dim
     has_gram = keeps_all and link.parabola
     return Memory(
@@ -305,6 +306,6 @@ def _empty_memory(rows: Rows, state: State, method: Callable[..., Any], keeps_al
         curvature=np.zeros(1),
         gram=np.zeros((dim, dim) if has_gram else (0, 0)),
         method=address_of(method, call_method),
-        workspace=newton_workspace(dim, state.room, warm=True) if method is newton else small_workspace(dim),
+        workspace=newton_workspace(form, state.room, warm=True) if method is newton else small_workspace(dim),
         multipliers=state.position.multipliers,
     )

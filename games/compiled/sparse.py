@@ -199,8 +199,6 @@ def _short_memory(memory: Memory, n: int) -> Memory:
     work = memory.workspace
     count = len(work.vectors)
     vectors = work.vectors.reshape(-1)[: count * n].reshape((count, n))
-    workspace = Workspace(
-        vectors, work.budget, work.hessian, work.factor, work.chunk, work.per_loss, work.multipliers, False
-    )
+    workspace = Workspace(vectors, *work[1:])
     sums, rest = memory.sums[:n], (memory.curvature, memory.gram, memory.method, workspace, memory.multipliers)
     return Memory(False, memory.weights, memory.folds, memory.folded, sums, *rest)

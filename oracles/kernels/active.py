@@ -1,17 +1,18 @@
-"""The inner step of Newton's method on a box with no regularizer, by an active-set method:
+"""The inner step of Newton's method on a box, by an active-set method:
 
     minimise over v  <slope, v> + (v - w)'H(v - w) / 2 + l1 ||v||_1 + l2 ||v||^2 / 2  over the box.
 
 Coordinate descent decides which coordinates are free, and a Cholesky solve finishes on those. Neither depends on
-the units of a coordinate, and columns may be dependent, as one-hot ones are. Vectors are (d,), and matrices (d, d).
+the units of a coordinate, and columns may be dependent, as one-hot ones are. Vectors are (d,). Of a matrix
+only the leading (d, d) block is used.
 """
 
 from math import copysign, inf
+from typing import NamedTuple
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import subroutine
 from regretlab.convex.vectors import add, copy, soft_threshold
-from regretlab.oracles.closed_form import ClosedForm
 from regretlab.oracles.kernels.cholesky import cholesky, cholesky_solve
 
 _SWEEPS = 5  # Passes of coordinate descent before each solve.
@@ -19,11 +20,20 @@ _SETTLED = 1e-10  # The share of the whole decrease below which a pass ends the 
 _UNMOVED = 1e-30  # So does a pass whose squared moves are this share of w's, which is only rounding.
 
 
+class BoxTerms(NamedTuple):
+    """The box's sides, and the weights above."""
+
+    lower: Array
+    upper: Array
+    l1: float
+    l2: float
+
+
 @subroutine
-def box_minimum(form: ClosedForm, slope: Array, H: Array, w: Array, v: Array, factor: Array, work: Array) -> None:
+def box_minimum(form: BoxTerms, slope: Array, H: Array, w: Array, v: Array, factor: Array, work: Array) -> None:
     """Write the minimiser to v. H is an upper triangle, definite where the slope is not 0, and is overwritten."""
-    lower, upper = form.region.lower, form.region.upper
-    gradient = work[0]  # Of the smooth terms, at v.
+    lower, upper = form.lower, form.upper
+    gradient = work[0, : len(w)]  # Of the smooth terms, at v.
     copy(w, v)
     rounding = 0.0
     for k in range(len(w)):

@@ -14,9 +14,10 @@ from regretlab.convex.jit import kernel
 from regretlab.convex.losses.softmax import values_and_slopes
 from regretlab.convex.regularizers.kernel import EUCLIDEAN, write_mirror
 from regretlab.oracles.closed_form import ClosedForm, objective
-from regretlab.oracles.kernels.active import box_minimum
+from regretlab.oracles.kernels.active import BoxTerms, box_minimum
 from regretlab.oracles.kernels.descent import AIM, Descent, Point, follow
-from regretlab.oracles.kernels.newton import ARMIJO, MERIT_ROUNDING, SMOOTH_AIM, make_definite
+from regretlab.oracles.kernels.model import definite
+from regretlab.oracles.kernels.newton import ARMIJO, MERIT_ROUNDING, SMOOTH_AIM
 from regretlab.oracles.kernels.packed import Answer, Outcome, Packed, Workspace
 from regretlab.oracles.kernels.quadratic import model_minimum
 
@@ -195,5 +196,6 @@ def _model_minimum(form: ClosedForm, slope: Array, U: Array, w: Array, v: Array,
 def _box_minimum(
     form: ClosedForm, slope: Array, H: Array, sizes: Array, size: float, w: Array, v: Array, factor: Array, work: Array
 ) -> None:
-    make_definite(H, sizes, size)
-    box_minimum(form, slope, H, w, v, factor, work)
+    for k in range(len(H)):
+        H[k, k] = definite(H[k, k], sizes[k], size)
+    box_minimum(BoxTerms(form.region.lower, form.region.upper, form.l1, form.l2), slope, H, w, v, factor, work)

@@ -5,7 +5,7 @@ Kinks are rounded off about multipliers that are updated as the method goes, whi
 The gap is always that of the true objective: see minorant.py. Vectors have shape (d,), except those of `_Table`.
 """
 
-from math import inf, sqrt
+from math import inf
 from typing import NamedTuple
 
 from regretlab.convex.arrays import Array
@@ -15,8 +15,6 @@ from regretlab.convex.regularizers.kernel import takes_l2, write_mirror
 from regretlab.convex.vectors import combine, copy, dot, lengths, moments, scaled
 from regretlab.oracles.accuracy import ROUNDING, enough, finest, strength, unit
 from regretlab.oracles.closed_form import objective, regularizer_value
-from regretlab.oracles.kernels.active import box_minimum
-from regretlab.oracles.kernels.cholesky import cholesky
 from regretlab.oracles.kernels.minorant import (
     Smoothed,
     affordable_share,
@@ -26,8 +24,9 @@ from regretlab.oracles.kernels.minorant import (
     stationarity,
     typical_softness,
 )
-from regretlab.oracles.kernels.packed import CHUNK, Answer, Outcome, Packed, Workspace, without_rows
-from regretlab.oracles.kernels.quadratic import model_minimum
+from regretlab.oracles.kernels.model import Model, call_model_step
+from regretlab.oracles.kernels.nonzeros import Nonzeros
+from regretlab.oracles.kernels.packed import Answer, Outcome, Packed, Workspace, without_rows
 
 WIDEST = 200  # Beyond this dimension a first-order method is faster.
 
@@ -43,8 +42,6 @@ _FIRST_SOFTNESS, _NARROWING, _LEAST_SOFTNESS = 0.3, 0.25, 1e-3
 _AFFORDABLE = 0.99  # Until this share of the slope has a minimum, the gap says nothing of the progress made.
 _SOLVED = 1e-3  # A step that gains less than this share of the slack has solved the smoothed problem.
 _PERFECT_FIT = 1e-3  # The typical error is at least this share of the targets.
-# With no regularizer, the Hessian's diagonal grows by the first share, and is at least the second share of a square's.
-_DAMPING, _LEAST_BEND = 1e-12, 1e-6
 _WOLFE = 0.02  # A line search ends where the rate of descent is down to this share.
 
 
@@ -58,6 +55,7 @@ class _Table(NamedTuple):
     bends: Array  # The weighted second derivative.
     lows: Array  # The slopes on either side of the kink.
     highs: Array
+    nonzeros: Nonzeros  # The rows, if they are sparse.
 
 
 class _Gradient(NamedTuple):
@@ -94,12 +92,14 @@ def newton(problem: Packed, delta: float, start: Array, answer: Answer, workspac
         bends=per_loss[3],
         lows=per_loss[4],
         highs=per_loss[5],
+        nonzeros=workspace.nonzeros,
     )
     copy(start, w)
     resting = problem.scale * resting_size(problem.link, problem.y, problem.weights)
     typical_error, kink_rounding = _survey_kinks(problem, w, resting, table)
     softness = _FIRST_SOFTNESS * typical_error / (rows if workspace.warm and rows else 1)
-    aim = SMOOTH_AIM if form.a + form.l2 > 0 and not kinked else _AIM
+    curved = form.a + form.l2 > 0
+    aim = SMOOTH_AIM if curved and not kinked else _AIM
 
     merit, slack = _measure(problem, softness, w, table, gradient)
     best, last_merit, stalls = _Bound(inf, 0.0, inf, 1.0, -inf), inf, 0
@@ -123,11 +123,13 @@ def newton(problem: Packed, delta: float, start: Array, answer: Answer, workspac
         if iteration == workspace.budget:
             break
 
-        if kinked and _smoothed_problem_is_solved(bound, slack, merit, last_merit):
+        if kinked and _smoothed_problem_is_solved(bound, slack, merit, last_merit, curved):
             copy(table.multipliers, table.centres[:rows])
             softness = max(_NARROWING * softness, _LEAST_SOFTNESS * typical_error / rows)
             merit, slack = _measure(problem, softness, w, table, gradient)
-        _minimise_model(problem, w, resting + abs(merit), table, gradient, trial, workspace, work)
+        model = Model(w, gradient.slope, gradient.sizes, table.bends, magnitude=resting + abs(merit))
+        if not call_model_step(workspace.model_step, problem, model, trial, workspace):
+            break
         last_merit = merit
         merit, slack = _step(problem, softness, merit, w, trial, table, gradient, work[0])
     return Outcome(best.gap, enough(min(scale, 1.0), best.rounding), best.minimum, False, iteration)
@@ -139,22 +141,26 @@ def _survey_kinks(problem: Packed, w: Array, resting: float, table: _Table) -> t
     rows = len(problem.y)
     if problem.link.rough:
         for row in range(rows):
-            table.centres[row], table.predictions[row] = table.multipliers[row], dot(problem.X[row], w)
+            table.centres[row], table.predictions[row] = table.multipliers[row], _prediction(problem, table, row, w)
         return typical_softness(problem.link, table.predictions, problem.y), ROUNDING * resting / 8
     error = targets = 0.0
     for row in range(rows if problem.link.kinked else 0):
         table.centres[row] = table.multipliers[row]
         y = problem.y[row]
         table.lows[row], table.highs[row] = slopes(problem.link, y)
-        error += (abs(dot(problem.X[row], w) - y) + _PERFECT_FIT * abs(y)) / rows
+        error += (abs(_prediction(problem, table, row, w) - y) + _PERFECT_FIT * abs(y)) / rows
         targets += problem.scale * problem.weights[row] * abs(y)
     return error if error > 0 else 1.0, ROUNDING * targets / 8
 
 
 @spliced
-def _smoothed_problem_is_solved(bound: _Bound, slack: float, merit: float, last_merit: float) -> bool:
-    """Whether what more steps could gain is small beside the slack."""
-    return bound.descent <= slack / 10 or abs(last_merit - merit) <= _SOLVED * slack + 1e-14 * abs(merit)
+def _smoothed_problem_is_solved(bound: _Bound, slack: float, merit: float, last_merit: float, curved: bool) -> bool:
+    """Whether what more steps could gain is small beside the slack.
+
+    With curvature `descent` tells, and a small gain may only be a step that a kink cut short.
+    """
+    stagnant = (0.0 if curved else _SOLVED * slack) + 1e-14 * abs(merit)
+    return bound.descent <= slack / 10 or abs(last_merit - merit) <= stagnant
 
 
 @inline
@@ -179,8 +185,7 @@ def _measure(problem: Packed, softness: float, w: Array, table: _Table, gradient
             sizes[i] += abs(term)
     merit = slack = 0.0
     for row in range(len(problem.y)):
-        x, weight = problem.X[row], problem.scale * problem.weights[row]
-        z = dot(x, w)
+        z, weight = _prediction(problem, table, row, w), problem.scale * problem.weights[row]
         loss = _smoothed(problem, table, row, z, softness)
         table.predictions[row] = z
         table.multipliers[row] = loss.slope
@@ -188,11 +193,37 @@ def _measure(problem: Packed, softness: float, w: Array, table: _Table, gradient
         merit += weight * loss.value
         slack += weight * loss.slack
         if loss.slope != 0:
-            for i in range(len(w)):
-                term = weight * loss.slope * x[i]
-                slope[i] += term
-                sizes[i] += abs(term)
+            _add_row(problem, table, row, weight * loss.slope, gradient)
     return merit + without_rows(problem, w), slack
+
+
+@inline
+def _prediction(problem: Packed, table: _Table, row: int, w: Array) -> float:
+    """x.w"""
+    starts, columns, cells = table.nonzeros
+    if not len(starts):
+        return dot(problem.X[row], w)
+    total = 0.0
+    for entry in range(starts[row], starts[row + 1]):  # type: ignore[index]
+        total += cells[entry] * w[columns[entry]]  # type: ignore[index]
+    return total
+
+
+@spliced
+def _add_row(problem: Packed, table: _Table, row: int, factor: float, gradient: _Gradient) -> None:
+    starts, columns, cells = table.nonzeros
+    slope, sizes = gradient
+    if len(starts):
+        for entry in range(starts[row], starts[row + 1]):  # type: ignore[index]
+            i, term = columns[entry], factor * cells[entry]  # type: ignore[index]
+            slope[i] += term
+            sizes[i] += abs(term)
+    else:
+        x = problem.X[row]
+        for column in range(len(x)):
+            term = factor * x[column]
+            slope[column] += term
+            sizes[column] += abs(term)
 
 
 @spliced
@@ -227,56 +258,6 @@ def _above_floor(problem: Packed, table: _Table) -> float:
             return inf
         total += problem.weights[row] * (derivatives(link, y, table.predictions[row])[0] - floor)
     return problem.scale * total
-
-
-@spliced
-def _minimise_model(
-    problem: Packed,
-    w: Array,
-    magnitude: float,
-    table: _Table,
-    gradient: _Gradient,
-    trial: Array,
-    workspace: Workspace,
-    work: Array,
-) -> None:
-    """Write to `trial` the minimiser with the losses replaced by their quadratic model at w."""
-    form, H = problem.form, workspace.hessian
-    _hessian(problem, table.bends, H, workspace.chunk)
-    if form.a == 0 and form.region.is_box and not (has_kinks(problem.link) and form.l2 > 0):
-        make_definite(H, gradient.sizes, magnitude)
-        box_minimum(form, gradient.slope, H, w, trial, workspace.factor, work)
-    else:
-        cholesky(H, len(H))
-        model_minimum(form, gradient.slope, H, w, trial, workspace.factor, work)
-
-
-@inline
-def make_definite(H: Array, sizes: Array, magnitude: float) -> None:
-    """Raise H's diagonal, in each coordinate's own units. A square of this magnitude bends by sizes^2 / magnitude."""
-    for k in range(len(H)):
-        H[k, k] = max((1 + _DAMPING) * H[k, k], _LEAST_BEND * sizes[k] ** 2 / (magnitude + 1e-300))
-
-
-@subroutine
-def _hessian(problem: Packed, bends: Array, H: Array, chunk: Array) -> None:
-    """Write the upper triangle of scale * gram + X' diag(bends) X to H, which is (d, d). `chunk` is (d, CHUNK)."""
-    dim, filled = len(H), 0
-    for k in range(dim):
-        for i in range(dim):
-            H[k, i] = problem.scale * problem.gram[k, i] if len(problem.gram) else 0.0
-    for row in range(len(problem.y)):
-        if bends[row] > 0:
-            root = sqrt(bends[row])
-            for i in range(dim):
-                chunk[i, filled] = root * problem.X[row, i]
-            filled += 1
-        # Transposed chunks make the inner loop long enough to vectorise.
-        if filled == CHUNK or (filled and row == len(problem.y) - 1):
-            for k in range(dim):
-                for i in range(k, dim):
-                    H[k, i] += dot(chunk[k, :filled], chunk[i])
-            filled = 0
 
 
 @spliced
@@ -315,18 +296,21 @@ def _line_minimum(problem: Packed, softness: float, table: _Table, change: float
     The terms other than the rows count as a parabola, with this `change` over the step and this `curvature`.
     """
     low, high = 0.0, 1.0
-    fraction = first_rate = 0.0
+    fraction = first_rate = ceiling = 0.0
     for _ in range(60):
         rate, bend = change + (fraction - 0.5) * curvature, curvature
+        value = fraction * (change + (fraction - 1) * curvature / 2)
         for row in range(len(problem.y)):
             old, weight = table.old_predictions[row], problem.scale * problem.weights[row]
             move = table.predictions[row] - old
             loss = _smoothed(problem, table, row, old + fraction * move, softness)
+            value += weight * loss.value
             rate += weight * loss.slope * move
             bend += weight * loss.bend * move * move
         if fraction == 0:
-            first_rate = rate
-        if first_rate >= 0 or abs(rate) <= -_WOLFE * first_rate:
+            first_rate, ceiling = rate, value + MERIT_ROUNDING * abs(value)
+        # Far beyond the kinks only a weak penalty is left, so the rate can be small where the value is huge.
+        if first_rate >= 0 or (abs(rate) <= -_WOLFE * first_rate and (rate <= 0 or value <= ceiling)):
             return fraction
         low, high = (fraction, high) if rate < 0 else (low, fraction)
         fraction -= rate / bend

@@ -11,18 +11,31 @@ from typing import NamedTuple
 import numpy as np
 
 from regretlab.convex.arrays import Array, frozen
-from regretlab.convex.jit import Address, FrozenMatrix, FrozenVector, Matrix, Vector, inline, prototype, subroutine
+from regretlab.convex.jit import (
+    Address,
+    FrozenMatrix,
+    FrozenVector,
+    Indices,
+    Matrix,
+    Vector,
+    inline,
+    prototype,
+    subroutine,
+)
 from regretlab.convex.losses.link import Link, derivatives
 from regretlab.convex.vectors import dot
 from regretlab.oracles import closed_form
 from regretlab.oracles.closed_form import ClosedForm
+from regretlab.oracles.kernels.nonzeros import DENSE, Nonzeros
 
 CHUNK = 128  # How many rows Newton's method adds to its Hessian at once.
+PER_LOSS = 6  # How many numbers it keeps for each loss, besides the multiplier.
 NO_BUDGET = 2**62
 _VECTORS = 14  # The most rows of scratch space that a method needs.
 
 NO_LINK, NO_ROWS, NO_TARGETS = Link(slopes=0, linear=True), frozen(np.zeros((0, 0))), frozen(np.zeros(0))
 NO_VECTOR, NO_MATRIX = np.zeros(0), np.zeros((0, 0))
+_NO_INDICES = np.zeros(0, np.int64)
 
 
 class Packed(NamedTuple):
@@ -69,10 +82,15 @@ class Workspace(NamedTuple):
     vectors: Matrix  # (14, d)
     budget: int  # The most iterations that the method may take.
     # Newton's method alone uses the others.
-    hessian: Matrix = NO_MATRIX  # (d, d)
-    factor: Matrix = NO_MATRIX  # (d, d)
-    chunk: Matrix = NO_MATRIX  # (d, CHUNK)
-    per_loss: Matrix = NO_MATRIX  # (6, n)
+    model_step: Address = 0  # One of model.py's.
+    nonzeros: Nonzeros = DENSE  # If there are any, they stand for X.
+    columns: Indices = _NO_INDICES  # (d,): it starts with the coordinates that a step moves, which are m at most
+    places: Indices = _NO_INDICES  # (d,): each coordinate's place among those, or -1
+    hessian: Matrix = NO_MATRIX  # (m, m)
+    factor: Matrix = NO_MATRIX  # (m, m)
+    chunk: Matrix = NO_MATRIX  # (m, CHUNK)
+    entries: Indices = _NO_INDICES  # (m + 1,): the nonzeros of one row that are in those columns
+    per_loss: Matrix = NO_MATRIX  # (PER_LOSS, n)
     multipliers: Vector = NO_VECTOR  # (n,): each loss's slope, from which the method starts and with which it ends
     warm: bool = False  # Whether they come from nearly the same problem.
 
@@ -80,20 +98,6 @@ class Workspace(NamedTuple):
 def small_workspace(dim: int, budget: int = NO_BUDGET) -> Workspace:
     """Room for any method but Newton's."""
     return Workspace(np.empty((_VECTORS, dim)), budget)
-
-
-def newton_workspace(dim: int, losses: int, warm: bool = False, budget: int = NO_BUDGET) -> Workspace:
-    """Room for up to this many losses."""
-    return Workspace(
-        vectors=np.empty((_VECTORS, dim)),
-        budget=budget,
-        hessian=np.zeros((dim, dim)),
-        factor=np.zeros((dim, dim)),
-        chunk=np.zeros((dim, CHUNK)),
-        per_loss=np.zeros((6, losses)),
-        multipliers=np.zeros(losses),
-        warm=warm,
-    )
 
 
 @prototype

@@ -9,7 +9,7 @@ from regretlab.convex.arrays import Array, contiguous, frozen
 from regretlab.convex.errors import InputError, UnboundedError
 from regretlab.convex.jit import unchecked
 from regretlab.convex.losses import Losses
-from regretlab.convex.losses.link import Link
+from regretlab.convex.losses.link import Link, has_kinks
 from regretlab.convex.losses.rows import Rows
 from regretlab.convex.parts import behaves_as, cached
 from regretlab.convex.penalties import BasePenalty
@@ -17,12 +17,14 @@ from regretlab.convex.regularizers import BaseRegularizer, Mahalanobis
 from regretlab.convex.regularizers.kernel import takes_l2
 from regretlab.convex.sets import Polytope, Set, Space
 from regretlab.convex.sets.kernel import SetKernel
+from regretlab.oracles.accuracy import accepted
 from regretlab.oracles.bounding import outer_box
 from regretlab.oracles.closed_form import ClosedForm, closed_form, closed_part
 from regretlab.oracles.kernels.descent import descend
 from regretlab.oracles.kernels.explicit import explicit
 from regretlab.oracles.kernels.full_metric import full_metric_step
 from regretlab.oracles.kernels.implicit import implicit
+from regretlab.oracles.kernels.model import MOST_MOVING, is_separable
 from regretlab.oracles.kernels.multiclass import multiclass
 from regretlab.oracles.kernels.newton import WIDEST, newton
 from regretlab.oracles.kernels.packed import (
@@ -36,16 +38,17 @@ from regretlab.oracles.kernels.packed import (
     Outcome,
     Packed,
     call_method,
-    newton_workspace,
     small_workspace,
 )
 from regretlab.oracles.kernels.polytope import polytope_step, projector_for
-from regretlab.oracles.kernels.screening import screened_newton
+from regretlab.oracles.kernels.screening import plain_newton, screened_newton
 from regretlab.oracles.solver import Certificate, Minorant, Proposal
 from regretlab.oracles.subproblem import UNBOUNDED, Subproblem
 
 NAME = "kernel"  # Of every method here, in `Game.solvers`.
 IN_PYTHON = (descend, multiclass)  # The other methods are compiled.
+_NEARLY = 1000  # Within this factor of the aim, a first-order method would not improve on Newton's.
+_QUICK_NONZEROS = 100_000  # A cone solver takes about a second for this many.
 _DENSE_CELLS = 2**20  # Sparse rows this small are cheaper dense.
 
 
@@ -93,8 +96,10 @@ def solve(problem: Subproblem, delta: float, start: Array, budget: int = NO_BUDG
         form.region,
         one_loss=len(packed.y) == 1,
         curved=form.a + form.l2 > 0,
-        dense=isinstance(packed.X, np.ndarray),
+        dense=True,  # From here Newton's method takes sparse rows too.
     )
+    if method is descend and not delta and budget == NO_BUDGET and _is_small_linear_program(packed):
+        return None
     answer = Answer(np.zeros(dim), np.zeros(dim), np.zeros(dim))
     outcome = _run(method, packed, delta, contiguous(start), answer, budget)
     if outcome.gap == inf:
@@ -156,12 +161,32 @@ def space_around(domain: Set) -> Space:
 def _run(
     method: Callable[..., Outcome], packed: Packed, delta: float, start: Array, answer: Answer, budget: int
 ) -> Outcome:
-    dim = len(start)
     if method is newton and budget == NO_BUDGET:  # Screening starts again several times.
         return screened_newton(packed, delta, start, answer)
+    if method is newton:
+        return plain_newton(packed, delta, start, answer, budget)
+    if method is descend and budget == NO_BUDGET and _may_stay_sparse(packed, start):
+        outcome = plain_newton(packed, delta, start, answer)
+        if accepted(outcome.gap, delta, _NEARLY * outcome.enough):
+            return outcome
     call = method if method in IN_PYTHON else unchecked(method, call_method)
-    room = newton_workspace(dim, len(packed.y), budget=budget) if method is newton else small_workspace(dim, budget)
-    return call(packed, delta, start, answer, room)
+    return call(packed, delta, start, answer, small_workspace(len(start), budget))
+
+
+def _may_stay_sparse(packed: Packed, start: Array) -> bool:
+    """Whether l1 may keep so few coordinates moving that Newton's method suits any dimension.
+
+    At kinks its steps are cut short, so that coordinates do not come back to zero.
+    """
+    form, few = packed.form, bool(np.count_nonzero(start) < MOST_MOVING)
+    return form.l1 > 0 and is_separable(form) and not has_kinks(packed.link) and few
+
+
+def _is_small_linear_program(packed: Packed) -> bool:
+    """A first-order method would take all its steps on one, and still leave it to a cone solver."""
+    form = packed.form
+    linear = packed.link.kinked and form.region.is_box and form.a + form.l2 == 0
+    return linear and (packed.X != 0).sum() <= _QUICK_NONZEROS
 
 
 def _pack(problem: Subproblem) -> Packed | None:
