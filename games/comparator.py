@@ -23,10 +23,11 @@ class Comparator(NamedTuple):
     point: Array
     loss: float
     gap: float
+    exact: bool = True  # Whether the gap is as small as delta = 0 promises.
 
 
 def find_comparator(
-    learner: Learner, sequence: Losses, start: Array, suffered: Array | None, first: int = 1
+    learner: Learner, sequence: Losses, start: Array, suffered: Array | None = None, first: int = 1
 ) -> Comparator:
     """Search from a point of the set. Given the losses `suffered`, warn if the gap is large beside the regret.
 
@@ -34,22 +35,30 @@ def find_comparator(
     """
     T, domain = len(sequence), learner.domain
     problem = Subproblem(domain, b=float(T), penalty=learner.penalty, losses=sequence)
-    what = f"the best fixed point for rounds {first} to {first + T - 1}"
     try:
         for part in (domain, learner.penalty, sequence):
             part.require_one_definition()
         found = minimise(problem.simplified(), 0.0, np.array(start), share=PROMISED * (T * domain.dim > _LARGE))
     except RegretlabError as error:
-        locate(error, what)
+        locate(error, _named(first, T))
         raise
-    best = Comparator(found.point, problem.value(found.point), found.gap)
-    if suffered is not None and doubtful(best.loss, best.gap, found.exact, suffered):
+    best = Comparator(found.point, problem.value(found.point), found.gap, found.exact)
+    if suffered is not None:
+        warn_if_doubtful(best, suffered, first)
+    return best
+
+
+def _named(first: int, rounds: int) -> str:
+    return f"the best fixed point for rounds {first} to {first + rounds - 1}"
+
+
+def warn_if_doubtful(best: Comparator, suffered: Array, first: int = 1) -> None:
+    if doubtful(best.loss, best.gap, best.exact, suffered):
         warn_of_accuracy(
-            f"{what} is certified only to {found.gap:.3g}, so the true regret may be that much higher; "
-            "see `comparator_gap`",
+            f"{_named(first, len(suffered))} is certified only to {best.gap:.3g}, so the true regret may be that much "
+            "higher; see `comparator_gap`",
             stacklevel=3,
         )
-    return best
 
 
 def doubtful(loss: float, gap: float, exact: bool, suffered: Array) -> bool:

@@ -11,15 +11,16 @@ from numpy.typing import ArrayLike
 
 from regretlab.algorithms.learner import Learner
 from regretlab.convex.arrays import Array, count, positive
-from regretlab.convex.errors import InputError, NoSubgradientError, SolverError, UnboundedError
+from regretlab.convex.errors import InputError, NoSubgradientError
 from regretlab.convex.losses import Losses
 from regretlab.convex.norms import Norm
 from regretlab.convex.parts import behaves_as
 from regretlab.convex.sets import SimpleSet
 from regretlab.convex.shapes import shaped
-from regretlab.games.comparator import Comparator, find_comparator, require_the_same_losses
+from regretlab.games.comparator import Comparator, require_the_same_losses, warn_if_doubtful
 from regretlab.games.hindsight import ComparatorPath, Hindsight
 from regretlab.games.record import COLUMNS, NO_SOLVER, NOT_POSED, SOLVER_NAMES, Record, first_rounds
+from regretlab.games.shared import Found, found_for
 from regretlab.oracles.kernels.newton import WIDEST
 from regretlab.oracles.kernels.route import solvable_rows
 from regretlab.oracles.oracle import Oracle
@@ -62,7 +63,6 @@ class Game(Record):
     last_point: Array
     solver_names: tuple[str, ...] = SOLVER_NAMES
     oblivious: bool = True  # False if the losses are known to have been chosen after seeing the play.
-    hint: Array | None = None  # Where the search for the comparator starts.
 
     @property
     def rounds(self) -> int:
@@ -135,10 +135,19 @@ class Game(Record):
     @cached_property
     def _best(self) -> Comparator:
         self._require_the_same_losses()
-        if self.hint is None:
-            return find_comparator(self.learner, self.sequence, self.last_point, self.losses)
-        # The many `prefixes`, which have a hint, leave any warning to the whole game.
-        return find_comparator(self.learner, self.sequence, self.hint, None)
+        best = self._found.best(self.learner, self.sequence, self.last_point)
+        warn_if_doubtful(best, self.losses)
+        return best._replace(point=best.point.copy())
+
+    @cached_property
+    def _found(self) -> Found:
+        return found_for(self.learner, self.sequence)
+
+    def sharing(self, found: Found) -> "Game":
+        """The same game, with the comparators of games on copies of its losses, its set and its penalty."""
+        game = replace(self)
+        vars(game)["_found"] = found
+        return game
 
     def _require_the_same_losses(self) -> None:
         if self.sequence.opaque and self.kept_iterates is not None:
@@ -251,16 +260,13 @@ class Game(Record):
         points = self._affordable_prefixes() if points is None else points
         known = vars(self).setdefault("_prefixes", {})
         if points not in known:
-            games, hint = [], None
-            for t in np.unique(np.geomspace(self.rounds, 1, count(points, "points")).round().astype(int))[:-1]:
-                prefix = self.upto(int(t))
-                object.__setattr__(prefix, "hint", hint)
-                try:
-                    hint = prefix.flat_comparator
-                except (UnboundedError, SolverError):
-                    continue  # On an open set, a few losses may have no minimum though all of them do.
-                if prefix.comparator_gap < np.inf:
-                    games.append(prefix)
+            self._require_the_same_losses()
+            start = self.last_point if self.kept_iterates is None else self.kept_iterates[1]
+            games = []
+            for t, best in self._found.along(self.learner, self.sequence, start, count(points, "points")).items():
+                if best.gap < np.inf:  # Any warning is left to the whole game.
+                    games.append(self.upto(t))
+                    vars(games[-1])["_best"] = best._replace(point=best.point.copy())
             known[points] = games
         return [*known[points], self]
 

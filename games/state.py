@@ -96,7 +96,8 @@ class State:
 
     def losses(self, rounds: int) -> Losses:
         """The losses of the first rounds. The history may already hold some that are still to be played."""
-        return self.history.losses()[:rounds]
+        losses = self.history.losses()
+        return losses if len(losses) == rounds else losses[:rounds]  # Comparators are kept on the losses given.
 
     def solver_code(self, name: str) -> int:
         if name not in self.solver_names:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from math import nan
 from threading import Lock
 from time import thread_time
@@ -18,13 +18,15 @@ from regretlab.analysis.bounds.catalogue import GROWTHS
 from regretlab.analysis.bounds.family import USUAL
 from regretlab.analysis.bounds.report import tightest_bound
 from regretlab.analysis.sweeps.conjectures import columns_of
+from regretlab.analysis.sweeps.entries import Entry
 from regretlab.analysis.sweeps.grid import Cell
 from regretlab.analysis.sweeps.versions import library_digest
-from regretlab.convex.errors import no_accuracy_warnings
+from regretlab.convex.errors import InputError, no_accuracy_warnings
 from regretlab.convex.losses import Linear
 from regretlab.convex.schedules import power_of_t
 from regretlab.games.game import Game
 from regretlab.games.play import play
+from regretlab.games.shared import Found
 
 Row = dict[str, Any]
 Reduction = Callable[[Game], Row]
@@ -80,6 +82,7 @@ def measure(cell: Cell, library: str, reduce: Reduction | None = None) -> Row:
                 _timed(cell, min(cell.rounds, _WARM_UP_ROUNDS), uuid4().hex)
             copies = uuid4().hex  # A conjecture about a user's class must meet the copy that was played.
             game, seconds = _timed(cell, cell.rounds, copies)
+            game = _sharing_comparators(game)
             row = reduce(game) if reduce else _row(game, cell.conjectures.copy(copies))
             return row | {"cpu_seconds": seconds}
         except (Exception, SystemExit) as error:
@@ -97,6 +100,22 @@ def _variant(game: Game) -> str:
     """Which of its learner's rates in T the game has, by the learner's options."""
     own = [growth for growth in GROWTHS if type(game.learner) in growth.learners]
     return next((growth.variant for growth in own if growth.covers(game)), "other") if own else USUAL
+
+
+def _sharing_comparators(game: Game) -> Game:
+    """Each cell plays its own copies, so those that can share are known by the hash of their bytes."""
+    if game.sequence.opaque or not game.oblivious:
+        return game
+    try:
+        entry = Entry.of("losses", (game.sequence, game.learner.domain, game.learner.penalty))
+    except InputError:  # An adversary may make losses that cannot be copied.
+        return game
+    return game.sharing(_found(entry.digest)) if entry.self_contained else game
+
+
+@lru_cache(maxsize=32)
+def _found(digest: str) -> Found:
+    return Found()
 
 
 def _row(game: Game, conjectures: Sequence[Bound]) -> Row:

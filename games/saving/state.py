@@ -64,7 +64,6 @@ def restore_game(learner: Learner, oracle: Oracle, sequence: Losses, arrays: dic
         gradient_sum=arrays["gradient_sum"],
         last_point=arrays["last_point"],
         oblivious=True,
-        hint=None,
     )
     if "comparator" in arrays:
         point, loss, gap = (arrays[name] for name in _COMPARATOR)

@@ -11,6 +11,8 @@ from sklearn.datasets import load_svmlight_file
 
 import regretlab as rl
 from regretlab.games import comparator as games
+from regretlab.oracles import solvers
+from regretlab.oracles.kernels import descent
 
 pytestmark = pytest.mark.filterwarnings("error::regretlab.AccuracyWarning")
 
@@ -153,3 +155,100 @@ def test_a_black_box_on_unequal_columns_is_not_called_unbounded(kind):
 def test_a_linear_black_box_on_the_whole_space_is_unbounded():
     with pytest.raises(rl.UnboundedError):
         comparator(rl.Space(2), rl.losses.BlackBox(lambda w, t: (w.sum(), np.ones(2)), 3)).regret  # noqa: B018
+
+
+def scattered(rows, columns, density, seed=0):
+    rng = np.random.default_rng(seed)
+    X = sp.random_array((rows, columns), density=density, format="csr", rng=rng)
+    return X, np.where(X @ rng.normal(size=columns) + 0.3 * rng.normal(size=rows) > 0, 1.0, -1.0)
+
+
+@pytest.fixture
+def only_newton(monkeypatch):
+    """Neither a first-order method nor a cone solver may come to the rescue."""
+
+    def refuse(*_, **__):
+        raise AssertionError("Newton's method fell short")
+
+    monkeypatch.setattr(solvers.conic, "solve", refuse)
+    monkeypatch.setattr(descent, "follow", refuse)
+
+
+@pytest.mark.parametrize("dense", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "shape", "lower", "l1", "l2"),
+    [
+        ("Logistic", (60, 3000, 0.02), -np.inf, 3e-3, 0),
+        ("Huber", (80, 700, 0.05), -0.5, 1e-2, 1e-3),
+        ("Logistic", (400, 60, 0.1), 0, 1e-3, 0),
+        ("Hinge", (400, 60, 0.1), -np.inf, 0, 1e-4),
+        ("Hinge", (3, 60, 0.3), -np.inf, 1e-3, 0),
+    ],
+)
+def test_newtons_method_on_sparse_rows_and_working_sets(only_newton, kind, shape, lower, l1, l2, dense):
+    (X, y), (rows, dim, _) = scattered(*shape), shape
+    losses = getattr(rl.losses, kind)(X.toarray() if dense else X, y)
+    game = comparator(rl.Box(dim, lower, np.inf), losses, penalty=rl.L1(l1) + rl.L2(l2))
+    least = minimum(
+        lambda w: cp.sum(MODELS[kind][0](X @ w, y)) + rows * (l1 * cp.norm1(w) + l2 * cp.sum_squares(w) / 2),
+        dim,
+        lambda w: [w >= lower] if lower > -np.inf else [],
+    )
+    assert game.comparator_loss == pytest.approx(least, rel=1e-6, abs=1e-8)
+    assert game.comparator_gap <= 1e-8 * max(least, 1)
+
+
+def test_a_support_too_large_for_a_working_set_is_still_found():
+    X, y = scattered(900, 700, 0.02)
+    game = comparator(rl.Space(700), rl.losses.Logistic(X, y), penalty=rl.L1(1e-5) + rl.L2(1e-3))
+    least = minimum(
+        lambda w: cp.sum(MODELS["Logistic"][0](X @ w, y)) + 9e-3 * cp.norm1(w) + 0.45 * cp.sum_squares(w), 700
+    )
+    assert np.count_nonzero(game.comparator) > 600
+    assert game.comparator_loss == pytest.approx(least, rel=1e-6)
+
+
+@pytest.fixture
+def searches(monkeypatch):
+    """The number of losses in each search for a comparator."""
+    made, minimise = [], games.minimise
+
+    def counted(problem, *arguments, **options):
+        made.append(len(problem.losses))
+        return minimise(problem, *arguments, **options)
+
+    monkeypatch.setattr(games, "minimise", counted)
+    return made
+
+
+def test_games_share_comparators_that_do_not_depend_on_who_asked_first(searches):
+    X, y = scattered(40, 6, 0.5)
+    shared, learners = rl.losses.Hinge(X, y), [rl.IOL(rl.Ball(6), eta=2), rl.RDA(rl.Ball(6), beta=3)]
+    first, second = (rl.play(learner, shared) for learner in learners)
+    first.curve()
+    first.comparator[:] = 7  # Each game has its own copy.
+    searches.clear()
+    curve = second.curve()
+    assert not searches
+    alone = rl.play(learners[1], rl.losses.Hinge(X, y))
+    assert np.array_equal(alone.comparator, second.comparator)
+    assert alone.curve().equals(curve)
+    for other in rl.IOL(rl.Ball(6, 2), eta=2), rl.IOL(rl.Ball(6), eta=2, penalty=rl.L1(0.1)):
+        assert rl.play(other, shared).comparator_loss == rl.play(other, rl.losses.Hinge(X, y)).comparator_loss
+        assert rl.play(other, shared).comparator_loss != pytest.approx(second.comparator_loss)
+
+
+def test_only_the_last_few_sets_are_remembered(searches):
+    losses = rl.losses.Hinge(*scattered(10, 3, 0.9))
+    for radius in [*range(1, 20), 19, 1]:
+        rl.play(rl.IOL(rl.Ball(3, radius), eta=1), losses).regret  # noqa: B018
+    assert len(searches) == 20
+
+
+def test_the_cells_of_a_sweep_share_their_comparators(searches):
+    X, y = scattered(12, 3, 0.9, seed=5)
+    losses = rl.losses.Custom(lambda w, x, y: cp.abs(x @ w - y) ** 3, x=X.toarray(), y=y)
+    learners = [rl.COMiD(rl.Ball(3, radius), eta=eta) for radius in (1, 0.1) for eta in (0.1, 0.2, 0.3)]
+    table = rl.sweep(learners, losses, workers=1)
+    assert searches.count(12) == 2
+    assert table.regret.tolist() == [rl.play(learner, losses[:]).regret for learner in learners]
