@@ -37,7 +37,7 @@ def fastest(loop: Callable[[str], object], rounds: int, repeats: int = 2) -> tup
     return f"CVXPY, {solver}", times[solver]
 
 
-def _rows(kind: str, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+def signed_rows(kind: str, X: np.ndarray, y: np.ndarray) -> np.ndarray:
     return X * y[:, None] if kind in ("Hinge", "Logistic") else X
 
 
@@ -50,7 +50,7 @@ def step_problem(kind: str, constraints: Constraints, dim: int, eta: float) -> c
 
 def steps(problem: cp.Problem, kind: str, X: np.ndarray, y: np.ndarray, **options: Any) -> np.ndarray:
     w, given, answer = np.zeros(X.shape[1]), problem.param_dict, problem.var_dict["w"]
-    for x, target in zip(_rows(kind, X, y), y, strict=True):
+    for x, target in zip(signed_rows(kind, X, y), y, strict=True):
         given["x"].value, given["centre"].value = x, w
         if "y" in given:
             given["y"].value = target
@@ -69,7 +69,7 @@ def rebuilt(
     kind: str, constraints: Constraints, X: np.ndarray, y: np.ndarray, eta: float, every: int
 ) -> tuple[str, float]:
     """FTRL, with the history as one constant matrix. Its rounds are independent, so some stand for all."""
-    rows, rounds = _rows(kind, X, y), range(every // 2 + 1, len(X) + 1, every)
+    rows, rounds = signed_rows(kind, X, y), range(every // 2 + 1, len(X) + 1, every)
 
     def loop(solver: str) -> None:
         for t in rounds:

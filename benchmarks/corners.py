@@ -1,47 +1,265 @@
-"""Every learner on every set and loss, on both routes, so that no slow corner hides."""
+"""Every learner on every set, kind of loss and interface, at two sizes, so that no slow corner hides.
 
-from collections.abc import Iterator
-from functools import partial
+At the small size `play` meets every combination. Elsewhere the losses take turns, so that each learner still meets
+every set, and each set every loss. Times are CPU time for the whole job.
+"""
+
+import io
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from pathlib import Path
+from time import process_time
+from typing import Any, NamedTuple
 
 import by_hand
 import cvxpy as cp
 import numpy as np
-from timing import best, examples
+from timing import examples
 
 import regretlab as rl
+from regretlab.analysis.sweeps import measure
+from regretlab.cli import main
 
-DIM, ETA, ROUNDS = 10, 0.1, 100
-A = np.vstack([np.random.default_rng(1).normal(size=(DIM, DIM)), np.eye(DIM), -np.eye(DIM)])
+SIZES = {"small": (7, 60), "large": (45, 240)}  # The dimension and the rounds.
+ETA, BATCH, SAMPLED = 0.1, 4, 3
+SOLVERS = cp.CLARABEL, cp.SCS, cp.ECOS, cp.OSQP
+KINDS = [*by_hand.FORMS, "Custom"]
+UNTARGETED = ("Linear", "Quadratic", "LogWealth")
 SETS = {
-    "Ball": (rl.Ball(DIM), lambda w: [cp.norm(w) <= 1]),
-    "Box": (rl.Box(DIM, -0.3, 0.3), lambda w: [w >= -0.3, w <= 0.3]),
-    "Simplex": (rl.Simplex(DIM), lambda w: [w >= 0, cp.sum(w) == 1]),
-    "L1Ball": (rl.L1Ball(DIM), lambda w: [cp.norm1(w) <= 1]),
-    "Polytope": (rl.Polytope(A, np.ones(len(A))), lambda w: [A @ w <= 1]),
-    "Space": (rl.Space(DIM), lambda w: []),
+    "Ball": "ball:1",
+    "Box": "box:0.3",
+    "Simplex": "simplex",
+    "L1Ball": "l1-ball:1",
+    "Space": "space",
+    "Polytope": "",
 }
 
 
-def rows() -> Iterator[tuple[str, str, str, float, float, float]]:
-    """(learner, set, loss), then the time a round of CVXPY by hand, Clarabel at 1e-6, and "auto" at 0."""
-    for shape, (domain, constraints) in SETS.items():
-        projection = by_hand.reused("Linear", constraints, *examples(10, DIM), ETA)[1]
-        for kind in by_hand.FORMS:
-            if kind == "LogWealth" and shape != "Simplex":
-                continue
-            X, y = examples(ROUNDS, DIM, kind)
-            losses = getattr(rl.losses, kind)(*(X,) if kind in ("Linear", "Quadratic", "LogWealth") else (X, y))
-            history = by_hand.rebuilt(kind, constraints, X, y, ETA, ROUNDS // 3)[1]
-            learners = [
-                (rl.FTRL(domain, eta=ETA), history),
-                (rl.IOL(domain, eta=ETA), by_hand.reused(kind, constraints, X[:10], y[:10], ETA)[1]),
-                (rl.RDA(domain, beta=1 / ETA), projection),
-                (rl.COMiD(domain, eta=ETA), projection),
-                (rl.MixedBregmanFTRL(domain, eta=ETA), projection),
-            ]
-            if shape != "Space":
-                learners.append((rl.FTL(domain), history))
-            for learner, theirs in learners:
-                oracles = rl.Oracle("clarabel", 1e-6), rl.Oracle()
-                ours = [best(partial(rl.play, learner, losses, oracle=oracle), ROUNDS, 1) for oracle in oracles]
-                yield type(learner).__name__, shape, kind, theirs, *ours
+class Entrant(NamedTuple):
+    """A learner, the problem that CVXPY would solve in its round, and its options on the command line."""
+
+    make: Callable[[Any], Any]
+    step: str = "projection"
+    command: str = ""
+    sets: tuple[str, ...] = tuple(SETS)
+
+
+BOUNDED = tuple(name for name in SETS if name != "Space")
+LEARNERS = {
+    "FTL": Entrant(rl.FTL, "history", "ftl", BOUNDED),
+    "FTRL": Entrant(partial(rl.FTRL, eta=ETA), "history", f"ftrl --eta {ETA}"),
+    "IOL": Entrant(partial(rl.IOL, eta=ETA), "implicit", f"iol --eta {ETA}"),
+    "RDA": Entrant(partial(rl.RDA, beta=np.sqrt), command="rda --beta sqrt(t)"),
+    "COMiD": Entrant(partial(rl.COMiD, eta=lambda t: ETA / t**0.5), command=f"comid --eta {ETA}/sqrt(t)"),
+    "MirrorDescent": Entrant(partial(rl.MirrorDescent, eta=ETA), command=f"mirror-descent --eta {ETA}"),
+    "MixedBregmanFTRL": Entrant(partial(rl.MixedBregmanFTRL, eta=ETA), command=f"mixed-bregman-ftrl --eta {ETA}"),
+    "AdaGrad": Entrant(partial(rl.AdaGrad, eta=ETA, ridge=1), command=f"adagrad --eta {ETA} --ridge 1"),
+    "FTRLProximal": Entrant(partial(rl.FTRLProximal, eta=ETA, ridge=1), command=f"ftrl-proximal --eta {ETA} --ridge 1"),
+    "OnlineNewtonStep": Entrant(
+        partial(rl.OnlineNewtonStep, gamma=1, ridge=1), "metric", "online-newton-step --gamma 1 --ridge 1"
+    ),
+    "AdaHedge": Entrant(rl.AdaHedge, command="adahedge", sets=("Simplex",)),
+    "CoinBetting": Entrant(partial(rl.CoinBetting, lipschitz=1e4), command="coin-betting --lipschitz 1e4"),
+    "OnlineFrankWolfe": Entrant(
+        partial(rl.OnlineFrankWolfe, eta=ETA, step=0.1), command="online-frank-wolfe --eta 0.1 --step 0.1", sets=BOUNDED
+    ),
+    "Batched": Entrant(
+        lambda domain: rl.Batched(rl.IOL(domain, eta=ETA), BATCH), "batch", f"iol --eta {ETA} --wrap batched:{BATCH}"
+    ),
+    "Optimistic": Entrant(lambda domain: rl.Optimistic(rl.FTRL(domain, eta=ETA, linearize=True))),
+    "Delayed": Entrant(lambda domain: rl.Delayed(rl.MirrorDescent(domain, eta=ETA), 3)),
+    "Exp3": Entrant(partial(rl.Exp3, eta=ETA), sets=("Simplex",)),
+    "TsallisINF": Entrant(rl.TsallisINF, sets=("Simplex",)),
+    "BanditGradient": Entrant(partial(rl.BanditGradient, eta=1e-3, exploration=0.05), sets=("Ball", "Box")),
+}
+EXPERTS = ("AdaHedge", "Exp3", "TsallisINF")  # They take only linear losses.
+
+
+def seconds(job: Callable[[], object]) -> float:
+    began = process_time()
+    job()
+    return process_time() - began
+
+
+def fastest(job: Callable[[str], object]) -> float:
+    """The job's time with the best solver at its default tolerances. A first run compiles any parameterized problem."""
+    times = []
+    for solver in SOLVERS:
+        try:
+            times.append(min(seconds(partial(job, solver)) for _ in range(2)))
+        except (cp.SolverError, ValueError):  # It cannot take this kind of problem.
+            continue
+    return min(times)
+
+
+def custom_loss(w: Any, x: Any, y: Any) -> cp.Expression:
+    return cp.huber(x @ w - y) / 2
+
+
+@dataclass(frozen=True)
+class Corner:
+    """A set and a kind of loss at one size, and the seconds that CVXPY takes there."""
+
+    shape: str
+    kind: str
+    dim: int
+    rounds: int
+
+    @cached_property
+    def data(self) -> tuple[np.ndarray, np.ndarray]:
+        X, y = examples(self.rounds, self.dim, self.kind, seed=17)
+        return (1 / (1 + np.exp(X)) if self.kind == "Linear" else X), y  # Bandits need losses from 0 to 1.
+
+    @cached_property
+    def facets(self) -> np.ndarray:
+        return np.vstack([np.random.default_rng(1).normal(size=(10, self.dim)), np.eye(self.dim), -np.eye(self.dim)])
+
+    @property
+    def form(self) -> str:
+        return "Huber" if self.kind == "Custom" else self.kind
+
+    def domain(self) -> Any:
+        if self.shape == "Polytope":
+            return rl.Polytope(self.facets, np.ones(len(self.facets)))
+        return rl.Box(self.dim, -0.3, 0.3) if self.shape == "Box" else getattr(rl, self.shape)(self.dim)
+
+    def constraints(self, w: cp.Variable) -> list[cp.Constraint]:
+        return {
+            "Ball": lambda: [cp.norm(w) <= 1],
+            "Box": lambda: [w >= -0.3, w <= 0.3],
+            "Simplex": lambda: [w >= 0, cp.sum(w) == 1],
+            "L1Ball": lambda: [cp.norm1(w) <= 1],
+            "Polytope": lambda: [self.facets @ w <= 1],
+            "Space": list,
+        }[self.shape]()
+
+    def losses(self) -> Any:
+        """New ones each time, so that no tracing and no comparator is reused."""
+        X, y = self.data
+        if self.kind == "Custom":
+            return rl.losses.Custom(custom_loss, x=X, y=y)
+        return getattr(rl.losses, self.kind)(*((X,) if self.kind in UNTARGETED else (X, y)))
+
+    def _reused(self, form: str) -> float:
+        problem, (X, y) = by_hand.step_problem(form, self.constraints, self.dim, ETA), self.data
+        return fastest(lambda solver: by_hand.steps(problem, form, X[:SAMPLED], y[:SAMPLED], solver=solver)) / SAMPLED
+
+    def _rebuilt(self, rounds: int, ridge: float) -> float:
+        X, y = self.data
+        rows = by_hand.signed_rows(self.form, X, y)[:rounds]
+
+        def solve(solver: str) -> None:
+            w = cp.Variable(self.dim)
+            loss = by_hand.FORMS[self.form](w, rows, y[:rounds])
+            objective = loss + ridge * cp.sum_squares(w) if ridge else loss
+            cp.Problem(cp.Minimize(objective), self.constraints(w)).solve(solver)
+
+        return fastest(solve)
+
+    @cached_property
+    def projection(self) -> float:
+        return self._reused("Linear")
+
+    @cached_property
+    def implicit(self) -> float:
+        return self._reused(self.form)
+
+    metric = property(lambda self: self.projection)  # A changing metric could only be slower.
+    batch = property(lambda self: self.implicit / BATCH)
+
+    @cached_property
+    def history(self) -> float:
+        """The middle round stands for all."""
+        return self._rebuilt(self.rounds // 2, 0.5 / ETA)
+
+    @cached_property
+    def comparator(self) -> float:
+        """A short prefix stands for all of those at which a regret is checked."""
+        return self._rebuilt(self.rounds // 6, 0.0)
+
+
+corner_at = cache(Corner)
+
+
+def _stream(entrant: Entrant, corner: Corner) -> None:
+    player = rl.Player(entrant.make(corner.domain()))
+    for loss in corner.losses():
+        player.observe(loss)
+
+
+def _command(entrant: Entrant, corner: Corner, folder: Path) -> Callable[[], object]:
+    (X, y), path = corner.data, folder / "rows.npy"
+    np.save(path, X if corner.kind in UNTARGETED else np.c_[X, y])
+    loss = f"{__file__}:custom_loss" if corner.kind == "Custom" else corner.kind.replace("gW", "g-w").lower()
+    target = [] if corner.kind in UNTARGETED else ["--target", "-1"]
+    options = ["--loss", loss, "--domain", SETS[corner.shape], "--algorithm", *entrant.command.split(), *target]
+
+    def run() -> None:
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as errors:
+            if main(["run", str(path), *options]):
+                raise RuntimeError(errors.getvalue())
+
+    return run
+
+
+def _sweep(entrant: Entrant, corner: Corner) -> None:
+    measure._found.cache_clear()
+    if not rl.sweep(entrant.make(corner.domain()), corner.losses(), workers=1, progress=False).error.isna().all():
+        raise RuntimeError("the cell failed")
+
+
+def _jobs(entrant: Entrant, corner: Corner, folder: Path) -> Iterator[tuple[str, Callable[[], object], float]]:
+    """Each interface, our job, and CVXPY's seconds for it."""
+    rounds = corner.rounds * getattr(corner, entrant.step)
+
+    def play(oracle: Any = None) -> Any:
+        return rl.play(entrant.make(corner.domain()), corner.losses(), oracle=oracle, progress=False)
+
+    yield "play", play, rounds
+    yield "play on Clarabel", partial(play, rl.Oracle("clarabel", 1e-6)), rounds
+    yield "Player", partial(_stream, entrant, corner), rounds
+    verified = rounds + len(play().prefixes()) * corner.comparator
+    yield "play and verify", lambda: rl.verify(play()), verified
+    yield "sweep", partial(_sweep, entrant, corner), verified
+    if entrant.command and SETS[corner.shape]:
+        yield "command line", _command(entrant, corner, folder), verified
+
+
+def _kinds(learner: str, shape: str) -> list[str]:
+    if learner in EXPERTS:
+        return ["Linear"]
+    unplayable = {"Simplex": (), "Space": ("LogWealth", "Linear")}.get(shape, ("LogWealth",))
+    return [kind for kind in KINDS if kind not in unplayable]
+
+
+def measurements(size: str, folder: Path) -> Iterator[tuple[str, str, float]]:
+    """The interface, the corner, and CVXPY's time over ours."""
+    for row, (learner, entrant) in enumerate(LEARNERS.items()):
+        for column, shape in enumerate(entrant.sets):
+            kinds = _kinds(learner, shape)
+            for kind in kinds:
+                in_turn = kind == kinds[(row + 2 * column) % len(kinds)]
+                if not in_turn and size != "small":
+                    continue
+                for interface, job, theirs in _jobs(entrant, corner_at(shape, kind, *SIZES[size]), folder):
+                    ours = seconds(job)
+                    if ours > theirs / 3:  # It may have been compiling.
+                        ours = min(ours, seconds(job))
+                    yield interface, f"{learner}, {shape}, {kind}", theirs / ours
+                    if not in_turn:
+                        break
+
+
+def rows() -> Iterator[tuple[str, str, list[tuple[float, str]]]]:
+    """For each size and interface, each corner's ratio, least first."""
+    for size, (dim, rounds) in SIZES.items():
+        found: dict[str, list[tuple[float, str]]] = {}
+        with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+            for interface, corner, ratio in measurements(size, Path(folder)):
+                found.setdefault(interface, []).append((ratio, corner))
+        for interface, ratios in found.items():
+            yield f"d = {dim}, T = {rounds}", interface, sorted(ratios)

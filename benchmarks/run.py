@@ -30,8 +30,10 @@ def compared(job: str, baseline: str, theirs: float, ours: float, target: float)
     return [job, baseline, duration(theirs), duration(ours), ratio(theirs / ours), verdict]
 
 
-def corner(learner: str, shape: str, loss: str, theirs: float, *ours: float) -> list[str]:
-    return [learner, shape, loss, duration(theirs), *(f"{duration(time)} ({ratio(theirs / time)})" for time in ours)]
+def corners(size: str, interface: str, ratios: list[tuple[float, str]]) -> list[str]:
+    spread = ", ".join(ratio(ratios[place][0]) for place in (0, len(ratios) // 2, -1))
+    slower = "; ".join(f"{corner}: {ratio(value)}" for value, corner in ratios if value < 1)
+    return [size, interface, str(len(ratios)), spread, slower or "none"]
 
 
 COMPARED = ["Job", "Best baseline", "Its time", "Ours", "Ratio", "Target"], compared
@@ -47,7 +49,7 @@ SECTIONS = {
     "worst": COMPARED,
     "estimators": (["Data", "SGD", "Ours", "Difference", "Its fit", "Our fit"], lambda *cells: cells),
     "scaling": (["Job", "Measured"], lambda *cells: cells),
-    "corners": (["Learner", "Set", "Loss", "CVXPY", "clarabel, δ = 1e-6", "auto, δ = 0"], corner),
+    "corners": (["Size", "Interface", "Corners", "Least, median, largest", "Slower than CVXPY"], corners),
 }
 
 if __name__ == "__main__":
