@@ -40,7 +40,10 @@ SETS = {
 
 
 class Entrant(NamedTuple):
-    """A learner, the problem that CVXPY would solve in its round, and its options on the command line."""
+    """A learner, the problem that CVXPY would solve in its round, and its options on the command line.
+
+    Where the metric changes, CVXPY is charged only for a Euclidean projection.
+    """
 
     make: Callable[[Any], Any]
     step: str = "projection"
@@ -60,23 +63,35 @@ LEARNERS = {
     "AdaGrad": Entrant(partial(rl.AdaGrad, eta=ETA, ridge=1), command=f"adagrad --eta {ETA} --ridge 1"),
     "FTRLProximal": Entrant(partial(rl.FTRLProximal, eta=ETA, ridge=1), command=f"ftrl-proximal --eta {ETA} --ridge 1"),
     "OnlineNewtonStep": Entrant(
-        partial(rl.OnlineNewtonStep, gamma=1, ridge=1), "metric", "online-newton-step --gamma 1 --ridge 1"
+        partial(rl.OnlineNewtonStep, gamma=1, ridge=1), command="online-newton-step --gamma 1 --ridge 1"
     ),
     "AdaHedge": Entrant(rl.AdaHedge, command="adahedge", sets=("Simplex",)),
     "CoinBetting": Entrant(partial(rl.CoinBetting, lipschitz=1e4), command="coin-betting --lipschitz 1e4"),
     "OnlineFrankWolfe": Entrant(
         partial(rl.OnlineFrankWolfe, eta=ETA, step=0.1), command="online-frank-wolfe --eta 0.1 --step 0.1", sets=BOUNDED
     ),
+    "FixedShare": Entrant(partial(rl.FixedShare, eta=ETA, share=0.01), command="fixed-share", sets=("Simplex",)),
+    "Ader": Entrant(partial(rl.Ader, horizon=240, lipschitz=1e4), sets=BOUNDED),
     "Batched": Entrant(
         lambda domain: rl.Batched(rl.IOL(domain, eta=ETA), BATCH), "batch", f"iol --eta {ETA} --wrap batched:{BATCH}"
     ),
-    "Optimistic": Entrant(lambda domain: rl.Optimistic(rl.FTRL(domain, eta=ETA, linearize=True))),
-    "Delayed": Entrant(lambda domain: rl.Delayed(rl.MirrorDescent(domain, eta=ETA), 3)),
-    "Exp3": Entrant(partial(rl.Exp3, eta=ETA), sets=("Simplex",)),
-    "TsallisINF": Entrant(rl.TsallisINF, sets=("Simplex",)),
-    "BanditGradient": Entrant(partial(rl.BanditGradient, eta=1e-3, exploration=0.05), sets=("Ball", "Box")),
+    "Optimistic": Entrant(
+        lambda domain: rl.Optimistic(rl.FTRL(domain, eta=ETA, linearize=True)),
+        command=f"ftrl --eta {ETA} --linearize --wrap optimistic",
+    ),
+    "Delayed": Entrant(
+        lambda domain: rl.Delayed(rl.MirrorDescent(domain, eta=ETA), 3),
+        command=f"mirror-descent --eta {ETA} --wrap delayed:3",
+    ),
+    "Exp3": Entrant(partial(rl.Exp3, eta=ETA), command=f"exp3 --eta {ETA}", sets=("Simplex",)),
+    "TsallisINF": Entrant(rl.TsallisINF, command="tsallis-inf", sets=("Simplex",)),
+    "BanditGradient": Entrant(
+        partial(rl.BanditGradient, eta=1e-3, exploration=0.05),
+        command="bandit-gradient --eta 0.001 --exploration 0.05",
+        sets=("Ball", "Box"),
+    ),
 }
-EXPERTS = ("AdaHedge", "Exp3", "TsallisINF")  # They take only linear losses.
+EXPERTS = ("AdaHedge", "FixedShare", "Exp3", "TsallisINF")  # They take only linear losses.
 
 
 def seconds(job: Callable[[], object]) -> float:
@@ -168,8 +183,9 @@ class Corner:
     def implicit(self) -> float:
         return self._reused(self.form)
 
-    metric = property(lambda self: self.projection)  # A changing metric could only be slower.
-    batch = property(lambda self: self.implicit / BATCH)
+    @property
+    def batch(self) -> float:
+        return self.implicit / BATCH
 
     @cached_property
     def history(self) -> float:

@@ -1,6 +1,7 @@
 """Whole jobs whose size or sparsity could blow up, each against what a user would otherwise call."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import cvxpy as cp
@@ -42,28 +43,24 @@ def derived_constant(dim: int = 2500) -> Row:
     )
 
 
-def mushrooms() -> Row:
-    X, labels = load_svmlight_file(MUSHROOMS)
-    X = X.toarray()
-    learner, losses = (
-        rl.IOL(rl.Space(X.shape[1]), eta=0.1, penalty=rl.L1(1 / len(X))),
-        rl.losses.Logistic(X, 2 * labels - 1),
-    )
+def mushrooms() -> Iterator[Row]:
+    """At this tolerance liblinear's objective is within 1e-9 of the minimum. Ours is certified to 1e-10."""
+    sparse, labels = load_svmlight_file(MUSHROOMS)
+    learner = rl.IOL(rl.Space(sparse.shape[1]), eta=0.1, penalty=rl.L1(1 / len(labels)))
     liblinear = LogisticRegression(
-        l1_ratio=1, solver="liblinear", fit_intercept=False, tol=1e-6, max_iter=10_000, random_state=0
+        l1_ratio=1, solver="liblinear", fit_intercept=False, tol=1e-8, max_iter=10_000, random_state=0
     )
-    ours = best(lambda: rl.play(learner, losses).regret)
-    return Row(
-        "l1-logistic on the mushrooms: game and comparator",
-        "liblinear",
-        best(lambda: liblinear.fit(X, labels)),
-        ours,
-        1,
-    )
+    X = sparse.toarray()
+    for name, rows in ("dense", X), ("sparse", sp.csr_array(X)):
+        # Each game has losses of its own, or they would share one comparator.
+        games = [rl.play(learner, rl.losses.Logistic(rows, 2 * labels - 1)) for _ in range(4)]
+        ours = best(lambda games=games: games.pop().comparator)
+        theirs = best(partial(liblinear.fit, rows, labels))
+        yield Row(f"l1-logistic comparator on the mushrooms, {name}", "liblinear", theirs, ours, 1)
 
 
 def rows() -> Iterator[Row]:
     yield trend_filter()
     yield derived_constant()
     if MUSHROOMS.exists():
-        yield mushrooms()
+        yield from mushrooms()
