@@ -3,8 +3,10 @@
 from typing import Any
 
 from regretlab import specs
-from regretlab.algorithms.learner import Learner
-from regretlab.convex.errors import InputError
+from regretlab.algorithms.learner import Foresight, Learner
+from regretlab.convex.errors import InputError, UnknownConstantError
+from regretlab.convex.losses import Losses
+from regretlab.convex.losses.chain import playable
 from regretlab.convex.sets import Set, Simplex
 
 _RATES = {"eta", "beta", "gamma"}
@@ -12,8 +14,8 @@ _WIDEST_FULL_METRIC = 50  # Up to this dimension Online Newton Step takes no lon
 _TRUTHS = {"true": True, "false": False}
 
 
-def usual(domain: Set, penalty: str | None) -> dict[str, str]:
-    """The field's usual baselines for a set, as texts by label. With a penalty, those that take one."""
+def usual(domain: Set, losses: Losses, penalty: str | None) -> dict[str, str]:
+    """The field's usual baselines for a set, as texts by label, less those that cannot play this game."""
     if isinstance(domain, Simplex):
         texts = {
             "Exponentiated gradient": "comid regularizer=entropy",
@@ -31,7 +33,21 @@ def usual(domain: Set, penalty: str | None) -> dict[str, str]:
         }
     if domain.dim <= _WIDEST_FULL_METRIC:
         texts["Online Newton Step"] = "online-newton-step"
-    return {label: text for label, text in texts.items() if not penalty or "penalty" in specs.keywords(_name(text))}
+    game = Foresight.of(playable(losses, domain.shape), domain)
+    return {label: text for label, text in texts.items() if _can_play(text, domain, game, penalty)}
+
+
+def _can_play(text: str, domain: Set, game: Foresight, penalty: str | None) -> bool:
+    """Whether a learner takes the penalty, and has a default for all but its rate, which can be tuned."""
+    taken = specs.keywords(_name(text))
+    if penalty and "penalty" not in taken:
+        return False
+    rate: dict[str, Any] = dict.fromkeys(_RATES & taken.keys(), 1.0)
+    try:
+        specs.make_learner(_name(text), domain, **_options(text), **rate).prepared(game)
+    except UnknownConstantError:
+        return False
+    return True
 
 
 def needs_simplex(texts: list[str]) -> bool:

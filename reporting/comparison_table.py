@@ -72,6 +72,7 @@ def _with_error(row: dict[str, Any]) -> list[str]:
         return [shown(mean)]
     if error <= _ROUNDING * abs(mean):
         return [shown(mean), "0"]
+    error = float(f"{error:.{_ERROR_DIGITS}g}") if error < 10**_ERROR_DIGITS else error  # 0.0996 becomes 0.10.
     decimals = max(_ERROR_DIGITS - 1 - floor(log10(error)), 0)
     return [f"{mean:,.{decimals}f}", f"{error:,.{decimals}f}"]
 

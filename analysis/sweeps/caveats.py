@@ -41,8 +41,8 @@ def _edges(label: str, best: Variant, tried: list[Variant]) -> list[str]:
     """A sentence for each option whose value is the smallest or the largest that was tried."""
     notes = []
     for name, value in best.options.items():
-        own = size(value)
-        sizes = {found for variant in tried if (found := size(variant.options[name])) is not None}
+        own = size(value, value)
+        sizes = {found for variant in tried if (found := size(variant.options[name], value)) is not None}
         if own is not None and len(sizes) > 1 and own in (min(sizes), max(sizes)):
             end, beyond = ("smallest", "smaller") if own == min(sizes) else ("largest", "larger")
             notes.append(

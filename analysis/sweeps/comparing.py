@@ -48,7 +48,7 @@ def compare(
             tuned options that it names, and from the horizon if it names T.
         losses_or_adversary: As in `play`.
         rounds: How many to play, after any shuffle. A sequence is played whole by default.
-        tune: True tries ten rates around each learner's own. `{"eta": [0.1, 1]}` tries these values for each learner
+        tune: True tries 13 rates around each learner's own. `{"eta": [0.1, 1]}` tries these values for each learner
             that has the option. Under a label, as in `{"IOL": {"eta": [0.1, 1]}, "RDA": True}`, either is for that
             learner alone. The least mean total loss wins; against an adversary, the least mean regret.
         seeds: How many are reported, counting from 0; or a list of them. Each acts as in `sweep`.

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import product
 from math import log10
 from numbers import Real
@@ -17,8 +18,7 @@ from regretlab.convex.schedules import Power, Schedule
 #: The values to try, by the option's name.
 Values = Mapping[str, list[Any]]
 
-# Half decades from a default rate. It guards against the worst case, so on real data the best steps are mostly longer.
-_HALF_DECADES = range(-3, 7)
+_HALF_DECADES = range(-6, 7)  # On real data the best rate is often a hundred times from theory's, on either side.
 _KEPT_AS = {"linearize": "linearized"}  # Any other argument but the rate is kept under its own name.
 _STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
@@ -28,6 +28,20 @@ class Variant(NamedTuple):
 
     options: dict[str, Any]
     learner: Learner
+
+
+@dataclass(frozen=True)
+class Multiple:
+    """A user's schedule, times a number."""
+
+    scale: float
+    schedule: Schedule
+
+    def __call__(self, t: Any) -> Any:
+        return self.scale * self.schedule(t)
+
+    def __str__(self) -> str:
+        return f"{self.scale:g} × given"
 
 
 def takes(entry: Learner | Callable[..., Learner], option: str) -> bool:
@@ -46,7 +60,7 @@ def variants(entry: Learner | Callable[..., Learner], values: Values, rounds: in
 
 
 def usual_values(learner: Learner, foresight: Callable[[Learner], Foresight], rounds: int) -> Values:
-    """Round values 1, 3, 10, ... around the learner's rate, or none if it has no rate that is a power of t."""
+    """Round values 1, 3, 10, ... around the learner's rate, or none if it has no rate. A schedule keeps its shape."""
     core = _layers(learner)[-1]
     name = "gamma" if isinstance(core, OnlineNewtonStep) else core.rate_name
     if not takes(core, name):
@@ -56,20 +70,27 @@ def usual_values(learner: Learner, foresight: Callable[[Learner], Foresight], ro
         with suppress(UnknownConstantError):
             rate = _argument(_layers(learner.prepared(foresight(learner)))[-1], name)
     if rate is None:
-        rate = {"beta": Power(1.0, 0.5), "gamma": 1.0}.get(name, rounds**-0.5)
-    if not (scale := size(rate)):
-        return {}
-    longer = -1 if name in ("beta", "gamma") else 1  # These two divide the step.
-    places = sorted(round(2 * log10(scale)) + longer * offset for offset in _HALF_DECADES)
-    scales = [float(f"{3 if place % 2 else 1}e{place // 2}") for place in places]
-    return {name: [Power(scale, rate.exponent) for scale in scales] if isinstance(rate, Power) else scales}
+        rate = {"beta": Power(1.0, 0.5), "gamma": 0.01}.get(name, rounds**-0.5)
+    if isinstance(rate, Power):
+        return {name: [Power(scale, rate.exponent) for scale in _around(rate.scale)]}
+    if isinstance(rate, Real):
+        return {name: _around(float(rate))} if rate else {}  # RDA's beta may be 0.
+    return {name: [Multiple(scale, Schedule(rate, name, or_zero=True)) for scale in _around(1.0)]}
 
 
-def size(value: Any) -> float | None:
-    """The number by which an option's values are put in order, if there is one."""
-    if isinstance(value, Power):
+def _around(scale: float) -> list[float]:
+    places = [round(2 * log10(scale)) + offset for offset in _HALF_DECADES]
+    return [float(f"{3 if place % 2 else 1}e{place // 2}") for place in places]
+
+
+def size(value: Any, like: Any) -> float | None:
+    """The number by which an option's value is put in order among those `like` another, if it is one of them."""
+    if isinstance(value, Power) and isinstance(like, Power) and value.exponent == like.exponent:
         return value.scale
-    return float(value) if isinstance(value, Real) and not isinstance(value, bool) else None
+    if isinstance(value, Multiple):
+        return value.scale
+    numbers = all(isinstance(one, Real) and not isinstance(one, bool) for one in (value, like))
+    return float(value) if numbers else None
 
 
 def _called(function: Callable[..., Learner], options: dict[str, Any], rounds: int) -> Learner:
@@ -130,8 +151,11 @@ def _argument(learner: Learner, name: str) -> Any:
 def _arguments(learner: Learner, tuned: list[str]) -> dict[str, Any]:
     """The arguments that make this very learner again. A guess that makes another would spoil the comparison."""
     kind = type(learner)
-    arguments = {name: value for name in _parameters(kind) if (value := _argument(learner, name)) is not None}
-    with suppress(TypeError, InputError):
+    names = _parameters(kind)
+    arguments = {name: value for name in names if (value := _argument(learner, name)) is not None}
+    if names[0] not in (*arguments, *tuned):  # The set comes first, by whatever name.
+        arguments[names[0]] = learner.domain
+    with suppress(Exception):  # The user's constructor may raise anything at a wrong guess.
         if _attributes(kind(**arguments)) == _attributes(learner):
             return arguments
     keywords = ", ".join(f"{name}={name}" for name in tuned)

@@ -86,11 +86,12 @@ def command(
         shape = specs.parse_shape(given["shape"], data.shape) if given["shape"] else data.shape
         experts = recipe.family is rl.losses.LogWealth or lineup.needs_simplex(algorithm or [])
         region = specs.parse_domain(given["domain"] or ("simplex" if experts else "ball:1"), shape)
-        texts = {text: text for text in algorithm} if algorithm else lineup.usual(region, given["penalty"])
+        losses = recipe.losses(data)
+        texts = {text: text for text in algorithm} if algorithm else lineup.usual(region, losses, given["penalty"])
         learners, tuned = lineup.parse(texts, region, T, given["penalty"], grid or [])
         comparison = rl.compare(
             learners,
-            recipe.losses(data),
+            losses,
             T,
             tune=tuned if tune else None,
             seeds=seeds or (_SHUFFLES if shuffle else 1),

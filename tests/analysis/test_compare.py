@@ -112,8 +112,18 @@ def test_learners_with_no_rate_just_play(tune):
 def test_the_value_in_the_table_gives_the_regret_in_the_table(make, option):
     result = compare([make()], LOSSES, tune=True)
     row = result.table.iloc[0]
-    assert len(result.trials) == 10
+    assert len(result.trials) == 13
     assert np.isclose(row.regret, rl.play(make(**{option: row[option]}), LOSSES).regret)
+
+
+def test_a_schedule_is_scaled():
+    class Renamed(Descent):
+        def __init__(self, region, eta):
+            super().__init__(region, eta=eta)
+
+    result = compare([Renamed(BOX, lambda t: 2.0), rl.COMiD(BOX, eta=np.full(60, 2.0))], LOSSES, tune=True)
+    best = min(descent(2 * digit * 10.0**power)[-1] for digit in (1, 3) for power in range(-3, 3))
+    assert np.allclose(result.table.regret, best) and "× given" in str(result)
 
 
 def test_each_learner_may_have_its_own_grid():

@@ -45,6 +45,11 @@ def test_an_option_that_is_given_is_not_tuned():
     )
 
 
+def test_the_usual_learners_are_those_that_can_play():
+    assert main([*DATA, "--domain", "space", "--seeds", "1", "--csv", "t.csv"]) == 0
+    assert list(pd.read_csv("t.csv").learner) == ["Gradient descent", "Implicit updates", "Dual averaging", "AdaGrad"]
+
+
 def test_a_market_keeps_its_order(capsys):
     np.save("market.npy", np.exp(X / 10))
     assert main(["compare", "market.npy", "--loss", "log-wealth", "--workers", "1"]) == 0
