@@ -7,6 +7,7 @@ from regretlab.adversaries.adaptive import BestResponse, FromFunction
 from regretlab.adversaries.base import Adaptive, Adversary, Arena, Oblivious
 from regretlab.adversaries.linear import Alternating, RandomSigns, Stalling, SwitchingExperts
 from regretlab.adversaries.targets import Classification, Quadratics, Regression, SparseSignal
+from regretlab.convex.signatures import shorten_all
 
 __all__ = [
     "Adaptive",
@@ -24,3 +25,5 @@ __all__ = [
     "Stalling",
     "SwitchingExperts",
 ]
+
+shorten_all(__name__)

@@ -5,4 +5,11 @@ The names below load on first use, so that importing the package costs nothing.
 
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+from regretlab.convex import signatures as _signatures
+
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    _signatures.shorten(thing := _load(name))
+    return thing

@@ -15,7 +15,7 @@ from regretlab.readers.files import FORMATS
 from regretlab.readers.table import first_few
 from regretlab.reporting.game_summary import largest_gap_text, setting
 
-_CHECK_FIELDS = ("name", "source", "quantity", "status", "measured", "bound", "tightest_round", "reason")
+_CHECK_FIELDS = ("name", "source", "quantity", "status", "measured", "bound", "tightest_round", "reason", "about")
 _DIGITS = 9  # Enough to compare two runs by eye.
 _GAP_DIGITS = 2  # A gap is read for its size.
 _SECONDS_DIGITS = 3  # Two runs agree in no more.
@@ -136,8 +136,7 @@ def as_text(
     for name in results.keys() & {"comparator_gap", "path_gap"}:
         lines[name.replace("_", " ")] = f"{results[name]:.{_GAP_DIGITS}g}"
     lines["largest gap"] = largest_gap_text(game, digits=_GAP_DIGITS)
-    summary = _aligned(lines)
-    return f"{summary}\n{replace(report, title='')}"
+    return f"{report.verdict}\n\n{_aligned(lines)}\n{replace(report, title='', verdict='')}"
 
 
 def as_json(game: Game, report: Report, data: Data, interrupted: bool, path_length: float | None = None) -> str:
@@ -145,6 +144,7 @@ def as_json(game: Game, report: Report, data: Data, interrupted: bool, path_leng
     checks = [{name: getattr(check, name) for name in _CHECK_FIELDS} for check in report if check.relevant]
     fields = {
         "ok": report.ok,
+        "verdict": report.verdict,
         **_results(game, path_length),
         "rounds": game.rounds,
         "dimension": game.learner.domain.dim,

@@ -1,10 +1,12 @@
 """What a game's report says: its summary, its figure and its checks."""
 
 from collections.abc import Sequence
+from html import escape
 
 import pandas as pd
 
 from regretlab.analysis.bounds import Bound, verify
+from regretlab.analysis.bounds.report import in_words
 from regretlab.games.game import Game
 from regretlab.reporting.game_figure import plot_game
 from regretlab.reporting.game_summary import summary_html
@@ -20,7 +22,7 @@ def game_page(game: Game, conjectures: Sequence[Bound] = ()) -> Page:
     rounds = "round" if game.rounds == 1 else "rounds"
     return Page(
         title=f"{type(game.learner).__name__} for {game.rounds:,} {rounds}",
-        summary_html=summary_html(game),
+        summary_html=f"<p>{escape(report.verdict)}</p>{summary_html(game)}",
         sections=[Section("Round by round", illustrations=[illustration]), _bounds(checks)],
         data={"checks": checks, "curve": game.curve().reset_index()},
     )
@@ -36,7 +38,7 @@ def _bounds(checks: pd.DataFrame) -> Section:
         "The worst ratio of measured to bound is at the tightest round, which need not be the last."
     )
     applies = checks.status != "not applicable"
-    status_first = checks[applies].set_index(["name", "status"]).reset_index()
+    status_first = in_words(checks[applies]).set_index(["name", "status"]).reset_index()
     tables = {
         "": status_first.rename(columns={"ratio": "worst ratio"}),
         "Bounds that do not apply": checks.loc[~applies, ["name", "source", "reason"]],

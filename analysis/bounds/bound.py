@@ -105,6 +105,14 @@ class Bound:
             return self.statement
         return f"{self.quantity.symbol} ≤ {self.statement}" + (", in expectation" if self.in_expectation else "")
 
+    @property
+    def about(self) -> str:
+        """What it bounds, in words."""
+        words = "the left side of its statement" if self.measure else self.quantity.words
+        if self.in_expectation:
+            return f"{words}, in expectation"
+        return f"{words}, in hindsight" if self.hindsight else words
+
     def concerns(self, learner: Learner) -> bool:
         """Whether the bound is about this learner."""
         if self.own:

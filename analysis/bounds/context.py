@@ -40,16 +40,24 @@ class Context:
         observed, constants: The points and the tested constants that the symbols here come from.
         every_round: Whether the horizons are all the rounds, or only those that have a comparator.
         as_asked: Whether to see the game as it would be if no solve had fallen short of its delta.
+        errorless: Whether to see the same points and losses with no error at all.
     """
 
     def __init__(
-        self, observed: Observations, constants: Constants, norms: SubgradientNorms, every_round: bool, as_asked: bool
+        self,
+        observed: Observations,
+        constants: Constants,
+        norms: SubgradientNorms,
+        every_round: bool,
+        as_asked: bool,
+        errorless: bool = False,
     ) -> None:
         self.observed = observed
         self.constants = constants
         self._norms = norms
         self.every_round = every_round
         self.as_asked = as_asked
+        self.errorless = errorless
         self._find_path: Callable[[], ComparatorPath] = lambda: observed.path
 
         self.game = game = observed.game
@@ -66,6 +74,8 @@ class Context:
         self.delta = game.deltas
         self.gap = np.minimum(game.gaps, game.deltas) if as_asked else game.gaps
         self.residual = np.where(game.deltas > 0, game.residuals, 0.0) if as_asked else game.residuals
+        if errorless:
+            self.delta = self.gap = self.residual = np.zeros(game.rounds)
 
     @classmethod
     def of(
@@ -81,17 +91,21 @@ class Context:
         constants = Constants(observed)
         return cls(observed, constants, SubgradientNorms(observed, constants), every_round=False, as_asked=False)
 
-    def view(self, *, every_round: bool, as_asked: bool = False) -> "Context":
+    def view(self, *, every_round: bool, as_asked: bool = False, errorless: bool = False) -> "Context":
         """The same game seen another way. What was computed of its points and constants is shared."""
-        other = Context(self.observed, self.constants, self._norms, every_round, as_asked)
+        other = Context(self.observed, self.constants, self._norms, every_round, as_asked, errorless)
         other._find_path = self._find_path
         return other
 
     def against(self, find_path: Callable[[], ComparatorPath]) -> "Context":
         """The same view with another `path`, which is found when it is first read."""
-        other = self.view(every_round=self.every_round, as_asked=self.as_asked)
+        other = self.seen_as(self)
         other._find_path = find_path
         return other
+
+    def seen_as(self, other: "Context") -> "Context":
+        """This game, in the way that the other is seen."""
+        return self.view(every_round=other.every_round, as_asked=other.as_asked, errorless=other.errorless)
 
     # Horizons and comparators.
 

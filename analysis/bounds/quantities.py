@@ -35,6 +35,11 @@ class Quantity(ABC):
     #: Whether it is a total up to the horizon, so that a report shows its last value and not its worst.
     cumulative: ClassVar[bool] = True
 
+    @property
+    def words(self) -> str:
+        """What it is, for a reader."""
+        return f"the {self.name.replace('_', ' ')}"
+
     def final(self, game: Game) -> float:
         """Its value at the game's last round."""
         return getattr(game, self.name)
@@ -86,6 +91,10 @@ def _unless_exact(gaps: Array | float, losses: Array | float, f: Context) -> Arr
 class LinearForwardRegret(Regret):
     """Σ g_t·(w_{t+1} - u) + r(w_{t+1}) - r(u). Without the iterates it is known at the last round only."""
 
+    @property
+    def words(self) -> str:
+        return "the forward regret on tangents"
+
     def measure(self, f: Context) -> Array:
         values = np.full(len(f.T), np.nan)
         if f.observed.has_iterates:
@@ -100,6 +109,10 @@ class Stability(Quantity):
 
     kind = "stability"
 
+    @property
+    def words(self) -> str:
+        return "the length of the path"
+
     def measure(self, f: Context) -> Array:
         return np.r_[f.sum(f.game.steps)[:-1], self.final(f.game)]
 
@@ -112,6 +125,10 @@ class Step(Quantity):
 
     kind = "step"
     cumulative = False
+
+    @property
+    def words(self) -> str:
+        return "the length of each step"
 
     def final(self, game: Game) -> float:
         return game.steps[-1]
@@ -132,6 +149,10 @@ class SwitchingRegret(Regret):
         self.cost = positive(cost, "cost", or_zero=True)
         super().__init__(f"switching_regret({self.cost!r})", f"Reg + {self.cost:g} S")
 
+    @property
+    def words(self) -> str:
+        return f"the regret plus {self.cost:g} times the path's length"
+
     def final(self, game: Game) -> float:
         return game.switching_regret(self.cost)
 
@@ -148,6 +169,10 @@ class IntervalRegret(Quantity):
         require_interval(first, last)
         self.first, self.last = first, last
         super().__init__(f"interval_regret({first}, {last})", f"Reg[{first}, {last}]")
+
+    @property
+    def words(self) -> str:
+        return f"the regret in rounds {self.first} to {self.last}"
 
     def final(self, game: Game) -> float:
         return game.interval_regret(self.first, self.last)
@@ -168,6 +193,10 @@ class PathRegret(Quantity):
     """A total loss less that of a path. At an earlier horizon both stop there, and so does the path's length `f.P`."""
 
     kind = "dynamic regret"
+
+    @property
+    def words(self) -> str:
+        return "the regret against a moving point"
 
     def path(self, f: Context) -> ComparatorPath:
         """By default, the one that `verify` was given."""
@@ -209,6 +238,10 @@ class DynamicRegret(PathRegret):
         self.path_length = checked_length(path_length)
         super().__init__(f"dynamic_regret({self.path_length!r})", f"Reg(P ≤ {self.path_length:g})")
 
+    @property
+    def words(self) -> str:
+        return f"the regret against a path of length {self.path_length:g}"
+
     def path(self, f: Context) -> ComparatorPath:
         return f.game.best_path(self.path_length)
 
@@ -221,6 +254,10 @@ class RegretAgainst(PathRegret):
         super().__init__("regret_against", "Reg(u_1, ..., u_T)")
 
     __eq__, __hash__ = object.__eq__, object.__hash__  # Its name does not tell its path.
+
+    @property
+    def words(self) -> str:
+        return "the regret against the comparator given"
 
     def path(self, f: Context) -> ComparatorPath:
         return f.game.hindsight.given(self.comparator)

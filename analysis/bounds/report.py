@@ -15,11 +15,12 @@ if TYPE_CHECKING:
 
 Status: TypeAlias = Literal["holds", "violated", "inconclusive", "not applicable"]
 
-_COLUMNS = ("source", "quantity", "measured", "bound", "ratio", "tightest_round", "status", "reason")
-_TERMS = ("for the comparator", "for drift", "for stability", "for the oracle's errors")
+_COLUMNS = ("source", "quantity", "measured", "bound", "ratio", "tightest_round", "status", "reason", "about")
+_TERMS = ("for the comparator", "for drift", "for stability", "for errors in the points")
 _LEGEND = (
-    '"printed" is a bound as its text states it, and "proved" a corrected one; docs/bounds.md has the formulas.\n'
-    "measured and bound are at the last round, or for a step at its worst. The ratio is the largest at any round."
+    'A "printed" bound is as its source states it, and some are false; a "proved" one must hold. See docs/bounds.md.\n'
+    "measured and bound are at the last round, or for a step at its worst. The ratio is the largest at any round.\n"
+    'The forward regret is that of playing each point a round early. A bound "in hindsight" sums the moves made.'
 )
 
 
@@ -32,7 +33,9 @@ class Check:
         ratio: measured/bound at `tightest_round`. NaN where the bound is not positive.
         tightest_round: Where the run came closest to the bound, or broke it most.
         reason: Why the status is not a plain "holds".
+        about: What is bounded, in words.
         statement: The inequality in words.
+        in_expectation: Whether it is claimed only between the means of its sides.
         hindsight: Whether the bound sums the moves that were made, so that it predicts nothing.
         relevant: Whether the bound is about this game's learner at all.
         terms: For a regret guarantee, what `bound` adds up: `comparator`, `drift`, `stability` and `error`.
@@ -51,6 +54,8 @@ class Check:
     hindsight: bool = field(default=False, repr=False)
     relevant: bool = field(default=True, repr=False)
     terms: "Terms | None" = field(default=None, repr=False)
+    about: str = field(default="", repr=False)
+    in_expectation: bool = field(default=False, repr=False)
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,12 +63,21 @@ class Report:
     """The checks of one game. Iterate over it, or index it by name.
 
     Attributes:
+        verdict: One sentence: the regret, its `guarantee`, and how much of that is due to delta.
+        due_to_delta: How much lower the guarantee would be on the same run with no error; NaN if there is none.
         contradictions: The declared constants that the run shows to be false, each with the evidence.
     """
 
     checks: tuple[Check, ...]
     title: str = ""
     contradictions: tuple[str, ...] = ()
+    verdict: str = ""
+    due_to_delta: float = nan
+
+    @property
+    def guarantee(self) -> Check | None:
+        """The least proved bound on the regret, apart from those in hindsight."""
+        return tightest_bound(self)
 
     @property
     def ok(self) -> bool:
@@ -118,22 +132,28 @@ class Report:
 
     def __repr__(self) -> str:
         rows = [_cells(check) for check in self._applied()]
-        header = ("check", "source", "quantity", "measured", "bound", "worst ratio", "at round", "status")
+        header = ("check", "source", "what it bounds", "measured", "bound", "worst ratio", "at round", "status")
         unapplied = [check for check in self if check.relevant and check.status == "not applicable"]
         noted = [check for check in self._applied() if check.status != "holds"] + unapplied
         grid, sums = table(header, rows, numeric=range(3, 7)), "\n".join(self._sums())
-        parts = [self.title, grid, _LEGEND, sums, notes(noted), self._summary()]
+        parts = [self.verdict, self.title, grid, _LEGEND, sums, notes(noted), self._summary()]
         return "\n\n".join(filter(None, parts))
 
     def _repr_html_(self) -> str:
         frame = self.to_frame()[[check.relevant for check in self]].astype({"tightest_round": float})
         paragraphs = "".join(f"<p>{escape(text)}</p>" for text in [*self._sums(), self._summary()])
-        return frame.to_html(na_rep="", float_format=number) + paragraphs
+        opening = f"<p>{escape(self.verdict)}</p>" if self.verdict else ""
+        return opening + in_words(frame).to_html(na_rep="", float_format=number) + paragraphs
+
+
+def in_words(frame: "pd.DataFrame") -> "pd.DataFrame":
+    """`Report.to_frame` for a reader, with each quantity's words in place of its name."""
+    return frame.assign(quantity=frame.about).drop(columns="about").rename(columns={"quantity": "what it bounds"})
 
 
 def _cells(check: Check) -> list[str]:
     figures = (check.measured, check.bound, check.ratio, check.tightest_round)
-    return [check.name, check.source, check.quantity, *map(number, figures), check.status]
+    return [check.name, check.source, check.about or check.quantity, *map(number, figures), check.status]
 
 
 def notes(verdicts: Iterable[Any]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from math import inf
+from math import inf, nan
 from numbers import Real
 from typing import cast
 
@@ -19,8 +19,10 @@ from regretlab.analysis.bounds.evidence import ROUNDING
 from regretlab.analysis.bounds.observations import Comparators
 from regretlab.analysis.bounds.quantities import DYNAMIC_REGRET, FORWARD_REGRET, REGRET, Quantity
 from regretlab.analysis.bounds.report import Check, Report, Status
+from regretlab.analysis.bounds.verdict import regret_words, verdict
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError, RegretlabError, SolverError
+from regretlab.games.description import details, headline
 from regretlab.games.game import Game
 from regretlab.games.hindsight import ComparatorPath
 
@@ -69,8 +71,28 @@ def verify(game: Game, conjectures: Iterable[Bound] = (), *, path: ArrayLike | C
                     f"the conjecture {bound.name!r} failed: {error}. Its formula gets an array of horizons f.T and "
                     "returns a number for each: write it with NumPy, and read per-round arrays through f.sum or f.at"
                 ) from error
-        title = f"{game.learner!r}, {game.rounds} rounds, {game.oracle!r}"
-        return Report(tuple(checks), title, context.constants.contradictions())
+        report = Report(tuple(checks), f"{headline(game)}; {details(game)}", context.constants.contradictions())
+        return _with_verdict(report, context)
+
+
+def _with_verdict(report: Report, f: Context) -> Report:
+    game, guarantee = f.game, report.guarantee
+    due = nan if guarantee is None else _due_to_delta(guarantee, f)
+    try:
+        opening = regret_words(game.regret, game.comparator_gap)
+    except RegretlabError:
+        opening = "The regret is unknown, as no best fixed point was found"
+    return replace(report, verdict=verdict(opening, report, due), due_to_delta=due)
+
+
+def _due_to_delta(guarantee: Check, f: Context) -> float:
+    """How much lower the guarantee would be on the same points and losses, if every gap were 0."""
+    if not f.game.deltas.any() and not f.game.uncertified.any():
+        return 0.0
+    bound = next(bound for bound in PROVED if bound.name == guarantee.name)
+    errorless = f.view(every_round=False, errorless=True)
+    limit = otherwise(lambda: _limit(bound, errorless, bound.evaluate(errorless))[-1], nan)
+    return float(np.maximum(guarantee.bound - limit, 0.0))
 
 
 def _chosen(game: Game, path: ArrayLike | ComparatorPath | None) -> ComparatorPath | None:
@@ -203,6 +225,8 @@ def bare_check(bound: Bound, status: Status, reason: str, relevant: bool = True)
         statement=bound.claim,
         hindsight=bound.hindsight,
         relevant=relevant,
+        about=bound.about,
+        in_expectation=bound.in_expectation,
     )
 
 
@@ -221,7 +245,7 @@ def _from_inside(bound: Bound, f: Context) -> Array:
     share = 1 / (f.T + 1)
     inside = Comparators(f.observed.comparators.horizons, f.u + share[:, None] * (f.start - f.u))
     regret_of_start = f.sum(f.game.sequence.values(f.start) + f.r.value(f.start)) - f.observed.comparator_losses
-    return bound.evaluate(Context.of(f.game, comparators=inside)) + share * regret_of_start
+    return bound.evaluate(Context.of(f.game, comparators=inside).seen_as(f)) + share * regret_of_start
 
 
 def _why_infinite(f: Context) -> str:

@@ -234,7 +234,7 @@ def test_a_report_prints_its_rows_and_keeps_names_as_text():
     report = rl.verify(game, [rl.Bound("<b>[red]x", "regret", lambda f: f.T)])
     text, page, frame = str(report), report._repr_html_(), report.to_frame()
     row = next(line for line in text.splitlines() if line.startswith("theorem-7 "))
-    assert row.split() == ["theorem-7", "printed", "regret", "5.05", "2.82843", "1.78544", "100", "violated"]
+    assert row.split() == ["theorem-7", "printed", "the", "regret", "5.05", "2.82843", "1.78544", "100", "violated"]
     assert "9 held, 1 violated" in text.splitlines()[-1] and "VIOLATED" not in text
     assert text.index("A-regret") < text.index("path-regret")
     assert THEOREM_7 in text and "A-regret" in report["theorem-7"].reason

@@ -114,10 +114,19 @@ def test_a_mistake_gets_one_line_and_code_2(cli, line, message):
     assert err.startswith("regretlab: error: ") and message in err
 
 
+def test_a_run_leads_with_its_verdict(cli):
+    Path("slopes.csv").write_text("g\n1\n1\n1\n")
+    line = "run slopes.csv --loss linear --eta 0.5"
+    verdict = "The regret is 1.5, and its guarantee is 1.75 (C-regret), none of which is due to δ."
+    out = cli(line)[1]
+    assert out.startswith(verdict) and out.count(verdict) == 1
+    assert strict(cli(f"{line} --json")[1])["verdict"] == verdict
+
+
 def test_the_summary_says_what_was_read(cli):
     Path("full.csv").write_text("Survey\nid,a,y\n# first wave\nu,1,1\nv,1,2\nw,1,6\nTotal,3,9\n")
     line = "run full.csv --drop id --target -1 --loss squared --skip-footer 1 --rounds 2"
-    assert cli(line)[1].splitlines()[:4] == [
+    assert cli(line)[1].splitlines()[2:6] == [
         "read             3 rows and 3 columns of CSV",
         "header           line 2: 'id', 'a', 'y'",
         "target           column 'y'",

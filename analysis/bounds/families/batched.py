@@ -69,7 +69,7 @@ def _bound_on_full_batches(f: Context, bounds: Iterable[Bound]) -> Array:
     if not has_batch.any():
         return values
     comparators = Comparators(f.T[has_batch].astype(int) // B, f.u[has_batch])
-    inner = Context.of(inner_game(f.game), comparators=comparators).view(every_round=False, as_asked=f.as_asked)
+    inner = Context.of(inner_game(f.game), comparators=comparators).seen_as(f)
     # A bound on any learner, or at T only, holds a measured regret, which belongs to the inner game's own comparator.
     pathwise = (bound for bound in bounds if not bound.in_expectation)
     usable = (bound for bound in pathwise if bound.quantity == REGRET and bound.learners and bound.anytime)

@@ -78,6 +78,10 @@ def _ader(f: Context, distance: Array | float, length: Array | float) -> Terms:
 class _ExpertRegret(PathRegret):
     """The regret against the sequence of experts that comes closest to breaking fixed share's bound."""
 
+    @property
+    def words(self) -> str:
+        return "the regret against switching experts"
+
     def path(self, f: Context) -> ComparatorPath:
         learner, sequence = cast(FixedShare, f.learner), f.game.sequence
         if needs.linear_losses(f):
