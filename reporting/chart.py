@@ -21,6 +21,7 @@ from regretlab.reporting.style import (
     SPREAD_LABEL,
     SPREAD_STYLE,
     conjecture_style,
+    darker,
     figure_of,
     keep_level,
     new_figure,
@@ -39,6 +40,7 @@ _ROWS_WIDTH, _ROWS_MARGIN, _ROW_HEIGHT = 5.0, 0.9, 0.3
 _TITLE_LENGTH, _LABEL_LENGTH, _HALF_LABEL_LENGTH = 46, 58, 24
 _ROW_LABEL_LENGTH = 34
 _ROWS_LOG_SPAN = 20
+_BOUND_INK = 0.65  # A bound is darker than its series and lies over it, so that it shows even where it is tight.
 _BAND, _STROKE = 0.22, 0.42  # How far a row's spread and its bounds reach from its middle, in rows.
 
 
@@ -96,7 +98,7 @@ def chart(
     for line, colour, marker in zip(series, COLOURS, MARKER_SIZES, strict=False):
         handles.append(_draw(axes, line, colour, marker, joined))
         for curve, style in _limits(line, series):
-            axes.plot(*curve, color=colour, zorder=1.8, **style)  # Between the grid and the points.
+            axes.plot(*curve, color=darker(colour, _BOUND_INK), zorder=2.5, **style)
     handles += _key(series, bound_label)
     if reference is not None:
         handles += axes.plot(reference.x, reference.y, ":", color="0.3", linewidth=1, label=reference.label)

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgb
 from matplotlib.text import Annotation, Text
 
 from regretlab.convex.arrays import Array
+from regretlab.reporting.style import darker
 
 _FONT_SIZE = 7
 _INK = 0.8  # Text is a darker shade of its line's colour, since small pale type is hard to read.
@@ -43,7 +43,6 @@ class PointLabels(Artist):
 
     def add(self, text: str, point: tuple[float, float], colour: str) -> None:
         """Label a point, which is in the data's coordinates."""
-        red, green, blue = (_INK * part for part in to_rgb(colour))
         label = self.panel.annotate(
             text,
             point,
@@ -52,7 +51,7 @@ class PointLabels(Artist):
             ha="center",
             va="center",
             fontsize=_FONT_SIZE,
-            color=(red, green, blue),
+            color=darker(colour, _INK),
             bbox={"boxstyle": "square,pad=0.05", "facecolor": "white", "edgecolor": "none", "alpha": 0.7},
             arrowprops={"arrowstyle": "-", "color": colour, "linewidth": 0.4, "shrinkA": 0, "shrinkB": 2},
         )

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from regretlab.convex.errors import InputError
@@ -56,6 +57,12 @@ def figure_of(axes: Axes) -> Figure:
 def conjecture_style(place: int) -> dict[str, Any]:
     """As thin as a proved bound, with dashes of its own."""
     return BOUND_STYLE | {"linestyle": (0, _CONJECTURE_DASHES[place % len(_CONJECTURE_DASHES)])}
+
+
+def darker(colour: str, share: float) -> tuple[float, float, float]:
+    """The colour at this share of its brightness."""
+    red, green, blue = to_rgb(colour)
+    return share * red, share * green, share * blue
 
 
 def denoised(values: Any, size: Any) -> Any:
