@@ -1,4 +1,4 @@
-"""Learners that are only their coefficients. The oracles, the compiled loop and `worst_case` all read these."""
+"""Learners that are only their coefficients. The oracles and the compiled loop both read these."""
 
 from abc import abstractmethod
 from typing import Any, Literal, NamedTuple, Self

@@ -45,6 +45,7 @@ from .analysis.sweeps.comparing import compare as compare
 from .analysis.sweeps.comparison import Comparison as Comparison
 from .analysis.worst import AnySet as AnySet
 from .analysis.worst import search as search
+from .analysis.worst import tune as tune
 from .analysis.worst import worst_case as worst_case
 from .convex.errors import AccuracyWarning as AccuracyWarning
 from .convex.errors import EmptySetError as EmptySetError

@@ -1,4 +1,4 @@
-"""The worst case and its bounds, against the horizon and against delta."""
+"""The worst case and its bounds, against the horizon and against delta; and its slopes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from regretlab.analysis.worst.exact import WorstCase
-from regretlab.reporting.style import new_figure, style_axes
+from regretlab.analysis.worst.sensitivity import Sensitivity, rate_of
+from regretlab.convex.arrays import Array
+from regretlab.reporting.style import BLUE, ORANGE, new_figure, style_axes
 
 # Each point is a program to solve, so there are few, and the δ panel's games are short.
 _HORIZONS = 8
@@ -42,7 +44,7 @@ def plot_worst(worst: WorstCase) -> Figure:
     colours = _colours([worst, *by_horizon, *by_delta])
 
     _draw(left, horizons, by_horizon, colours)
-    tuned = not question.given.rate and bool(question.learner.rate)
+    tuned = rate_of(question.given) is None and rate_of(question.learner) is not None
     left.set(
         xlabel="horizon T, with the default rate for each" if tuned else "horizon T",
         ylabel=question.quantity.name.replace("_", " "),
@@ -89,3 +91,36 @@ def _add_legend(figure: Figure) -> None:
     legend = figure.legend(lines.values(), list(lines), loc="outside right center", frameon=False)
     for text in legend.get_texts():
         text.set_parse_math(False)
+
+
+def plot_sensitivity(sensitivity: Sensitivity) -> Figure:
+    """A bar a round for the slope in delta_t, and beside it for the slope in the rate, if there is one."""
+    rate = rate_of(sensitivity.question.learner)
+    panels = [("δ", sensitivity.delta, BLUE, "Which rounds need an accurate solve")]
+    if rate is not None:
+        symbol = "β" if rate.name == "beta" else "η"
+        panels.append((symbol, sensitivity.eta, ORANGE, f"Where {symbol} should rise (below 0) or fall (above 0)"))
+    figure = new_figure(max(5.5 * len(panels), 8), 4)
+    for axes, (symbol, slopes, colour, title) in zip(
+        figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
+    ):
+        _draw_slopes(axes, slopes, colour)
+        axes.set(xlabel="round t", ylabel=f"slope of the worst case in ${symbol}_t$", title=title)
+    figure.suptitle(str(sensitivity.question), fontsize="medium", wrap=True, parse_math=False)
+    return figure
+
+
+def _draw_slopes(axes: Axes, slopes: Array, colour: str) -> None:
+    """An infinite slope is a hatched bar of the panel's full height."""
+    rounds, infinite = np.arange(1, len(slopes) + 1), np.isinf(slopes)
+    axes.bar(rounds, np.where(infinite, 0, slopes), color=colour)
+    if infinite.any():
+        top = axes.get_ylim()[1] if slopes[~infinite].any() else 1.0
+        label = "infinite: the worst case grows like √δ"
+        axes.bar(rounds[infinite], top, fill=False, hatch="//", edgecolor=colour, label=label)
+        axes.set_ylim(0, top)
+        axes.legend(loc="upper center", framealpha=1)
+    axes.axhline(0, color="black", lw=0.8)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set_xlim(0.4, len(slopes) + 0.6)
+    style_axes(axes)

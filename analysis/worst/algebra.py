@@ -1,126 +1,137 @@
-"""Unknown vectors and numbers, and the semidefinite program that constraints on them make."""
+"""Unknown vectors and numbers, and inequalities between them. Coefficients are all floats, or all fractions."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-import scipy.sparse as sp
+#: A float or a Fraction. Formulas use whole numbers for their constants, so that fractions stay exact.
+Number: TypeAlias = Any
 
-from regretlab.convex.arrays import Array
 
-_NUMBER = -1  # Stands where an inner product's key has its first vector.
+@dataclass(frozen=True)
+class Vector:
+    """A linear combination of unknown vectors, by name."""
+
+    terms: dict[str, Number] = field(default_factory=dict)
+
+    def __add__(self, other: "Vector") -> "Vector":
+        return combination(((1, self), (1, other)))
+
+    def __sub__(self, other: "Vector") -> "Vector":
+        return combination(((1, self), (-1, other)))
+
+    def __rmul__(self, factor: Number) -> "Vector":
+        return combination(((factor, self),))
+
+    def __matmul__(self, other: "Vector") -> "Scalar":
+        return Scalar((Product(1, self, other),) if self.terms and other.terms else ())
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(frozenset(self.terms.items()))
+
+    @property
+    def square(self) -> "Scalar":
+        return self @ self
+
+
+class Product(NamedTuple):
+    """factor <left, right>."""
+
+    factor: Number
+    left: Vector
+    right: Vector
 
 
 @dataclass(frozen=True, slots=True)
-class Form:
-    """A linear combination of unknowns. A vector's keys are (i,), for unknown vector i.
+class Scalar:
+    """A sum of inner products, and of unknown numbers by name."""
 
-    A number's keys are (i, j) for an inner product, and (_NUMBER, k) for unknown number k.
-    """
+    products: tuple[Product, ...] = ()
+    numbers: dict[str, Number] = field(default_factory=dict)
 
-    terms: dict[tuple[int, ...], float]
+    def __add__(self, other: "Scalar") -> "Scalar":
+        return Scalar(self.products + other.products, _summed(((1, self.numbers), (1, other.numbers))))
 
-    def __add__(self, other: "Form") -> "Form":
-        return total((self, other))
+    def __sub__(self, other: "Scalar") -> "Scalar":
+        return self + -1 * other if other else self
 
-    def __sub__(self, other: "Form") -> "Form":
-        return total((self, -1.0 * other))
+    def __rmul__(self, factor: Number) -> "Scalar":
+        if not factor:
+            return NOTHING
+        products = tuple(Product(factor * own, left, right) for own, left, right in self.products)
+        return Scalar(products, {name: factor * weight for name, weight in self.numbers.items()})
 
-    def __rmul__(self, factor: float) -> "Form":
-        return Form({key: factor * weight for key, weight in self.terms.items()} if factor else {})
-
-    def __matmul__(self, other: "Form") -> "Form":
-        terms: dict[tuple[int, ...], float] = {}
-        for (i,), left in self.terms.items():
-            for (j,), right in other.terms.items():
-                key = (i, j) if i < j else (j, i)
-                terms[key] = terms.get(key, 0.0) + left * right
-        return Form(terms)
-
-    @property
-    def square(self) -> "Form":
-        return self @ self
-
-    @property
-    def size(self) -> float:
-        """A bound on the length or the absolute value, since no unknown exceeds 1."""
-        return sum(map(abs, self.terms.values()))
+    def __bool__(self) -> bool:
+        return bool(self.products or self.numbers)
 
 
-ZERO = Form({})
+ORIGIN, NOTHING = Vector(), Scalar()
 
 
-def total(forms: Iterable[Form]) -> Form:
-    """The sum of many forms, in one pass."""
-    terms: dict[tuple[int, ...], float] = {}
-    for form in forms:
-        for key, weight in form.terms.items():
-            terms[key] = terms.get(key, 0.0) + weight
-    return Form({key: weight for key, weight in terms.items() if weight})
+def combination(weighted: Iterable[tuple[Number, Vector]]) -> Vector:
+    """The sum of weight times vector."""
+    return Vector(_summed((weight, vector.terms) for weight, vector in weighted))
 
 
-class Values(NamedTuple):
-    """Values of the unknowns: the vectors' inner products, and the numbers."""
+def _summed(weighted: Iterable[tuple[Number, dict[str, Number]]]) -> dict[str, Number]:
+    total: dict[str, Number] = {}
+    for factor, terms in weighted:
+        for name, weight in terms.items():
+            total[name] = total.get(name, 0) + factor * weight
+    return {name: weight for name, weight in total.items() if weight}
 
-    gram: Array
-    numbers: Array
 
-    @property
-    def flat(self) -> Array:
-        return np.r_[self.gram.ravel(), self.numbers]
+class Inequality(NamedTuple):
+    """left <= limit. A `remote` one compares points that are rounds apart, and is seldom needed."""
+
+    name: str
+    left: Scalar
+    limit: Number
+    remote: bool = False
 
 
 class Program:
-    """Constraints on vectors of any dimension and on numbers.
+    """Inequalities on vectors of any dimension and on numbers.
 
-    Each unknown is made with a bound on its size, and is stored divided by it. That keeps the program well
-    scaled, and it prices the errors in a dual answer.
+    Each unknown has a size that no game exceeds. That keeps the program well scaled, and it prices the errors in a
+    dual answer.
     """
 
     def __init__(self) -> None:
-        self.side = 0  # Of the Gram matrix: how many unknown vectors there are.
-        self.count = 0  # How many unknown numbers there are.
-        self.rows: list[Form] = []
-        self.limits: list[float] = []
+        self.vectors: dict[str, Number] = {}
+        self.numbers: dict[str, Number] = {}
+        self.inequalities: list[Inequality] = []
 
-    def vector(self, longest: float) -> Form:
-        """A new vector that no game makes longer than this. It adds no constraint."""
+    def vector(self, name: str, longest: Number) -> Vector:
+        """A new vector that no game makes longer than this. It adds no inequality."""
         if not longest:
-            return ZERO
-        self.side += 1
-        return longest * Form({(self.side - 1,): 1.0})
+            return ORIGIN
+        self.vectors[name] = longest
+        return Vector({name: 1})
 
-    def number(self, largest: float) -> Form:
+    def number(self, name: str, largest: Number) -> Scalar:
         """A new number, likewise."""
         if not largest:
-            return ZERO
-        self.count += 1
-        return largest * Form({(_NUMBER, self.count - 1): 1.0})
+            return NOTHING
+        self.numbers[name] = largest
+        return Scalar(numbers={name: 1})
 
-    def require(self, form: Form, limit: float = 0.0) -> None:
-        """form <= limit."""
-        if form.terms:
-            scale = 1 / max(map(abs, form.terms.values()))
-            self.rows.append(scale * form)
-            # No game takes a form past its size, and a limit far beyond that would swamp the other rows.
-            self.limits.append(scale * min(limit, 2 * form.size))
+    def require(self, name: str, left: Scalar, limit: Number = 0, *, remote: bool = False) -> None:
+        if left:
+            self.inequalities.append(Inequality(name, left, limit, remote))
 
-    def matrix(self, forms: list[Form]) -> sp.csr_array:
-        """Number forms as rows that act on `Values.flat`, symmetric in the Gram matrix."""
-        n = self.side
-        rows = np.repeat(np.arange(len(forms)), [len(form.terms) for form in forms])
-        i, j = np.array([key for form in forms for key in form.terms], dtype=int).reshape(-1, 2).T
-        # Half of each weight goes to entry (i, j) and half to (j, i). A number gets both halves.
-        halves = np.array([weight for form in forms for weight in form.terms.values()]) / 2
-        columns = [np.where(i == _NUMBER, n * n + j, cell) for cell in (i * n + j, j * n + i)]
-        cells = np.tile(halves, 2), (np.tile(rows, 2), np.concatenate(columns))
-        return sp.csr_array(cells, shape=(len(forms), n * n + self.count))
+    def longest(self, vector: Vector) -> Number:
+        """A bound on its length in any game."""
+        return sum(abs(weight) * self.vectors[name] for name, weight in vector.terms.items())
 
-    def coefficients(self, vectors: list[Form]) -> Array:
-        """Vector forms as rows over the unknown vectors."""
-        rows = np.zeros((len(vectors), self.side))
-        for row, vector in zip(rows, vectors, strict=True):
-            for (i,), weight in vector.terms.items():
-                row[i] = weight
-        return rows
+    def largest(self, scalar: Scalar) -> Number:
+        """A bound on the sum of its terms' absolute values in any game."""
+        products = sum(
+            abs(factor) * self.longest(left) * self.longest(right) for factor, left, right in scalar.products
+        )
+        return products + sum(abs(weight) * self.numbers[name] for name, weight in scalar.numbers.items())

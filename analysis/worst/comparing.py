@@ -4,14 +4,17 @@ A bound's value on one game says nothing of its value on another, since it may r
 subgradients met. So a game can refute any bound, but only a formula in the class's own constants is confirmed.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from math import nan
+from fractions import Fraction
+from functools import cache
+from math import inf, nan
 from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias, cast
 
 import numpy as np
 
 from regretlab.analysis.bounds import Bound, Check, Context, all_bounds, verify
+from regretlab.analysis.worst.proof import Proof
 from regretlab.analysis.worst.question import Question
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import RegretlabError
@@ -28,9 +31,9 @@ class Comparison:
     """One bound beside the worst case.
 
     Attributes:
-        status: "confirmed": no game of the class breaks it at this horizon. "tight": none breaks it by more than
-            the program's accuracy. "refuted": the replay breaks it. "not refuted": the replay does not, and the
-            program cannot speak for the other games. "not applicable": a hypothesis fails on the replay.
+        status: "confirmed": an exact proof shows that no game of the class breaks it at this horizon. "tight": none
+            breaks it by more than the program's accuracy. "refuted": the replay breaks it. "not refuted": the replay
+            does not, and the program cannot speak for the other games. "not applicable": a hypothesis fails there.
         measured, bound: The two sides on the replay, at the horizon.
         ratio: measured/bound, or NaN where the bound is not positive.
     """
@@ -70,11 +73,20 @@ def sides(bound: Bound, context: Context) -> Sides:
 
 
 def compare(
-    question: Question, replay: Game, upper: float, accuracy: float, conjectures: Iterable[Bound]
+    question: Question,
+    replay: Game,
+    upper: float,
+    accuracy: float,
+    conjectures: Iterable[Bound],
+    proof: Callable[[], Proof],
 ) -> dict[str, Comparison]:
     """The conjectures, and each bound on the question's quantity that applies to its replay."""
     report = verify(replay, conjectures)
     context = last_round_context(replay)
+
+    @cache
+    def proved() -> Fraction | float:
+        return proof().bound if proof().check() else inf
 
     def comparison(bound: Bound, check: Check) -> Comparison:
         if check.status == "not applicable":
@@ -83,7 +95,7 @@ def compare(
         status: Status = "refuted"
         reason = check.reason
         if check.status != "violated":
-            status, reason = _verdict_on_every_game(question, bound, upper, accuracy)
+            status, reason = _verdict_on_every_game(question, bound, upper, accuracy, proved)
         return Comparison(bound.name, bound.source, status, reason, measured, limit, ratio, bound.statement)
 
     applicable = [bound for bound in all_bounds() if report[bound.name].status != "not applicable"]
@@ -91,7 +103,9 @@ def compare(
     return {bound.name: comparison(bound, report[bound.name]) for bound in compared}
 
 
-def _verdict_on_every_game(question: Question, bound: Bound, upper: float, accuracy: float) -> tuple[Status, str]:
+def _verdict_on_every_game(
+    question: Question, bound: Bound, upper: float, accuracy: float, proved: Callable[[], Fraction | float]
+) -> tuple[Status, str]:
     """For a bound that the replay keeps."""
     if bound.measure:
         return "not refuted", "its left side is not the quantity that was maximised"
@@ -101,8 +115,10 @@ def _verdict_on_every_game(question: Question, bound: Bound, upper: float, accur
             limit = float(np.broadcast_to(bound.formula(cast(Context, fixed)), fixed.T.shape)[-1])
     except (_Varies, RegretlabError) as error:
         return "not refuted", str(error)
-    if upper <= limit:
-        return "confirmed", f"every game has at most {upper:.6g} ≤ {limit:.6g} at round {question.rounds}"
+    if upper <= limit:  # Only then is a proof worth its time.
+        if proved() <= limit:
+            return "confirmed", f"every game has at most {upper:.6g} ≤ {limit:.6g} at round {question.rounds}"
+        upper = float(proved())
     if upper - accuracy <= limit:
         return "tight", f"no game exceeds it by more than {upper - limit:.1e} at round {question.rounds}"
     return "not refuted", f"{limit:.6g} is below the upper bound of {upper:.6g}, but the replay does not pass it"
@@ -122,7 +138,7 @@ class _FixedByQuestion:
         self.T = self.t if question.quantity.every_round else self.t[-1:]
         self.eta = np.array([learner.recorded_rate(t) for t in range(1, self.rounds + 1)])
         self.constant_rate = bool((self.eta == self.eta[0]).all())
-        self.linearized = learner.linearized
+        self.linearized = getattr(learner, "linearized", False)
         self.delta = question.deltas
         self.D = question.diameter
         self.loss_L = question.lipschitz

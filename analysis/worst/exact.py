@@ -14,8 +14,12 @@ from regretlab.analysis.bounds.quantities import QuantityLike
 from regretlab.analysis.bounds.report import notes, number, table
 from regretlab.analysis.worst.comparing import Comparison, compare
 from regretlab.analysis.worst.model import Model
+from regretlab.analysis.worst.proof import Proof
+from regretlab.analysis.worst.proving import prove
 from regretlab.analysis.worst.question import Question, ask
+from regretlab.analysis.worst.reading import read
 from regretlab.analysis.worst.replay import replay
+from regretlab.analysis.worst.sensitivity import Sensitivity
 from regretlab.analysis.worst.solving import Optimum, maximise
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
@@ -28,7 +32,7 @@ if TYPE_CHECKING:
 _ACCURACY = 1e-6  # Of the size of the quantity's terms. A bound this near the upper bound is tight.
 _LAST_DIGIT = 1e-7  # Added to `upper` in print, so that rounding to 8 digits cannot lower it.
 _LEGEND = (
-    '"confirmed": every game of this class and length keeps the bound, though a longer or wider game may not.\n'
+    '"confirmed": it is proved that every game of this class and length keeps the bound; a longer one may not.\n'
     '"not refuted": the replay keeps it. Of a bound that varies with the game, the program can say no more.'
 )
 
@@ -40,6 +44,7 @@ def worst_case(
     delta: ScheduleLike = 0.0,
     *,
     strong_convexity: float = 0.0,
+    smoothness: float | None = None,
     linear: bool = False,
     quantity: QuantityLike = "regret",
     conjectures: Iterable[Bound] = (),
@@ -47,11 +52,13 @@ def worst_case(
     """The most regret that any convex losses, any convex set and any delta-oracle can cause.
 
     Args:
-        learner: A built-in learner on `AnySet(diameter)`, with the Euclidean regularizer and no penalty but `L2`.
-        rounds: At most 30, or 18 for FTL and FTRL on whole losses that need not be linear.
+        learner: A learner on `AnySet(diameter)` whose `pose` is linear in its vectors, with the Euclidean regularizer
+            and no penalty but `L2`.
+        rounds: At most 60, and fewer for a learner that keeps many losses whole.
         lipschitz: No subgradient of a loss is longer. The penalty is not counted.
         delta: Each update is any point of the set within delta_t of its minimum.
         strong_convexity: The losses' modulus. With it, the value is only an upper bound.
+        smoothness: The Lipschitz constant of the losses' gradients. By default they may have kinks.
         linear: Allow linear losses only.
         quantity: "regret", "forward_regret", "stability", or "step" for the step after the last round.
         conjectures: Bounds of your own on that quantity, to be confirmed or refuted.
@@ -61,7 +68,7 @@ def worst_case(
     >>> round(worst.value, 4), round(worst.replay().regret, 2)
     (3.2466, 3.25)
     """
-    question = ask(learner, rounds, lipschitz, delta, strong_convexity, linear, quantity)
+    question = ask(learner, rounds, lipschitz, delta, strong_convexity, smoothness, linear, quantity)
     own = checked_conjectures(conjectures)
     for bound in own:
         if bound.quantity != question.quantity:
@@ -81,7 +88,7 @@ class WorstCase:
 
     @classmethod
     def of(cls, question: Question, conjectures: tuple[Bound, ...] = ()) -> "WorstCase":
-        model = Model(question)
+        model = Model(question, read(question))
         return cls(question, conjectures, model, maximise(model.program, model.objective))
 
     @property
@@ -114,15 +121,28 @@ class WorstCase:
     @cached_property
     def _game(self) -> Game:
         if self.exact:
-            return replay(self._model, self._optimum.values)
-        model = Model(self.question, attainable=True)
-        return replay(model, maximise(model.program, model.objective).values)
+            return replay(self._model, self._optimum)
+        model = Model(self.question, self._model.steps, attainable=True)
+        return replay(model, maximise(model.program, model.objective))
+
+    def proof(self) -> Proof:
+        """The inequalities that add up to the worst case, with rational weights. Print it, or call its `check`."""
+        return self._proof
+
+    @cached_property
+    def _proof(self) -> Proof:
+        return prove(self._model, self._optimum)
+
+    @cached_property
+    def sensitivity(self) -> Sensitivity:
+        """The slopes of `value` in each delta_t and eta_t."""
+        return Sensitivity(self._model, self._optimum)
 
     @cached_property
     def bounds(self) -> dict[str, Comparison]:
         """The conjectures and each applicable bound on the quantity, by name."""
-        accuracy = _ACCURACY * self._model.objective.size
-        return compare(self.question, self.replay(), self.upper, accuracy, self.conjectures)
+        accuracy = _ACCURACY * self._model.program.largest(self._model.objective)
+        return compare(self.question, self.replay(), self.upper, accuracy, self.conjectures, self.proof)
 
     def plot(self) -> "Figure":
         """The worst case and its bounds against T and against delta. It solves a program for each point."""
@@ -134,7 +154,7 @@ class WorstCase:
         """The answer to the same question at another horizon and delta."""
         if rounds == self.question.rounds and np.array_equal(deltas, self.question.deltas):
             return self
-        return WorstCase.of(self.question.varied(rounds, deltas), self.conjectures)
+        return WorstCase.of(self.question.varied(rounds=rounds, delta=deltas), self.conjectures)
 
     def __repr__(self) -> str:
         return f"WorstCase({self.question}: {'' if self.exact else 'at most '}{self.value:.6g})"

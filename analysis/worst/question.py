@@ -1,23 +1,23 @@
 """What is asked: a learner, a horizon, and the class of games."""
 
-import copy
 from dataclasses import dataclass
+from math import inf
 from typing import Any, NoReturn
 
-from regretlab.algorithms.learner import Foresight, Learner
-from regretlab.algorithms.rule import Rule
+from regretlab.algorithms.learner import Learner
 from regretlab.analysis.bounds.quantities import FORWARD_REGRET, REGRET, STABILITY, STEP, Quantity, QuantityLike, named
+from regretlab.analysis.worst.stand_ins import StandIn, Unreadable, moved_to, prepared_on
 from regretlab.convex.arrays import Array, count, positive
-from regretlab.convex.errors import InputError
+from regretlab.convex.errors import InputError, UnknownConstantError
 from regretlab.convex.regularizers import Euclidean
 from regretlab.convex.schedules import Schedule, ScheduleLike
-from regretlab.convex.sets import Ball, Set
+from regretlab.convex.sets import Set
 
 #: What can be maximised.
 QUANTITIES = (REGRET, FORWARD_REGRET, STABILITY, STEP)
-#: The longest horizon, by which losses stay whole in the learner's objective. Linear losses count as "none".
-LONGEST = {"none": 30, "last": 30, "all": 18}
-_ELSEWHERE = "rl.search gives a lower bound for any learner on a concrete set"
+#: The longest horizon.
+LONGEST = 60
+ELSEWHERE = "rl.search gives a lower bound for any learner on a concrete set"
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,8 +34,9 @@ class AnySet(Set):
 
     def _refuse(self, w: Any = None) -> NoReturn:
         raise InputError(
-            "AnySet stands for all sets at once, so it goes only with rl.worst_case, the Euclidean regularizer and "
-            "the default start; to play or to search, use a concrete set such as rl.Ball(dim)"
+            "AnySet stands for all sets at once, so it goes only with rl.worst_case, the Euclidean regularizer, the "
+            "default start, and coefficients that do not depend on the data or the dimension; to play or to search, "
+            "use a concrete set such as rl.Ball(dim)"
         )
 
     def __repr__(self) -> str:
@@ -50,13 +51,14 @@ class AnySet(Set):
 class Question:
     """The arguments of `worst_case`, checked. `learner` is `given` with its rate filled in."""
 
-    given: Rule
-    learner: Rule
+    given: Learner
+    learner: Learner
     rounds: int
     diameter: float
     lipschitz: float
     delta: Schedule
     strong_convexity: float
+    smoothness: float
     linear: bool
     quantity: Quantity
 
@@ -64,12 +66,24 @@ class Question:
     def deltas(self) -> Array:
         return self.delta.over(1, self.rounds + 1)
 
-    def varied(self, rounds: int, delta: ScheduleLike) -> "Question":
-        """The same question at another horizon and delta. A default rate is tuned afresh."""
-        return ask(self.given, rounds, self.lipschitz, delta, self.strong_convexity, self.linear, self.quantity)
+    @property
+    def updates(self) -> int:
+        """How many updates matter. The regret does not read w_{T+1}."""
+        return self.rounds - 1 if self.quantity == REGRET else self.rounds
+
+    @property
+    def smooth(self) -> bool:
+        return self.smoothness < inf
+
+    def varied(self, **changes: Any) -> "Question":
+        """The same question with other arguments of `ask`. A default rate is found afresh."""
+        kept = ("rounds", "lipschitz", "delta", "strong_convexity", "linear", "quantity")
+        arguments: dict[str, Any] = {"learner": self.given, "smoothness": self.smoothness if self.smooth else None}
+        return ask(**arguments | {name: getattr(self, name) for name in kept} | changes)
 
     def __str__(self) -> str:
         kind = f"{self.strong_convexity:g}-strongly convex" if self.strong_convexity else "convex"
+        kind = f"{self.smoothness:g}-smooth {kind}" if self.smooth else kind
         losses = f"{'linear' if self.linear else kind} losses with L = {self.lipschitz:g}"
         quantity = self.quantity.name.replace("_", " ")
         return f"{quantity} of {self.learner!r}, T = {self.rounds}, {losses}, δ = {self.delta!r}"
@@ -81,67 +95,56 @@ def ask(
     lipschitz: float,
     delta: ScheduleLike,
     strong_convexity: float,
+    smoothness: float | None,
     linear: bool,
     quantity: QuantityLike,
 ) -> Question:
     """The question, or a refusal that says what the program cannot express."""
-    rule = _covered(learner)
+    D = _covered(learner).diameter
     T = count(rounds, "rounds")
     L = positive(lipschitz, "lipschitz")
     alpha = positive(strong_convexity, "strong_convexity", or_zero=True)
-    maximised = named(quantity, QUANTITIES)
+    beta = inf if smoothness is None else positive(smoothness, "smoothness")
     if linear and alpha:
         raise InputError("losses cannot be both linear and strongly convex")
-    longest = LONGEST["none" if linear else rule.memory]
-    if longest < T:
-        raise InputError(
-            f"rounds is {T}, but the exact worst case of this learner is practical only up to {longest}; {_ELSEWHERE}"
-        )
-    prepared = _prepared(rule, T, L)
+    if beta <= alpha:
+        raise InputError(f"smoothness must be above strong_convexity, but {beta:g} is not above {alpha:g}")
+    if T > LONGEST:
+        raise InputError(f"rounds is {T}, but the exact worst case is practical only up to {LONGEST}; {ELSEWHERE}")
     schedule = Schedule(delta, "delta", or_zero=True)
     schedule.over(1, T + 1)  # A bad entry is refused now, and not in the middle of the program.
     return Question(
-        given=rule,
-        learner=prepared,
+        given=learner,
+        learner=_prepared(learner, T, L, D),
         rounds=T,
-        diameter=rule.domain.diameter,
+        diameter=D,
         lipschitz=L,
         delta=schedule,
         strong_convexity=alpha,
+        smoothness=inf if linear else beta,  # A linear loss is as smooth as can be asked.
         linear=bool(linear),
-        quantity=maximised,
+        quantity=named(quantity, QUANTITIES),
     )
 
 
-def _prepared(rule: Rule, T: int, L: float) -> Rule:
-    """The learner with its default rate, if its updates are convex problems that the program can state."""
-    # The ball of radius D holds every such set, so it has their constants, and hence their default rates.
-    on_ball = moved_to(rule, Ball(1, rule.domain.diameter)).prepared(Foresight(T, lambda norm: L))
-    prepared = moved_to(on_ball, rule.domain)
-    table = prepared.table(1, T + 1)
-    negative = min(column.min() for column in (table.a, table.b, table.weight, table.scale)) < 0
-    if negative or (table.q.any() and not prepared.linearized):
-        raise InputError("the coefficients a, b, weight and scale must not be negative, and q must be 0 with a memory")
-    return prepared
+def _prepared(learner: Learner, T: int, L: float, D: float) -> Learner:
+    """The learner with its defaults filled in, still on `AnySet`."""
+    try:
+        prepared = prepared_on(StandIn(1, D), learner, T, L)
+    except (Unreadable, UnknownConstantError) as error:
+        raise InputError(f"worst_case cannot start {type(learner).__name__}: {error}; {ELSEWHERE}") from None
+    prepared.recorded_rate(T)  # A schedule that is too short is refused now.
+    return moved_to(prepared, learner.domain, None)
 
 
-def moved_to(learner: Rule, domain: Set) -> Rule:
-    """The same learner on another set, with its start left to the default."""
-    moved = copy.copy(learner)
-    moved.domain = domain
-    moved.start = None
-    return moved
-
-
-def _covered(learner: Learner) -> Rule:
+def _covered(learner: Learner) -> AnySet:
+    """The learner's set, if the program can state its parts."""
     if not isinstance(learner, Learner):
         raise InputError(f"learner must be a Learner such as rl.IOL(rl.AnySet(1)), not {learner!r}")
     if not isinstance(learner.domain, AnySet):
-        raise InputError(f"worst_case needs a learner on rl.AnySet(diameter), not on {learner.domain!r}; {_ELSEWHERE}")
+        raise InputError(f"worst_case needs a learner on rl.AnySet(diameter), not on {learner.domain!r}; {ELSEWHERE}")
     if learner.regularizer != Euclidean():
-        raise InputError(f"worst_case covers only the Euclidean regularizer, not {learner.regularizer!r}; {_ELSEWHERE}")
-    if not isinstance(learner, Rule) or not learner.compiled:
-        raise InputError(f"{type(learner).__name__} poses its own update, which worst_case cannot read; {_ELSEWHERE}")
+        raise InputError(f"worst_case covers only the Euclidean regularizer, not {learner.regularizer!r}; {ELSEWHERE}")
     if learner.penalty.l1 or learner.penalty.functions:
-        raise InputError(f"worst_case covers no penalty but L2, and this one is {learner.penalty!r}; {_ELSEWHERE}")
-    return learner
+        raise InputError(f"worst_case covers no penalty but L2, and this one is {learner.penalty!r}; {ELSEWHERE}")
+    return learner.domain

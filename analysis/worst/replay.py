@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from regretlab.analysis.worst.algebra import Values
+from regretlab.analysis.worst.matrices import Units, Values
 from regretlab.analysis.worst.model import Model
-from regretlab.analysis.worst.question import moved_to
-from regretlab.analysis.worst.solving import interior
+from regretlab.analysis.worst.solving import Optimum
+from regretlab.analysis.worst.stand_ins import StandIn, moved_to, prepared_on
 from regretlab.convex.arrays import Array
 from regretlab.convex.losses import Custom, Linear, Losses
 from regretlab.convex.sets import ConvexSet
@@ -14,41 +14,34 @@ from regretlab.games.game import Game
 from regretlab.games.play import play
 from regretlab.games.staged import Faces, Highest, Proposing
 
-_THINNEST = 3e-5  # The least width of the set over its diameter. Below it the program's numbers are noise.
 
-
-def replay(model: Model, best: Values) -> Game:
-    """Play the game that these values describe."""
-    question, program = model.question, model.program
-    values = interior(program, model.objective, best)
-    vectors = _vectors(model, values.gram)
-    points = program.coefficients(model.points) @ vectors
-    learner = moved_to(question.learner, _simplex(points, question.diameter))
-    learner.start = points[0]
-    oracle = Proposing(delta=question.delta.rule, answers=points[1 : model.updates + 1])
-    return play(learner, _losses(model, values, vectors, points), oracle=oracle, progress=False)
-
-
-def _vectors(model: Model, gram: Array) -> Array:
-    """The unknown vectors, one a row, in the span of the points, which are the first of them.
-
-    Each of the others is the shortest vector with the right products. What it might have outside the span
-    would change nothing on the set.
-    """
-    program = model.program
-    dim = len(model.points) - 1
-    levels, axes = np.linalg.eigh(gram[:dim, :dim])
-    points = axes * np.sqrt(np.maximum(levels, _THINNEST**2))
-    # The solver fills in only the inner products that the program reads.
-    weights = abs(program.matrix([model.objective, *program.rows])).sum(axis=0)
-    read = weights[: gram.size].reshape(gram.shape) > 0
-    others = (
-        np.linalg.lstsq(points[known], products[known])[0]
-        for known, products in zip(read[dim:, :dim], gram[dim:, :dim], strict=True)
+def replay(model: Model, optimum: Optimum) -> Game:
+    """Play, with the user's own learner, a game next to this optimum."""
+    question, units = model.question, Units(model.program)
+    values = optimum.interior()
+    vectors = _vectors(units.coefficients(model.vertices), values.gram)
+    vertices = units.coefficients(model.vertices) @ vectors
+    dim = vertices.shape[1]
+    # Its defaults come from the class of games, and not from this one.
+    learner = prepared_on(StandIn(dim, question.diameter), question.given, question.rounds, question.lipschitz)
+    learner = moved_to(learner, _simplex(vertices, question.diameter), np.zeros(dim))
+    posed = [update for update in model.updates if not update.exact]
+    oracle = Proposing(
+        delta=question.delta.rule,
+        answers=units.coefficients([update.answer for update in posed]) @ vectors,
+        rounds=np.array([update.t for update in posed], dtype=int),
+        thetas=units.coefficients([update.theta for update in posed]) @ vectors,
     )
-    vectors = np.array([*points, *others])
-    # On the set's own axes, rounding in its long directions does not swamp its thin ones.
-    return vectors @ np.linalg.svd(program.coefficients(model.points) @ vectors)[2].T
+    return play(learner, _losses(model, values, vectors, vertices), oracle=oracle, progress=False)
+
+
+def _vectors(vertices: Array, gram: Array) -> Array:
+    """The unknown vectors, one a row, projected on the span of the vertices. That changes nothing on the set.
+
+    They are on the set's own axes, where rounding in its long directions does not swamp its thin ones.
+    """
+    vectors = np.linalg.cholesky(gram)
+    return vectors @ np.linalg.svd(vertices[1:] @ vectors, full_matrices=False)[2].T
 
 
 def _simplex(points: Array, diameter: float) -> ConvexSet:
@@ -64,19 +57,23 @@ def _simplex(points: Array, diameter: float) -> ConvexSet:
     return ConvexSet(points.shape[1], Faces(normals, limits), diameter=declared)
 
 
-def _losses(model: Model, values: Values, vectors: Array, points: Array) -> Losses:
+def _losses(model: Model, values: Values, vectors: Array, vertices: Array) -> Losses:
     """Each loss as the maximum of its minorants, with the curvature that they share taken out."""
-    program = model.program
-    alpha = model.question.strong_convexity
+    question, units = model.question, Units(model.program)
+    alpha = question.strong_convexity
+    rounding = 1 / (question.smoothness - alpha)
     slopes, offsets = [], []
     for loss in model.losses:
-        anchors = program.coefficients([minorant.anchor for minorant in loss.minorants]) @ vectors
-        gradients = program.coefficients([minorant.slope for minorant in loss.minorants]) @ vectors
-        at_anchors = program.matrix([minorant.value for minorant in loss.minorants]) @ values.flat
-        slopes.append(gradients - alpha * anchors)
-        offsets.append(at_anchors - np.vecdot(gradients - alpha / 2 * anchors, anchors))
-    if model.question.linear:
+        anchors = units.coefficients([minorant.anchor for minorant in loss.minorants]) @ vectors
+        gradients = units.coefficients([minorant.slope for minorant in loss.minorants]) @ vectors
+        at_anchors = units.rows([minorant.value for minorant in loss.minorants])(*values)
+        flattened = gradients - alpha * anchors
+        slopes.append(flattened)
+        sag = rounding / 2 * np.vecdot(flattened, flattened)  # Rounding off the kinks lowers each piece by this.
+        offsets.append(at_anchors - np.vecdot(gradients - alpha / 2 * anchors, anchors) + sag)
+    if question.linear:
         return Linear(np.vstack(slopes))
     # A minorant is steepest at a vertex.
-    lipschitz = max(model.question.lipschitz, float(cdist(np.vstack(slopes), -alpha * points).max()))
-    return Custom(Highest(alpha), lipschitz=lipschitz, strong_convexity=alpha, slopes=slopes, offsets=offsets)
+    lipschitz = max(question.lipschitz, float(cdist(np.vstack(slopes), -alpha * vertices).max()))
+    loss_form = Highest(alpha, rounding)
+    return Custom(loss_form, lipschitz=lipschitz, strong_convexity=alpha, slopes=slopes, offsets=offsets)

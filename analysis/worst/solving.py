@@ -1,116 +1,163 @@
-"""Solving a program through CVXPY, and trusting nothing in the answer that is not checked here.
+"""Solving a program, and trusting nothing in the answer that is not checked here.
 
-The program is: maximise c.x subject to A x <= b. The first n² entries of x are a semidefinite Gram matrix, row by row,
-and the rest are the unknown numbers. y holds the multipliers of the rows of A.
+The program is: maximise c(G, z) subject to A(G, z) <= b, where G is a Gram matrix and z holds the unknown numbers.
+y holds the multipliers of the rows of A.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
-import cvxpy as cp
 import numpy as np
-import scipy.sparse as sp
 
-from regretlab.analysis.worst.algebra import Form, Program, Values
+from regretlab.analysis.worst.algebra import Program, Scalar
+from regretlab.analysis.worst.interior import Iterate, path
+from regretlab.analysis.worst.matrices import Rows, Units, Values
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import SolverError
 
+#: The error that a solve aims for. Errors are shares of the value, or of its largest term if that is more.
+ACCURACY = 1e-9
+_ROUGHER = 1e-7  # It aims only for this where each iteration is dear.
+_STALLING = 1e-6  # Below this error, `_PATIENCE` iterations that do not halve it end the solve.
+_FEASIBLE = 1e-7  # A remote row that is violated by more than this was needed after all.
+_AGREEMENT = 1e-4  # Between the maximiser's value and the upper bound.
+_PATIENCE = 3
+_FEW_ROWS = 300  # Up to here it saves no time to leave rows out.
 _ROUNDING = 2.0**-46  # 64 units in the last place, charged for each row of the Gram matrix.
-_TINY = 1e-300  # Keeps a divisor positive.
-# The least and the largest part of the value that a replay gives up for room.
-_LEAST_COST = 2e-4
-_LARGEST_COST = 4e-3
-_LEAST_PRICE = 1e-3  # A replay needs room even where the value is nearly zero.
-_AGREEMENT = 1e-4  # Between the maximiser's value and the upper bound, as a share of the objective's terms.
+_COST = 2e-4  # The share of the value that a replay gives up for room.
+_CENTRE_COST = 100  # That room comes from a point which gives up this many times more.
+_LEAST_COST = 5e-9  # It needs room even where the value is nearly zero. This is a share of the largest term.
 _UNSOLVED = "the worst-case program could not be solved; its numbers may be too far apart in scale"
 
 
-class Optimum(NamedTuple):
-    """The solver's maximum and maximiser, and a bound on the maximum that holds whatever the solver did."""
+class Scaled(NamedTuple):
+    """A program as the solver sees it: row i is multiplied by scales[i], and the objective divided by `unit`."""
+
+    A: Rows
+    b: Array
+    c: Values
+    scales: Array
+    unit: float
+
+    @classmethod
+    def of(cls, program: Program, objective: Scalar) -> "Scaled":
+        units = Units(program)
+        A = units.rows([inequality.left for inequality in program.inequalities])
+        b = np.array([inequality.limit for inequality in program.inequalities], dtype=float)
+        scales = 1 / np.maximum(A.sizes(2), b)
+        c = units.rows([objective]).weighted(np.ones(1))
+        unit = max(abs(c.gram).max(), abs(c.numbers).max(initial=0)) or 1.0
+        return cls(A.scaled(scales), b * scales, Values(c.gram / unit, c.numbers / unit), scales, unit)
+
+    def objective(self, values: Values) -> float:
+        return float(np.vdot(self.c.gram, values.gram) + self.c.numbers @ values.numbers)
+
+    def violation(self, values: Values) -> float:
+        return float((self.A(*values) - self.b).max())
+
+    def leftover(self, y: Array) -> Values:
+        """c - A'y. For an exact dual answer its matrix has no positive eigenvalue, and its numbers are zero."""
+        weighted = self.A.weighted(y)
+        return Values(self.c.gram - weighted.gram, self.c.numbers - weighted.numbers)
+
+    def upper_bound(self, y: Array) -> float:
+        """A bound on the objective at all feasible values of at most 1 in size, from any multipliers y.
+
+        By weak duality c(x) <= b.y + (c - A'y)(x), and the last term is charged in full.
+        """
+        y = np.maximum(y, 0)
+        on_gram, on_numbers = self.leftover(y)
+        n = len(on_gram)
+        levels, axes = np.linalg.eigh(on_gram)
+        positive_part = (axes * np.maximum(levels, 0)) @ axes.T
+        # The Gram matrix has a trace of at most n, and entries of at most 1.
+        charge = min(n * max(levels[-1], 0), abs(positive_part).sum()) + abs(on_numbers).sum()
+        terms = (self.b + self.A.sizes(1)) @ y + abs(self.c.gram).sum() + abs(self.c.numbers).sum()
+        return float(self.b @ y + charge + n * _ROUNDING * terms)
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    """The solver's maximum, and a bound on it that holds whatever the solver did.
+
+    Attributes:
+        iterates: The solver's path, which ends with its best point.
+    """
 
     value: float
-    values: Values
     upper: float
+    scaled: Scaled
+    iterates: list[Iterate]
+
+    @property
+    def best(self) -> Iterate:
+        return self.iterates[-1]
+
+    def weights(self, y: Array | None = None) -> Array:
+        """The multipliers of the program's own inequalities."""
+        return (self.best.y if y is None else y) * self.scaled.scales * self.scaled.unit
+
+    def interior(self) -> Values:
+        """Values next to the best that meet every inequality with room to spare, and whose vectors are independent.
+
+        In the game they make, no tie is left to a solver and no point is played at a kink. The path has such points.
+        """
+        scaled, best = self.scaled, self.best.values
+        high = scaled.objective(best)
+        cost = max(_COST * abs(high), _LEAST_COST)
+        inside = [values for values in _inside(scaled, self.iterates) if high - scaled.objective(values) > cost]
+        centre = inside[-1] if inside else _centre(scaled, self.best.y > 0, _CENTRE_COST * cost)
+        share = cost / max(high - scaled.objective(centre), cost)
+        return Values(*((1 - share) * near + share * far for near, far in zip(best, centre, strict=True)))
 
 
-def maximise(program: Program, objective: Form) -> Optimum:
-    """The largest value of a number form under the program's constraints."""
-    A = program.matrix(program.rows)
-    b = np.array(program.limits)
-    scale = max(map(abs, objective.terms.values()), default=1.0)
-    c = program.matrix([objective]).toarray()[0] / scale
-    values, y = _solve(A, b, c, program.side)
-    upper = upper_bound(A, b, c, program.side, y)
-    # A failed solve still gives a true upper bound, but it would pass for the maximum.
-    if not abs(upper - c @ values.flat) <= _AGREEMENT * max(abs(c).sum(), 1):
-        raise SolverError(_UNSOLVED)
-    return Optimum(scale * min(float(b @ y), upper), values, scale * upper)
+def maximise(program: Program, objective: Scalar, accuracy: float = ACCURACY) -> Optimum:
+    """The largest value of the objective under the program's inequalities."""
+    scaled = Scaled.of(program, objective)
+    near = np.array([not inequality.remote for inequality in program.inequalities])
+    everything = np.ones_like(near)
+    # From the cheapest to the surest: with no remote rows, with those that get violated, and with them all.
+    attempts = [(near, False), (near, True), (everything, False)] if len(near) > _FEW_ROWS else [(everything, False)]
+    for working, grow in attempts:
+        iterates = solve(scaled, working, max(accuracy, _ROUGHER) if grow else accuracy, grow=grow)
+        best = iterates[-1]
+        reached, upper = scaled.objective(best.values), scaled.upper_bound(best.y)
+        # A failed solve still gives a true upper bound, but it would pass for the maximum.
+        scale, violation = max(abs(upper), 1), scaled.violation(best.values)
+        if working.all():
+            solved = abs(upper - reached) + max(violation, 0) <= _AGREEMENT * scale
+        else:
+            solved = abs(upper - reached) <= _STALLING * scale and violation <= _FEASIBLE
+        if solved:
+            return Optimum(scaled.unit * min(reached, upper), scaled.unit * upper, scaled, iterates)
+    raise SolverError(_UNSOLVED)
 
 
-def upper_bound(A: sp.csr_array, b: Array, c: Array, n: int, y: Array) -> float:
-    """A bound on c.x for every x with A x <= b whose unknowns are at most 1 in size, from any multipliers y.
-
-    By weak duality c.x <= b.y + (c - A'y).x. The last term would be at most zero for an exact dual answer, and
-    here it is charged in full.
-    """
-    y = np.maximum(y, 0)
-    residual = c - A.T @ y
-    on_gram, on_numbers = residual[: n * n].reshape(n, n), residual[n * n :]
-    levels, axes = np.linalg.eigh(on_gram)
-    positive_part = (axes * np.maximum(levels, 0)) @ axes.T
-    # The Gram matrix has a trace of at most n, and entries of at most 1.
-    charge = min(n * max(levels[-1], 0), abs(positive_part).sum()) + abs(on_numbers).sum()
-    rounding = n * _ROUNDING * (abs(b) @ y + abs(c).sum() + (abs(A).T @ y).sum())
-    return float(b @ y + charge + rounding)
-
-
-def interior(program: Program, objective: Form, best: Values) -> Values:
-    """Values next to `best` that meet every constraint with room to spare, and whose vectors are independent.
-
-    In the game they make, no tie is left to a solver and no point is played at a kink.
-    """
-    A = program.matrix(program.rows)
-    b = np.array(program.limits)
-    c = program.matrix([objective])
-    centre = _centre(A, b, program.side)
-    excess = np.maximum(A @ best.flat - b, 0)
-    room = np.maximum(b - A @ centre.flat, _TINY)
-    needed = (excess / (excess + room)).max()  # The share of the centre that would just meet every constraint.
-    high, low = (c @ best.flat).item(), (c @ centre.flat).item()
-    price = max(abs(high) / max(high - low, abs(high), _TINY), _LEAST_PRICE)  # The share that costs the whole value.
-    share = np.clip(2 * needed, _LEAST_COST * price, _LARGEST_COST * price)
-    return Values(*((1 - share) * near + share * far for near, far in zip(best, centre, strict=True)))
+@np.errstate(all="ignore")  # A path that runs away is not the best.
+def solve(scaled: Scaled, working: Array, accuracy: float = ACCURACY, *, grow: bool = False) -> list[Iterate]:
+    """The path for the rows in a mask, as far as its best point."""
+    iterates: list[Iterate] = []
+    errors: list[float] = []
+    for iterate in path(scaled.A, scaled.b, scaled.c, working, grow=grow):
+        if not np.isfinite(iterate.error):
+            break
+        iterates.append(iterate)
+        errors.append(iterate.error)
+        scale = max(abs(scaled.objective(iterate.values)), 1)
+        earlier = min(errors[:-_PATIENCE], default=np.inf)
+        if iterate.error <= accuracy * scale or earlier <= min(_STALLING * scale, 2 * min(errors)):
+            break
+    return iterates[: np.argmin(errors) + 1]
 
 
-def _centre(A: sp.csr_array, b: Array, n: int) -> Values:
-    """The values with the largest margin in every constraint and in the Gram matrix's eigenvalues."""
-    count = A.shape[1] - n * n
-    rows = sp.vstack([A, sp.eye_array(count, A.shape[1], k=n * n)])  # Each number is also at most 1.
-    limits = np.r_[b, np.ones(count)]
-    # The margin is one more number. It is added to each row, and to the Gram matrix's diagonal.
-    identity = Values(np.eye(n), np.zeros(count)).flat
-    with_margin = sp.hstack([rows, (1 + rows @ identity)[:, None]], format="csr")
-    objective = np.r_[np.zeros(A.shape[1]), 1.0]
-    values, _ = _solve(with_margin, limits, objective, n)
-    margin = values.numbers[-1]
-    return Values(values.gram + margin * np.eye(n), values.numbers[:-1])
+@np.errstate(all="ignore")
+def _centre(scaled: Scaled, working: Array, gap: float) -> Values:
+    """Values with room in every row. A path that converges fast may end before it has any."""
+    for iterate in path(scaled.A, scaled.b, scaled.c, working, grow=True, least_gap=gap):
+        if iterate.error <= 2 * gap and scaled.violation(iterate.values) < 0:
+            return iterate.values
+    raise SolverError("the worst case has no replay: no game leaves room in all of its inequalities")
 
 
-def _solve(A: sp.csr_array, b: Array, c: Array, n: int) -> tuple[Values, Array]:
-    """The maximiser of c.x with A x <= b and a semidefinite Gram matrix, and its multipliers.
-
-    The dual is what is posed. No constraint has a product of two subgradients, so its matrix is sparse, and
-    Clarabel splits it into small blocks. Only the inner products that some constraint reads are filled in.
-    """
-    y = cp.Variable(len(b), nonneg=True)
-    cone = cp.reshape(A[:, : n * n].T @ y - c[: n * n], (n, n), order="C") >> 0
-    balance = [c[n * n :] - A[:, n * n :].T @ y == 0] if len(c) > n * n else []
-    problem = cp.Problem(cp.Minimize(b @ y), [cone, *balance])
-    options = {"accept_unknown": True, "chordal_decomposition_complete_dual": False}
-    # In steps, since `problem.solve` warns of a status that is not read here.
-    data, chain, inverse = problem.get_problem_data(cp.CLARABEL, solver_opts=options)
-    solution = chain.invert(chain.solve_via_data(problem, data, solver_opts=options), inverse)
-    if solution.primal_vars:
-        problem.unpack(solution)
-    if y.value is None or not np.isfinite(np.r_[y.value, cone.dual_value.ravel()]).all():
-        raise SolverError(_UNSOLVED)
-    return Values(cone.dual_value, balance[0].dual_value if balance else np.zeros(0)), y.value
+def _inside(scaled: Scaled, iterates: list[Iterate]) -> list[Values]:
+    return [iterate.values for iterate in iterates if scaled.violation(iterate.values) < 0]

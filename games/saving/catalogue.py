@@ -191,7 +191,7 @@ CATALOGUE: dict[str, Entry] = {
     "Queries": _entry(QuerySource, *_DECLARING, build=_queries),
     # The parts of a worst case's replay.
     "Faces": _entry(Faces, "normals", "limits"),
-    "Highest": _entry(Highest, "alpha"),
-    "Proposing": _entry(Proposing, "answers", delta="deltas"),
+    "Highest": _entry(Highest, "alpha", "rounding"),
+    "Proposing": _entry(Proposing, "answers", "rounds", "thetas", delta="deltas"),
 }
 NAMES = {kind: name for name, entry in CATALOGUE.items() for kind in entry.classes}

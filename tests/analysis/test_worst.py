@@ -135,13 +135,12 @@ def test_a_proposal_that_cannot_be_certified_is_shrunk(segment):
 
 @pytest.mark.parametrize("spoil", [lambda y: 0.9 * y, lambda y: y - 1e-3, np.zeros_like, lambda y: y[::-1]])
 def test_upper_bound_survives_a_wrong_dual_answer(monkeypatch, spoil):
-    honest = solving._solve
+    honest = solving.solve
 
     def careless(*arguments):
-        values, y = honest(*arguments)
-        return values, spoil(y)
+        return [iterate._replace(y=spoil(iterate.y)) for iterate in honest(*arguments)]
 
-    monkeypatch.setattr(solving, "_solve", careless)
+    monkeypatch.setattr(solving, "solve", careless)
     with pytest.raises(rl.SolverError, match="could not be solved"):  # Such a bound must not pass for the maximum.
         rl.worst_case(rl.IOL(SETS), 5, delta=0.01)
     monkeypatch.setattr(solving, "_AGREEMENT", np.inf)
@@ -215,16 +214,9 @@ def test_no_worst_case_passes_a_proved_bound():
     assert max(ratios.values()) <= 1 + 1e-9
 
 
-class Posing(rl.IOL):
-    def pose(self, round):
-        return round.point
-
-
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: rl.worst_case(Posing(SETS), 3), "poses its own update"),
-        (lambda: rl.worst_case(rl.Batched(rl.IOL(SETS), 2), 4), "poses its own update"),
         (lambda: rl.worst_case(rl.IOL, 3), "must be a Learner"),
         (lambda: rl.worst_case(rl.IOL(rl.Ball(2)), 3), "on rl.AnySet"),
         (lambda: rl.worst_case(rl.IOL(SETS, regularizer=rl.PNorm(1.5)), 3), "only the Euclidean"),
@@ -232,8 +224,10 @@ class Posing(rl.IOL):
         (lambda: rl.IOL(SETS, start=[0.1]), "default start"),
         (lambda: rl.worst_case(rl.RDA(SETS, penalty=rl.L1(1) + rl.L2(1)), 3), "no penalty but L2"),
         (lambda: rl.worst_case(rl.RDA(SETS, penalty=rl.Penalty(cp.norm2)), 3), "no penalty but L2"),
-        (lambda: rl.worst_case(rl.IOL(SETS), 10**12), f"up to {LONGEST['last']}"),
-        (lambda: rl.worst_case(rl.FTRL(SETS), LONGEST["all"] + 1), f"up to {LONGEST['all']}"),
+        (lambda: rl.worst_case(rl.IOL(SETS), 10**12), f"up to {LONGEST}"),
+        (lambda: rl.worst_case(rl.FTRL(SETS), 23), "fewer rounds or linear=True"),
+        (lambda: rl.worst_case(rl.IOL(SETS), 3, smoothness=0), "smoothness"),
+        (lambda: rl.worst_case(rl.IOL(SETS), 3, smoothness=1, strong_convexity=1), "above strong_convexity"),
         (lambda: rl.worst_case(rl.IOL(SETS), 0), "rounds"),
         (lambda: rl.worst_case(rl.IOL(SETS), 3, 0), "lipschitz"),
         (lambda: rl.worst_case(rl.IOL(SETS), 3, delta=[0.1, -1, 0]), "delta at round 2"),
