@@ -24,6 +24,7 @@ _DEFAULT_DELTA = 0.01
 _HEADROOM = 4
 #: A worst case below this share of the axis is zero, and sets no scale.
 _FLAT = 1e-3
+_ROOM_FOR_LEGEND = 1.15
 _STYLES = {"proved": "-", "printed": "--", "conjecture": ":"}
 
 
@@ -115,7 +116,7 @@ def _draw_slopes(axes: Axes, slopes: Array, colour: str) -> None:
     rounds, infinite = np.arange(1, len(slopes) + 1), np.isinf(slopes)
     axes.bar(rounds, np.where(infinite, 0, slopes), color=colour)
     if infinite.any():
-        top = axes.get_ylim()[1] if slopes[~infinite].any() else 1.0
+        top = _ROOM_FOR_LEGEND * axes.get_ylim()[1] if slopes[~infinite].any() else 1.0
         label = "infinite: the worst case grows like √δ"
         axes.bar(rounds[infinite], top, fill=False, hatch="//", edgecolor=colour, label=label)
         axes.set_ylim(0, top)

@@ -84,7 +84,7 @@ def path(A: Rows, b: Array, c: Values, working: Array, *, grow: bool, least_gap:
             return
         if grow and not working.all():
             before, slack = slack, b - A(*point.values(k))
-            value = max(abs(b[working] @ point.s[k:]), 1)
+            value = max(abs(float(b[working] @ point.s[k:])), 1.0)
             under_way = under_way or (slack[working].min() > 0 and point.gap < max(_UNDER_WAY * value, 2 * least_gap))
             if under_way and (slack[~working] < 0).any():
                 wider = working | (slack < _CLOSING * np.maximum(before, 0))

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from regretlab.analysis.worst.algebra import Program, Scalar, Vector
 from regretlab.convex.arrays import Array
+
+_LARGEST_DENSE = 50_000  # Beyond this many entries, a sparse matrix is worth its overhead.
 
 
 class Values(NamedTuple):
@@ -71,8 +74,9 @@ class Rows:
         return len(self.numbers)
 
     @cached_property
-    def _sides(self) -> tuple[Array, Array]:
-        return self.factor[:, None] * self.pool[self.left], self.pool[self.right]
+    def _sides(self) -> tuple[Any, Array]:
+        left = self.factor[:, None] * self.pool[self.left]
+        return sp.csr_array(left) if left.size > _LARGEST_DENSE else left, self.pool[self.right]
 
     def __call__(self, gram: Array, numbers: Array) -> Array:
         left, right = self._sides
@@ -81,7 +85,7 @@ class Rows:
     def weighted(self, y: Array) -> Values:
         """The coefficients of the sum of y_i times function i."""
         left, right = self._sides
-        half = (left.T * y[self.row]) @ right / 2
+        half = left.T @ (y[self.row, None] * right) / 2
         return Values(half + half.T, y @ self.numbers)
 
     def sizes(self, order: int) -> Array:

@@ -22,7 +22,7 @@ from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
 
 #: The most inequalities of convexity and optimality. The solver's time grows like the cube of their number.
-MOST_PAIRS = 4500
+MOST_PAIRS = 6500
 _ROUNDING = 1e-14  # The share by which a root, or a sum of a mixture's weights, may be off.
 
 
@@ -122,7 +122,7 @@ class Loss:
 
     def interpolate(self, attainable: bool) -> None:
         """Add the interpolation conditions: every minorant lies below every value, by a margin if it is smooth."""
-        model, alpha = self.model, self.model.alpha
+        model, alpha, require = self.model, self.model.alpha, self.model.program.require
         for minorant in self.minorants:
             for x, value in self.values.items():
                 move = model.difference(x, minorant.anchor)
@@ -131,10 +131,11 @@ class Loss:
                     change = self.tangents[x] - minorant.slope - alpha * move
                     excess += 1 / (2 * (model.number(model.question.smoothness) - alpha)) * change.square
                 kind = "smoothness" if model.question.smooth else "convexity"
-                model.program.require(f"{kind} of f_{self.t}, by {minorant.name} at {model.names[x]}", excess)
+                require(f"{kind} of f_{self.t}, by {minorant.name} at {model.names[x]}", excess)
             for x in model.vertices if alpha and attainable else ():
                 gradient = minorant.slope + alpha * model.difference(x, minorant.anchor)
-                model.program.require(f"length of {minorant.name} at {model.names[x]}", gradient.square, model.L**2)
+                remote = model.far_apart(x, minorant.anchor)
+                require(f"length of {minorant.name} at {model.names[x]}", gradient.square, model.L**2, remote=remote)
 
 
 class Model:
@@ -165,6 +166,7 @@ class Model:
         for loss in self.losses:
             loss.complete(attainable)
         self._require_small()
+        self._places = {vertex: place for place, vertex in enumerate(self.vertices[:-1])}
         self._enclose()
         for loss in self.losses:
             loss.interpolate(attainable)
@@ -174,6 +176,10 @@ class Model:
         vector = self.program.vector(name, longest)
         self.program.require(f"length of {name}", vector.square, longest**2)
         return vector
+
+    def far_apart(self, x: Vector, y: Vector) -> bool:
+        """Whether these are two of the learner's vertices with others between them."""
+        return x in self._places and y in self._places and abs(self._places[x] - self._places[y]) > 1
 
     def _follow(self) -> None:
         """Answer each of the learner's steps with an unknown."""
@@ -299,16 +305,11 @@ class Model:
     def _enclose(self) -> None:
         """Keep each vertex in each half-space, and near every other."""
         names, require = self.names, self.program.require
-        places = {vertex: place for place, vertex in enumerate(self.vertices)}
-
-        def remote(x: Vector, y: Vector) -> bool:
-            return abs(places[x] - places[y]) > 1 and x is not self.vertices[-1]
-
         for update in self.updates:
             w = update.answer
             for x in self.vertices if update.normal.terms or update.outside else ():
                 excess = update.normal @ self.difference(x, w) - update.outside
-                require(f"optimality of {names[w]} against {names[x]}", excess, remote=remote(x, w))
+                require(f"optimality of {names[w]} against {names[x]}", excess, remote=self.far_apart(x, w))
         for x, y in combinations(self.vertices, 2):
-            distance = self.difference(y, x).square
-            require(f"diameter from {names[x]} to {names[y]}", distance, self.D**2, remote=remote(y, x) and x != ORIGIN)
+            distance, remote = self.difference(y, x).square, self.far_apart(y, x) and x != ORIGIN
+            require(f"diameter from {names[x]} to {names[y]}", distance, self.D**2, remote=remote)

@@ -16,6 +16,7 @@ from regretlab.convex.arrays import Array
 _DIGITS = 10  # Each weight is a decimal with this many, so that it prints exactly.
 _NEGLIGIBLE = 1e-10  # In the solver's units, a weight, a coefficient or a whole square this small is left out.
 _DOUBTFUL = (1e-2, 1e-4)  # A weight below one of these may only be the solver's noise.
+_MOST_READABLE = 600  # A proof that would stay longer than this is not worth a solve to shorten.
 _BREVITY = 1e-7  # The share of the bound that may be given up for a shorter proof.
 _SHIFT = 1e-12  # Added to a semidefinite matrix's diagonal, as a share of its norm, so that it factors.
 
@@ -58,7 +59,7 @@ def _few_multipliers(optimum: Optimum) -> Array:
     upper = scaled.upper_bound(y)
     for doubtful in _DOUBTFUL:
         needed = y > doubtful
-        if needed.any():
+        if 0 < needed.sum() <= _MOST_READABLE:
             fewer = solve(scaled, needed)[-1].y
             if scaled.upper_bound(fewer) <= upper + _BREVITY * abs(upper):
                 y = fewer

@@ -225,7 +225,7 @@ def test_no_worst_case_passes_a_proved_bound():
         (lambda: rl.worst_case(rl.RDA(SETS, penalty=rl.L1(1) + rl.L2(1)), 3), "no penalty but L2"),
         (lambda: rl.worst_case(rl.RDA(SETS, penalty=rl.Penalty(cp.norm2)), 3), "no penalty but L2"),
         (lambda: rl.worst_case(rl.IOL(SETS), 10**12), f"up to {LONGEST}"),
-        (lambda: rl.worst_case(rl.FTRL(SETS), 23), "fewer rounds or linear=True"),
+        (lambda: rl.worst_case(rl.FTRL(SETS), 25), "fewer rounds or linear=True"),
         (lambda: rl.worst_case(rl.IOL(SETS), 3, smoothness=0), "smoothness"),
         (lambda: rl.worst_case(rl.IOL(SETS), 3, smoothness=1, strong_convexity=1), "above strong_convexity"),
         (lambda: rl.worst_case(rl.IOL(SETS), 0), "rounds"),
