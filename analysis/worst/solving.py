@@ -23,6 +23,8 @@ _FEASIBLE = 1e-7  # A remote row that is violated by more than this was needed a
 _AGREEMENT = 1e-4  # Between the maximiser's value and the upper bound.
 _PATIENCE = 3
 _FEW_ROWS = 300  # Up to here it saves no time to leave rows out.
+_MOSTLY_NEAR = 0.7  # Nor does it if this share of them must stay.
+_MANY_ROWS = 2000
 _ROUNDING = 2.0**-46  # 64 units in the last place, charged for each row of the Gram matrix.
 _COST = 2e-4  # The share of the value that a replay gives up for room.
 _CENTRE_COST = 100  # That room comes from a point which gives up this many times more.
@@ -46,7 +48,7 @@ class Scaled(NamedTuple):
         b = np.array([inequality.limit for inequality in program.inequalities], dtype=float)
         scales = 1 / np.maximum(A.sizes(2), b)
         c = units.rows([objective]).weighted(np.ones(1))
-        unit = max(abs(c.gram).max(), abs(c.numbers).max(initial=0)) or 1.0
+        unit = float(max(abs(c.gram).max(), abs(c.numbers).max(initial=0))) or 1.0
         return cls(A.scaled(scales), b * scales, Values(c.gram / unit, c.numbers / unit), scales, unit)
 
     def objective(self, values: Values) -> float:
@@ -117,9 +119,10 @@ def maximise(program: Program, objective: Scalar, accuracy: float = ACCURACY) ->
     near = np.array([not inequality.remote for inequality in program.inequalities])
     everything = np.ones_like(near)
     # From the cheapest to the surest: with no remote rows, with those that get violated, and with them all.
-    attempts = [(near, False), (near, True), (everything, False)] if len(near) > _FEW_ROWS else [(everything, False)]
-    for working, grow in attempts:
-        iterates = solve(scaled, working, max(accuracy, _ROUGHER) if grow else accuracy, grow=grow)
+    thinned = [(near, False), (near, True)] if len(near) > _FEW_ROWS and near.mean() < _MOSTLY_NEAR else []
+    for working, grow in (*thinned, (everything, False)):
+        dear = grow or working.sum() > _MANY_ROWS
+        iterates = solve(scaled, working, max(accuracy, _ROUGHER) if dear else accuracy, grow=grow)
         best = iterates[-1]
         reached, upper = scaled.objective(best.values), scaled.upper_bound(best.y)
         # A failed solve still gives a true upper bound, but it would pass for the maximum.
