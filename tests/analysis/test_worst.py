@@ -137,8 +137,8 @@ def test_a_proposal_that_cannot_be_certified_is_shrunk(segment):
 def test_upper_bound_survives_a_wrong_dual_answer(monkeypatch, spoil):
     honest = solving.solve
 
-    def careless(*arguments):
-        return [iterate._replace(y=spoil(iterate.y)) for iterate in honest(*arguments)]
+    def careless(*arguments, **options):
+        return [iterate._replace(y=spoil(iterate.y)) for iterate in honest(*arguments, **options)]
 
     monkeypatch.setattr(solving, "solve", careless)
     with pytest.raises(rl.SolverError, match="could not be solved"):  # Such a bound must not pass for the maximum.

@@ -148,9 +148,10 @@ def test_nothing_is_confirmed_without_a_checked_proof(monkeypatch):
 def test_command(capsys, tmp_path):
     figure = tmp_path / "slopes.png"
     options = ["--delta", "0.01", "--tune", "constant", "--sensitivity", "--proof", "text", "--plot", str(figure)]
-    assert main(["worst-case", "iol", *options]) == 0
+    assert main(["worst-case", "iol", "--rounds", "3", *options]) == 0
     out = capsys.readouterr().out
-    assert all(part in out for part in ("rate is 0.5676", "slope in δ", "accuracy of w_2", "at most 4.6819"))
+    tuned = rl.tune(rl.IOL(rl.AnySet(1)), 3, delta=0.01)
+    assert all(str(part) in out for part in (tuned, tuned.worst.sensitivity, tuned.worst.proof()))
     assert figure.read_bytes().startswith(b"\x89PNG")
     options = ["--rounds", "2", "--diameter", "0.5", "--smoothness", "1", "--proof", "latex"]
     assert main(["worst-case", "online-frank-wolfe", *options]) == 0
