@@ -25,7 +25,7 @@ from regretlab.convex.losses.chain import playable
 from regretlab.games.game import Game
 from regretlab.oracles.oracle import Oracle
 
-_MOST_TUNING_SEEDS = 3  # By default. Values that three seeds cannot tell apart are about as good as each other.
+_TUNING_SEEDS = 3  # By default. One shuffle alone often favours a rate that is too bold for the others.
 
 
 def compare(
@@ -55,7 +55,7 @@ def compare(
         shuffle: Whether each seed plays the losses in the order `np.random.default_rng(seed).permutation(n)`.
         oracle: Solves each update. Its own seed is replaced by each game's.
         tuning_seeds: How many seeds after the last reported one choose the options; or a list of them. By default
-            there are as many as are reported, up to 3.
+            there are 3, or 1 for a single game on fixed losses.
         workers, progress: As in `sweep`.
 
     >>> import regretlab as rl
@@ -68,7 +68,7 @@ def compare(
     entries = labelled(learners, "learners", "learner", _entry)
     contest = _Contest.of(losses_or_adversary, rounds, shuffle, oracle, workers, progress)
     reported = _seeds(seeds, "seeds", first=0)
-    how_many = min(len(reported), _MOST_TUNING_SEEDS)
+    how_many = 1 if contest.repeats and len(reported) == 1 else _TUNING_SEEDS
     held_out = _seeds(how_many if tuning_seeds is None else tuning_seeds, "tuning_seeds", first=max(reported) + 1)
     if shared := sorted(set(reported) & set(held_out)):
         raise InputError(f"seed {shared[0]} is in both seeds and tuning_seeds; tune on seeds that are not reported")

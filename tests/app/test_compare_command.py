@@ -30,7 +30,7 @@ def test_the_usual_learners_are_tuned_and_written(capsys, tmp_path):
     row = pd.read_csv("t.csv", index_col="learner").loc["Gradient descent"]
     orders = [np.random.default_rng(seed).permutation(40) for seed in range(2)]
     assert np.isclose(row.regret, np.mean([regret(row.eta, order) for order in orders]))
-    assert "Tuned on seeds 2, 3" in capsys.readouterr().out
+    assert "Tuned on seeds 2 to 4" in capsys.readouterr().out
     assert "Coin betting" in (tmp_path / "t.tex").read_text("utf-8")
     assert (tmp_path / "t.png").read_bytes().startswith(b"\x89PNG")
 
