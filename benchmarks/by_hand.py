@@ -3,11 +3,12 @@
 import warnings
 from collections.abc import Callable
 from math import exp, inf, sqrt
+from time import perf_counter
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from timing import best
+from timing import Clock, best
 
 Constraints = Callable[[cp.Variable], list[cp.Constraint]]
 
@@ -24,13 +25,15 @@ FORMS: dict[str, Callable[[Any, Any, Any], cp.Expression]] = {
 }
 
 
-def fastest(loop: Callable[[str], object], rounds: int, repeats: int = 2) -> tuple[str, float]:
+def fastest(
+    loop: Callable[[str], object], rounds: int, repeats: int = 2, clock: Clock = perf_counter
+) -> tuple[str, float]:
     """The name and the time a round of the solver that runs this loop fastest, at its default tolerances."""
     times = {}
     for solver in (cp.CLARABEL, cp.SCS, cp.ECOS, cp.OSQP):
         try:
             with warnings.catch_warnings(action="ignore"):
-                times[solver] = best(lambda solver=solver: loop(solver), rounds, repeats)
+                times[solver] = best(lambda solver=solver: loop(solver), rounds, repeats, clock)
         except (cp.SolverError, ValueError):  # It cannot take this kind of problem.
             times[solver] = inf
     solver = min(times, key=times.__getitem__)
@@ -59,14 +62,22 @@ def steps(problem: cp.Problem, kind: str, X: np.ndarray, y: np.ndarray, **option
     return w
 
 
-def reused(kind: str, constraints: Constraints, X: np.ndarray, y: np.ndarray, eta: float) -> tuple[str, float]:
+def reused(
+    kind: str, constraints: Constraints, X: np.ndarray, y: np.ndarray, eta: float, clock: Clock = perf_counter
+) -> tuple[str, float]:
     """One Problem for the whole game. Its compilation is not counted."""
     problem = step_problem(kind, constraints, X.shape[1], eta)
-    return fastest(lambda solver: steps(problem, kind, X, y, solver=solver), len(X))
+    return fastest(lambda solver: steps(problem, kind, X, y, solver=solver), len(X), 2, clock)
 
 
 def rebuilt(
-    kind: str, constraints: Constraints, X: np.ndarray, y: np.ndarray, eta: float, every: int
+    kind: str,
+    constraints: Constraints,
+    X: np.ndarray,
+    y: np.ndarray,
+    eta: float,
+    every: int,
+    clock: Clock = perf_counter,
 ) -> tuple[str, float]:
     """FTRL, with the history as one constant matrix. Its rounds are independent, so some stand for all."""
     rows, rounds = signed_rows(kind, X, y), range(every // 2 + 1, len(X) + 1, every)
@@ -77,7 +88,7 @@ def rebuilt(
             objective = eta * FORMS[kind](w, rows[:t], y[:t]) + cp.sum_squares(w) / 2
             cp.Problem(cp.Minimize(objective), constraints(w)).solve(solver)
 
-    return fastest(loop, len(rounds), 1)
+    return fastest(loop, len(rounds), 1, clock)
 
 
 def _logistic_slope(x: np.ndarray, label: float, w: np.ndarray) -> float:

@@ -39,6 +39,7 @@ def corners(size: str, interface: str, ratios: list[tuple[float, str]]) -> list[
 COMPARED = ["Job", "Best baseline", "Its time", "Ours", "Ratio", "Target"], compared
 SECTIONS = {
     "targets": COMPARED,
+    "custom": COMPARED,
     "hard": COMPARED,
     "constrained": COMPARED,
     "measuring": COMPARED,

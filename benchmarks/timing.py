@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 NYSE = Path(__file__).parents[2] / "shared" / "data" / "nyse_o.csv.gz"
+Clock = Callable[[], float]
 
 
 class Row(NamedTuple):
@@ -20,16 +21,16 @@ class Row(NamedTuple):
     target: float | None
 
 
-def best(job: Callable[[], object], units: int = 1, repeats: int = 3) -> float:
-    """The least wall time a unit, over some runs that follow one run to warm up."""
+def best(job: Callable[[], object], units: int = 1, repeats: int = 3, clock: Clock = perf_counter) -> float:
+    """The least time a unit, over some runs that follow one run to warm up."""
     job()
-    return min(once(job) for _ in range(repeats)) / units
+    return min(once(job, clock) for _ in range(repeats)) / units
 
 
-def once(job: Callable[[], object]) -> float:
-    began = perf_counter()
+def once(job: Callable[[], object], clock: Clock = perf_counter) -> float:
+    began = clock()
     job()
-    return perf_counter() - began
+    return clock() - began
 
 
 def examples(rounds: int, dim: int, kind: str = "Hinge", seed: int = 0) -> tuple[np.ndarray, np.ndarray]:

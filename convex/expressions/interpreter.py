@@ -239,7 +239,9 @@ def factorise(addresses: Array, results: Array, X: Array, lines: Array) -> bool:
     """
     for row in range(len(addresses)):
         machine, x, pivot = _loaded(addresses[row]), X[row], 0
-        _forward(machine, False)  # Nothing is ever written to the inputs, so this is at w = 0.
+        for i in range(len(x)):
+            machine.values[FIRST_INPUT + i] = 0.0
+        _forward(machine, False)
         for k in range(len(results)):
             _backward(machine, results[k], 1.0)
             if x[pivot] == 0:

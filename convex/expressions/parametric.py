@@ -39,7 +39,7 @@ class ParametricTrace:
         self.table: Table | None = None
         if not self.written.constraints:
             with suppress(ValueError, TypeError, NotImplementedError):
-                self.table = read_table(self.written.expression, shape, symbols.rounds)
+                self.table = read_table(self.written.expression, shape, symbols.rounds, symbols.most_cells)
 
     def formula(self, row: int) -> Function:
         if self.table is not None and not self.table.vanishing[row]:

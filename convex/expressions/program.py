@@ -69,7 +69,7 @@ class Records:
 
     def __init__(self, program: Program, table: Table, notes: int = 0) -> None:
         """Each row gets so many zeros for its `notes`."""
-        self._program, self._memory = program, program.memory.copy()
+        self._program, self._memory = program, program.memory.copy() if program.shared else program.memory
         for place, first in program.shared:
             self._memory[first : first + table.numbers[place].size] = table.numbers[place].ravel()
         records = self._records = np.zeros((len(table), program.width))

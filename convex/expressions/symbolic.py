@@ -8,6 +8,7 @@ function catches it.
 import operator
 import sys
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from math import prod
 from typing import Any, NoReturn
 
@@ -47,10 +48,14 @@ class Column(cp.Parameter):
         super().__init__(cells.shape[1:])
 
     def is_nonneg(self) -> bool:
-        return bool(self.cells.min() >= 0)
+        return self._range[0] >= 0
 
     def is_nonpos(self) -> bool:
-        return bool(self.cells.max() <= 0)
+        return self._range[1] <= 0
+
+    @cached_property
+    def _range(self) -> tuple[float, float]:
+        return float(self.cells.min()), float(self.cells.max())
 
 
 class Symbols:

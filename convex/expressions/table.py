@@ -14,7 +14,7 @@ from regretlab.convex.expressions.formula import Formula, Structure
 from regretlab.convex.expressions.rewrites import copied, number
 from regretlab.convex.expressions.symbolic import MOST_CELLS, Column, aligned
 from regretlab.convex.expressions.tape import Step
-from regretlab.convex.expressions.template import variable
+from regretlab.convex.expressions.template import Instances, variable
 from regretlab.convex.expressions.tracing import TAKE_PARAMETERS, Reader, flattening, sign_of, structure_of
 from regretlab.convex.shapes import Shape
 
@@ -34,6 +34,7 @@ class Table:
         numbers: The value of each of the structure's parameters. One that `varies` has a first axis for the rows.
         scales: (rows,).
         vanishing: For each row, whether a curved term has the factor zero. That row's cone form has another structure.
+        most_cells: How large an array with a row for each may be.
     """
 
     structure: Structure
@@ -41,21 +42,37 @@ class Table:
     varies: tuple[bool, ...]
     scales: Array
     vanishing: Array
+    most_cells: int
 
     @classmethod
     def of(cls, formula: Formula) -> "Table":
         """A table of one row."""
-        varies = (False,) * len(formula.numbers)
-        return cls(formula.structure, formula.numbers, varies, np.array([formula.scale]), np.zeros(1, bool))
+        numbers = [np.asarray(value)[None] for value in formula.numbers]
+        scales, vanishing = np.array([formula.scale]), np.zeros(1, bool)
+        return cls(formula.structure, numbers, (True,) * len(numbers), scales, vanishing, MOST_CELLS)
+
+    def part(self, rows: slice) -> "Table":
+        numbers = [value[rows] if varies else value for value, varies in self._each()]
+        return Table(self.structure, numbers, self.varies, self.scales[rows], self.vanishing[rows], self.most_cells)
 
     def __len__(self) -> int:
         return len(self.scales)
 
     def formula(self, row: int) -> Formula:
-        numbers = [value[row] if varies else value for value, varies in zip(self.numbers, self.varies, strict=True)]
+        numbers = [value[row] if varies else value for value, varies in self._each()]
         if self._parameters is None:
             return Formula.of(self.structure, numbers, float(self.scales[row]))
         return Formula(self.structure, numbers, float(self.scales[row]), self._parameters[row : row + 1])
+
+    def instances(self, rows: slice | Array, weights: Array) -> Instances | None:
+        """The weighted sum of some rows in CVXPY form, if that takes no step for each."""
+        if self._parameters is None or (self._some_vanish and self.vanishing[rows].any()):
+            return None
+        return Instances(self.structure.template, self._parameters[rows], weights * self.scales[rows])
+
+    @cached_property
+    def _some_vanish(self) -> bool:
+        return bool(self.vanishing.any())
 
     @cached_property
     def _parameters(self) -> Array | None:
@@ -79,21 +96,22 @@ class _TableReader(Reader):
     The columns have no value meanwhile, so a rewrite that needs their numbers raises an error.
     """
 
-    def __init__(self, shape: Shape, rows: int) -> None:
+    def __init__(self, shape: Shape, rows: int, most_cells: int) -> None:
         dim, stand_ins = flattening(shape)
         super().__init__(variable(dim), stand_ins)
         self.varies: list[bool] = []
+        self.most_cells = most_cells
         self.vanishing = np.zeros(rows, bool)
 
     def rewritten(self, node: Any) -> cp.Expression | None:
         if type(node).__name__ == "DivExpression" and node.args[1].is_constant() and _varies(node.args[1]):
-            return cp.multiply(Column(1 / _cells(node.args[1])), node.args[0])
+            return cp.multiply(Column(1 / self._cells(node.args[1])), node.args[0])
         return super().rewritten(node)
 
     def vanishes(self, factor: cp.Expression) -> bool:
         if not _varies(factor):
             return super().vanishes(factor)
-        self.vanishing |= ~_cells(factor).reshape(len(self.vanishing), -1).any(axis=1)
+        self.vanishing |= ~self._cells(factor).reshape(len(self.vanishing), -1).any(axis=1)
         return False
 
     def constant(self, node: cp.Expression, parent: str, signed: bool) -> int:
@@ -101,7 +119,7 @@ class _TableReader(Reader):
             slot = super().constant(node, parent, signed)
             self.varies += [False] * self.steps[slot].is_parameter
             return slot
-        cells = _cells(node)
+        cells = self._cells(node)
         if parent not in TAKE_PARAMETERS or not np.isfinite(cells).all():
             raise InputError("has rows that must be read one by one")
         sign = sign_of(cells) if signed else 0
@@ -109,30 +127,29 @@ class _TableReader(Reader):
         self.varies.append(True)
         return self.add(Step(node, is_parameter=True, sign=sign), (node.shape, sign), affine=True)
 
+    def _cells(self, node: Any) -> Array:
+        """The value in each row of a constant that varies."""
+        if isinstance(node, Column):
+            return np.asarray(node.cells, float)
+        if len(self.vanishing) * node.size > self.most_cells:
+            raise InputError("has too many numbers for one table")
+        values = [self._cells(arg) if _varies(arg) else np.asarray(number(arg))[None] for arg in node.args]
+        kind, rows = type(node).__name__, max(map(len, values))
+        if kind in _SPREADING or kind in _ENTRYWISE:
+            values = [aligned(value, node.ndim) for value in values]
+            return np.broadcast_to(values[0] if kind in _SPREADING else node.numeric(values), (rows, *node.shape))
+        each_row = zip(*(np.broadcast_to(value, (rows, *value.shape[1:])) for value in values), strict=True)
+        return np.array([np.reshape(node.numeric(list(args)), node.shape) for args in each_row], float)
+
 
 def _varies(node: cp.Expression) -> bool:
     return isinstance(node, Column) or any(map(_varies, node.args))
 
 
-def _cells(node: Any) -> Array:
-    """The value in each row of a constant that varies."""
-    if isinstance(node, Column):
-        return np.asarray(node.cells, float)
-    values = [_cells(arg) if _varies(arg) else np.asarray(number(arg))[None] for arg in node.args]
-    kind, rows = type(node).__name__, max(map(len, values))
-    if kind in _SPREADING or kind in _ENTRYWISE:
-        values = [aligned(value, node.ndim) for value in values]
-        return np.broadcast_to(values[0] if kind in _SPREADING else node.numeric(values), (rows, *node.shape))
-    if rows * node.size > MOST_CELLS:
-        raise InputError("has too many numbers for one table")
-    each_row = zip(*(np.broadcast_to(value, (rows, *value.shape[1:])) for value in values), strict=True)
-    return np.array([np.reshape(node.numeric(list(args)), node.shape) for args in each_row], float)
-
-
 @np.errstate(all="ignore")
-def read_table(expression: cp.Expression, shape: Shape, rows: int) -> Table:
+def read_table(expression: cp.Expression, shape: Shape, rows: int, most_cells: int) -> Table:
     """The table of an expression of `argument(shape)` and of columns. It is an error if the rows need several."""
-    reader = _TableReader(shape, rows)
+    reader = _TableReader(shape, rows, most_cells)
     if reader.visit(expression) is None:
         raise InputError("does not use w")
     scales = np.ones(rows) * reader.take_scale()
@@ -150,4 +167,4 @@ def read_table(expression: cp.Expression, shape: Shape, rows: int) -> Table:
         return copied(expression, copies | {id(w): w for w in expression.variables()})
 
     structure = structure_of(reader.reading(numbers, float(scales[row]), on_that_row))
-    return Table(structure, reader.numbers, varies, scales, reader.vanishing)
+    return Table(structure, reader.numbers, varies, scales, reader.vanishing, most_cells)

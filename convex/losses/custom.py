@@ -83,7 +83,7 @@ class ExpressionSource(_Source):
         if (row, dim) in known:
             return known[row, dim]
         trace = self._parametric(dim)
-        if trace and trace.table:
+        if trace and trace.table and not trace.table.vanishing[row]:
             return trace.formula(row)
         read = trace.formula if trace else partial(self._called, dim)
         known[row, dim] = read(row)
@@ -94,46 +94,53 @@ class ExpressionSource(_Source):
                     known[later, dim] = read(later)
         return known[row, dim]
 
-    def _kept(self, key: Hashable, find: Callable[[], Any]) -> Any:
-        """What was found first, even by another thread."""
+    def instances(self, rows: range | Array, dim: int, weights: Array) -> list[Instances]:
+        trace = self._parametric(dim)
+        if trace and trace.table and len(rows) and (found := trace.table.instances(_index(rows), weights)):
+            return [found]
+        if len(rows) == 1:
+            return [self.formula(rows[0], dim).instances(weights[0])]
+        return merge(self.formula(row, dim).instances(weight) for row, weight in zip(rows, weights, strict=True))
+
+    def _kept(self, key: Hashable, find: Callable[..., Any], *arguments: Any) -> Any:
+        """What was found first, even by another thread: compiled code may hold addresses in it."""
         known = self._traces.known
-        return known[key] if key in known else known.setdefault(key, find())
+        return known[key] if key in known else known.setdefault(key, find(*arguments))
 
     def _parametric(self, dim: int) -> ParametricTrace | None:
-        def find() -> ParametricTrace | None:
-            columns: dict[str, Any] = {name: _dense(column) for name, column in self.columns.items()}
-            if self.rounds < _FEWEST_SYMBOLIC or any(column is None for column in columns.values()):
-                return None
-            return parametric_trace(self.function, columns, self.shape or (dim,), partial(self._called, dim))
+        return self._kept(("parametric", dim), self._find_parametric, dim)
 
-        return self._kept(("parametric", dim), find)
+    def _find_parametric(self, dim: int) -> ParametricTrace | None:
+        if self.rounds < _FEWEST_SYMBOLIC:
+            return None
+        columns: dict[str, Any] = {name: _dense(column) for name, column in self.columns.items()}
+        if any(column is None for column in columns.values()):
+            return None
+        return parametric_trace(self.function, columns, self.shape or (dim,), partial(self._called, dim))
 
     def table(self, dim: int) -> Interpreted | None:
         """All the rows for compiled code, if one trace gave them."""
 
-        def find() -> Interpreted | None:
-            trace = self._parametric(dim)
-            return interpreted(trace.table) if trace and trace.table else None
+        return self._kept(("table", dim), self._find_table, dim)
 
-        return self._kept(("table", dim), find)
+    def _find_table(self, dim: int) -> Interpreted | None:
+        trace = self._parametric(dim)
+        return interpreted(trace.table) if trace and trace.table else None
 
     def single(self, row: int, dim: int) -> Interpreted | None:
         """One row for compiled code."""
-
-        def find() -> Interpreted | None:
-            formula = self.formula(row, dim)
-            return None if isinstance(formula, Lifted) else interpreted(Table.of(formula))
-
         if table := self.table(dim):
             return table[row : row + 1]  # type: ignore[return-value]
-        return self._kept(("single", row, dim), find)
+        return self._kept(("single", row, dim), self._find_single, row, dim)
+
+    def _find_single(self, row: int, dim: int) -> Interpreted | None:
+        formula = self.formula(row, dim)
+        return None if isinstance(formula, Lifted) else interpreted(Table.of(formula))
 
     def as_rows(self, rows: range | Array, dim: int) -> Rows | None:
         """These rows for compiled code; or None if some cannot be compiled, or many would have to be traced first."""
         if table := self.table(dim):
-            if isinstance(rows, range) and rows.step == 1:
-                return table[rows.start : rows.start + len(rows)]  # type: ignore[return-value]
-            return table[np.asarray(rows)]  # type: ignore[return-value]
+            return table[_index(rows)]  # type: ignore[return-value]
         if len(rows) > _MOST_AHEAD and (rows[-1], dim) not in self._traces.known:
             return None
         try:
@@ -151,7 +158,7 @@ class ExpressionSource(_Source):
         return read_function(lambda w: self.function(w, **data), self.shape or (dim,), "the loss")
 
     def value(self, row: int, w: Array) -> float:
-        if table := self.table(len(w)):
+        if (table := self.table(len(w))) is not None:
             return table.loss(row, w)
         if single := self.single(row, len(w)):
             return single.loss(0, w)
@@ -171,6 +178,12 @@ class ExpressionSource(_Source):
 
 def _length(column: Any) -> int:
     return len(column) if isinstance(column, list) else column.shape[0]
+
+
+def _index(rows: range | Array) -> slice | Array:
+    """Rows as an index, which makes no copy if they are one run."""
+    is_run = isinstance(rows, range) and rows.step == 1
+    return slice(rows.start, rows.start + len(rows)) if is_run else np.asarray(rows, int)  # type: ignore[union-attr]
 
 
 def _dense(column: Any) -> Array | None:
@@ -329,10 +342,7 @@ class Custom(Selected):
         return np.array([lipschitz(self.source.formula(row, region.dim), region, norm) for row in self.rows])
 
     def instances(self, dim: int, weights: Array) -> list[Instances]:
-        formula = self.source.formula
-        if len(self.rows) == 1:
-            return [formula(self.rows[0], dim).instances(weights[0])]
-        return merge(formula(row, dim).instances(weight) for row, weight in zip(self.rows, weights, strict=True))
+        return self.source.instances(self.rows, dim, weights)
 
 
 def _column(values: Any, name: str) -> Any:

@@ -37,6 +37,7 @@ from regretlab.convex.sets import SimpleSet
 
 _PIECEWISE_LINEAR = {"abs", "maximum", "minimum", "max", "min", "norm1", "norm_inf"}
 _KINKED = {*_PIECEWISE_LINEAR, "Pnorm"}
+_CHUNK = 2048  # How many rows are factorised at once. Their records copy the data, once for each form.
 _NO_GRADIENTS = np.empty((0, 0))
 
 
@@ -142,15 +143,18 @@ def interpreted(table: Table) -> Interpreted | None:
 def _curves(table: Table) -> Interpreted | None:
     """The rows as phi(x.w), if in each of them all the affine forms are multiples of one, plus constants."""
     structure = table.structure
-    if not (forms := scalar_forms(structure)):
+    if not (forms := scalar_forms(structure)) or len(table) * structure.dim > table.most_cells:
         return None
     inner, outer = program(structure, table.varies, forms), program(structure, table.varies, _root(structure), forms)
     if inner is None or outer is None:
         return None
-    affine, kind = Records(inner, table), _kind(table)
     X, lines = np.zeros((len(table), structure.dim)), np.zeros((len(table), 2 * len(forms)))
-    if not factorise(affine.addresses, inner.results, X, lines):
-        return None
+    for start in range(0, len(table), _CHUNK):
+        rows = slice(start, start + _CHUNK)
+        affine = Records(inner, table.part(rows))
+        if not factorise(affine.addresses, inner.results, X[rows], lines[rows]):
+            return None
+    kind = _kind(table)
     records = Records(outer, table, notes=NOTES_SIZE if kind == Kind.PIECEWISE_LINEAR else 0)
     records.lines[:, : lines.shape[1]] = lines
     return Interpreted(kind, structure.dim, X, records.addresses, records)

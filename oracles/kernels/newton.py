@@ -39,9 +39,11 @@ ARMIJO = 0.1  # The share of the predicted decrease that a full step must achiev
 MERIT_ROUNDING = 1e-13  # The share of the merit's terms by which rounding may hide a decrease.
 # A kink is first rounded off over this share of the typical error. Each update narrows it, down to the last share.
 _FIRST_SOFTNESS, _NARROWING, _LEAST_SOFTNESS = 0.3, 0.25, 1e-3
+_ROUGH_WIDENING = 4.0  # Rough losses start softer: that spares line searches, which cost more on them.
 _AFFORDABLE = 0.99  # Until this share of the slope has a minimum, the gap says nothing of the progress made.
 _SOLVED = 1e-3  # A step that gains less than this share of the slack has solved the smoothed problem.
 _PERFECT_FIT = 1e-3  # The typical error is at least this share of the targets.
+_EVEN_BEND = 0.05  # A loss is a parabola over a step if its last bend gives its change of slope to this share.
 _WOLFE = 0.02  # A line search ends where the rate of descent is down to this share.
 
 
@@ -56,6 +58,7 @@ class _Table(NamedTuple):
     lows: Array  # The slopes on either side of the kink.
     highs: Array
     nonzeros: Nonzeros  # The rows, if they are sparse.
+    old_multipliers: Array  # Those before the step. Only rough losses keep them, and have no `lows`.
 
 
 class _Gradient(NamedTuple):
@@ -93,6 +96,7 @@ def newton(problem: Packed, delta: float, start: Array, answer: Answer, workspac
         lows=per_loss[4],
         highs=per_loss[5],
         nonzeros=workspace.nonzeros,
+        old_multipliers=per_loss[4],
     )
     copy(start, w)
     resting = problem.scale * resting_size(problem.link, problem.y, problem.weights)
@@ -142,7 +146,8 @@ def _survey_kinks(problem: Packed, w: Array, resting: float, table: _Table) -> t
     if problem.link.rough:
         for row in range(rows):
             table.centres[row], table.predictions[row] = table.multipliers[row], _prediction(problem, table, row, w)
-        return typical_softness(problem.link, table.predictions, problem.y), ROUNDING * resting / 8
+        softness = _ROUGH_WIDENING * typical_softness(problem.link, table.predictions, problem.y)
+        return softness, ROUNDING * resting / 8
     error = targets = 0.0
     for row in range(rows if problem.link.kinked else 0):
         table.centres[row] = table.multipliers[row]
@@ -275,6 +280,7 @@ def _step(
     form = problem.form
     predicted = objective(form, gradient.slope, trial)[0] - objective(form, gradient.slope, w)[0]
     copy(table.predictions, table.old_predictions[: len(problem.y)])
+    copy(table.multipliers, table.old_multipliers[: len(problem.y) if problem.link.rough else 0])
     new_merit, slack = _measure(problem, softness, trial, table, gradient)
     rounding = MERIT_ROUNDING * (abs(merit) + moments(gradient.sizes, w)[1])
     if not new_merit <= merit + ARMIJO * predicted + rounding:
@@ -303,6 +309,14 @@ def _line_minimum(problem: Packed, softness: float, table: _Table, change: float
         for row in range(len(problem.y)):
             old, weight = table.old_predictions[row], problem.scale * problem.weights[row]
             move = table.predictions[row] - old
+            if problem.link.rough:  # Its slope takes a search, so it is interpolated where that is nearly right.
+                rise = weight * (table.multipliers[row] - table.old_multipliers[row])
+                if abs(rise - table.bends[row] * move) <= _EVEN_BEND * abs(rise):
+                    first = weight * table.old_multipliers[row]
+                    value += fraction * (first + fraction * rise / 2) * move
+                    rate += (first + fraction * rise) * move
+                    bend += rise * move
+                    continue
             loss = _smoothed(problem, table, row, old + fraction * move, softness)
             value += weight * loss.value
             rate += weight * loss.slope * move

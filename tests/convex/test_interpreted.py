@@ -67,7 +67,7 @@ def test_every_minorant_is_below_the_function_and_touches_it(name, minorant):
 @pytest.mark.parametrize("method", ["RDA", "COMiD", "IOL", "FTRL"])
 @pytest.mark.parametrize("kind", ["Hinge", "Logistic", "Huber", "LogWealth"])
 def test_a_long_game_is_that_of_the_built_in_loss(method, kind):
-    X, y = data(kind, 60)
+    X, y = data(kind, 60 if method == "FTRL" else 2100)
     player = learner(method, rl.Simplex(DIM), penalty=rl.L2(0.1))
     copy, game = rl.play(player, rl.losses.Custom(FORMS[kind], x=X, y=y)), rl.play(player, built_in(kind, X, y))
     assert set(copy.solvers) == {"kernel"} and copy.gaps.max() < 1e-9
@@ -122,6 +122,12 @@ def test_a_stream_outlives_its_losses_and_its_pickle(method, fresh):
     assert set(game.solvers) == {"kernel"}
     assert game.iterates == pytest.approx(expected.iterates, abs=1e-5)
     assert game.comparator_loss == pytest.approx(expected.comparator_loss, abs=1e-9)
+
+
+def test_a_table_is_not_made_if_it_would_dwarf_the_data():
+    losses = rl.losses.Custom(lambda w, y: cp.abs(w[0] - y), y=np.arange(10.0**5))
+    assert losses[7].value(np.ones(10**5)) == 6
+    assert not losses.source.table(10**5).X.size
 
 
 def test_a_point_of_the_wrong_size_never_reaches_the_interpreter():
