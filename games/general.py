@@ -13,6 +13,7 @@ from regretlab.convex.errors import InputError, RegretlabError, locate
 from regretlab.convex.expressions.lifted import assuming
 from regretlab.convex.losses import Losses
 from regretlab.convex.parts import is_built_in
+from regretlab.convex.regularizers import Mahalanobis
 from regretlab.convex.shapes import flattened, shaped
 from regretlab.games.record import NO_SOLVER, write_round
 from regretlab.games.state import State
@@ -118,6 +119,14 @@ def finish_round(
     state.played[0] = t
 
 
+def posed_term(problem: Subproblem, linear_term: float) -> float:
+    """A number by which a subproblem is known again, from theta.w at its answer. Each coefficient changes it."""
+    R = problem.regularizer
+    trace = 1.0 if not isinstance(R, Mahalanobis) else R.Q.trace() if R.diagonal is None else R.diagonal.sum()
+    weight = 0.0 if problem.losses is None else problem.weights.sum()
+    return float((linear_term + weight) * (problem.a * trace + problem.b + weight))
+
+
 class Solves:
     """The subproblems of one round: any that the learner has solved through `round.solve`, and the one it poses."""
 
@@ -168,7 +177,7 @@ class Solves:
         problem = problem if trusted else problem.checked()
         found = self._solve(problem, None)
         if not trusted:
-            self.posed_term = float(problem.theta @ found.point)
+            self.posed_term = posed_term(problem, float(problem.theta @ found.point))
         if problem.domain is not learner.domain and not learner.domain.contains(found.point):
             raise InputError("the learner posed a subproblem whose answer is outside its set")
         if problem.regularizer is not learner.regularizer or not problem.a:

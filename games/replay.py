@@ -7,17 +7,17 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from regretlab.algorithms.round import Feedback, Round
+from regretlab.algorithms.round import Feedback, Round, copy_state
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError, RegretlabError
 from regretlab.convex.losses import Losses
 from regretlab.convex.shapes import shaped
 from regretlab.games.game import Game
-from regretlab.games.general import Solves
+from regretlab.games.general import Solves, posed_term
 from regretlab.oracles.oracle import Oracle
 from regretlab.oracles.subproblem import Subproblem
 
-_SAME = 1e-9  # The share of its terms by which theta.w may differ from the record's through rounding.
+_SAME = 1e-9  # The share of its terms by which a `posed_term` may differ from the record's through rounding.
 
 
 class Replayed(NamedTuple):
@@ -39,7 +39,7 @@ def replay(game: Game) -> Iterator[Replayed]:
     learner, state, mirror = None, {}, None  # type: ignore[var-annotated]
     for t, loss in enumerate(game.sequence, 1):
         w, history = points[t - 1], _History(game.sequence, t)
-        mirror = R.mirror(w.copy(), mirror)
+        mirror, state = R.mirror(w.copy(), mirror), copy_state(state)
         feedback = Feedback("loss", loss, w, history)
         if isinstance(gradients, np.ndarray):
             feedback.taken = gradients[t - 1]
@@ -83,5 +83,6 @@ def _require_the_same(game: Game, t: int, problem: Any) -> None:
         raise InputError(f"in round {t} the subproblem is on another set")
     problem.theta = np.array(problem.theta, dtype=float).ravel()
     answer, recorded = game.flat_iterates[t], game.posed_terms[t - 1]
-    if abs(problem.theta @ answer - recorded) > _SAME * (abs(problem.theta) @ abs(answer)):
+    found, size = posed_term(problem, problem.theta @ answer), posed_term(problem, abs(problem.theta) @ abs(answer))
+    if abs(found - recorded) > _SAME * size:
         raise InputError(f"run again, the learner posed another subproblem in round {t}; see rl.check_learner")

@@ -18,7 +18,7 @@ from regretlab.convex.parts import behaves_as
 from regretlab.convex.regularizers import Euclidean, Mahalanobis
 from regretlab.convex.vectors import largest
 from regretlab.games.compiled.loop import CompiledLoop, Loop, loop_for_metric, loop_for_regularizer
-from regretlab.games.general import Solves, finish_round, pose_round
+from regretlab.games.general import Solves, finish_round, pose_round, posed_term
 from regretlab.games.state import State
 from regretlab.oracles.oracle import Oracle
 from regretlab.oracles.subproblem import Subproblem
@@ -63,6 +63,8 @@ class PosedLoop(Loop):
 
     def run(self, rows: Rows, origin: int, first: int, stop: int) -> int:
         learner, oracle, state, position = self.learner, self.oracle, self.state, self.state.position
+        if rows.dim != len(self._theta):  # A streamed `Softmax` has not been told its classes.
+            rows = rows.on(learner.domain.shape)
         suffer, link, X, y = unchecked(_suffer), rows.kernel(), rows.X, rows.y
         shown, queries, own_penalty = learner.feedback, learner.queries, bool(learner.penalty.functions)
         foresees = oracle.spend == "adversarial"
@@ -100,7 +102,10 @@ class PosedLoop(Loop):
         if loop is None:
             return False
         self._theta[:] = theta
-        return loop.run_posed(rows, origin, t, self._theta, a, b, delta)
+        if played := loop.run_posed(rows, origin, t, self._theta, a, b, delta):
+            terms, place = self.state.columns.posed_terms, t - 1 - self.state.forgotten
+            terms[place] = posed_term(posed, terms.item(place))  # The loop wrote theta.w.
+        return played
 
     def _loop_for(self, R: Any) -> CompiledLoop | None:
         """The loop for this regularizer. A metric is first copied to where that loop reads it."""

@@ -3,9 +3,7 @@
 from typing import NamedTuple
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import (
-    inline,
-)
+from regretlab.convex.jit import inline
 
 
 class SparseRows(NamedTuple):

@@ -30,6 +30,8 @@ def game_arrays(game: Game) -> dict[str, Array]:
     if kept := sorted(t for t in game.kept_gradients if t < game.rounds):
         arrays["queried_rounds"] = np.array(kept) + 1
         arrays["queried_gradients"] = np.array([game.kept_gradients[t] for t in kept])
+    if not game.oblivious:
+        arrays["oblivious"] = np.array(False)
     if "_best" in vars(game):
         arrays |= {name: np.asarray(getattr(game, name)) for name in _COMPARATOR}
     return arrays
@@ -63,7 +65,7 @@ def restore_game(learner: Learner, oracle: Oracle, sequence: Losses, arrays: dic
         kept_gradients={int(t) - 1: gradient for t, gradient in queried},
         gradient_sum=arrays["gradient_sum"],
         last_point=arrays["last_point"],
-        oblivious=True,
+        oblivious=bool(arrays.get("oblivious", True)),
     )
     if "comparator" in arrays:
         point, loss, gap = (arrays[name] for name in _COMPARATOR)

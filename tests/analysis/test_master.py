@@ -179,6 +179,30 @@ class Forgetful(rl.Learner):
         return rl.Subproblem(self.domain, self.total, a=1)
 
 
+class Counting(rl.Learner):
+    """Its slope comes back when it is run again, but its weight does not."""
+
+    rounds = 0
+
+    def pose(self, round):
+        self.rounds += 1
+        return rl.Subproblem(self.domain, round.gradient, a=self.rounds)
+
+
+class Stiffening(rl.Learner):
+    squares = 1.0
+
+    def pose(self, round):
+        self.squares = np.maximum(self.squares, round.gradient**2)
+        return rl.Subproblem(self.domain, round.gradient, 1, rl.Mahalanobis(self.squares))
+
+
+class Reweighting(Counting):
+    def pose(self, round):
+        self.rounds += 1
+        return rl.Subproblem(self.domain, a=1, losses=round.history, weights=self.rounds**-0.5)
+
+
 class Unseeded(rl.Learner):
     def pose(self, round):
         return rl.Subproblem(self.domain, rng.normal(size=3), a=1)
@@ -198,6 +222,9 @@ class Choosing(rl.Learner):
     ("family", "reason"),
     [
         (Forgetful, "another subproblem"),
+        (Counting, "another subproblem"),
+        (Stiffening, "another subproblem"),
+        (Reweighting, "another subproblem"),
         (Unseeded, "another subproblem"),
         (Flat, "needs"),
         (Choosing, "not the answer"),
@@ -206,3 +233,15 @@ class Choosing(rl.Learner):
 def test_no_bound_is_claimed_where_the_objectives_are_not_known_or_not_curved(family, reason):
     report = rl.verify(rl.play(family(BALL), rl.losses.Linear(G)))
     assert reason in report["L-regret"].reason and reason in report["M-regret"].reason and report.ok
+
+
+def test_the_state_is_copied_between_rounds_as_it_was_in_the_game():
+    class Lagging(rl.Learner):
+        def pose(self, round):
+            total = round.state.setdefault("total", np.zeros(3))
+            total += round.gradient
+            theta = total + round.state.get("before", 0)
+            round.state["before"] = total
+            return rl.Subproblem(self.domain, theta, a=9)
+
+    assert rl.verify(rl.play(Lagging(BALL), rl.losses.Linear(G)))["L-regret"].status == "holds"

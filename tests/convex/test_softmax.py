@@ -165,6 +165,16 @@ def test_learners_agree_with_the_custom_loss(learner):
     assert set(game.solvers[game.posed]) <= {"kernel", "none"} and rl.verify(game).ok
 
 
+def test_a_learner_with_its_own_pose_takes_a_stream():
+    learner = rl.Optimistic(rl.MirrorDescent(rl.Ball(SHAPE), eta=0.3))
+    player = rl.Player(learner)
+    for x, y in zip(X, Y, strict=True):
+        player.observe(Softmax(x, y))
+    np.testing.assert_allclose(player.game().iterates, rl.play(learner, LOSSES).iterates, atol=1e-12)
+    with pytest.raises(rl.InputError, match="label 7"):
+        player.observe(Softmax(X[0], 7))
+
+
 @pytest.mark.parametrize(("load", "scale"), [(load_iris, 1), (load_digits, 16)])
 def test_the_comparator_is_scikit_learns(load, scale):
     rows, labels = load(return_X_y=True)
