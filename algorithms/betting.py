@@ -55,7 +55,8 @@ class CoinBetting(Recursive):
     def prepared(self, game: Foresight) -> Self:
         learner = super().prepared(game)
         if self.lipschitz is None:
-            learner.lipschitz = known(game.lipschitz(L2_NORM), "the losses' Lipschitz constant", "lipschitz") or 1.0
+            L = known(game.lipschitz(L2_NORM), "the losses' Lipschitz constant", "lipschitz")
+            learner.lipschitz = game.overshoot * L or 1.0
         return learner
 
     def _options(self) -> dict[str, object]:

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from math import sqrt
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -20,7 +21,7 @@ class Delayed(Wrapper):
     """Hold back g_t until after round t + d_t.
 
     In each round the learner is shown the linear loss whose slope sums the gradients that arrive, so `FTRL` is
-    linearised. Its default rate is that of a game of T + 2 (d_1 + ... + d_T) rounds.
+    linearised. Its default rate is tuned as if L were sqrt(1 + 2 d) times as large, for the mean delay d.
 
     Args:
         delay: d_t: a whole number, an array or a function of t. A `Player` may also be handed any loss late.
@@ -59,8 +60,12 @@ class Delayed(Wrapper):
         return self.learner.pose(replace(round, state=round.state.setdefault("inner", {}), feedback=feedback))
 
     def prepared(self, game: Foresight) -> Self:
-        T = game.rounds
-        return self.around(replace(game, rounds=T and T + 2 * int(self.delays(T).sum())))
+        if not (T := game.rounds):
+            return self.around(game)
+        delays = self.delays(T)
+        arrivals = np.arange(T) + delays
+        most_at_once = np.bincount(arrivals[arrivals < T]).max(initial=1)
+        return self.around(game.scaled(for_rate=sqrt(1 + 2 * delays.mean()), longest=int(most_at_once)))
 
     def played_rates(self, etas: Array) -> dict[int, Array]:
         return super().played_rates(etas) | {id(self.delay): self.delay.over(1, len(etas) + 1)}

@@ -3,7 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, nan, sqrt
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
@@ -38,12 +38,14 @@ class Foresight:
         lipschitz: L for points measured in a norm, or infinity.
         exp_concavity: The losses' alpha, or 0.
         largest_loss: The largest size of a loss at a point, or infinity.
+        overshoot: How many times longer than L a gradient may be, where a wrapper has scaled L to tune the rate.
     """
 
     rounds: int | None = None
     lipschitz: Callable[[Norm], float] = lambda norm: inf
     exp_concavity: Callable[[], float] = lambda: 0.0
     largest_loss: Callable[[Array], float] = lambda w: inf
+    overshoot: float = 1.0
 
     @classmethod
     def of(cls, losses: Losses, domain: Set) -> Self:
@@ -54,6 +56,11 @@ class Foresight:
             lambda: float(losses.exp_concavity(bounding_set(domain)).min()),
             lambda w: float(abs(losses.values(w)).max()),
         )
+
+    def scaled(self, for_rate: float, longest: float) -> Self:
+        """The game inside a wrapper: a rate is tuned to `for_rate` times L, and no gradient exceeds `longest` times."""
+        overshoot = self.overshoot * longest / for_rate
+        return replace(self, lipschitz=lambda norm: for_rate * self.lipschitz(norm), overshoot=overshoot)
 
 
 class NoRate:

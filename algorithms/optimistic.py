@@ -40,6 +40,7 @@ class Optimistic(Wrapper):
     def __init__(self, learner: Learner, hints: ArrayLike | Callable[..., ArrayLike] | None = None) -> None:
         super().__init__(learner)
         self.require_gradients()
+        self.feedback, self.queries = learner.feedback, learner.queries
         self.hints: Any = hints if hints is None or callable(hints) else self._rows(floats(hints, "hints"))
         self._takes_point = callable(hints) and _needed_arguments(hints) > 1
         #: T, where it is known. No hint is asked for the round after it.
@@ -72,14 +73,21 @@ class Optimistic(Wrapper):
         round.state["hint"] = hint
         feedback = round.feedback.with_gradient(gradient + tilt)
         posed = self.learner.pose(replace(round, state=round.state.setdefault("inner", {}), feedback=feedback))
-        if isinstance(posed, Mix):
-            return posed._replace(problem=_tilted(posed.problem, round, tilt, hint))
-        return _tilted(posed, round, tilt, hint) if isinstance(posed, Subproblem) else posed
+        problem = posed.problem if isinstance(posed, Mix) else posed
+        # The losses of a learner that sees only gradients are made from the tilted ones.
+        if self.feedback == "loss" and isinstance(problem, Subproblem) and problem.losses is not None:
+            problem = _tilted(problem, round, tilt, hint)
+            return posed._replace(problem=problem) if isinstance(posed, Mix) else problem
+        if posed is not None and feedback.taken is None:
+            inner = type(self.learner).__name__
+            raise InputError(f"{inner} neither read the gradient nor posed the loss, so no hint can reach it")
+        return posed
 
     def prepared(self, game: Foresight) -> Self:
         if isinstance(self.hints, np.ndarray) and len(self.hints) < (game.rounds or 0):
             raise InputError(f"hints has {len(self.hints)} rows, but the game has {game.rounds} rounds")
-        learner = self.around(replace(game, lipschitz=lambda norm: 2 * game.lipschitz(norm)))  # ||g_t - h_t|| <= 2L.
+        # With hints no longer than L, g_t - h_t is at most 2L long, and g_t + h_{t+1} - h_t at most 3L.
+        learner = self.around(game.scaled(for_rate=2, longest=3))
         learner.rounds = game.rounds
         return learner
 
@@ -90,8 +98,6 @@ class Optimistic(Wrapper):
 
 def _tilted(problem: Subproblem, round: Round, tilt: Array, hint: Array) -> Subproblem:
     """The problem with the losses that it holds whole tilted too. Over all the rounds the tilts add up to the hint."""
-    if problem.losses is None:
-        return problem
     if problem.losses is not round.loss and len(problem.losses) != round.t:
         raise InputError("Optimistic can tilt the round's own loss or the whole history, but no other losses")
     added = tilt if problem.losses is round.loss else hint

@@ -38,6 +38,8 @@ class Feedback:
         taken: The subgradient, once someone has asked for it.
     """
 
+    _replacement: Array | None = None
+
     def __init__(
         self, shown: Shown, loss: Losses, point: Array, history: Callable[[], Losses], queries: int = 0
     ) -> None:
@@ -49,7 +51,7 @@ class Feedback:
     def with_gradient(self, gradient: Array) -> "Feedback":
         """The same feedback, with another gradient."""
         other = copy.copy(self)
-        other.taken = gradient
+        other._replacement, other.taken = gradient, None
         return other
 
     def value(self) -> float:
@@ -65,7 +67,7 @@ class Feedback:
     def gradient(self) -> Array:
         if self.taken is None:
             self._require("gradient", "loss", "gradient")
-            gradient = self._loss.subgradient(self._point)
+            gradient = self._loss.subgradient(self._point) if self._replacement is None else self._replacement
             if not np.isfinite(gradient).all():
                 raise NoSubgradientError("the loss has no subgradient at the point played")
             self.taken = gradient

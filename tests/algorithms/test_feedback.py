@@ -70,6 +70,27 @@ def test_the_default_rates():
     assert rates == pytest.approx([np.sqrt(K / 24) / L, np.sqrt(2 * K / (12 + 72)) / L])
 
 
+@pytest.mark.parametrize("hints", [G, lambda t: G[t - 1]], ids=["array", "function"])
+def test_what_is_inside_a_delay_needs_values_only_for_the_games_own_rounds(hints):
+    learner = rl.Delayed(rl.Delayed(rl.Optimistic(rl.FTRL(rl.Space(3), eta=0.1), hints), [1] * 12), 2)
+    arrived = np.vstack([np.zeros((3, 3)), G.cumsum(axis=0)[:8]])
+    np.testing.assert_allclose(rl.play(learner, rl.losses.Linear(G)).iterates[1:-1], -0.1 * (arrived + G[1:]))
+
+
+@pytest.mark.parametrize("delay", [0, 2])
+def test_hints_reach_a_delayed_implicit_step_once(delay):
+    learners = (rl.Optimistic(rl.Delayed(kind(BALL, eta=0.2), delay)) for kind in (rl.IOL, rl.MirrorDescent))
+    np.testing.assert_allclose(*(rl.play(learner, SQUARED).iterates for learner in learners), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("wrap", "longest"),
+    [(rl.Optimistic, 3), (lambda inner: rl.Delayed(inner, [1, 0, 0]), 2), (lambda inner: rl.Delayed(inner, 1), 1)],
+)
+def test_coin_betting_allows_for_the_longest_gradient_that_a_wrapper_hands_on(wrap, longest):
+    assert rl.play(wrap(rl.CoinBetting(LINE)), SIGNS).learner.learner.lipschitz == pytest.approx(longest)
+
+
 @settings(max_examples=150)
 @given(
     inner=st.sampled_from([rl.FTRL, rl.COMiD, rl.IOL]),
@@ -186,10 +207,12 @@ def test_a_conjecture_is_judged_by_a_t_test():
     assert [report[name].status for name in limits] == list(limits) and "95.0% confidence" in str(report)
 
 
-def test_an_adaptive_adversary_voids_a_bound_in_expectation():
+def test_an_adaptive_adversary_voids_a_bound_in_expectation(tmp_path):
     chase = rl.adversaries.FromFunction(lambda w, t: rl.losses.Linear(w))
-    found = rl.expected(lambda seed: rl.play(rl.Exp3(rl.Simplex(3), seed=seed), chase, 30), 3)
-    assert "depend on the play" in found.report["exp3-regret"].reason
+    games = [rl.play(rl.Exp3(rl.Simplex(3), seed=seed), chase, 30) for seed in range(3)]
+    assert "depend on the play" in rl.expected(games.__getitem__, 3).report["exp3-regret"].reason
+    games[0].save(tmp_path / "game.zip")
+    assert "depend on the play" in rl.verify(rl.load(tmp_path / "game.zip"))["exp3-regret"].reason
 
 
 @pytest.mark.parametrize(
@@ -228,6 +251,8 @@ class Peeking(rl.Learner):
         (lambda: rl.play(rl.Optimistic(rl.IOL(BALL), G[:5]), SQUARED), "5 rows"),
         (lambda: rl.play(rl.Optimistic(rl.IOL(BALL), lambda t: [np.nan] * 3), SQUARED), "hint for round 2"),
         (lambda: rl.Optimistic(rl.Exp3(rl.Simplex(2))), "may not see"),
+        (lambda: rl.play(rl.Optimistic(rl.Batched(rl.MirrorDescent(BALL))), SQUARED), "no hint can reach"),
+        (lambda: rl.play(rl.Optimistic(rl.RandomizedHedge(rl.FiniteSet([0, 1]))), SIGNS), "no hint can reach"),
         (lambda: rl.Delayed(rl.Exp3(rl.Simplex(2)), 1), "may not see"),
         (lambda: rl.Delayed(rl.IOL(BALL), 1.5), "whole number"),
         (lambda: rl.Delayed(rl.IOL(BALL), -1), "delay"),
