@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike
 from regretlab.algorithms.learner import Foresight, Learner, known
 from regretlab.algorithms.round import Round
 from regretlab.convex.arrays import Array, count, positive
-from regretlab.convex.errors import InputError
 from regretlab.convex.norms import L2_NORM
-from regretlab.convex.sets import FiniteSet, Set
+from regretlab.convex.sets import Set
 from regretlab.oracles import constants
 from regretlab.oracles.subproblem import Subproblem
 
@@ -84,8 +83,7 @@ class Ader(Learner):
         return weights @ experts / weights.sum()
 
     def prepared(self, game: Foresight) -> Self:
-        if isinstance(self.domain, FiniteSet):
-            raise InputError(f"{type(self).__name__} needs a convex set; on a FiniteSet play RandomizedHedge")
+        self.require_convex_set()
         learner = super().prepared(game)
         if self.horizon is None:
             learner.horizon = int(known(game.rounds, "the number of rounds", "horizon"))

@@ -146,6 +146,11 @@ class Learner(ABC):
         for part in (self.domain, self.regularizer, self.penalty):
             part.require_one_definition()
 
+    def require_convex_set(self) -> None:
+        """For a learner that plays between points of its set."""
+        if isinstance(self.domain, FiniteSet):
+            raise InputError(f"{type(self).__name__} needs a convex set; on a FiniteSet play RandomizedHedge")
+
     def default_rate(self, game: Foresight) -> Schedule | None:
         """The rate to use if none was given."""
         return None

@@ -12,7 +12,6 @@ from regretlab.convex.errors import InputError
 from regretlab.convex.jit import kernel
 from regretlab.convex.regularizers import BaseRegularizer
 from regretlab.convex.schedules import Schedule
-from regretlab.convex.sets import FiniteSet
 from regretlab.oracles.subproblem import Subproblem
 
 
@@ -101,8 +100,7 @@ class Rule(Learner):
 
     def prepared(self, game: Foresight) -> Self:
         one_of(self.memory, ("none", "last", "all"), "memory")
-        if isinstance(self.domain, FiniteSet):
-            raise InputError(f"{type(self).__name__} needs a convex set; on a FiniteSet play RandomizedHedge")
+        self.require_convex_set()
         learner = super().prepared(game)
         if self.centred and not np.isfinite(self.regularizer.gradient(learner.start)).all():
             cause = "the penalty's minimiser has one" if self.start is None else "there is no gradient there"

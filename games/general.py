@@ -186,6 +186,7 @@ class Solves:
 
     def _mixed(self, mix: Mix) -> Solution:
         """The mixture, with the gap and the residual of the answer in it."""
+        self.learner.require_convex_set()
         share, rest = fraction(mix.share, "a Mix's share"), self._chosen(mix.rest).point
         found = self._answer(typed(mix.problem, Subproblem, "a Mix's problem", "an rl.Subproblem"))
         point = share * found.point + (1 - share) * rest

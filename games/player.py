@@ -100,7 +100,7 @@ class Player:
         ):
             try:
                 state.history.continue_run(loss)
-                if loop.run(loss, t, t, t + 1) > t:
+                if loop.run(loss, t, t, t + 1, loss) > t:
                     return
                 state.history.retract()
             except BaseException:
@@ -182,13 +182,13 @@ class Player:
         first = t = self.rounds
         stop, block = first + len(losses), _FIRST_BLOCK
         keeps_all = keeps_all_losses(self.learner)
-        dim = self.learner.domain.dim
-        rows: Any = self.state.history.rows(dim) if keeps_all else losses.as_rows(dim)
+        given, origin = (self.state.history.losses(), 0) if keeps_all else (losses, first)
+        rows = given.as_rows(self.learner.domain.dim)
         loop = self._choose_loop(rows)
         while t < stop:
             began, before, target = perf_counter(), t, min(stop, t + block)
             if loop is not None:
-                t = loop.run(rows, 0 if keeps_all else first, t, target)
+                t = loop.run(rows, origin, t, target, given)
                 self.state.share_time(before, t, perf_counter() - began)
             if t < target:
                 loss = losses[t - first] if stop > first + 1 else losses

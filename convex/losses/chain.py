@@ -129,10 +129,6 @@ class History:
         # The room goes too, so that nothing is ever written over rows that others may hold.
         self._closed, self._run, self._room = runs[:-1], runs[-1] if runs else None, None
 
-    def rows(self, dim: int) -> Rows | None:
-        """Every loss so far, as rows for compiled code."""
-        return self.losses().as_rows(dim)
-
     def losses(self) -> Losses:
         last = self._last()
         return last[0] if last and not self._closed else Chain(self._closed + last)

@@ -14,6 +14,7 @@ from regretlab.algorithms.rule import Coefficients, Rule
 from regretlab.convex.arrays import Array, frozen
 from regretlab.convex.errors import InputError
 from regretlab.convex.jit import address_of, unchecked
+from regretlab.convex.losses import Losses
 from regretlab.convex.losses.rows import Rows
 from regretlab.convex.parts import behaves_as, is_built_in
 from regretlab.convex.regularizers import Euclidean
@@ -120,10 +121,11 @@ class Loop(ABC):
         return type(rows) is self.family and rows.parameter == self.parameter and rows.sparse == self.sparse
 
     @abstractmethod
-    def run(self, rows: Rows, origin: int, first: int, stop: int) -> int:
+    def run(self, rows: Rows, origin: int, first: int, stop: int, given: Losses) -> int:
         """Play on from `first` rounds to `stop`, or up to a round that the general loop must take. Returns the count.
 
-        `rows` start after `origin` rounds. A learner that keeps all its losses needs them all.
+        `rows` start after `origin` rounds. A learner that keeps all its losses needs them all. `given` are the same
+        losses as the user wrote them, since a formula's rows serve only compiled code.
         """
 
 
@@ -169,7 +171,7 @@ class CompiledLoop(Loop):
         # SciPy chooses the type of a sparse array's indices, so Numba must test that.
         self._play_rounds = play_rounds if rows.sparse else unchecked(play_rounds, None, absent)
 
-    def run(self, rows: Rows, origin: int, first: int, stop: int) -> int:
+    def run(self, rows: Rows, origin: int, first: int, stop: int, given: Losses) -> int:
         if stop > self.planned:
             try:
                 self._plan(first, max(stop, int(min(first + _MOST_PLANNED, self.state.room, self.horizon))))

@@ -28,17 +28,17 @@ _NUMBERS = (float, int, np.float64)
 
 
 class _RowFeedback(Feedback):
-    """One of many rows, whose value and gradient are known. It becomes a loss of its own only if that is asked for."""
+    """One of many losses, whose value and gradient are known. It is cut out only if it is asked for."""
 
-    def __init__(self, shown: Shown, rows: Rows, place: int, state: State, queries: int) -> None:
-        self._shown, self._rows, self._place, self._state, self._queries = shown, rows, place, state, queries
-        self.known_value, self.known_gradient = 0.0, np.empty(rows.dim)
+    def __init__(self, shown: Shown, losses: Losses, place: int, state: State, queries: int) -> None:
+        self._shown, self._losses, self._place, self._state, self._queries = shown, losses, place, state, queries
+        self.known_value, self.known_gradient = 0.0, np.empty(len(state.position.point))
         self._made: list[Losses] = []  # Copies share it, so that they all show the same loss.
         self.taken = None if shown == "value" else self.known_gradient
 
     def row(self) -> Losses:
         if not self._made:
-            self._made.append(self._rows[self._place])
+            self._made.append(self._losses[self._place])
         return self._made[0]
 
     _loss = property(row)
@@ -61,20 +61,20 @@ class PosedLoop(Loop):
         self._loops: dict[str, CompiledLoop | None] = {}
         self._theta = np.empty(rows.dim)
 
-    def run(self, rows: Rows, origin: int, first: int, stop: int) -> int:
+    def run(self, rows: Rows, origin: int, first: int, stop: int, given: Losses) -> int:
         learner, oracle, state, position = self.learner, self.oracle, self.state, self.state.position
         if rows.dim != len(self._theta):  # A streamed `Softmax` has not been told its classes.
-            rows = rows.on(learner.domain.shape)
+            given = rows = rows.on(learner.domain.shape)
         suffer, link, X, y = unchecked(_suffer), rows.kernel(), rows.X, rows.y
         shown, queries, own_penalty = learner.feedback, learner.queries, bool(learner.penalty.functions)
         foresees = oracle.spend == "adversarial"
         for t in range(first + 1, stop + 1):
             place, w = t - 1 - origin, position.point.copy()
-            feedback = _RowFeedback(shown, rows, place, state, queries)
+            feedback = _RowFeedback(shown, given, place, state, queries)
             value = feedback.known_value = suffer(link, X, y, place, w, feedback.known_gradient)
             if not abs(value) < inf or (own_penalty and not learner.penalty.value(w) < inf):
                 return t - 1
-            solves = Solves(oracle, learner, t, w, rows[place + 1] if foresees and place + 1 < len(y) else None)
+            solves = Solves(oracle, learner, t, w, given[place + 1] if foresees and place + 1 < len(y) else None)
             posed, memory = pose_round(state, feedback, solves)
             try:
                 played = not solves.done and self._step(posed, rows, origin, t, solves.delta)

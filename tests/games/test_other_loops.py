@@ -2,6 +2,7 @@
 
 import itertools
 
+import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -72,6 +73,30 @@ def test_a_pose_has_one_record_and_is_called_once_a_round(metric, implicit):
         assert learner.calls == 2 * list(range(1, T + 1))
         assert_same_record(compiled, general, f"{metric} on {domain}", same_start=True)
         np.testing.assert_allclose(compiled.posed_terms, general.posed_terms, atol=1e-9)
+
+
+@pytest.mark.parametrize("formula", [lambda w, x: cp.abs(x @ w - 1), lambda w, x: cp.norm1(w - x)], ids=["x.w", "any"])
+def test_a_pose_is_shown_the_users_own_formula(formula):
+    class Implicit(rl.Learner):
+        def pose(self, round):
+            assert isinstance(round.loss, rl.losses.Custom)
+            return rl.Subproblem(self.domain, -round.point, a=1, losses=round.loss, weights=0.3)
+
+    losses, ball = rl.losses.Custom(formula, x=X[:6]), rl.Ball(DIM)
+    games = (rl.play(learner, losses) for learner in (Implicit(ball), rl.IOL(ball, eta=0.3)))
+    np.testing.assert_allclose(*(game.iterates for game in games), atol=1e-4)
+
+
+def test_a_pose_that_keeps_all_losses_is_shown_each_rounds_own():
+    class Watching(rl.FTRL):
+        def pose(self, round):
+            np.testing.assert_array_equal(round.loss.X[0], X[round.t - 1])
+            return super().pose(round)
+
+    player = rl.Player(Watching(rl.Ball(DIM), eta=0.3))
+    for rows in (X[:3], X[3:6]):
+        player.observe_all(rl.losses.Linear(rows))
+    assert player.rounds == 6
 
 
 def test_a_pose_with_the_entropy_is_hedge():
