@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from regretlab.algorithms.learner import Foresight, known
 from regretlab.algorithms.recursive import Kernels, Recursive, Step, add_outer_product, less_metric_times, mirror_slope
-from regretlab.convex.arrays import Array, one_of, positive
+from regretlab.convex.arrays import Array, one_of, positive, typed
 from regretlab.convex.jit import inline, jit, kernel
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.penalties import BasePenalty
@@ -141,7 +141,7 @@ class FTRLProximal(Adaptive):
         penalty_once: bool = False,
     ) -> None:
         super().__init__(domain, eta, ridge, "diagonal", penalty, start)
-        self.penalty_once = penalty_once
+        self.penalty_once = bool(typed(penalty_once, bool | np.bool_, "penalty_once", "True or False"))
 
     def kernels(self) -> Kernels:
         return self._kernels(_proximal_slope, float(self.penalty_once))

@@ -1,6 +1,7 @@
 """Learning with a guess at the next gradient."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from inspect import signature
 from typing import Any, Self
@@ -42,7 +43,7 @@ class Optimistic(Wrapper):
         self.require_gradients()
         self.feedback, self.queries = learner.feedback, learner.queries
         self.hints: Any = hints if hints is None or callable(hints) else self._rows(floats(hints, "hints"))
-        self._takes_point = callable(hints) and _needed_arguments(hints) > 1
+        self._takes_point = callable(hints) and _takes_point(hints)
         #: T, where it is known. No hint is asked for the round after it.
         self.rounds: int | None = None
 
@@ -98,13 +99,16 @@ class Optimistic(Wrapper):
 
 def _tilted(problem: Subproblem, round: Round, tilt: Array, hint: Array) -> Subproblem:
     """The problem with the losses that it holds whole tilted too. Over all the rounds the tilts add up to the hint."""
-    if problem.losses is not round.loss and len(problem.losses) != round.t:
+    if problem.losses is not round.loss and len(problem.losses or ()) != round.t:
         raise InputError("Optimistic can tilt the round's own loss or the whole history, but no other losses")
     added = tilt if problem.losses is round.loss else hint
     return replace(problem, theta=problem.theta + problem.weights[-1] * added)
 
 
-def _needed_arguments(function: Callable[..., Any]) -> int:
-    kinds = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
-    parameters = signature(function).parameters.values()
-    return sum(one.default is one.empty and one.kind.name in kinds for one in parameters)
+def _takes_point(hints: Callable[..., Any]) -> bool:
+    """Whether it is a function of (w, t), and not of t alone."""
+    for arguments in (("t",), ("w", "t")):
+        with suppress(TypeError):
+            signature(hints).bind(*arguments)
+            return "w" in arguments
+    raise InputError(f"hints must be a function of t or of (w, t), not of {signature(hints)}")

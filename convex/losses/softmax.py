@@ -1,6 +1,7 @@
 """The loss of multinomial logistic regression."""
 
-from functools import lru_cache
+from collections.abc import Iterator
+from functools import lru_cache, reduce
 from math import exp, log1p, nan
 from typing import Any, Self
 
@@ -160,15 +161,24 @@ class Softmax(Rows):
         columns = X.indices + np.repeat(classes.astype(int) * self.width, np.diff(X.indptr))
         return sp.csr_array((X.data, columns, X.indptr), shape=(len(self), self.classes * self.width))
 
+    def _leads(self) -> Iterator[sp.csr_array]:
+        """For each rival class in turn, the gradients of its score less the label's."""
+        own = self._placed(self.y)
+        return (self._placed((self.y + shift) % self.classes) - own for shift in range(1, self.classes))
+
+    def _log_odds(self, region: SimpleSet) -> Array:
+        """A bound over the set on the log odds against each label."""
+        return reduce(np.logaddexp, map(region.support, self._leads()), np.full(len(self), -np.inf))
+
     def lipschitz(self, region: SimpleSet, norm: Norm = L2_NORM) -> Array:
         # A gradient is the probability of a wrong label, times a mean of the gradients of each rival class's lead.
-        own = self._placed(self.y)
-        longest, log_odds = np.zeros(len(self)), np.full(len(self), -np.inf)
-        for shift in range(1, self.classes):
-            lead = self._placed((self.y + shift) % self.classes) - own
-            longest = np.maximum(longest, norm.dual(lead))
-            log_odds = np.logaddexp(log_odds, region.support(lead))
-        return expit(log_odds) * longest
+        longest = reduce(np.maximum, map(norm.dual, self._leads()), np.zeros(len(self)))
+        return expit(self._log_odds(region)) * longest
+
+    def exp_concavity(self, region: SimpleSet) -> Array:
+        # In any direction the bend is the leads' variance, and the slope is their mean. The label's own lead is 0, so
+        # by Cauchy-Schwarz the variance is at least the squared mean times the odds for the label.
+        return np.exp(-self._log_odds(region))
 
     def instances(self, dim: int, weights: Array) -> list[Instances]:
         if self._mostly_zeros(dim):

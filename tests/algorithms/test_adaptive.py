@@ -11,7 +11,17 @@ import regretlab as rl
 pytestmark = pytest.mark.filterwarnings("error")
 LINE, SQUARE = rl.Box(1), rl.Box(2)
 STEEP, TURNING, SIGNS = [[3], [4], [-12]], [[3, 4], [4, -3], [-7.2, -9.6]], [[1], [1], [-1]]
+
+
+class ScaleFree(rl.Learner):
+    def pose(self, round):
+        total = round.state["total"] = round.state.get("total", 0) + round.gradient
+        squares = round.state["squares"] = round.state.get("squares", 0) + round.gradient @ round.gradient
+        return rl.Subproblem(self.domain, total, a=squares**0.5 / self.rate(round.t))
+
+
 KNOWN = {
+    "scale-free": (ScaleFree(LINE, eta=0.5), STEEP, "-1/2 -7/10 5/26"),
     "mirror": (rl.AdaGrad(LINE, eta=0.5, ridge=0), STEEP, "-1/2 -9/10 -57/130"),
     "mirror, norm": (rl.AdaGrad(LINE, eta=0.5, ridge=0, metric="norm"), STEEP, "-1/2 -9/10 -57/130"),
     "dual": (rl.AdaGrad(LINE, eta=1, form="dual"), STEEP, "-1/5 -7/17 1/5"),
@@ -159,6 +169,8 @@ def test_a_false_exp_concavity_is_exposed():
         (lambda: rl.AdaGrad(rl.Ball(10**5), metric="full"), "limited"),
         (lambda: rl.AdaHedge(LINE), "Simplex"),
         (lambda: rl.OnlineFrankWolfe(LINE, step=2), "step"),
+        (lambda: rl.play(rl.OnlineFrankWolfe(rl.FiniteSet([0, 1])), rl.losses.Linear(SIGNS)), "convex set"),
+        (lambda: rl.FTRLProximal(LINE, penalty_once="no"), "True or False"),
         (lambda: rl.Player(rl.AdaGrad(rl.Space(2))), "pass eta"),
         (lambda: rl.Player(rl.AdaGrad(LINE, form="dual")), "pass ridge"),
         (lambda: rl.Player(rl.CoinBetting(LINE)), "pass lipschitz"),

@@ -250,6 +250,7 @@ class Peeking(rl.Learner):
         (lambda: rl.Optimistic(rl.IOL(BALL), G.T), "one row a round"),
         (lambda: rl.play(rl.Optimistic(rl.IOL(BALL), G[:5]), SQUARED), "5 rows"),
         (lambda: rl.play(rl.Optimistic(rl.IOL(BALL), lambda t: [np.nan] * 3), SQUARED), "hint for round 2"),
+        (lambda: rl.Optimistic(rl.IOL(BALL), lambda w, g, t: g), "a function of t or of"),
         (lambda: rl.Optimistic(rl.Exp3(rl.Simplex(2))), "may not see"),
         (lambda: rl.play(rl.Optimistic(rl.Batched(rl.MirrorDescent(BALL))), SQUARED), "no hint can reach"),
         (lambda: rl.play(rl.Optimistic(rl.RandomizedHedge(rl.FiniteSet([0, 1]))), SIGNS), "no hint can reach"),

@@ -165,6 +165,20 @@ def test_learners_agree_with_the_custom_loss(learner):
     assert set(game.solvers[game.posed]) <= {"kernel", "none"} and rl.verify(game).ok
 
 
+@LAYOUTS
+def test_the_exp_concavity_holds_and_is_the_logistic_one_for_two_classes(layout):
+    ball, losses = rl.Ball(SHAPE, 2), Softmax(layout(X), Y)
+    for x, y, alpha in zip(X, Y, losses.on(SHAPE).exp_concavity(ball), strict=True):
+        steepest = -np.outer(np.eye(3)[y] - 1 / 3, x)
+        for direction in (steepest, *rng.normal(size=(20, *SHAPE))):
+            p = softmax(2 * direction @ x / np.linalg.norm(direction))
+            slope = p - np.eye(3)[y]
+            assert np.linalg.eigvalsh(np.diag(p) - np.outer(p, p) - alpha * np.outer(slope, slope)).min() > -1e-12
+    two = Softmax(layout(X), Y % 2).on((2, 4)).exp_concavity(rl.Ball((2, 4)))
+    np.testing.assert_allclose(two, np.exp(-np.sqrt(2) * np.linalg.norm(X, axis=1)))
+    assert rl.verify(rl.play(rl.OnlineNewtonStep(ball), losses))["newton-regret"].status == "holds"
+
+
 def test_a_learner_with_its_own_pose_takes_a_stream():
     learner = rl.Optimistic(rl.MirrorDescent(rl.Ball(SHAPE), eta=0.3))
     player = rl.Player(learner)
