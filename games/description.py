@@ -40,7 +40,7 @@ def details(game: Game) -> str:
     >>> details(rl.play(learner, rl.losses.Linear([[1]] * 9), oracle=oracle))
     'η = 2·t^-0.5; δ = 0.01, spent lazily'
     """
-    return "; ".join(filter(None, [options_words(game), oracle_words(game)]))
+    return "; ".join(filter(None, [options_words(game.learner, game.etas), oracle_words(game)]))
 
 
 def learner_name(learner: Learner) -> str:
@@ -70,14 +70,14 @@ def set_words(text: str) -> str:
     return f"the {_spaced(kind[1]) if kind else 'set'}" + (f" of {size}" if size else "")
 
 
-def options_words(game: Game) -> str:
+def options_words(learner: Learner, etas: Array) -> str:
     """The learner's rate and its other options; or those of the learner that it wraps."""
-    learner, words = game.learner, []
+    words = []
     while isinstance(learner, Wrapper):
         words += _other_options(learner)
         learner = learner.learner
     if learner.rate:
-        words.append(schedule_words(_SYMBOLS.get(learner.rate_name, learner.rate_name), game.etas))
+        words.append(schedule_words(_SYMBOLS.get(learner.rate_name, learner.rate_name), etas))
     if learner.regularizer != Euclidean():
         words.append(f"{_spaced(type(learner.regularizer).__name__)} regularizer")
     return ", ".join([*words, *_penalties(learner.penalty), *_other_options(learner)])

@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 from regretlab.analysis.bounds import PROVED, Bound, Check, Context, Report, verify
 from regretlab.analysis.bounds.catalogue import checked_conjectures
 from regretlab.analysis.bounds.quantities import FORWARD_REGRET, REGRET, STABILITY
-from regretlab.analysis.bounds.report import tightest_bound
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import RegretlabError
 from regretlab.games.description import details, headline
@@ -141,7 +140,7 @@ def _draw_regret(axes: Axes, game: Game, report: Report, conjectures: list[_Limi
         return
     t = curve.index.to_numpy()
     regrets = denoised(curve[["regret", "forward_regret"]].to_numpy().T, _loss_size(game))
-    if check := tightest_bound(report):
+    if (check := report.guarantee) and all(limit.check is not check for limit in conjectures):
         _draw_guarantee(axes, game, check, largest=abs(regrets).max())
     for limit in conjectures:
         _draw_limit(axes, game, limit)

@@ -10,9 +10,21 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from regretlab.analysis.worst.exact import WorstCase
+from regretlab.analysis.worst.question import Question
 from regretlab.analysis.worst.sensitivity import Sensitivity, rate_of
 from regretlab.convex.arrays import Array
-from regretlab.reporting.style import BLUE, ORANGE, new_figure, style_axes
+from regretlab.games.description import learner_name, options_words, schedule_words
+from regretlab.reporting.style import (
+    BLUE,
+    BOUND_STYLE,
+    ORANGE,
+    conjecture_style,
+    figure_of,
+    given_axes,
+    new_figure,
+    style_axes,
+    typeset,
+)
 
 # Each point is a program to solve, so there are few, and the δ panel's games are short.
 _HORIZONS = 8
@@ -25,11 +37,13 @@ _HEADROOM = 4
 #: A worst case below this share of the axis is zero, and sets no scale.
 _FLAT = 1e-3
 _ROOM_FOR_LEGEND = 1.15
-_STYLES = {"proved": "-", "printed": "--", "conjecture": ":"}
+_STYLES = {"proved": BOUND_STYLE, "printed": conjecture_style(1), "conjecture": conjecture_style(0)}
+_TITLE_LENGTH = 100
 
 
-def plot_worst(worst: WorstCase) -> Figure:
-    """Two panels. Each bound is drawn at its value on that point's replay."""
+def plot_worst(worst: WorstCase, ax: Any = None) -> Figure:
+    """Two panels, or as many as `ax` has. Each bound is drawn at its value on that point's replay."""
+    panels = list(new_figure(11, 4.4).subplots(1, 2)) if ax is None else given_axes(ax, range(1, 3))
     question = worst.question
     horizons = np.unique(np.linspace(1, question.rounds, _HORIZONS).round()).astype(int).tolist()
     by_horizon = [worst.varied(T, question.deltas) for T in horizons]
@@ -38,27 +52,40 @@ def plot_worst(worst: WorstCase) -> Figure:
     deltas = question.deltas[:T]
     if not deltas.any():
         deltas = np.full(T, _DEFAULT_DELTA * question.diameter**2)
-    by_delta = [worst.varied(T, factor * deltas) for factor in _DELTA_FACTORS]
-
-    figure = new_figure(11, 4.4)
-    left, right = figure.subplots(1, 2)
+    by_delta = [worst.varied(T, factor * deltas) for factor in _DELTA_FACTORS] if len(panels) > 1 else []
     colours = _colours([worst, *by_horizon, *by_delta])
 
+    left, right = panels[0], panels[-1]
     _draw(left, horizons, by_horizon, colours)
     tuned = rate_of(question.given) is None and rate_of(question.learner) is not None
     left.set(
         xlabel="horizon T, with the default rate for each" if tuned else "horizon T",
         ylabel=question.quantity.name.replace("_", " "),
-        title=f"δ = {question.delta!r}",
+        title=typeset(schedule_words("δ", question.deltas), _TITLE_LENGTH),
     )
     left.xaxis.set_major_locator(MaxNLocator(integer=True))
+    if by_delta:
+        _draw(right, list(_DELTA_FACTORS * deltas.max()), by_delta, colours)
+        right.set(xscale="log", xlabel="δ" if np.ptp(deltas) == 0 else "largest $δ_t$", title=f"T = {T}")
 
-    _draw(right, list(_DELTA_FACTORS * deltas.max()), by_delta, colours)
-    right.set(xscale="log", xlabel="δ" if np.ptp(deltas) == 0 else "largest δ_t", title=f"T = {T}")
+    _add_legend(panels, own=ax is None)
+    if ax is None:
+        _dress(figure_of(left), question)
+    return figure_of(left)
 
-    figure.suptitle(str(question), fontsize="medium", wrap=True, parse_math=False)
-    _add_legend(figure)
-    return figure
+
+def _dress(figure: Figure, question: Question) -> None:
+    """The title and the look of a figure that is all ours."""
+    learner, quantity = question.learner, question.quantity.name.replace("_", " ")
+    etas = np.array([learner.recorded_rate(t) for t in range(1, question.rounds + 1)])
+    headline = (
+        f"The worst {quantity} of {learner_name(learner)} on {question.losses_words} and D = {question.diameter:g}"
+    )
+    details = [f"T = {question.rounds}", options_words(learner, etas), schedule_words("δ", question.deltas)]
+    lines = (typeset(text, _TITLE_LENGTH) for text in (headline, "; ".join(filter(None, details))))
+    figure.suptitle("\n".join(lines), fontsize="medium")
+    for axes in figure.axes:
+        style_axes(axes)
 
 
 def _colours(results: list[WorstCase]) -> dict[str, Any]:
@@ -78,37 +105,41 @@ def _draw(axes: Axes, x: Sequence[float], results: list[WorstCase], colours: dic
         found = [result.bounds.get(name) for result in results]
         if source := next((bound.source for bound in found if bound), None):
             limits = [bound.bound if bound else np.nan for bound in found]
-            axes.plot(x, limits, _STYLES[source], marker=".", color=colour, label=f"{name} ({source})")
+            axes.plot(x, limits, marker=".", color=colour, label=f"{name} ({source})", **_STYLES[source])
     low, high = axes.get_ylim()
     if max(values) > _FLAT * (high - low):
         high = min(high, _HEADROOM * max(values))
     axes.set_ylim(min(0, min(values)), high)
-    style_axes(axes)
 
 
-def _add_legend(figure: Figure) -> None:
+def _add_legend(panels: list[Axes], own: bool) -> None:
     """One entry a label, for both panels. A conjecture's name is text, even with a dollar sign in it."""
-    lines = {str(line.get_label()): line for axes in figure.axes for line in axes.lines}
-    legend = figure.legend(lines.values(), list(lines), loc="outside right center", frameon=False)
+    lines = {str(line.get_label()): line for axes in panels for line in axes.lines}
+    if own:
+        legend = figure_of(panels[0]).legend(lines.values(), list(lines), loc="outside right center", frameon=False)
+    else:
+        legend = panels[0].legend(lines.values(), list(lines), fontsize="small")
     for text in legend.get_texts():
         text.set_parse_math(False)
 
 
-def plot_sensitivity(sensitivity: Sensitivity) -> Figure:
+def plot_sensitivity(sensitivity: Sensitivity, ax: Any = None) -> Figure:
     """A bar a round for the slope in delta_t, and beside it for the slope in the rate, if there is one."""
     rate = rate_of(sensitivity.question.learner)
     panels = [("δ", sensitivity.delta, BLUE, "Which rounds need an accurate solve")]
     if rate is not None:
         symbol = "β" if rate.name == "beta" else "η"
         panels.append((symbol, sensitivity.eta, ORANGE, f"Where {symbol} should rise (below 0) or fall (above 0)"))
-    figure = new_figure(max(5.5 * len(panels), 8), 4)
-    for axes, (symbol, slopes, colour, title) in zip(
-        figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
-    ):
+    if ax is None:
+        row = list(new_figure(max(5.5 * len(panels), 8), 4).subplots(1, len(panels), squeeze=False)[0])
+    else:
+        row = given_axes(ax, range(1, len(panels) + 1))
+    for axes, (symbol, slopes, colour, title) in zip(row, panels, strict=False):
         _draw_slopes(axes, slopes, colour)
         axes.set(xlabel="round t", ylabel=f"slope of the worst case in ${symbol}_t$", title=title)
-    figure.suptitle(str(sensitivity.question), fontsize="medium", wrap=True, parse_math=False)
-    return figure
+    if ax is None:
+        _dress(figure_of(row[0]), sensitivity.question)
+    return figure_of(row[0])
 
 
 def _draw_slopes(axes: Axes, slopes: Array, colour: str) -> None:
@@ -124,4 +155,3 @@ def _draw_slopes(axes: Axes, slopes: Array, colour: str) -> None:
     axes.axhline(0, color="black", lw=0.8)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set_xlim(0.4, len(slopes) + 0.6)
-    style_axes(axes)

@@ -72,12 +72,12 @@ def verify(game: Game, conjectures: Iterable[Bound] = (), *, path: ArrayLike | C
                     "returns a number for each: write it with NumPy, and read per-round arrays through f.sum or f.at"
                 ) from error
         report = Report(tuple(checks), f"{headline(game)}; {details(game)}", context.constants.contradictions())
-        return _with_verdict(report, context)
+        return _with_verdict(report, bounds, context)
 
 
-def _with_verdict(report: Report, f: Context) -> Report:
+def _with_verdict(report: Report, bounds: Iterable[Bound], f: Context) -> Report:
     game, guarantee = f.game, report.guarantee
-    due = nan if guarantee is None else _due_to_delta(guarantee, f)
+    due = nan if guarantee is None else _due_to_delta(guarantee, bounds, f)
     try:
         opening = regret_words(game.regret, game.comparator_gap)
     except RegretlabError:
@@ -85,11 +85,11 @@ def _with_verdict(report: Report, f: Context) -> Report:
     return replace(report, verdict=verdict(opening, report, due), due_to_delta=due)
 
 
-def _due_to_delta(guarantee: Check, f: Context) -> float:
+def _due_to_delta(guarantee: Check, bounds: Iterable[Bound], f: Context) -> float:
     """How much lower the guarantee would be on the same points and losses, if every gap were 0."""
     if not f.game.deltas.any() and not f.game.uncertified.any():
         return 0.0
-    bound = next(bound for bound in PROVED if bound.name == guarantee.name)
+    bound = next(bound for bound in bounds if bound.name == guarantee.name)
     errorless = f.view(every_round=False, errorless=True)
     limit = otherwise(lambda: _limit(bound, errorless, bound.evaluate(errorless))[-1], nan)
     return float(np.maximum(guarantee.bound - limit, 0.0))

@@ -144,11 +144,14 @@ class WorstCase:
         accuracy = _ACCURACY * self._model.program.largest(self._model.objective)
         return compare(self.question, self.replay(), self.upper, accuracy, self.conjectures, self.proof)
 
-    def plot(self) -> "Figure":
-        """The worst case and its bounds against T and against delta. It solves a program for each point."""
+    def plot(self, ax: object = None) -> "Figure":
+        """The worst case and its bounds against T and against delta. It solves a program for each point.
+
+        `ax` may be two Matplotlib axes of your own, or one for the first panel alone.
+        """
         from regretlab.reporting.worst import plot_worst
 
-        return plot_worst(self)
+        return plot_worst(self, ax)
 
     def varied(self, rounds: int, deltas: Array) -> "WorstCase":
         """The answer to the same question at another horizon and delta."""

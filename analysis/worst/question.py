@@ -81,12 +81,15 @@ class Question:
         arguments: dict[str, Any] = {"learner": self.given, "smoothness": self.smoothness if self.smooth else None}
         return ask(**arguments | {name: getattr(self, name) for name in kept} | changes)
 
-    def __str__(self) -> str:
+    @property
+    def losses_words(self) -> str:
         kind = f"{self.strong_convexity:g}-strongly convex" if self.strong_convexity else "convex"
         kind = f"{self.smoothness:g}-smooth {kind}" if self.smooth else kind
-        losses = f"{'linear' if self.linear else kind} losses with L = {self.lipschitz:g}"
+        return f"{'linear' if self.linear else kind} losses with L = {self.lipschitz:g}"
+
+    def __str__(self) -> str:
         quantity = self.quantity.name.replace("_", " ")
-        return f"{quantity} of {self.learner!r}, T = {self.rounds}, {losses}, δ = {self.delta!r}"
+        return f"{quantity} of {self.learner!r}, T = {self.rounds}, {self.losses_words}, δ = {self.delta!r}"
 
 
 def ask(

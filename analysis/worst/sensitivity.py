@@ -72,11 +72,11 @@ class Sensitivity:
         slopes = rate_slopes(self._model, self._optimum, rate, np.eye(T))
         return slopes / np.where(rates > 0, rates, np.nan)
 
-    def plot(self) -> "Figure":
-        """Both slopes, round by round."""
+    def plot(self, ax: object = None) -> "Figure":
+        """Both slopes, round by round. `ax` may be Matplotlib axes of your own: for delta, and then for the rate."""
         from regretlab.reporting.worst import plot_sensitivity
 
-        return plot_sensitivity(self)
+        return plot_sensitivity(self, ax)
 
     def __str__(self) -> str:
         slopes = zip(self.delta, self.eta, strict=True)

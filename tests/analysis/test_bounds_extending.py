@@ -76,14 +76,14 @@ class Still(rl.Learner):
 
 
 def test_a_new_family_reaches_verify_batching_and_the_sweeps_theory(monkeypatch):
-    family = Family("Standing still", (Still,), needs.CONVEX, Growth(lambda p, q: Exponents(1, 1, 0), (Still,)))
+    family = Family("Standing still", (Still,), needs.CONVEX, [Growth(lambda p, q: Exponents(1, 1, 0), (Still,))])
 
     @family.bound("still-regret", REGRET, "D Σ k_t")
     def regret(f):
         return f.D * f.sum(f.k)
 
     monkeypatch.setattr(catalogue, "PROVED", (*catalogue.PROVED, *family.bounds))
-    monkeypatch.setattr(rates, "FAMILIES", (*catalogue.FAMILIES, family))
+    monkeypatch.setattr(rates, "GROWTHS", (*catalogue.GROWTHS, *family.growths))
     check = rl.verify(rl.play(Still(LINE), RISING))["still-regret"]
     assert (check.source, check.status, check.bound) == ("proved", "holds", 12)
     assert rl.verify(rl.play(rl.Batched(Still(LINE), 2), RISING))["batch-guarantee"].bound == 12

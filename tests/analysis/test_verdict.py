@@ -70,3 +70,10 @@ def test_each_row_says_what_it_bounds():
     }.items():
         assert words in rows[name]
     assert not any("_" in check.about or not check.about for check in report) and "<function" not in str(report)
+
+
+def test_a_users_proved_bound_can_be_the_guarantee():
+    game = rl.play(rl.FTL(LINE), SLOPES, oracle=LAZY)
+    mine = rl.Bound("mine", "regret", lambda f: 2 + f.sum(f.gap), source="proved")
+    assert rl.verify(game, [mine]).due_to_delta == pytest.approx(game.gaps.sum())
+    assert game.plot(conjectures=[mine]).axes[0].lines[0].get_ydata()[-1] == pytest.approx(2 + game.gaps.sum())

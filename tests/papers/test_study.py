@@ -111,7 +111,7 @@ def test_the_command_resumes_and_its_exit_code_tells(tmp_path, monkeypatch, caps
     code, out = sweep('spends = "adversarial"\n' + SMALL + "[adversaries.best-response]")
     assert code == 2 and "Games played: 2," in out and "left out: 2." in out
     broken = rl.Report((rl.Check("A-regret", "proved", "regret", "violated"),))
-    monkeypatch.setattr(measure, "verify", lambda game: broken)
+    monkeypatch.setattr(measure, "verify", lambda game, conjectures: broken)
     assert sweep("seeds = 9\n" + SMALL)[0] == 1
 
 

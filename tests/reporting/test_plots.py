@@ -139,3 +139,14 @@ def test_the_title_is_in_words_and_every_label_fits(learner, oracle, words):
     for axes in figure.axes:
         assert axes.yaxis.label.get_window_extent().height < axes.bbox.height
     assert figure.bbox.count_contains(figure.texts[0].get_window_extent().corners()) == 4
+
+
+def test_a_worst_case_is_drawn_in_the_axes_given():
+    worst = rl.worst_case(rl.IOL(rl.AnySet(1), eta=lambda t: 1 / t), 3, delta=lambda t: 0.01)
+    figure = Figure()
+    values, slopes = figure.subplots(1, 2)
+    assert worst.plot(values) is figure and worst.sensitivity.plot(slopes) is figure
+    assert lines(values)["worst case"][-1] == pytest.approx([3, worst.value])
+    assert values.lines[1:] and all(line.is_dashed() for line in values.lines[1:])
+    assert [bar.get_height() for bar in slopes.patches] == pytest.approx(worst.sensitivity.delta)
+    assert worst.sensitivity.plot().get_suptitle().replace("\xa0", " ").endswith("η = t$^{-1}$; δ = 0.01")
