@@ -46,12 +46,12 @@ class _Answer(NamedTuple):
         x = self.units.magnitudes * self.raw.x
         return x[self.stack.w], self.stack.inner_points(0, x)[0]
 
-    def minorant(self) -> tuple[float, Array]:
-        """The constant and the slope of an affine function below the first term. The constant may be -inf."""
+    def minorant(self) -> tuple[float, Array, float]:
+        """An affine function below the first term: its constant, which may be -inf, its slope, and its terms' size."""
         stack, units, raw, _ = self
         pattern, slopes = stack.pattern(whole=False), np.zeros((2, stack.dim))
-        constant, *_ = minorant(pattern, units.values, units.theta, units.other_units, raw.x, raw.y, slopes)
-        return units.cost * constant, units.cost * slopes[REST] / units.lengths
+        constant, _, size = minorant(pattern, units.values, units.theta, units.other_units, raw.x, raw.y, slopes)
+        return units.cost * constant, units.cost * slopes[REST] / units.lengths, units.cost * size
 
 
 def tangent(function: Lifted, w: Array) -> Tangent:
@@ -61,7 +61,7 @@ def tangent(function: Lifted, w: Array) -> Tangent:
     if not function.structure.inner_size:
         return Tangent(function.objective.value(w), function.objective.subgradient(w))
     own = Instances(function.structure.inner_template, function.parameters, (function.scale,))
-    upper, lower, slope, scale = inf, -inf, outside(len(w)).slope, 0.0
+    upper, lower, slope, guess, scale = inf, -inf, outside(len(w)).slope, 0.0, 0.0
     claims: list[str] = []
     for answer in _answers(own, _pinned(len(w)), w):
         if not answer.raw.has_point:
@@ -71,11 +71,15 @@ def tangent(function: Lifted, w: Array) -> Tangent:
             continue
         _, inner = answer.point
         upper = min(upper, _value(function, w, inner))
-        constant, found = answer.minorant()
+        constant, found, size = answer.minorant()
         if constant + found @ w > lower:
             lower, slope = constant + found @ w, found
-        scale = scale or _FLOOR * (answer.units.size or answer.units.cost)
-        if upper < lower - PROMISED * max(abs(upper), scale / _FLOOR):
+        guess = guess or answer.units.size or answer.units.cost
+        # Units are a guess, which one tiny coefficient makes vast. So the answer's own terms set the scale, unless they
+        # are all rounding even as the program was posed.
+        vanishes = abs(upper) <= 2 * abs(upper - lower) and not answer.units.scaled
+        scale = _FLOOR * (guess if vanishes else min(guess, size))
+        if upper < lower - PROMISED * max(abs(upper), guess):
             upper = inf  # The solver has diverged, and its v is so large that rounding hides a violation.
         if upper < inf and upper - lower <= (_AIM if answer.first else EXACT) * max(abs(upper), scale):
             # At the apex of a cone the solver's v is all rounding, and the value's sign would be too.

@@ -43,6 +43,7 @@ _BELIEVED = 1e-6  # At a tolerance below this, a solver's claim of trouble count
 _SPARSE = 1e-7  # With an l1 penalty, a weight below this share of the largest is first tried as zero.
 _RETREATS = (1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1)  # Shares of the way back to the start, from outside a loss's domain.
 _FINER = 1e-3  # How much less error is asked for with inner variables, whose values then need no other solve.
+_PLAUSIBLE = 100  # With inner variables, the most by which a size may exceed that of the terms in the answer.
 _VACUOUS = 10  # A gap of this many times the objective does not show that there is a minimum.
 _SUSPICIOUS = 1e3  # A value that is this many roundings below the lower bound needs an explanation.
 
@@ -221,7 +222,7 @@ class Search:
             return None
         if not self.delta and not self.logarithmic:
             bracket.try_plain_points(solver)
-            bracket.kinks = kink_size(stack, values, bracket.best.point)
+            bracket.kinks = self._plausible(kink_size(stack, values, bracket.best.point))
         fitted = self._units_near(stack, values, self._reference())
         if length := abs(bracket.best.point).max():
             within = np.minimum(fitted.lengths, length)
@@ -229,9 +230,16 @@ class Search:
         else:
             bracket.size = abs(bracket.value) or fitted.depth
         # An answer that is itself rounding, beside the problem's constants, has no scale to be accurate in.
-        bracket.size = max(bracket.size, _NEGLIGIBLE * self._units_near(stack, values, np.zeros(stack.dim)).size)
+        least = _NEGLIGIBLE * self._units_near(stack, values, np.zeros(stack.dim)).size
+        bracket.size = self._plausible(max(bracket.size, least))
         bracket.update()
         return fitted
+
+    def _plausible(self, size: float) -> float:
+        """A size that was read from the rows. An inner variable with a tiny coefficient makes that far too large."""
+        if not self.lifted:
+            return size
+        return min(size, _PLAUSIBLE * max(1.0, abs(self.bracket.value), self.bracket.rounding / ROUNDING))
 
     # The tolerance.
 
@@ -312,7 +320,7 @@ class Search:
             if bracket.value - bracket.lower <= bracket.rounding:  # No other point can be seen to be better.
                 break
         if bracket.best is not None and bracket.best is not earlier:
-            bracket.kinks = kink_size(stack, values, bracket.best.point)
+            bracket.kinks = self._plausible(kink_size(stack, values, bracket.best.point))
         if bracket.lower - bracket.value > _SUSPICIOUS * (bracket.rounding + bracket.blur):
             _require_one_function(bracket.lower - bracket.value, *self._bounding)
         bracket.update()

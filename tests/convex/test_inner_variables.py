@@ -477,3 +477,27 @@ ERRORS = [
 def test_errors_name_their_cause(error, message, action):
     with pytest.raises(error, match=message):
         action()
+
+
+def smoothed_max(w, A, b):
+    v = cp.Variable(3)
+    return cp.max(A @ (w - v) + b) + cp.sum_squares(v)
+
+
+def smoothed_norm(w, A, b):
+    v = cp.Variable(3)
+    return cp.norm1(A @ (w - v) + b) + cp.norm(v) / 2 + cp.sum_squares(v)
+
+
+@pytest.mark.parametrize("tiny", [1e-6, 1e-9, 1e-16])
+@pytest.mark.parametrize("function", [smoothed_max, smoothed_norm])
+def test_a_tiny_column_does_not_loosen_the_value_or_the_step(function, tiny):
+    rng = np.random.default_rng(0)
+    for w in np.zeros(3), rng.normal(size=3):
+        rows, offsets, u = rng.normal(size=(4, 3)) * [1, tiny**0.5, tiny], rng.normal(size=4), cp.Variable(3)
+        game = rl.play(rl.IOL(rl.Space(3), eta=1, start=w), Custom(function, A=[rows], b=[offsets]))
+        cp.Problem(cp.Minimize(function(u, rows, offsets) + cp.sum_squares(u - w) / 2)).solve(cp.CLARABEL)
+        values = [cp.Problem(cp.Minimize(function(at, rows, offsets))).solve(cp.CLARABEL) for at in game.iterates]
+        np.testing.assert_allclose([game.losses[0], game.forward_losses[0]], values, atol=1e-7)
+        np.testing.assert_allclose(game.iterates[1], u.value, atol=1e-4)
+        assert game.gaps[0] <= 1e-7
