@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
+from regretlab.analysis.latex import escaped
 from regretlab.analysis.sweeps.caveats import value_text
 from regretlab.analysis.sweeps.comparison import RESULTS, Comparison
 from regretlab.convex.schedules import Power
-from regretlab.reporting.latex import escaped
 from regretlab.reporting.tables import MISSING, shown
 
 _LINE_LENGTH = 100

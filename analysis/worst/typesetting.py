@@ -6,6 +6,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
+from regretlab.analysis.latex import escaped
 from regretlab.analysis.worst.algebra import Number, Product, Scalar, Vector
 from regretlab.analysis.worst.model import Model
 
@@ -28,9 +29,6 @@ _IN_MATHS = {
     "≤": r"\le ",
     "argmin": r"\operatorname{argmin}",
     "δ": r"\delta ",
-}
-_IN_TEXT = {"\\": r"\textbackslash{}", "δ": r"$\delta$", "<": "$<$", ">": "$>$", "^": r"\^{}", "~": r"\~{}"} | {
-    sign: "\\" + sign for sign in "_&%#${}"
 }
 _SYMBOL = re.compile(r"\b((?:[a-z]_(?:\d+|t)|[eo](?=\())(?:\([\w]+\))?|[ux]\b)")
 
@@ -75,7 +73,7 @@ def as_latex(proof: Any) -> str:
         for use in proof.inequalities
     ]
     parts = [
-        rf"\paragraph{{Claim.}} The {_escaped(proof.subject)}, is at most {_maths(_exactly(proof.bound))}.",
+        rf"\paragraph{{Claim.}} The {escaped(proof.subject)}, is at most {_maths(_exactly(proof.bound))}.",
         rf"\paragraph{{Proof.}} {_prose(_NOTATION)}",
         _list(map(_maths, proof.definitions)),
         f"The quantity is {_maths(_scalar(proof.quantity))}. {_SUM}",
@@ -102,10 +100,6 @@ def _maths(formula: str) -> str:
 
 def _prose(text: str) -> str:
     return _SYMBOL.sub(lambda found: _maths(found[0]), text)
-
-
-def _escaped(text: str) -> str:
-    return "".join(_IN_TEXT.get(sign, sign) for sign in text)
 
 
 def _exactly(number: Number) -> str:

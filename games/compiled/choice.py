@@ -5,7 +5,8 @@ from regretlab.algorithms.recursive import Recursive
 from regretlab.algorithms.rule import Rule
 from regretlab.convex.losses.rows import Rows
 from regretlab.convex.parts import behaves_as
-from regretlab.games.compiled.loop import Loop, loop_for_recursion, loop_for_rule
+from regretlab.games.compiled.loop import Loop
+from regretlab.games.compiled.making import loop_for_recursion, loop_for_rule
 from regretlab.games.compiled.posed import PosedLoop
 from regretlab.games.state import State
 from regretlab.oracles.oracle import Oracle

@@ -17,7 +17,8 @@ from regretlab.convex.losses.rows import Rows
 from regretlab.convex.parts import behaves_as
 from regretlab.convex.regularizers import Euclidean, Mahalanobis
 from regretlab.convex.vectors import largest
-from regretlab.games.compiled.loop import CompiledLoop, Loop, loop_for_metric, loop_for_regularizer
+from regretlab.games.compiled.loop import CompiledLoop, Loop
+from regretlab.games.compiled.making import loop_for_metric, loop_for_regularizer
 from regretlab.games.general import Solves, finish_round, pose_round, posed_term
 from regretlab.games.state import State
 from regretlab.oracles.oracle import Oracle

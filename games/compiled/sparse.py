@@ -61,13 +61,6 @@ def gathering(region: SetKernel, follows_weights: bool) -> Gathering:
     return Gathering(short, frozen(short[:]), *cells, uniform, follows_weights, *lists)  # type: ignore[call-arg, arg-type]
 
 
-def find_weights(room: Gathering, point: Array) -> None:
-    """List the nonzero weights anew, after some other loop has played."""
-    if room.follows_weights:
-        found = np.flatnonzero(point)
-        room.weights[: len(found)], room.weight_count[0] = found, len(found)
-
-
 @kernel
 def play_sparse_rounds(
     room: Gathering,

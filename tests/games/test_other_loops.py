@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from test_loops import DIM, SIGNS, T, X, assert_same_record, both_loops, make
 
 import regretlab as rl
+from regretlab.games import player
 from regretlab.games.compiled import loop
 
 RECURSIVE = {
@@ -36,14 +37,14 @@ def test_a_recursive_learner_has_one_record(name):
 @pytest.mark.parametrize("name", RECURSIVE)
 def test_a_recursive_learner_carries_its_memory_between_loops_and_files(name, tmp_path):
     learner, losses = RECURSIVE[name](rl.Ball(DIM, 0.3), None), make(rl.losses.Logistic)
-    player = rl.Player(learner)
-    player.observe_all(losses[:2])
-    player.observe(losses[2])
-    player.observe_all(rl.losses.Logistic(sp.csr_array(X[3:4]), SIGNS[3:4]))
-    player.save(tmp_path / "player.npz")
-    player = rl.load(tmp_path / "player.npz")
-    player.observe_all(losses[4:])
-    np.testing.assert_allclose(player.game().iterates, rl.play(learner, losses).iterates, atol=1e-6)
+    stream = rl.Player(learner)
+    stream.observe_all(losses[:2])
+    stream.observe(losses[2])
+    stream.observe_all(rl.losses.Logistic(sp.csr_array(X[3:4]), SIGNS[3:4]))
+    stream.save(tmp_path / "player.npz")
+    stream = rl.load(tmp_path / "player.npz")
+    stream.observe_all(losses[4:])
+    np.testing.assert_allclose(stream.game().iterates, rl.play(learner, losses).iterates, atol=1e-6)
 
 
 class Momentum(rl.Learner):
@@ -93,9 +94,9 @@ def test_a_pose_that_keeps_all_losses_is_shown_each_rounds_own():
             np.testing.assert_array_equal(round.loss.X[0], X[round.t - 1])
             return super().pose(round)
 
-    player = rl.Player(Watching(rl.Ball(DIM), eta=0.3))
+    stream = rl.Player(Watching(rl.Ball(DIM), eta=0.3))
     for rows in (X[:3], X[3:6]):
-        player.observe_all(rl.losses.Linear(rows))
+        stream.observe_all(rl.losses.Linear(rows))
     assert player.rounds == 6
 
 
@@ -148,6 +149,13 @@ def test_a_gathered_round_has_the_record_of_a_whole_one(name, gathered):
         assert_same_record(compiled, general, repr(learner), same_start=True)
 
 
+class Switching(rl.Rule):
+    """Gradient descent, and after round 12 a sum of gradients that goes on from its theta."""
+
+    def coefficients(self, t, rate):
+        return rl.Coefficients(p=1.0 * (t > 12), q=rate, s=-1.0 * (t <= 12), a=1.0)
+
+
 @pytest.mark.parametrize(
     "learner",
     [
@@ -158,9 +166,11 @@ def test_a_gathered_round_has_the_record_of_a_whole_one(name, gathered):
         rl.AdaGrad(rl.Space(WIDE), eta=rl.Power(1, -0.5), ridge=1, form="dual"),
         rl.FTRLProximal(rl.Space(WIDE), eta=0.5, ridge=1, start=np.ones(WIDE)),
         rl.MirrorDescent(rl.Ball(WIDE, 0.3), eta=0.5),
+        Switching(rl.Space(WIDE), eta=lambda t: 0.5),
     ],
     ids=lambda learner: type(learner).__name__,
 )
-def test_coordinates_outside_the_row_move_when_they_should(learner):
+def test_coordinates_outside_the_row_move_when_they_should(learner, monkeypatch):
+    monkeypatch.setattr(player, "_FIRST_BLOCK", 12)
     compiled, general, _ = both_loops(learner, wide_losses())
     assert_same_record(compiled, general, repr(learner), same_start=True)
