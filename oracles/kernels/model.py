@@ -80,7 +80,7 @@ def _on_any_set(problem: Packed, model: Model, trial: Array, workspace: Workspac
 def _on_working_set(problem: Packed, model: Model, trial: Array, workspace: Workspace) -> bool:
     """On a box, most coordinates may rest at zero or on a side. The Hessian is formed only for the others."""
     form, H, work = problem.form, workspace.hessian, workspace.vectors[4:]
-    count = _choose_columns(form, model, len(H), workspace.columns, workspace.places, work[0])
+    count = _choose_columns(problem, model, len(H), workspace.columns, workspace.places, work[0])
     if count < 0:
         return False
     _hessian(problem, model.bends, count, workspace)
@@ -105,12 +105,12 @@ def definite(bend: float, size: float, magnitude: float) -> float:
 
 
 @spliced
-def _choose_columns(form: ClosedForm, model: Model, room: int, columns: Array, places: Array, pulls: Array) -> int:
+def _choose_columns(problem: Packed, model: Model, room: int, columns: Array, places: Array, pulls: Array) -> int:
     """List the working set in `columns`, and give each coordinate its place there, or -1. Returns its size, or -1.
 
     It has the coordinates that are free, and of those that rest, the ones that the slope pulls hardest.
     """
-    w, free, pulled = model.w, 0, 0
+    form, w, free, pulled = problem.form, model.w, 0, 0
     for i in range(len(w)):
         slope = model.slope[i] + (form.a + form.l2) * w[i]
         slope = slope + copysign(form.l1, w[i]) if w[i] != 0 else soft_threshold(slope, form.l1)
@@ -123,7 +123,9 @@ def _choose_columns(form: ClosedForm, model: Model, room: int, columns: Array, p
             pulled += 1
     if free + min(pulled, _FEWEST_ENTERING) > room:
         return -1
-    for _ in range(min(pulled, max(free, _FEWEST_ENTERING), room - free)):
+    # A step that kinks cut short brings no coordinate back to zero, so the set would double each time.
+    entering = _FEWEST_ENTERING if has_kinks(problem.link) else max(free, _FEWEST_ENTERING)
+    for _ in range(min(pulled, entering, room - free)):
         hardest = 0
         for k in range(pulled):
             hardest = k if pulls[k] > pulls[hardest] else hardest

@@ -49,6 +49,7 @@ NAME = "kernel"  # Of every method here, in `Game.solvers`.
 IN_PYTHON = (descend, multiclass)  # The other methods are compiled.
 _NEARLY = 1000  # Within this factor of the aim, a first-order method would not improve on Newton's.
 _QUICK_NONZEROS = 100_000  # A cone solver takes about a second for this many.
+_MOST_KINKED = 80  # Each kinked loss may keep one coordinate moving, and a step factorises again for each that stops.
 _DENSE_CELLS = 2**20  # Sparse rows this small are cheaper dense.
 
 
@@ -98,8 +99,6 @@ def solve(problem: Subproblem, delta: float, start: Array, budget: int = NO_BUDG
         curved=form.a + form.l2 > 0,
         dense=True,  # From here Newton's method takes sparse rows too.
     )
-    if method is descend and not delta and budget == NO_BUDGET and _is_small_linear_program(packed):
-        return None
     answer = Answer(np.zeros(dim), np.zeros(dim), np.zeros(dim))
     outcome = _run(method, packed, delta, contiguous(start), answer, budget)
     if outcome.gap == inf:
@@ -169,17 +168,17 @@ def _run(
         outcome = plain_newton(packed, delta, start, answer)
         if accepted(outcome.gap, delta, _NEARLY * outcome.enough):
             return outcome
+    if method is descend and budget == NO_BUDGET and not delta and _is_small_linear_program(packed):
+        return Outcome(gap=inf, enough=0.0, minimum=-inf, attained=False, iterations=0)
     call = method if method in IN_PYTHON else unchecked(method, call_method)
     return call(packed, delta, start, answer, small_workspace(len(start), budget))
 
 
 def _may_stay_sparse(packed: Packed, start: Array) -> bool:
-    """Whether l1 may keep so few coordinates moving that Newton's method suits any dimension.
-
-    At kinks its steps are cut short, so that coordinates do not come back to zero.
-    """
-    form, few = packed.form, bool(np.count_nonzero(start) < MOST_MOVING)
-    return form.l1 > 0 and is_separable(form) and not has_kinks(packed.link) and few
+    """Whether l1 may keep so few coordinates moving that Newton's method suits any dimension."""
+    if has_kinks(packed.link) and len(packed.y) > _MOST_KINKED:
+        return False
+    return packed.form.l1 > 0 and is_separable(packed.form) and bool(np.count_nonzero(start) < MOST_MOVING)
 
 
 def _is_small_linear_program(packed: Packed) -> bool:

@@ -179,6 +179,7 @@ def only_newton(monkeypatch):
     ("kind", "shape", "lower", "l1", "l2"),
     [
         ("Logistic", (60, 3000, 0.02), -np.inf, 3e-3, 0),
+        ("Hinge", (40, 1000, 0.02), -np.inf, 3e-3, 0),
         ("Huber", (80, 700, 0.05), -0.5, 1e-2, 1e-3),
         ("Logistic", (400, 60, 0.1), 0, 1e-3, 0),
         ("Hinge", (400, 60, 0.1), -np.inf, 0, 1e-4),
