@@ -50,6 +50,8 @@ IN_PYTHON = (descend, multiclass)  # The other methods are compiled.
 _NEARLY = 1000  # Within this factor of the aim, a first-order method would not improve on Newton's.
 _QUICK_NONZEROS = 100_000  # A cone solver takes about a second for this many.
 _MOST_KINKED = 80  # Each kinked loss may keep one coordinate moving, and a step factorises again for each that stops.
+_FULL_ROW = 100  # With more nonzeros a row, Newton's method on kinks alone is slower than a cone solver.
+_MOST_CELLS = 10**6  # A larger table is too much for a cone solver to be the first choice.
 _DENSE_CELLS = 2**20  # Sparse rows this small are cheaper dense.
 
 
@@ -160,16 +162,16 @@ def space_around(domain: Set) -> Space:
 def _run(
     method: Callable[..., Outcome], packed: Packed, delta: float, start: Array, answer: Answer, budget: int
 ) -> Outcome:
-    if method is newton and budget == NO_BUDGET:  # Screening starts again several times.
-        return screened_newton(packed, delta, start, answer)
-    if method is newton:
-        return plain_newton(packed, delta, start, answer, budget)
     if method is descend and budget == NO_BUDGET and _may_stay_sparse(packed, start):
         outcome = plain_newton(packed, delta, start, answer)
         if accepted(outcome.gap, delta, _NEARLY * outcome.enough):
             return outcome
-    if method is descend and budget == NO_BUDGET and not delta and _is_small_linear_program(packed):
+    if budget == NO_BUDGET and not delta and _suits_a_cone_solver(method, packed):
         return Outcome(gap=inf, enough=0.0, minimum=-inf, attained=False, iterations=0)
+    if method is newton and budget == NO_BUDGET:  # Screening starts again several times.
+        return screened_newton(packed, delta, start, answer)
+    if method is newton:
+        return plain_newton(packed, delta, start, answer, budget)
     call = method if method in IN_PYTHON else unchecked(method, call_method)
     return call(packed, delta, start, answer, small_workspace(len(start), budget))
 
@@ -181,11 +183,15 @@ def _may_stay_sparse(packed: Packed, start: Array) -> bool:
     return packed.form.l1 > 0 and is_separable(packed.form) and bool(np.count_nonzero(start) < MOST_MOVING)
 
 
-def _is_small_linear_program(packed: Packed) -> bool:
-    """A first-order method would take all its steps on one, and still leave it to a cone solver."""
-    form = packed.form
-    linear = packed.link.kinked and form.region.is_box and form.a + form.l2 == 0
-    return linear and (packed.X != 0).sum() <= _QUICK_NONZEROS
+def _suits_a_cone_solver(method: Callable[..., Outcome], packed: Packed) -> bool:
+    """With kinks and no curvature, the method may take all its steps and still leave the problem to a cone solver."""
+    form, rows = packed.form, len(packed.y)
+    if method not in (newton, descend) or not packed.link.kinked or form.a + form.l2 > 0:
+        return False
+    if method is descend:
+        return form.region.is_box and (packed.X != 0).sum() <= _QUICK_NONZEROS
+    cells = rows * len(packed.theta)
+    return rows > _MOST_KINKED and cells <= _MOST_CELLS and (packed.X != 0).sum() > _FULL_ROW * rows
 
 
 def _pack(problem: Subproblem) -> Packed | None:
