@@ -35,7 +35,7 @@ def _unless_pickled(archive: Any, name: str) -> Any:
     try:
         return np.asarray(archive[name])
     except ValueError as error:
-        return InputError(f"its array {name!r} cannot be read: {error}")
+        return InputError(f"its array {name!r} cannot be read: {error}; save it as .astype(float) or .astype(str)")
 
 
 def _mat(content: bytes) -> dict[str, Any]:

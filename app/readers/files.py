@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,7 +43,14 @@ class _Foreign(NamedTuple):
 
 
 _AS_TABLE = "save the table as CSV or Parquet"
+_WEB_PAGE = _Foreign(
+    "a web page",
+    "",
+    f"download the raw file, or {_AS_TABLE}",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html[\s>]|table[\s>])",
+)
 _FOREIGN = (
+    _WEB_PAGE,
     _Foreign("a MATLAB 7.3 file", "", "save it again with save(..., '-v7')", rb"MATLAB 7\.3"),
     _Foreign(
         "an old, binary or encrypted Excel workbook", ".xls .xlsb", "save it as plain .xlsx", rb"\xd0\xcf\x11\xe0"
@@ -52,10 +60,14 @@ _FOREIGN = (
     _Foreign("an HDF5 file", ".h5 .hdf5 .hdf", "save the arrays with np.savez", rb"\x89HDF"),
     _Foreign("a pickle", ".pkl .pickle .joblib .pt", f"opening one can run code, so {_AS_TABLE}", rb"\x80[\x02-\x05]"),
     _Foreign("a Feather or Arrow file", ".feather .arrow", _AS_TABLE, rb"ARROW1\0"),
+    _Foreign("an ORC or Avro file", ".orc .avro", _AS_TABLE),
     _Foreign("an R data file", ".rds .rda .rdata", _AS_TABLE),
     _Foreign("a Stata, SPSS or SAS file", ".dta .sav .sas7bdat", _AS_TABLE),
     _Foreign("an SQLite database", ".sqlite", _AS_TABLE, rb"SQLite format 3\0"),
     _Foreign("a tar, 7z or RAR archive", ".tar .tgz .7z .rar", "unpack it first"),
+    _Foreign("an ARFF file", "", _AS_TABLE, rb"(?i)(\s|%[^\n]*\n)*@relation\s"),
+    _Foreign("a Matrix Market file", "", "save it with scipy.sparse.save_npz or np.save", rb"%%MatrixMarket "),
+    _Foreign("XML", "", _AS_TABLE, rb"(\xef\xbb\xbf)?<\?xml\s"),
     _Foreign("JSON", "", _AS_TABLE, rb'\s*(\[\s*\[\s*[-\d"]|\[?\s*\{\s*"[^"\n]*"\s*:)'),
 )
 
@@ -79,8 +91,9 @@ def load(path: Path, format: str | None, part: str | None = None) -> Loaded:
         format, suffixes = choose(format, {name: name for name in FORMATS}, "--format"), []
     else:
         format = _named_format(suffixes, content)
-    if format not in _TEXT_FORMATS or not _is_text(content):
-        _refuse_foreign(content, suffixes)
+    # A table's title may begin as another format does, so its name is believed. But a failed download is a web page.
+    believed = format in _TEXT_FORMATS and _is_text(content)
+    _refuse_foreign(content, suffixes, [_WEB_PAGE] if believed else _FOREIGN)
     if format is None or format in _TEXT_FORMATS:
         content = _utf8(content)
     if format is None:
@@ -102,12 +115,12 @@ def _is_text(content: bytes) -> bool:
     return "\0" not in opening.decode(json.detect_encoding(opening), "replace")
 
 
-def _refuse_foreign(content: bytes, suffixes: list[str]) -> None:
+def _refuse_foreign(content: bytes, suffixes: list[str], kinds: Sequence[_Foreign]) -> None:
     """Name a format that is not read. Its ending counts unless the content is text, or a later ending is known."""
     endings = [] if _is_text(content) else suffixes
-    foreign = {suffix: kind for kind in _FOREIGN for suffix in kind.suffixes.split()}
+    foreign = {suffix: kind for kind in kinds for suffix in kind.suffixes.split()}
     last = next((suffix for suffix in reversed(endings) if suffix in foreign or suffix in _FORMAT_OF_SUFFIX), "")
-    by_opening = (kind for kind in _FOREIGN if kind.opening and re.match(kind.opening, content[:_OPENING_BYTES]))
+    by_opening = (kind for kind in kinds if kind.opening and re.match(kind.opening, content[:_OPENING_BYTES]))
     if kind := next(by_opening, foreign.get(last)):
         raise InputError(f"it is {kind.name}, a format that regretlab does not read; {kind.way_out}")
 

@@ -35,16 +35,23 @@ def unpack(file: IO[bytes], name: PurePath, part: str | None) -> Unpacked:
         if name.suffix.lower() != ".zip":
             return Unpacked(_decompressed(file, name), suffixes, part)
         with zipfile.ZipFile(file) as archive:
-            members = list(filter(_is_data, archive.namelist()))
-            if len(members) == 1 and part not in members:  # Then it names a sheet or an array of that member.
-                member = members[0]
-            else:
-                member, part = choose_part(members, part, "member"), None
+            member, part = _chosen(list(filter(_is_data, archive.namelist())), part)
             inner = PurePosixPath(member)
             with _opened(archive, member) as stream:
                 return Unpacked(_decompressed(stream, inner), suffixes + [end.lower() for end in inner.suffixes], part)
     except DAMAGED as error:
         raise InputError(f"it is truncated or damaged: {error}") from None
+
+
+def _chosen(members: list[str], part: str | None) -> tuple[str, str | None]:
+    """The member to read, and the sheet or array in it. `part` names either, or both as MEMBER/NAME."""
+    if part is not None and part not in members:
+        member, _, inside = part.rpartition("/")
+        if member in members:
+            return member, inside
+        if len(members) == 1:
+            return members[0], part
+    return choose_part(members, part, "member", "; a sheet or an array in one is MEMBER/NAME"), None
 
 
 def _is_data(member: str) -> bool:

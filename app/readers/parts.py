@@ -11,5 +11,5 @@ def choose_part(names: list[str], part: str | None, kind: str, advice: str = "")
     if part is None and len(names) > 1:
         raise InputError(f"it has {len(names)} {kind}s, {first_few(names)}; choose one with --part{advice}")
     if part is not None and part not in names:
-        raise InputError(f"it has no {kind} {part!r}, only {first_few(names)}")
+        raise InputError(f"it has no {kind} {part!r}, only {first_few(names)}{advice}")
     return names[0] if part is None else part

@@ -102,6 +102,7 @@ def test_packed_files():
     assert_clean(archive({"x.csv.gz": gzip.compress(CSV), "README": b"Hello"}), "label", part="x.csv.gz")
     book = Path(workbook(notes=[["Hello"]], data=[HEADER, *BODY])).read_bytes()
     assert_clean(archive({"x.xlsx": book}), "label", part="data")
+    assert_clean(archive({"d/x.xlsx": book, "README": b"Hello"}), "label", part="d/x.xlsx/data")
     assert_clean(workbook(hidden=["old"], old=[[1, 2]], data=[HEADER, *BODY]), "label")
 
 
@@ -147,13 +148,14 @@ MISTAKES = [
     (lambda: workbook(one=[["Title"], [], ["a", "b"], [1, 2], [3]]), {}, r"line 5\), column 'b': the value is missing"),
     (lambda: workbook(one=[["a", "b"], [1, 2], ["#DIV/0!", "#N/A"], [3, 4]]), {}, r"missing \('#DIV/0!'\)"),
     (lambda: archive({"a.csv": CSV, "b.csv": CSV}), {}, "2 members, 'a.csv', 'b.csv'"),
+    (lambda: archive({"a.xlsx": b"", "b.csv": CSV}), {"part": "Sheet1"}, "no member 'Sheet1'.*MEMBER/NAME"),
     (lambda: archive({}), {}, "no member"),
     (lambda: archive({"a.csv": CSV}), {"part": "b.csv"}, "no part 'b.csv'"),
     (lambda: arrays("a.npz", X=X, y=Y), {}, "2 arrays, 'X', 'y'.*--target"),
     (lambda: arrays("a.mat", X=X.T, y=Y), {"target": "y"}, "each of the 2 rows of 'X'"),
     (lambda: arrays("a.mat", s={"X": X}), {}, "'s' is a struct"),
     (lambda: arrays("a.mat", X=X * 1j), {}, "real numbers"),
-    (lambda: arrays("a.npz", X=np.array([Trap()])), {}, "'X' cannot be read"),
+    (lambda: arrays("a.npz", X=np.array([Trap()])), {}, "'X' cannot be read.*astype"),
     (lambda: written("a.pkl", pickle.dumps(Trap())), {}, "a pickle"),
     (lambda: written("a.npz", pickle.dumps(Trap())), {}, "a pickle"),
     (lambda: written("a.mat", b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM"), {}, "MATLAB 7.3.*'-v7'"),
@@ -162,6 +164,12 @@ MISTAKES = [
     (lambda: written("a.csv", b"\x89HDF\r\n\x1a\n\0\0"), {}, "HDF5"),
     (lambda: written("a.csv.tar.gz", gzip.compress(b"a.csv\0\0")), {}, "tar"),
     (lambda: written("a.json", pd.DataFrame(X).to_json().encode()), {}, "JSON"),
+    (lambda: written("a.csv", b"\n\n<!DOCTYPE html>\n<html>\n"), {}, "a web page.*raw file"),
+    (lambda: written("a.xls", pd.DataFrame(X).to_html().encode()), {}, "a web page"),
+    (lambda: written("a.xml", pd.DataFrame(X, columns=["a", "b"]).to_xml(parser="etree").encode()), {}, "XML"),
+    (lambda: written("a.arff", b"% Iris\n\n@RELATION iris\n@attribute a real\n@data\n1\n2\n"), {}, "ARFF"),
+    (lambda: written("a.mtx", b"%%MatrixMarket matrix array real general\n2 1\n1\n2\n"), {}, "Matrix Market"),
+    (lambda: written("a.orc", b"ORC\x11\0\0"), {}, "ORC"),
 ]
 
 
