@@ -17,6 +17,7 @@ Status: TypeAlias = Literal["holds", "violated", "inconclusive", "not applicable
 
 _COLUMNS = ("source", "quantity", "measured", "bound", "ratio", "tightest_round", "status", "reason", "about")
 _TERMS = ("for the comparator", "for drift", "for stability", "for errors in the points")
+_NOISE = 1e-10  # A term below this share of its bound is the rounding of sums that cancel.
 _LEGEND = (
     'A "printed" bound is as its source states it, and some are false; a "proved" one must hold. See docs/bounds.md.\n'
     "measured and bound are at the last round, or for a step at its worst. The ratio is the largest at any round.\n"
@@ -127,7 +128,8 @@ class Report:
         """Each guarantee's terms in words."""
         for check in self._applied():
             if check.terms is not None:
-                terms = (f"{value + 0.0:.4g} {words}" for value, words in zip(check.terms, _TERMS, strict=True))
+                values = (value if abs(value) > _NOISE * abs(check.bound) else 0 for value in check.terms)
+                terms = (f"{value:.4g} {words}" for value, words in zip(values, _TERMS, strict=True))
                 yield f"{check.name} adds up {', '.join(terms)}."
 
     def __repr__(self) -> str:

@@ -142,6 +142,12 @@ def test_a_learner_written_again_has_the_terms_of_its_bound(own, name, built_in,
     assert f"{name} adds up" in str(mine)
 
 
+def test_a_drift_that_is_only_rounding_is_printed_as_zero():
+    report = rl.verify(rl.play(Descent(rl.Ball(3, radius=9), eta=0.3), rl.losses.Linear(G)))
+    assert 0 < abs(report["M-regret"].terms.drift) < 1e-10
+    assert any(line.startswith("M-regret adds up") and ", 0 for drift" in line for line in str(report).splitlines())
+
+
 def test_the_bound_of_a_changing_metric_is_the_sum_of_its_terms():
     game = rl.play(Metric(BALL), rl.losses.Linear(G))
     A = np.eye(3) + np.cumsum(G[:, :, None] * G[:, None], axis=0)
