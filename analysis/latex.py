@@ -19,6 +19,12 @@ _SIGNS = {sign: "\\" + sign for sign in "&%$#_{}"} | {
     "∞": r"$\infty$",
     "≤": r"$\le$",
     "≥": r"$\ge$",
+    "≠": r"$\ne$",
+    "≈": r"$\approx$",
+    "∝": r"$\propto$",
+    "∈": r"$\in$",
+    "∇": r"$\nabla$",
+    "′": "$'$",
     "−": "$-$",
     "ℓ": r"$\ell$",
 }
@@ -30,7 +36,7 @@ def escaped(text: str) -> str:
     >>> print(escaped("50% of η_t"))
     50\% of $\eta$\_t
     """
-    signs = "".join(_SIGNS.get(sign) or _greek(sign) or sign for sign in " ".join(text.split()))
+    signs = "".join(_SIGNS.get(sign) or _greek(sign) or _script(sign) or sign for sign in " ".join(text.split()))
     return re.sub("-(?=-)", "-{}", signs)  # Two hyphens would become a dash.
 
 
@@ -40,3 +46,10 @@ def _greek(sign: str) -> str | None:
         return None
     name = unicodedata.name(sign).split()[-1].lower().replace("lamda", "lambda")
     return f"$\\{name.capitalize() if sign.isupper() else name}$"
+
+
+def _script(sign: str) -> str | None:
+    """The command for a raised or lowered sign, as in w₁ or t⁻¹."""
+    kind = unicodedata.decomposition(sign).partition(" ")[0]
+    command = {"<super>": "textsuperscript", "<sub>": "textsubscript"}.get(kind)
+    return command and f"\\{command}{{{escaped(unicodedata.normalize('NFKC', sign))}}}"

@@ -29,11 +29,13 @@ def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Figure:
     seeds = len(comparison.seeds)
     axes.set(xlabel="Round", ylabel=f"Mean regret ± standard error, {seeds} seeds" if seeds > 1 else "Regret")
     axes.set_xlim(0, comparison.rounds)
-    style_axes(axes, small=True)
+    look: dict[str, Any] = {"fontsize": "small"}
+    if ax is None:  # A user's axes keep their own type and frame.
+        style_axes(axes, small=True)
+        look = {"fontsize": 8, "frameon": False, "loc": "upper left", "bbox_to_anchor": (1, 1)}
 
     labels = list(comparison.table.sort_values("regret", ascending=False).learner)
-    beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if ax is None else {}
-    legend = axes.legend([lines[label] for label in labels], labels, fontsize=8, frameon=False, **beside)
+    legend = axes.legend([lines[label] for label in labels], labels, **look)
     for text in legend.get_texts():
         text.set_parse_math(False)
     return figure_of(axes)

@@ -4,6 +4,7 @@ from math import floor, log10
 from textwrap import fill
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from regretlab.analysis.latex import escaped
@@ -22,7 +23,7 @@ def as_text(comparison: Comparison) -> str:
     """What was played, the table in aligned columns, and the notes."""
     names = _option_names(comparison)
     rows = [["learner", *names, "regret", "total loss"]]
-    for row in comparison.table.to_dict("records"):
+    for row in _rows(comparison):
         options = [MISSING if _is_missing(row[name]) else value_text(row[name]) for name in names]
         rows.append([row["learner"], *options, " ± ".join(_with_error(row)), shown(row["total_loss"])])
     first, *others = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -35,7 +36,7 @@ def as_latex(comparison: Comparison) -> str:
     """A booktabs `tabular`. What was played and the notes follow it as comments."""
     names = _option_names(comparison)
     rows = [["Learner", *(_SYMBOLS.get(name) or escaped(name) for name in names), "Regret"]]
-    for row in comparison.table.to_dict("records"):
+    for row in _rows(comparison):
         regret = r" \pm ".join(map(_in_maths, _with_error(row)))
         rows.append([escaped(row["learner"]), *(_latex_value(row[name]) for name in names), f"${regret}$"])
     header, *body = [" & ".join(row) + r" \\" for row in rows]
@@ -43,6 +44,18 @@ def as_latex(comparison: Comparison) -> str:
     opening = r"\begin{tabular}{l" + "r" * (len(names) + 1) + "}"
     lines = [opening, r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", *comments]
     return "\n".join(lines) + "\n"
+
+
+def _rows(comparison: Comparison) -> list[dict[str, Any]]:
+    """The table's rows. A lambda or an array has no text to tell it from the others, so it is named by its place."""
+    rows = comparison.table.to_dict("records")
+    for row in rows:
+        trials = comparison.trials[comparison.trials.learner == row["learner"]]
+        for name in _option_names(comparison):
+            if isinstance(row[name], np.ndarray) or value_text(row[name]) == "<lambda>":
+                tried = list(dict.fromkeys(map(id, trials.get(name, []))))
+                row[name] = f"grid value #{tried.index(id(row[name])) + 1}" if tried else "as given"
+    return rows
 
 
 def _caption(comparison: Comparison) -> str:

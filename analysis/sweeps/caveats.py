@@ -6,15 +6,17 @@ import numpy as np
 import pandas as pd
 
 from regretlab.algorithms.learner import Learner
+from regretlab.analysis.expectation import seeds_matter
 from regretlab.analysis.sweeps.entries import Entry
 from regretlab.analysis.sweeps.measure import Row
-from regretlab.analysis.sweeps.variants import Variant, size
+from regretlab.analysis.sweeps.variants import Variant, rate_left_out, size
 from regretlab.convex.errors import InputError
 from regretlab.oracles.accuracy import PROMISED
 
 IN_HINDSIGHT = (
     "The losses are not drawn anew for each seed, so the options were tuned in hindsight, on the game that is reported."
 )
+_NEVER_NEGATIVE = ("ridge", "beta", "share")  # Their grids cannot be widened below 0.
 _TIE = 1e-9  # Scores that are this close, for their size, differ only by rounding.
 _VISIBLE_GAP = 1e-3  # A comparator's gap of this share of the regret would show in a table's digits.
 
@@ -42,6 +44,8 @@ def _edges(label: str, best: Variant, tried: list[Variant]) -> list[str]:
     notes = []
     for name, value in best.options.items():
         own = size(value, value)
+        if own == 0 and name in _NEVER_NEGATIVE:
+            continue
         sizes = {found for variant in tried if (found := size(variant.options[name], value)) is not None}
         if own is not None and len(sizes) > 1 and own in (min(sizes), max(sizes)):
             end, beyond = ("smallest", "smaller") if own == min(sizes) else ("largest", "larger")
@@ -52,6 +56,15 @@ def _edges(label: str, best: Variant, tried: list[Variant]) -> list[str]:
     return notes
 
 
+def about_untuned(candidates: dict[str, list[Variant]]) -> list[str]:
+    """A note for each learner that a grid passed by, as one of eta does RDA, so that it meets tuned rivals untuned."""
+    return [
+        f"{label}: its {rate} was not tuned, and the default may be far from the best."
+        for label, (first, *_) in candidates.items()
+        if not first.options and (rate := rate_left_out(first.learner))
+    ]
+
+
 def value_text(value: Any) -> str:
     """An option's value in a few characters."""
     if isinstance(value, float):
@@ -59,6 +72,14 @@ def value_text(value: Any) -> str:
     if isinstance(value, np.ndarray):
         return f"{value.size} values"
     return getattr(value, "__name__", None) or str(value)
+
+
+def about_seeds(games: pd.DataFrame) -> list[str]:
+    """A note if several seeds on the same losses were all one game."""
+    regrets = games.pivot(index="learner", columns="seed", values="regret").to_numpy()
+    if regrets.shape[1] == 1 or seeds_matter(regrets):
+        return []
+    return ["The losses are not shuffled or drawn anew, so every seed gave the same regrets, and ± 0 measures nothing."]
 
 
 def about_games(learners: dict[str, Learner], games: pd.DataFrame) -> list[str]:

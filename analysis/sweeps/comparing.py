@@ -82,11 +82,15 @@ def compare(
         chosen[label], remarks = caveats.choose(label, tried, rows)
         trials += [{"learner": label} | variant.options | row for variant, row in zip(tried, rows, strict=True)]
         notes += remarks
+    if scores:
+        notes += caveats.about_untuned(candidates)
     if scores and contest.repeats:
         notes.append(caveats.IN_HINDSIGHT)
 
     final = {label: variant.learner for label, variant in chosen.items()}
     games = _reported_games(final, contest, reported)
+    if contest.repeats:
+        notes += caveats.about_seeds(games)
     curves = _mean_curves(games.learner, games.pop("curve"))
     return Comparison(
         table=_table(chosen, games),

@@ -61,11 +61,10 @@ def variants(entry: Learner | Callable[..., Learner], values: Values, rounds: in
 
 def usual_values(learner: Learner, foresight: Callable[[Learner], Foresight], rounds: int) -> Values:
     """Round values 1, 3, 10, ... around the learner's rate, or none if it has no rate. A schedule keeps its shape."""
-    core = _layers(learner)[-1]
-    name = "gamma" if isinstance(core, OnlineNewtonStep) else core.rate_name
-    if not takes(core, name):
+    name = _rate_option(learner)
+    if name is None:
         return {}
-    rate = _argument(core, name)
+    rate = _argument(_layers(learner)[-1], name)
     if rate is None and name != "gamma":  # Theory's gamma is too small by many decades for all but the mildest losses.
         with suppress(UnknownConstantError):
             rate = _argument(_layers(learner.prepared(foresight(learner)))[-1], name)
@@ -76,6 +75,18 @@ def usual_values(learner: Learner, foresight: Callable[[Learner], Foresight], ro
     if isinstance(rate, Real):
         return {name: _around(float(rate))} if rate else {}  # RDA's beta may be 0.
     return {name: [Multiple(scale, Schedule(rate, name, or_zero=True)) for scale in _around(1.0)]}
+
+
+def rate_left_out(learner: Learner) -> str | None:
+    """The keyword of the learner's rate, if it has one and was given no value for it."""
+    name = _rate_option(learner)
+    return name if name and _argument(_layers(learner)[-1], name) is None else None
+
+
+def _rate_option(learner: Learner) -> str | None:
+    core = _layers(learner)[-1]
+    name = "gamma" if isinstance(core, OnlineNewtonStep) else core.rate_name
+    return name if takes(core, name) else None
 
 
 def _around(scale: float) -> list[float]:

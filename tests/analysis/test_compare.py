@@ -190,3 +190,41 @@ class Halving(Descent):
 def test_a_mistake_is_named(learners, options, cause):
     with pytest.raises(rl.InputError, match=cause):
         compare(learners, LOSSES, **options)
+
+
+def test_a_ridge_of_zero_is_no_edge_to_go_beyond():
+    result = compare([rl.AdaGrad(BOX, eta=0.1)], LOSSES, tune={"ridge": [0, 1e3, 1e6]}, seeds=2, shuffle=True)
+    assert result.table.ridge[0] == 0 and not result.notes
+
+
+def test_a_rate_that_the_grid_passes_by_is_said():
+    learners = {"tuned": rl.COMiD(BOX), "RDA": rl.RDA(BOX), "given": rl.RDA(BOX, beta=3), "FTL": rl.FTL(BOX)}
+    result = compare(learners, LOSSES, tune={"eta": ETAS}, seeds=2, shuffle=True)
+    assert [note.partition(",")[0] for note in result.notes] == ["RDA: its beta was not tuned"]
+    assert not compare(learners, LOSSES, seeds=2, shuffle=True).notes
+
+
+def test_seeds_that_change_nothing_are_said():
+    (note,) = compare([rl.COMiD(BOX)], LOSSES, seeds=3).notes
+    assert "every seed gave the same regrets" in note
+
+
+@pytest.mark.parametrize("schedule", [lambda eta: lambda t: eta, lambda eta: np.full(len(G), eta)])
+def test_a_schedule_with_no_name_is_known_by_its_place(schedule):
+    learners = [rl.COMiD(BOX), rl.FTL(BOX)]
+    result = compare(learners, LOSSES, tune={"eta": list(map(schedule, ETAS))})
+    place = 1 + np.argmin([descent(eta)[-1] for eta in ETAS])
+    assert f"grid value #{place} " in str(result) and rf"grid value \#{place} " in result.to_latex()
+    assert "as given" in str(compare(learners, LOSSES, tune={"eta": [schedule(0.1)]}))
+
+
+def test_mathematical_signs_in_a_label_become_commands():
+    latex = compare({"w₁ ∝ t⁻¹": rl.FTL(BOX)}, LOSSES).to_latex()
+    assert r"w\textsubscript{1} $\propto$ t\textsuperscript{$-$}\textsuperscript{1} &" in latex
+
+
+def test_a_users_axes_keep_their_type_and_frame():
+    axes = Figure().subplots()
+    axes.xaxis.label.set_fontsize(14)
+    compare([rl.FTL(BOX)], LOSSES).plot(ax=axes)
+    assert axes.xaxis.label.get_fontsize() == 14 and axes.spines["top"].get_visible()
