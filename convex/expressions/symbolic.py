@@ -237,6 +237,11 @@ def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
     return apply
 
 
+def _in_place(self: Symbol, other: Any) -> Any:
+    """`x += 1` also changes every alias and view of an array. For a number it only means `x = x + 1`."""
+    return self.symbols.refuse() if self.shape else NotImplemented
+
+
 def _method(name: str) -> Callable[..., Any]:
     def on_row(row: Any, *args: Any, **options: Any) -> Any:
         return getattr(row, name)(*args, **options)
@@ -255,6 +260,7 @@ _MEMBERS = {
     **{name: _method(name) for name in _METHODS},
     **{f"__{name}__": _operator(name) for name in (*_ARITHMETIC, *_LOGIC, "neg", "pos", "abs")},
     **{f"__r{name}__": _operator(name, reflected=True) for name in (*_ARITHMETIC, "and", "or")},
+    **{f"__i{name}__": _in_place for name in (*_ARITHMETIC, "and", "or")},
 }
 for _name, _member in _MEMBERS.items():
     setattr(Symbol, _name, _member)

@@ -34,6 +34,20 @@ def unpacked(w, x, y):
     return cp.abs(a * w[0] + b * w[len(x) - 1] - y)
 
 
+def through_a_view(w, x, y):
+    features = x.copy()
+    head = features[:2]
+    head *= y
+    return cp.abs(features @ w)
+
+
+def accumulated(w, x, y):
+    total = y
+    total += x[0]
+    total += x @ w
+    return cp.abs(total) + y * w[0]
+
+
 ONCE = {
     "hinge": lambda w, x, y: cp.pos(1 - y * (x @ w)),
     "zero weights": lambda w, x, y: cp.abs(y) * cp.norm(w - x / 2) + cp.max(M @ w + x[0] * y),
@@ -47,6 +61,7 @@ ONCE = {
     "atoms of data": lambda w, x, y: cp.norm(x) * cp.huber(x @ w - cp.sum(cp.pos(x))),
     "an atom that keeps its constant": lambda w, x, y: cp.dotsort(w, x),
     "unpacked": unpacked,
+    "a number changed in place": accumulated,
 }
 EACH_ROW = {
     "truth": lambda w, x, y: cp.norm(w) if y else cp.sum(w),
@@ -61,6 +76,7 @@ EACH_ROW = {
     "scalar": lambda w, x, y: cp.abs(x @ w) * (2 if np.isscalar(y) and y > 1 else 1),
     "value": lambda w, x, y: cp.abs(x @ w) * max(cp.abs(y).value, 1),
     "caught": caught,
+    "an array changed in place": through_a_view,
     "curvature": by_curvature,
     "threshold": lambda w, x, y: cp.huber(x @ w, y * y + 1),
     "exponent": lambda w, x, y: cp.power(cp.abs(x @ w), 2 + y * y),
