@@ -6,6 +6,7 @@ it must pose those same combinations of them.
 """
 
 from collections.abc import Callable
+from functools import partial
 from math import isclose
 
 import numpy as np
@@ -36,7 +37,7 @@ def read(question: Question) -> list[Step]:
     for dim, scale in _TESTS:
         lengths = [question.lipschitz if step.kind == "asked" else question.diameter for step in steps]
         images = scale * np.array(lengths)[:, None] * rng.standard_normal((len(steps), dim))
-        run = Run(dim, _rows_of(images), lambda: scale * rng.lognormal(0, 3))  # noqa: B023
+        run = Run(dim, _rows_of(images), partial(_any_number, rng, scale))
         try:
             _play(question, question.given, run)
         except (_OutOfCoordinates, InputError) as error:  # It did neither on the unit vectors.
@@ -58,6 +59,10 @@ def on_unit_vectors(question: Question, learner: Learner) -> list[Step]:
         else:
             return run.steps
     raise _refusal(question, "asks for too many gradients and solves at this horizon")
+
+
+def _any_number(rng: np.random.Generator, scale: float) -> float:
+    return scale * rng.standard_normal() * rng.lognormal(0, 3)
 
 
 def _rows_of(images: Array) -> Callable[[int], Array]:

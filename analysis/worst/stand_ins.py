@@ -45,7 +45,7 @@ class Unreadable(InputError):
 
 
 class Run:
-    """The steps of one run. Step k is answered with `answers(k)`, and each number that is read with `numbers()`."""
+    """The steps of one run. Step k is answered with `answers(k)`, and each loss's value with `numbers()`."""
 
     def __init__(self, dim: int, answers: Callable[[int], Array], numbers: Callable[[], float]) -> None:
         self.dim, self.answers, self.numbers = dim, answers, numbers
@@ -60,7 +60,7 @@ class Run:
             self.t = t
             history = UnknownLosses(self, np.arange(1, t + 1))
             feedback = Feedback(learner.feedback, history[-1], w, lambda: history, learner.queries)  # noqa: B023
-            posed = learner.pose(Round(t, w.copy(), w.copy(), state, feedback, solve, self.numbers(), self.numbers()))
+            posed = learner.pose(Round(t, w.copy(), w.copy(), state, feedback, solve, self.error(), self.error()))
             if isinstance(posed, Subproblem):
                 w = solve(posed).point
             elif isinstance(posed, Mix):
@@ -69,6 +69,10 @@ class Run:
             elif posed is not None:
                 w = self.point(posed)
             self.note(Step("played", t, w))
+
+    def error(self) -> float:
+        """A gap or a residual."""
+        return abs(self.numbers())
 
     def point(self, given: ArrayLike) -> Array:
         return np.array(vector(given, "the learner's point", (self.dim,)))
@@ -95,7 +99,7 @@ class Run:
                 weights[s] = weights.get(s, 0.0) + weight
         curvature = problem.a + problem.b * problem.penalty.l2
         w = self.note(Step("solved", self.t, problem.theta.copy(), curvature=curvature, weights=tuple(weights.items())))
-        return Solution(w, w.copy(), self.numbers(), self.numbers(), iterations=0, solver="")
+        return Solution(w, w.copy(), self.error(), self.error(), iterations=0, solver="")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -220,6 +220,8 @@ def descending(direction):
         descending(lambda round: round.gradient * (np.linalg.norm(round.gradient) > 1e-8)),
         descending(lambda round: round.gradient * (1 + (round.gradient @ round.point < 0))),
         descending(lambda round: round.gradient * round.value),
+        descending(lambda round: round.gradient * (round.value >= 0)),
+        descending(lambda round: round.gradient * (1 + (round.loss.value(round.point) < 0))),
         descending(lambda round: round.gradient / (1 + round.gap)),
         descending(lambda round: round.gradient / len(round.point)),
         descending(lambda round: round.gradient + 1e-6),
