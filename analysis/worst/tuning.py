@@ -20,6 +20,8 @@ _ACCURACY = 1e-7  # Of each solve on the way, as a share of its value. A smaller
 _FLAT = 1e-4  # So does a slope in the log of each rate that is below this share of the value.
 _WIDEST = log(1e3)  # How far the log of a rate may move.
 _MOST_SOLVES = 200
+_LEVEL = 1e-5  # Values that differ by less than this share are on one plateau.
+_STRIDE = log(2)  # Of the walk off a plateau.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,6 +90,8 @@ def tune(
     before = WorstCase.of(question)
     descent = _Descent(question, np.ones((1, T)), abs(before.value))
     descent.start_from(np.log(rates).mean(keepdims=True))
+    if descent.is_level(before.value) and descent.leaves_plateau():
+        descent.start_from(descent.best)
     if schedule:
         start = descent.best.repeat(T) if descent.least < before.value else np.log(rates)
         descent = _Descent(question, np.eye(T), abs(before.value))
@@ -109,6 +113,22 @@ class _Descent:
         options = {"ftol": _ACCURACY, "gtol": _FLAT, "maxfun": _MOST_SOLVES, "maxcor": 30}
         result = minimize(self._value_and_slopes, start, jac=True, method="L-BFGS-B", bounds=limits, options=options)
         self.converged = result.nfev < _MOST_SOLVES and not np.isclose(abs(self.best - start), _WIDEST).any()
+
+    def is_level(self, value: float) -> bool:
+        return abs(value - self.least) <= _LEVEL * self.scale
+
+    def leaves_plateau(self) -> bool:
+        """Walk both ways while the value stays level, as it does where every round can be lost. True if it falls."""
+        centre, level, directions = self.best, self.least, [1, -1]
+        for distance in np.arange(_STRIDE, _WIDEST, _STRIDE):
+            for direction in directions.copy():
+                value = self.scale * self._value_and_slopes(centre + direction * distance)[0]
+                if not self.is_level(level):
+                    return True
+                if not self.is_level(value):
+                    directions.remove(direction)
+        self.best, self.least = centre, level  # Any gain was the solver's noise.
+        return False
 
     def _value_and_slopes(self, logs: Array) -> tuple[float, Array]:
         rate = Schedule(np.exp(logs) @ self.groups, "the rate")

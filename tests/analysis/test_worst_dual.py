@@ -75,6 +75,18 @@ def test_tuning_finds_the_minimax_rate(eta):
     assert (tuned.value, tuned.rate) == (pytest.approx(8**0.5, abs=1e-5), pytest.approx(8**-0.5, rel=2e-3))
 
 
+@pytest.mark.parametrize(("eta", "delta"), [(0.005, 0.01), (None, 0.07)])
+def test_tuning_leaves_a_plateau_where_every_round_is_lost(eta, delta):
+    tuned, usual = (rl.tune(rl.MirrorDescent(rl.AnySet(1), eta=start), 8, delta=delta) for start in (eta, 1))
+    assert tuned.before.value == pytest.approx(8, abs=1e-5)
+    assert tuned.value == pytest.approx(usual.value, abs=1e-4)
+    assert tuned.value < 7
+
+
+def test_a_rate_that_changes_nothing_is_kept():
+    assert rl.tune(rl.MirrorDescent(rl.AnySet(1), eta=0.3), 1).rate == pytest.approx(0.3)
+
+
 def test_a_wrapped_learner_is_tuned_to_a_local_optimum():
     tuned = rl.tune(FAMILIES["optimistic"](None), T, delta=0.01, schedule=True)
     assert tuned.value < tuned.before.value - 0.01
