@@ -151,6 +151,7 @@ UNDOCUMENTED = {"_grad", "_domain", "_keep", "_nrt", "get_data", "save_value", "
 DOCUMENTED_MODULES = {"numba.extending", "numba.core.event", "scipy.optimize", "scipy.special", "scipy.sparse"}
 DOCUMENTED_MODULES |= {"scipy.sparse.linalg", "scipy.sparse.csgraph", "scipy.spatial.distance"}
 DOCUMENTED_MODULES |= {"scipy.stats", "cvxpy.constraints"}
+DOCUMENTED_MODULES |= {f"scipy.linalg.{name}" for name in ("LinAlgError", "cho_factor", "cho_solve")}
 
 
 def test_only_one_module_uses_what_other_libraries_do_not_document():

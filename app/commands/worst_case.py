@@ -15,7 +15,7 @@ def command(
         str,
         typer.Argument(help="ftl, ftrl, rda, comid, mirror-descent, iol, mixed-bregman-ftrl or online-frank-wolfe."),
     ] = "iol",
-    rounds: Annotated[int, typer.Option(help="The horizon T: at most 60, or 24 for ftl and ftrl.")] = 8,
+    rounds: Annotated[int, typer.Option(help="The horizon T: at most 60, or from 19 to 24 for ftl and ftrl.")] = 8,
     delta: Annotated[str, typer.Option(help="The error allowed in each update, such as 0.01 or 0.1/t^2.")] = "0",
     diameter: Annotated[float, typer.Option(help="D, the largest diameter of the set.")] = 1.0,
     lipschitz: Annotated[float, typer.Option(help="L, the length of the longest subgradient.")] = 1.0,

@@ -198,7 +198,8 @@ waited = []
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends a POSIX signal")
 def test_ctrl_c_keeps_the_rounds_played(cli):
     Path("slow.py").write_text(SLOW)
-    Path("long.csv").write_text("x,y\n" + "1,2\n" * 150 + "1,1000\n1,2\n")  # The last row is tried before play.
+    # A shorter file would be traced whole, before its first round.
+    Path("long.csv").write_text("x,y\n" + "1,2\n" * 150 + "1,1000\n" + "1,2\n" * 4849)
     # A job that a shell put in the background inherits an ignored SIGINT.
     script = "import signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler); " + LAUNCH
     options = "run long.csv --target y --loss slow.py:loss --algorithm comid --domain box:9 --eta 1 --json --save g.zip"
@@ -210,7 +211,7 @@ def test_ctrl_c_keeps_the_rounds_played(cli):
     result = strict(out)
     assert (process.returncode, result["interrupted"]) == (130, True) and 1 <= result["rounds"] <= 150
     assert result["regret"] == pytest.approx(2, abs=1e-6)  # Only the first round has a loss.
-    assert err.count("\n") == 1 and f"{result['rounds']} of 152" in err
+    assert err.count("\n") == 1 and f"{result['rounds']} of 5,000" in err
     assert np.load("g.zip")["iterates"].ravel().tolist() == [0] + [2] * result["rounds"]
 
 

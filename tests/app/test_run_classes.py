@@ -43,7 +43,7 @@ def test_numbers_are_renumbered_and_every_class_has_a_row(cli, game):
     dump_svmlight_file(X, 5 * Y - 1, "iris.svm")
     result = json.loads(cli("run iris.svm --loss logistic --eta 0.1 --rounds 4 --json --report page.html")[1])
     assert (result["labels"], result["shape"]) == ({"-1": 0, "4": 1, "9": 2}, [3, 4])
-    assert result["regret"] == pytest.approx(game.upto(4).regret) and "Softmax" in Path("page.html").read_text()
+    assert result["regret"] == pytest.approx(game.upto(4).regret) and "softmax" in Path("page.html").read_text()
 
 
 def test_positive_still_sets_one_against_the_rest(cli):

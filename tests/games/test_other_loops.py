@@ -97,7 +97,7 @@ def test_a_pose_that_keeps_all_losses_is_shown_each_rounds_own():
     stream = rl.Player(Watching(rl.Ball(DIM), eta=0.3))
     for rows in (X[:3], X[3:6]):
         stream.observe_all(rl.losses.Linear(rows))
-    assert player.rounds == 6
+    assert stream.rounds == 6
 
 
 def test_a_pose_with_the_entropy_is_hedge():
