@@ -15,7 +15,7 @@ from regretlab.games.game import Game
 from regretlab.games.record import NOT_POSED
 
 _SYMBOLS = {"eta": "η", "beta": "β", "gamma": "γ"}
-_SPENT = {"random": "spent at random", "lazy": "spent lazily", "adversarial": "spent adversarially"}
+SPENT = {"random": "spent at random", "lazy": "spent lazily", "adversarial": "spent adversarially"}
 # The classes whose names do not simply turn into lower-case words.
 _NAMES = {"PNorm": "p-norm", "Regularizer": "custom", "Chain": "mixed", "Space": "whole space"}
 _SURNAMES = ("Huber", "Mahalanobis", "Poisson", "Tsallis")
@@ -90,7 +90,7 @@ def oracle_words(game: Game) -> str:
     if not oracle.promises:
         words = ["errors measured"]
     elif game.deltas.any():
-        words = [schedule_words("δ", game.deltas), *([_SPENT[oracle.spend]] if oracle.spend else [])]
+        words = [schedule_words("δ", game.deltas), *([SPENT[oracle.spend]] if oracle.spend else [])]
     else:
         words = ["δ = 0, not always reached" if game.uncertified.any() else "exact updates"]
     if oracle.name != "auto":

@@ -13,7 +13,7 @@ from regretlab.analysis.sweeps.grid import NO_BUDGET, SERIES
 from regretlab.analysis.sweeps.measure import QUANTITIES
 from regretlab.analysis.sweeps.rates import posed, solved_to_delta
 from regretlab.convex.arrays import Array
-from regretlab.games.description import set_words
+from regretlab.games.description import SPENT, set_words
 from regretlab.reporting.style import COLOURS, denoised
 
 MOST_PANELS = 6
@@ -67,10 +67,12 @@ def _all_panels(frame: pd.DataFrame, apart: Sequence[str], together: Sequence[st
 
 
 def phrase(row: Any, columns: Sequence[str]) -> str:
-    """A row's labels in these columns, such as "IOL, lazy, δ = 0.1"."""
+    """A row's labels in these columns, such as "IOL, spent lazily, δ = 0.1"."""
     labels = {column: row[column] for column in SERIES if column in columns}
     if labels.get("spend") == "none":
         labels["spend"] = "" if "solver" in labels else "not spent"
+    elif "spend" in labels:
+        labels["spend"] = SPENT.get(labels["spend"], labels["spend"])
     if "delta" in labels:
         is_word = re.fullmatch(r"[^\W\d]{2}[\w #-]*", labels["delta"])  # Such as "exact", and not a formula.
         labels["delta"] = f"δ: {labels['delta']}" if is_word else f"δ = {labels['delta']}"

@@ -65,6 +65,7 @@ _FOREIGN = (
     _Foreign("a Stata, SPSS or SAS file", ".dta .sav .sas7bdat", _AS_TABLE),
     _Foreign("an SQLite database", ".sqlite", _AS_TABLE, rb"SQLite format 3\0"),
     _Foreign("a tar, 7z or RAR archive", ".tar .tgz .7z .rar", "unpack it first"),
+    _Foreign("an LZ4 file", ".lz4", "unpack it first", rb"\x04\x22\x4d\x18"),
     _Foreign("an ARFF file", "", _AS_TABLE, rb"(?i)(\s|%[^\n]*\n)*@relation\s"),
     _Foreign("a Matrix Market file", "", "save it with scipy.sparse.save_npz or np.save", rb"%%MatrixMarket "),
     _Foreign("XML", "", _AS_TABLE, rb"(\xef\xbb\xbf)?<\?xml\s"),
