@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -19,3 +20,9 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the reference data is not beside this checkout")
     return folder
+
+
+def pytest_collection_finish():
+    """The collector would otherwise walk every test and library again and again while Numba compiles."""
+    gc.freeze()
+    gc.set_threshold(100_000)
