@@ -14,6 +14,7 @@ from regretlab.games.compiled.sparse import gathering
 from regretlab.oracles.closed_form import ClosedForm
 
 _WIDE = 1000  # From this dimension on, a sparse round is worth gathering.
+_COST = 10  # A gathered coordinate costs about as much as this many that are left in place.
 
 
 class Gatherer:
@@ -33,7 +34,7 @@ class Gatherer:
     @classmethod
     def of(cls, learner: Learner, rows: Rows, form: ClosedForm, point: Array) -> Self | None:
         """None, unless the losses are wide and sparse and the step is separable."""
-        wide = rows.sparse and rows.dim >= _WIDE and not rows.kernel().multiclass
+        wide = rows.sparse and rows.dim >= max(_WIDE, _COST * rows.X.nnz / len(rows)) and not rows.kernel().multiclass
         if not (wide and form.region.is_box and behaves_as(learner.regularizer, Euclidean)):
             return None
         # With only l2, nearly every weight that was ever touched moves.
@@ -51,6 +52,7 @@ class Gatherer:
             self.applies = bool(plan["a"].all()) and (not self.keeps_theta or self._sums_steadily(plan, first))
         if self.applies and not applied:
             self.find_weights()
+        self.applies = self.applies and _COST * self.room.weight_count.item() < len(self.point)
 
     def find_weights(self) -> None:
         """List the nonzero weights anew, after some other loop has played."""

@@ -174,3 +174,13 @@ def test_coordinates_outside_the_row_move_when_they_should(learner, monkeypatch)
     monkeypatch.setattr(player, "_FIRST_BLOCK", 12)
     compiled, general, _ = both_loops(learner, wide_losses())
     assert_same_record(compiled, general, repr(learner), same_start=True)
+
+
+@pytest.mark.parametrize("name", ["COMiD", "FTRL", "FTRLProximal"])
+def test_gathering_stops_once_most_weights_are_nonzero(name, gathered):
+    rng = np.random.default_rng(2)
+    losses = rl.losses.Logistic(sp.random_array((60, WIDE), density=0.02, rng=rng), rng.choice([-1.0, 1.0], 60))
+    learner, oracle = WIDE_LEARNERS[name](rl.Space(WIDE), rl.L1(1e-4)), rl.Oracle(delta=lambda t: 0.0)  # Short plans.
+    compiled, general, _ = both_loops(learner, losses, oracle)
+    assert len(gathered) == 1
+    assert_same_record(compiled, general, name, same_start=True)
