@@ -49,7 +49,7 @@ def implicit() -> Iterator[Row]:
 
 
 def linearised() -> Iterator[Row]:
-    for rounds, dim, target in (200_000, 10, 10), (5000, 1000, 2):
+    for rounds, dim in (200_000, 10), (5000, 1000):
         X, y = examples(rounds, dim)
         logistic, eta, l1, few = rl.losses.Logistic(X, y), 0.001, 0.01, rounds // 10
         jobs = {
@@ -83,7 +83,7 @@ def linearised() -> Iterator[Row]:
                 times["river"] = peers.river(X[:few], y[:few], *options)
                 times["Vowpal Wabbit"] = peers.vowpal(X, y, *options)
             name = min(times, key=times.__getitem__)
-            yield Row(f"{job}, d = {dim:,}", name, times[name], best(game, rounds), target)
+            yield Row(f"{job}, d = {dim:,}", name, times[name], best(game, rounds), 2)
 
 
 def leaders() -> Iterator[Row]:
