@@ -35,14 +35,15 @@ def play_round(learner: Learner, oracle: Oracle, state: State, loss: Losses, ahe
             advice = "pass a start inside it" if t == 1 else "try a smaller set or rate"
             cause = "outside its domain, where its constraints cannot be met, or an overflow"
             raise InputError(f"the loss is {value} at the point played: {cause}; {advice}")
-        if penalty and not penalty.value(w) < inf:
+        paid = penalty.value(w) if penalty else 0.0
+        if not paid < inf:
             raise InputError("the penalty is infinite at the point played; pass a start inside its domain")
     except Exception as error:
         _name_round(error, t)
         raise
     feedback = Feedback(learner.feedback, loss, w, lambda: state.losses(t), learner.queries)
     solves = Solves(oracle, learner, t, w, ahead)
-    finish_round(state, loss, value, feedback, solves, *pose_round(state, feedback, solves))
+    finish_round(state, loss, value, paid, feedback, solves, *pose_round(state, feedback, solves))
 
 
 def pose_round(state: State, feedback: Feedback, solves: "Solves") -> tuple[Posed, dict[str, Any]]:
@@ -67,13 +68,19 @@ def _name_round(error: Exception, t: int) -> None:
 
 
 def finish_round(
-    state: State, loss: Losses, value: float, feedback: Feedback, solves: "Solves", posed: Posed, memory: dict[str, Any]
+    state: State,
+    loss: Losses,
+    value: float,
+    paid: float,
+    feedback: Feedback,
+    solves: "Solves",
+    posed: Posed,
+    memory: dict[str, Any],
 ) -> None:
-    """Solve what was posed, and record the round."""
+    """Solve what was posed, and record the round. `value` and `paid` are the loss and the penalty at w_t."""
     position, learner, oracle, t, w = state.position, solves.learner, solves.oracle, solves.t, solves.w
     eta, penalty = learner.recorded_rate(t), learner.penalty
     try:
-        paid = penalty.value(w) if penalty else 0.0
         update = solves.update(posed, position.mirror)
         with assuming(update.point, update.lifted) if update.lifted else nullcontext():
             forward_value = loss.total(update.point)

@@ -67,13 +67,17 @@ class PosedLoop(Loop):
         if rows.dim != len(self._theta):  # A streamed `Softmax` has not been told its classes.
             given = rows = rows.on(learner.domain.shape)
         suffer, link, X, y = unchecked(_suffer), rows.kernel(), rows.X, rows.y
-        shown, queries, own_penalty = learner.feedback, learner.queries, bool(learner.penalty.functions)
+        shown, queries, penalty = learner.feedback, learner.queries, learner.penalty
         foresees = oracle.spend == "adversarial"
         for t in range(first + 1, stop + 1):
             place, w = t - 1 - origin, position.point.copy()
             feedback = _RowFeedback(shown, given, place, state, queries)
             value = feedback.known_value = suffer(link, X, y, place, w, feedback.known_gradient)
-            if not abs(value) < inf or (own_penalty and not learner.penalty.value(w) < inf):
+            if not abs(value) < inf:
+                return t - 1
+            # Only a user's penalty can be infinite. The compiled round finds the others' values itself.
+            paid = penalty.value(w) if penalty.functions else 0.0
+            if not paid < inf:
                 return t - 1
             solves = Solves(oracle, learner, t, w, given[place + 1] if foresees and place + 1 < len(y) else None)
             posed, memory = pose_round(state, feedback, solves)
@@ -83,7 +87,9 @@ class PosedLoop(Loop):
                 if state.played.item() == t:
                     position.memory = memory
             if not played:
-                finish_round(state, feedback.row(), value, feedback, solves, posed, memory)
+                if penalty and not penalty.functions:
+                    paid = penalty.value(w)
+                finish_round(state, feedback.row(), value, paid, feedback, solves, posed, memory)
         return stop
 
     def _step(self, posed: Any, rows: Rows, origin: int, t: int, delta: float) -> bool:
