@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from math import inf, nan
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +10,20 @@ from scipy.special import stdtrit
 
 from regretlab.analysis.bounds import PROVED, Bound, Check, Context, Report
 from regretlab.analysis.bounds.catalogue import checked_conjectures
+from regretlab.analysis.bounds.judging import bare_check
+from regretlab.analysis.bounds.quantities import REGRET
 from regretlab.analysis.bounds.report import Status
+from regretlab.analysis.bounds.sides import due_to_delta, evaluating, right_side
 from regretlab.analysis.bounds.terms import Terms
-from regretlab.analysis.bounds.verifying import bare_check
+from regretlab.analysis.bounds.verdict import gap_shows, verdict
+from regretlab.analysis.text import figure
 from regretlab.convex.arrays import Array, count, fraction
 from regretlab.convex.errors import InputError, RegretlabError, locate
+from regretlab.games.description import headline
 from regretlab.games.game import Game
 
 _ROUNDING = 1e-12  # Results that differ by less than this share of their size differ only by the order of a sum.
+_LEGEND = "measured and bound are means at the last round. The status is from a one-sided t-test on their difference."
 
 
 def seeds_matter(results: Array) -> bool:
@@ -54,7 +61,7 @@ class Expectation:
     """The three quantities of a `Game`, each as a mean with its standard error.
 
     Attributes:
-        report: The bounds that hold in expectation, and any conjectures, judged on the means.
+        report: The bounds that hold in expectation, and any conjectures, judged on the means. Print it for a verdict.
     """
 
     regret: Estimate
@@ -94,18 +101,38 @@ def expected(
         raise InputError(f"confidence must lie between 0.5 and 1, not {confidence!r}")
     bounds = [*(bound for bound in PROVED if bound.in_expectation), *checked_conjectures(conjectures)]
     runs = [_run(experiment, seed, bounds) for seed in chosen]
-    checks = (_judged(bound, [run.checks[k] for run in runs], confidence) for k, bound in enumerate(bounds))
-    report = Report(tuple(checks), f"{runs[0].setting}; means over {len(runs)} seeds, at {confidence:.1%} confidence")
-    regret, forward_regret, stability = map(Estimate, np.transpose([run.quantities for run in runs]))
-    return Expectation(regret, forward_regret, stability, report)
+    regret = Estimate(np.array([run.regret for run in runs]))
+    return Expectation(
+        regret=regret,
+        forward_regret=Estimate(np.array([run.forward_regret for run in runs])),
+        stability=Estimate(np.array([run.stability for run in runs])),
+        report=_report(regret, runs, bounds, confidence),
+    )
+
+
+class _Sample(NamedTuple):
+    """A bound at the last round of one seed's game.
+
+    Attributes:
+        check: Its two sides, or why it does not apply.
+        shortfall: How much higher the true left side may be than the one measured.
+        due_to_delta: For a proved bound on the regret, the part of it that is due to delta.
+    """
+
+    check: Check
+    shortfall: float = 0.0
+    due_to_delta: float = nan
 
 
 class _Run(NamedTuple):
-    """One seed's game: its quantities in the order of `Expectation`, and each bound's two sides at the last round."""
+    """What is kept of one seed's game. `samples` are by the bound's name."""
 
-    setting: str
-    quantities: list[float]
-    checks: list[Check]
+    headline: str
+    regret: float
+    forward_regret: float
+    stability: float
+    comparator_gap: float
+    samples: dict[str, _Sample]
 
 
 def _run(experiment: Callable[[int], Game], seed: int, bounds: list[Bound]) -> _Run:
@@ -113,28 +140,49 @@ def _run(experiment: Callable[[int], Game], seed: int, bounds: list[Bound]) -> _
         game = experiment(seed)
         if not isinstance(game, Game):
             raise InputError(f"experiment must return the Game from rl.play, not a {type(game).__name__}")
-        quantities = [game.regret, game.forward_regret, game.stability]
+        f = Context.at_end(game)
+        samples = {bound.name: _sample(bound, bound.quantity.view(f)) for bound in bounds}
+        return _Run(headline(game), game.regret, game.forward_regret, game.stability, game.comparator_gap, samples)
     except RegretlabError as error:
         locate(error, f"seed {seed}")
         raise
-    f = Context.of(game, prefixes=[game])
-    return _Run(f"{game.learner!r}, {game.rounds} rounds", quantities, [_sides(bound, f) for bound in bounds])
 
 
-@np.errstate(all="ignore")
-def _sides(bound: Bound, f: Context) -> Check:
-    view = bound.quantity.view(f.view(every_round=bound.quantity.every_round))
-    try:
-        limit, terms = bound.with_terms(view)
-        measured = (bound.measure or bound.quantity.measure)(view)
-    except RegretlabError as error:
-        return bare_check(bound, "not applicable", str(error), relevant=bound.concerns(f.learner))
-    sides = {"measured": float(measured[-1]), "bound": float(limit[-1]), "tightest_round": f.rounds}
-    return replace(bare_check(bound, "holds", ""), **sides, terms=terms and terms.last())  # type: ignore[arg-type]
+def _sample(bound: Bound, f: Context) -> _Sample:
+    with evaluating(bound):
+        try:
+            limits, terms = right_side(bound, f)
+            measured, limit = float(bound.left_side(f)[-1]), float(limits[-1])
+            shortfall = 0.0 if bound.comparator_cancels else float(np.ravel(bound.quantity.shortfall(f))[-1])
+        except RegretlabError as error:
+            return _Sample(bare_check(bound, "not applicable", str(error), relevant=bound.concerns(f.learner)))
+    check = bare_check(bound, "holds", "")
+    check = replace(check, measured=measured, bound=limit, tightest_round=f.rounds, terms=terms)
+    is_guarantee = bound.source == "proved" and bound.quantity == REGRET
+    return _Sample(check, shortfall, due_to_delta(bound, limit, f) if is_guarantee else nan)
 
 
-def _judged(bound: Bound, checks: list[Check], confidence: float) -> Check:
+def _report(regret: Estimate, runs: list[_Run], bounds: list[Bound], confidence: float) -> Report:
+    checks = tuple(_judged(bound, [run.samples[bound.name] for run in runs], confidence) for bound in bounds)
+    title = f"{runs[0].headline}; means over {len(runs)} seeds, at {round(100 * confidence, 10)}% confidence"
+    report = Report(checks, title, legend=_LEGEND)
+    guarantee = report.guarantee
+    due = nan if guarantee is None else float(np.mean([run.samples[guarantee.name].due_to_delta for run in runs]))
+    opening = _opening(regret, float(np.mean([run.comparator_gap for run in runs])))
+    return replace(report, verdict=verdict(opening, report, due, "guarantee in expectation"), due_to_delta=due)
+
+
+def _opening(regret: Estimate, comparator_gap: float) -> str:
+    """The best fixed points may be better than those found by their mean gap, and the regret higher."""
+    if comparator_gap == inf:
+        return f"The expected regret is at least {regret!r}"
+    more = f", or up to {figure(comparator_gap)} more" if gap_shows(regret.mean, comparator_gap) else ""
+    return f"The expected regret is {regret!r}{more}"
+
+
+def _judged(bound: Bound, samples: list[_Sample], confidence: float) -> Check:
     """The verdict on the means, by Student's t-test on each seed's excess."""
+    checks = [sample.check for sample in samples]
     for check in checks:
         if check.status == "not applicable":
             return check
@@ -143,13 +191,23 @@ def _judged(bound: Bound, checks: list[Check], confidence: float) -> Check:
         return bare_check(bound, "not applicable", "the bound is infinite or undefined on some game")
     excess = Estimate(measured - limits)
     margin = stdtrit(len(checks) - 1, confidence) * excess.standard_error + _ROUNDING * abs(limits).mean()
-    status: Status = "violated" if excess.mean > margin else "holds" if excess.mean <= -margin else "inconclusive"
+    shortfall = np.mean([sample.shortfall for sample in samples])
+
+    status: Status = "inconclusive"
+    reason = f"the mean less the bound is {excess!r}"
+    if excess.mean > margin:
+        status = "violated"
+    elif excess.mean + shortfall <= -margin:
+        status, reason = "holds", ""
+    elif shortfall:
+        reason += f", but the comparators' gaps may hide {shortfall:.2g} more"
+    terms = [check.terms for check in checks if check.terms]
     return replace(
         checks[0],
         status=status,
-        reason="" if status == "holds" else f"the mean exceeds the bound by {excess!r}",
+        reason=reason,
         measured=float(measured.mean()),
         bound=float(limits.mean()),
-        ratio=float(measured.mean() / limits.mean()) if limits.mean() > 0 else np.nan,
-        terms=checks[0].terms and Terms._make(np.mean([check.terms or () for check in checks], axis=0).tolist()),
+        ratio=float(measured.mean() / limits.mean()) if limits.mean() > 0 else nan,
+        terms=Terms._make(np.mean(terms, axis=0).tolist()) if len(terms) == len(checks) else None,
     )

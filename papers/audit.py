@@ -7,8 +7,9 @@ from math import isnan
 from tqdm import tqdm
 
 from regretlab.analysis.bounds import Bound, all_bounds, verify
-from regretlab.analysis.bounds.report import Check, number, table
+from regretlab.analysis.bounds.report import Check
 from regretlab.analysis.expectation import expected
+from regretlab.analysis.text import number, table
 from regretlab.analysis.worst.survey import ROUNDS, tightness
 from regretlab.papers.claims import CLAIMS, REMARKS
 from regretlab.papers.counterexamples import COUNTEREXAMPLES, Counterexample

@@ -13,7 +13,7 @@ from regretlab.analysis.worst.exact import WorstCase
 from regretlab.analysis.worst.question import Question
 from regretlab.analysis.worst.sensitivity import Sensitivity, rate_of
 from regretlab.convex.arrays import Array
-from regretlab.games.description import learner_name, options_words, schedule_words
+from regretlab.games.description import learner_name, schedule_words
 from regretlab.reporting.style import (
     BLUE,
     BOUND_STYLE,
@@ -76,13 +76,9 @@ def plot_worst(worst: WorstCase, ax: Any = None) -> Figure:
 
 def _dress(figure: Figure, question: Question) -> None:
     """The title and the look of a figure that is all ours."""
-    learner, quantity = question.learner, question.quantity.name.replace("_", " ")
-    etas = np.array([learner.recorded_rate(t) for t in range(1, question.rounds + 1)])
-    headline = (
-        f"The worst {quantity} of {learner_name(learner)} on {question.losses_words} and D = {question.diameter:g}"
-    )
-    details = [f"T = {question.rounds}", options_words(learner, etas), schedule_words("δ", question.deltas)]
-    lines = (typeset(text, _TITLE_LENGTH) for text in (headline, "; ".join(filter(None, details))))
+    learner, quantity = learner_name(question.learner), question.quantity.name.replace("_", " ")
+    headline = f"The worst {quantity} of {learner} on {question.losses_words} and D = {question.diameter:g}"
+    lines = (typeset(text, _TITLE_LENGTH) for text in (headline, f"T = {question.rounds}; {question.details}"))
     figure.suptitle("\n".join(lines), fontsize="medium")
     for axes in figure.axes:
         style_axes(axes)

@@ -113,6 +113,11 @@ class Bound:
             return f"{words}, in expectation"
         return f"{words}, in hindsight" if self.hindsight else words
 
+    @property
+    def subjects(self) -> list[str]:
+        """The learners that it is about, in words."""
+        return ["your own learners"] if self.own else [kind.__name__ for kind in self.learners]
+
     def concerns(self, learner: Learner) -> bool:
         """Whether the bound is about this learner."""
         if self.own:
@@ -122,11 +127,6 @@ class Bound:
     def evaluate(self, f: Context) -> Array:
         """The bound at each horizon, infinite where it says nothing. Raises a RegretlabError that says why not."""
         return self.with_terms(f)[0]
-
-    @property
-    def subjects(self) -> list[str]:
-        """The learners that it is about, in words."""
-        return ["your own learners"] if self.own else [kind.__name__ for kind in self.learners]
 
     def with_terms(self, f: Context) -> tuple[Array, Terms | None]:
         """`evaluate`, and the terms if the formula gives them."""
@@ -138,10 +138,18 @@ class Bound:
                     raise NotApplicable(f"it needs {words}")
             except Unmet as detail:
                 raise NotApplicable(f"it needs {words}; {detail}") from None
+        return self.stated(f)
+
+    def stated(self, f: Context) -> tuple[Array, Terms | None]:
+        """`with_terms`, whether or not the bound applies."""
         found = self.formula(f)
         terms = found if isinstance(found, Terms) else None
         values = np.broadcast_to(np.asarray(found if terms is None else terms.total, dtype=float), f.T.shape)
         return np.where(np.isnan(values), np.inf, values), terms
+
+    def left_side(self, f: Context) -> Array:
+        """What it bounds, at each horizon."""
+        return np.broadcast_to((self.measure or self.quantity.measure)(f), f.T.shape)
 
     def __repr__(self) -> str:
         return f"Bound({self.name!r}, {self.quantity.name!r}, statement={self.statement!r}, source={self.source!r})"

@@ -91,6 +91,11 @@ class Context:
         constants = Constants(observed)
         return cls(observed, constants, SubgradientNorms(observed, constants), every_round=False, as_asked=False)
 
+    @classmethod
+    def at_end(cls, game: Game) -> "Context":
+        """A context that takes a regret only at the last round, and so solves for one comparator."""
+        return cls.of(game, prefixes=[game])
+
     def view(self, *, every_round: bool, as_asked: bool = False, errorless: bool = False) -> "Context":
         """The same game seen another way. What was computed of its points and constants is shared."""
         other = Context(self.observed, self.constants, self._norms, every_round, as_asked, errorless)

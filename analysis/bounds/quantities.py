@@ -45,8 +45,8 @@ class Quantity(ABC):
         return getattr(game, self.name)
 
     def view(self, f: Context) -> Context:
-        """The context that its bounds read, from one with the right horizons."""
-        return f
+        """The context that its bounds read, from any context of the game."""
+        return f if f.every_round == self.every_round else f.view(every_round=self.every_round)
 
     @abstractmethod
     def measure(self, f: Context) -> Array:
@@ -203,7 +203,7 @@ class PathRegret(Quantity):
         return f.path
 
     def view(self, f: Context) -> Context:
-        return f.against(lambda: self.path(f))
+        return super().view(f).against(lambda: self.path(f))
 
     def final(self, game: Game) -> float:
         return float(game.losses.sum()) - self.path(Context.of(game, path=np.inf)).loss

@@ -1,12 +1,13 @@
 """What `verify` returns."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from html import escape
-from io import StringIO
-from math import inf, isnan, nan
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from math import inf, nan
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from regretlab.analysis.text import notes, number, paragraphs, table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,9 +65,11 @@ class Report:
     """The checks of one game. Iterate over it, or index it by name.
 
     Attributes:
+        title: What was played.
         verdict: One sentence: the regret, its `guarantee`, and how much of that is due to delta.
         due_to_delta: How much lower the guarantee would be on the same run with no error; NaN if there is none.
         contradictions: The declared constants that the run shows to be false, each with the evidence.
+        legend: How to read the printed table.
     """
 
     checks: tuple[Check, ...]
@@ -74,6 +77,7 @@ class Report:
     contradictions: tuple[str, ...] = ()
     verdict: str = ""
     due_to_delta: float = nan
+    legend: str = _LEGEND
 
     @property
     def guarantee(self) -> Check | None:
@@ -137,15 +141,14 @@ class Report:
         header = ("check", "source", "what it bounds", "measured", "bound", "worst ratio", "at round", "status")
         unapplied = [check for check in self if check.relevant and check.status == "not applicable"]
         noted = [check for check in self._applied() if check.status != "holds"] + unapplied
-        grid, sums = table(header, rows, numeric=range(3, 7)), "\n".join(self._sums())
-        parts = [self.verdict, self.title, grid, _LEGEND, sums, notes(noted), self._summary()]
-        return "\n\n".join(filter(None, parts))
+        grid = paragraphs(table(header, rows, numeric=range(3, 7)), self.legend) if rows else ""
+        return paragraphs(self.verdict, self.title, grid, "\n".join(self._sums()), notes(noted), self._summary())
 
     def _repr_html_(self) -> str:
         frame = self.to_frame()[[check.relevant for check in self]].astype({"tightest_round": float})
-        paragraphs = "".join(f"<p>{escape(text)}</p>" for text in [*self._sums(), self._summary()])
+        closing = "".join(f"<p>{escape(text)}</p>" for text in [*self._sums(), self._summary()])
         opening = f"<p>{escape(self.verdict)}</p>" if self.verdict else ""
-        return opening + in_words(frame).to_html(na_rep="", float_format=number) + paragraphs
+        return opening + in_words(frame).to_html(na_rep="", float_format=number) + closing
 
 
 def in_words(frame: "pd.DataFrame") -> "pd.DataFrame":
@@ -156,36 +159,6 @@ def in_words(frame: "pd.DataFrame") -> "pd.DataFrame":
 def _cells(check: Check) -> list[str]:
     figures = (check.measured, check.bound, check.ratio, check.tightest_round)
     return [check.name, check.source, check.about or check.quantity, *map(number, figures), check.status]
-
-
-def notes(verdicts: Iterable[Any]) -> str:
-    """Each status and reason once, under the names that share it."""
-    groups = defaultdict(list)
-    for verdict in verdicts:
-        groups[f"{verdict.status}: {verdict.reason}"].append(verdict.name)
-    return "\n".join(f"{', '.join(names)}\n    {note}" for note, names in groups.items())
-
-
-def number(value: float | None) -> str:
-    """A table's cell."""
-    if value is None or isnan(value):
-        return ""
-    return str(value) if isinstance(value, int) else f"{value + 0.0:.6g}"  # Adding 0.0 turns -0 into 0.
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: range) -> str:
-    """Plain text in columns, with the `numeric` ones set right."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-
-    columns = (Column(name, justify="right" if k in numeric else "left") for k, name in enumerate(header))
-    grid = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
-    for row in rows:
-        grid.add_row(*row)
-    text = StringIO()
-    Console(file=text, width=1000, markup=False, emoji=False, color_system=None, force_jupyter=False).print(grid)
-    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
 def tightest_bound(report: Report, quantities: Collection[str] = ("regret",)) -> Check | None:

@@ -5,7 +5,7 @@ subgradients met. So a game can refute any bound, but only a formula in the clas
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cache
 from math import inf, nan
@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias, cast
 import numpy as np
 
 from regretlab.analysis.bounds import Bound, Check, Context, all_bounds, verify
+from regretlab.analysis.bounds.sides import evaluating, right_side
 from regretlab.analysis.worst.proof import Proof
 from regretlab.analysis.worst.question import Question
 from regretlab.convex.arrays import Array
@@ -36,6 +37,7 @@ class Comparison:
             does not, and the program cannot speak for the other games. "not applicable": a hypothesis fails there.
         measured, bound: The two sides on the replay, at the horizon.
         ratio: measured/bound, or NaN where the bound is not positive.
+        statement, about: The formula, and what it bounds, in words.
     """
 
     name: str
@@ -46,6 +48,7 @@ class Comparison:
     bound: float = nan
     ratio: float = nan
     statement: str = field(default="", repr=False)
+    about: str = field(default="", repr=False)
 
 
 class Sides(NamedTuple):
@@ -56,17 +59,12 @@ class Sides(NamedTuple):
     ratio: Array
 
 
-def last_round_context(game: Game) -> Context:
-    """A context that takes a regret only at the last round, and so solves for one comparator."""
-    return Context.of(game, prefixes=[game])
-
-
 def sides(bound: Bound, context: Context) -> Sides:
-    """Both sides of a bound in a `last_round_context`. Raises `NotApplicable` if it does not apply."""
-    f = bound.quantity.view(context.view(every_round=True) if bound.quantity.every_round else context)
-    with np.errstate(all="ignore"):
-        limit = bound.evaluate(f)
-        measured = bound.measure(f) if bound.measure else bound.quantity.measure(f)
+    """Both sides of a bound in a `Context.at_end`. Raises `NotApplicable` if it does not apply."""
+    f = bound.quantity.view(context)
+    with evaluating(bound):
+        limit, _ = right_side(bound, f)
+        measured = bound.left_side(f)
         terms = f.observed.size if f.every_round else abs(f.game.losses).sum()
         has_ratio = (limit > _NEGLIGIBLE * terms) & (limit < np.inf)
         return Sides(measured, limit, np.where(has_ratio, measured / limit, nan))
@@ -82,21 +80,23 @@ def compare(
 ) -> dict[str, Comparison]:
     """The conjectures, and each bound on the question's quantity that applies to its replay."""
     report = verify(replay, conjectures)
-    context = last_round_context(replay)
+    context = Context.at_end(replay)
 
     @cache
     def proved() -> Fraction | float:
         return proof().bound if proof().check() else inf
 
     def comparison(bound: Bound, check: Check) -> Comparison:
+        row = Comparison(bound.name, bound.source, "not applicable", check.reason)
+        row = replace(row, statement=bound.statement, about=bound.about)
         if check.status == "not applicable":
-            return Comparison(bound.name, bound.source, "not applicable", check.reason, statement=bound.statement)
+            return row
         measured, limit, ratio = (float(side[-1]) for side in sides(bound, context))
         status: Status = "refuted"
         reason = check.reason
         if check.status != "violated":
             status, reason = _verdict_on_every_game(question, bound, upper, accuracy, proved)
-        return Comparison(bound.name, bound.source, status, reason, measured, limit, ratio, bound.statement)
+        return replace(row, status=status, reason=reason, measured=measured, bound=limit, ratio=ratio)
 
     applicable = [bound for bound in all_bounds() if report[bound.name].status != "not applicable"]
     compared = [bound for bound in (*conjectures, *applicable) if bound.quantity == question.quantity]
@@ -109,12 +109,13 @@ def _verdict_on_every_game(
     """For a bound that the replay keeps."""
     if bound.measure:
         return "not refuted", "its left side is not the quantity that was maximised"
-    fixed = _FixedByQuestion(question)
     try:
         with np.errstate(all="ignore"):
-            limit = float(np.broadcast_to(bound.formula(cast(Context, fixed)), fixed.T.shape)[-1])
+            limit = float(bound.stated(cast(Context, _FixedByQuestion(question)))[0][-1])
     except (_Varies, RegretlabError) as error:
         return "not refuted", str(error)
+    if limit == inf:
+        return "not refuted", "it is infinite or undefined at the constants of the class"
     if upper <= limit:  # Only then is a proof worth its time.
         if proved() <= limit:
             return "confirmed", f"every game has at most {upper:.6g} ≤ {limit:.6g} at round {question.rounds}"
@@ -136,7 +137,7 @@ class _FixedByQuestion:
         self.rounds = question.rounds
         self.t = np.arange(1.0, self.rounds + 1)
         self.T = self.t if question.quantity.every_round else self.t[-1:]
-        self.eta = np.array([learner.recorded_rate(t) for t in range(1, self.rounds + 1)])
+        self.eta = question.etas
         self.constant_rate = bool((self.eta == self.eta[0]).all())
         self.linearized = getattr(learner, "linearized", False)
         self.delta = question.deltas

@@ -11,7 +11,8 @@ from regretlab.algorithms.learner import Learner
 from regretlab.analysis.bounds import Bound
 from regretlab.analysis.bounds.catalogue import checked_conjectures
 from regretlab.analysis.bounds.quantities import QuantityLike
-from regretlab.analysis.bounds.report import notes, number, table
+from regretlab.analysis.bounds.verdict import violation_words
+from regretlab.analysis.text import notes, number, paragraphs, table
 from regretlab.analysis.worst.comparing import Comparison, compare
 from regretlab.analysis.worst.model import Model
 from regretlab.analysis.worst.proof import Proof
@@ -31,7 +32,9 @@ if TYPE_CHECKING:
 
 _ACCURACY = 1e-6  # Of the size of the quantity's terms. A bound this near the upper bound is tight.
 _LAST_DIGIT = 1e-7  # Added to `upper` in print, so that rounding to 8 digits cannot lower it.
+_NOT_ATTAINED = "For strongly convex losses the program gives only an upper bound, which games may fall short of."
 _LEGEND = (
+    "measured and bound are at the last round of the replay. See docs/worst-case.md.\n"
     '"confirmed": it is proved that every game of this class and length keeps the bound; a longer one may not.\n'
     '"not refuted": the replay keeps it. Of a bound that varies with the game, the program can say no more.'
 )
@@ -144,6 +147,18 @@ class WorstCase:
         accuracy = _ACCURACY * self._model.program.largest(self._model.objective)
         return compare(self.question, self.replay(), self.upper, accuracy, self.conjectures, self.proof)
 
+    @property
+    def verdict(self) -> str:
+        """One sentence: the worst case, how closely it is known, and the bounds that it refutes."""
+        quantity, upper = self.question.quantity_words, self.upper + _LAST_DIGIT * abs(self.upper)
+        value = f"{self.value:.6g}" if self.exact else f"at most {self.value:.6g}"
+        sentence = f"In the worst case {quantity} is {value}: a replay reaches {self.lower:.8g}"
+        sentence += f", and no game exceeds {upper:.8g}"
+        refuted = [row for row in self.bounds.values() if row.status == "refuted"]
+        if claims := [row.name for row in refuted if row.source != "proved"]:
+            sentence += f"; the replay refutes {', '.join(claims)}"
+        return sentence + violation_words([row.name for row in refuted if row.source == "proved"]) + "."
+
     def plot(self, ax: object = None) -> "Figure":
         """The worst case and its bounds against T and against delta. It solves a program for each point.
 
@@ -163,16 +178,12 @@ class WorstCase:
         return f"WorstCase({self.question}: {'' if self.exact else 'at most '}{self.value:.6g})"
 
     def __str__(self) -> str:
-        kind = "worst case" if self.exact else "upper bound (strongly convex losses may not attain it)"
-        upper = self.upper + _LAST_DIGIT * abs(self.upper)
-        heading = (
-            f"{self.question}\n{kind}: {self.value:.6g}\n"
-            f"a replay reaches {self.lower:.8g}, and no game exceeds {upper:.8g}"
-        )
         found = self.bounds.values()
-        if not found:
-            return heading
-        header = ("bound", "source", "on the replay", "replay/bound", "status")
-        rows = [(row.name, row.source, number(row.bound), number(row.ratio), row.status) for row in found]
+        header = ("check", "source", "what it bounds", "measured", "bound", "ratio", "status")
+        grid = paragraphs(table(header, map(_cells, found), numeric=range(3, 6)), _LEGEND) if found else ""
         noted = [row for row in found if row.source == "conjecture" or row.status in ("refuted", "tight")]
-        return "\n\n".join(filter(None, [heading, table(header, rows, numeric=range(2, 4)), _LEGEND, notes(noted)]))
+        return paragraphs(self.verdict, self.question.title, "" if self.exact else _NOT_ATTAINED, grid, notes(noted))
+
+
+def _cells(row: Comparison) -> list[str]:
+    return [row.name, row.source, row.about, *map(number, (row.measured, row.bound, row.ratio)), row.status]

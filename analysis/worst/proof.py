@@ -31,7 +31,7 @@ class Proof:
     has each left at most its limit, and a remainder of at most `remainder`, since no unknown exceeds its size.
 
     Attributes:
-        subject: The learner and the class of games, in words.
+        subject: The quantity, the learner and the class of games, in words.
         definitions: What each point of the learner's stands for.
     """
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any, NoReturn
 
+import numpy as np
+
 from regretlab.algorithms.learner import Learner
 from regretlab.analysis.bounds.quantities import FORWARD_REGRET, REGRET, STABILITY, STEP, Quantity, QuantityLike, named
 from regretlab.analysis.worst.stand_ins import StandIn, Unreadable, moved_to, prepared_on
@@ -12,6 +14,7 @@ from regretlab.convex.errors import InputError, UnknownConstantError
 from regretlab.convex.regularizers import Euclidean
 from regretlab.convex.schedules import Schedule, ScheduleLike
 from regretlab.convex.sets import Set
+from regretlab.games.description import learner_name, options_words, schedule_words
 
 #: What can be maximised.
 QUANTITIES = (REGRET, FORWARD_REGRET, STABILITY, STEP)
@@ -67,6 +70,11 @@ class Question:
         return self.delta.over(1, self.rounds + 1)
 
     @property
+    def etas(self) -> Array:
+        """What `game.etas` would show."""
+        return np.array([self.learner.recorded_rate(t) for t in range(1, self.rounds + 1)])
+
+    @property
     def updates(self) -> int:
         """How many updates matter. The regret does not read w_{T+1}."""
         return self.rounds - 1 if self.quantity == REGRET else self.rounds
@@ -87,9 +95,25 @@ class Question:
         kind = f"{self.smoothness:g}-smooth {kind}" if self.smooth else kind
         return f"{'linear' if self.linear else kind} losses with L = {self.lipschitz:g}"
 
+    @property
+    def quantity_words(self) -> str:
+        return "the length of the last step" if self.quantity == STEP else self.quantity.words
+
+    @property
+    def details(self) -> str:
+        """The learner's options and the errors allowed, in words."""
+        errors = schedule_words("δ", self.deltas) if self.deltas.any() else "exact updates"
+        return "; ".join(filter(None, [options_words(self.learner, self.etas), errors]))
+
+    @property
+    def title(self) -> str:
+        """Who plays what, as the title of a game's report has it."""
+        rounds = "1 round" if self.rounds == 1 else f"{self.rounds} rounds"
+        setting = f"{rounds} in any set of diameter {self.diameter:g}"
+        return f"{learner_name(self.learner)} on {self.losses_words}: {setting}; {self.details}"
+
     def __str__(self) -> str:
-        quantity = self.quantity.name.replace("_", " ")
-        return f"{quantity} of {self.learner!r}, T = {self.rounds}, {self.losses_words}, δ = {self.delta!r}"
+        return f"{self.quantity_words}, for {self.title}"
 
 
 def ask(

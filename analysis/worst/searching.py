@@ -7,9 +7,9 @@ from math import inf, isnan, nan
 import numpy as np
 
 from regretlab.algorithms.learner import Foresight, Learner
-from regretlab.analysis.bounds import Bound, NotApplicable, Quantity, all_bounds
+from regretlab.analysis.bounds import Bound, Context, NotApplicable, Quantity, all_bounds
 from regretlab.analysis.bounds.quantities import REGRET, STEP, QuantityLike, named
-from regretlab.analysis.worst.comparing import last_round_context, sides
+from regretlab.analysis.worst.comparing import sides
 from regretlab.analysis.worst.question import QUANTITIES
 from regretlab.convex.arrays import Array, count, positive
 from regretlab.convex.errors import InputError, no_accuracy_warnings
@@ -136,7 +136,7 @@ def _measured(game: Game, quantity: Quantity) -> Found:
 
 
 def _against(game: Game, bound: Bound) -> Found:
-    measured, limit, ratio = sides(bound, last_round_context(game))
+    measured, limit, ratio = sides(bound, Context.at_end(game))
     any_round = bound.anytime and not bound.quantity.cumulative
     k = np.argmax(np.nan_to_num(ratio, nan=-inf)) if any_round else -1
     if isnan(ratio[k]):

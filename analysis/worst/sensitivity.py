@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from regretlab.algorithms.learner import Learner
-from regretlab.analysis.bounds.report import number, table
+from regretlab.analysis.text import number, table
 from regretlab.analysis.worst.matrices import Units
 from regretlab.analysis.worst.model import Model
 from regretlab.analysis.worst.question import Question

@@ -7,9 +7,9 @@ from typing import Any
 from regretlab.algorithms.leaders import FTL, FTRL, RDA
 from regretlab.algorithms.learner import Learner
 from regretlab.algorithms.mirror import IOL, COMiD
-from regretlab.analysis.bounds import NotApplicable, Quantity, all_bounds
+from regretlab.analysis.bounds import Context, NotApplicable, Quantity, all_bounds
 from regretlab.analysis.bounds.quantities import FORWARD_REGRET, LINEAR_FORWARD_REGRET
-from regretlab.analysis.worst.comparing import last_round_context, sides
+from regretlab.analysis.worst.comparing import sides
 from regretlab.analysis.worst.exact import worst_case
 from regretlab.analysis.worst.question import QUANTITIES, AnySet
 from regretlab.convex.penalties import L2
@@ -47,7 +47,7 @@ def tightness(names: Iterable[str] | None = None) -> dict[str, float]:
     for learner, options in _settings():
         bounds = [bound for bound in wanted if bound.concerns(learner)]
         for quantity in dict.fromkeys(bound.quantity for bound in bounds):
-            context = last_round_context(_worst_game(learner, quantity, options))
+            context = Context.at_end(_worst_game(learner, quantity, options))
             for bound in bounds:
                 with suppress(NotApplicable):
                     ratio = float(sides(bound, context).ratio[-1])

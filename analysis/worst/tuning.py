@@ -53,7 +53,9 @@ class Tuned:
         kind = "a local optimum" if self.converged else "still falling at the search's limit, so no local optimum"
         name = "schedule" if np.ndim(self.rate) else "constant rate"
         rates = ", ".join(f"{rate:.4g}" for rate in np.atleast_1d(self.rate))
-        return f"the tuned {name} is {rates}\nits worst case is {self.value:.6g}, from {self.before.value:.6g}: {kind}"
+        return (
+            f"The tuned {name} is {rates}.\nIts worst case is {self.value:.6g}, from {self.before.value:.6g}: {kind}."
+        )
 
 
 def tune(

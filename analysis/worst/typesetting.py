@@ -57,8 +57,8 @@ def as_text(proof: Any) -> str:
         for weight, use in zip(weights, proof.inequalities, strict=True)
     ]
     parts = {
-        f"{proof.subject}\n{_NOTATION}": proof.definitions,
-        "The quantity is:": [_scalar(proof.quantity)],
+        f"The quantity is {proof.subject}.\n{_NOTATION}": proof.definitions,
+        "In these terms the quantity is:": [_scalar(proof.quantity)],
         _SUM: uses,
         _SQUARES: map(_vector, proof.squares),
         _END.format(_exactly(proof.remainder), _exactly(proof.bound)): (),
@@ -73,10 +73,11 @@ def as_latex(proof: Any) -> str:
         for use in proof.inequalities
     ]
     parts = [
-        rf"\paragraph{{Claim.}} The {escaped(proof.subject)}, is at most {_maths(_exactly(proof.bound))}.",
+        rf"\paragraph{{Setting.}} The quantity is {escaped(proof.subject)}.",
+        rf"\paragraph{{Claim.}} It is at most {_maths(_exactly(proof.bound))}.",
         rf"\paragraph{{Proof.}} {_prose(_NOTATION)}",
         _list(map(_maths, proof.definitions)),
-        f"The quantity is {_maths(_scalar(proof.quantity))}. {_SUM}",
+        f"In these terms the quantity is {_maths(_scalar(proof.quantity))}. {_SUM}",
         _list(uses),
         _SQUARES,
         _list(_maths(_vector(square)) for square in proof.squares),

@@ -23,7 +23,7 @@ def command(
     rounds: Annotated[int, typer.Option(min=1, max=_CASES, help="How many of the cases to play.")] = _CASES,
 ) -> None:
     """Play four algorithms on real data at three accuracies, and check their bounds."""
-    from regretlab.analysis.bounds.report import table
+    from regretlab.analysis.text import table
     from regretlab.games.saving.archive import writable
     from regretlab.reporting.demo_figure import plot_demo
     from regretlab.specs import choose
