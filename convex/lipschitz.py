@@ -17,7 +17,7 @@ from regretlab.convex.expressions.affine import AFFINE, SELECTIONS, chained, ide
 from regretlab.convex.expressions.atoms import SLOPES, domain, kind_of, times
 from regretlab.convex.expressions.formula import PRODUCTS, Formula
 from regretlab.convex.expressions.lifted import Lifted
-from regretlab.convex.norms import Norm
+from regretlab.convex.norms import Norm, p_norm
 from regretlab.convex.sets import SimpleSet
 
 # Each entry of these is a sum of entries of the arguments, so its constant is the same sum of theirs.
@@ -121,13 +121,13 @@ class _Bounds:
         if kind == "Pnorm" and node.p == 2:
             return self._euclidean(args[0]).lipschitz
         if kind == "Pnorm" and node.p > 1:
-            return np.linalg.norm(np.ravel(first.lipschitz), float(node.p))
+            return p_norm(np.ravel(first.lipschitz), float(node.p))
         return inf
 
     def _euclidean(self, slot: int) -> _EuclideanBound:
         bound = self.of(slot)
-        lipschitz = float(np.linalg.norm(np.ravel(bound.lipschitz)))
-        length = float(np.linalg.norm(np.ravel(np.maximum(abs(bound.low), abs(bound.high)))))
+        lipschitz = float(p_norm(np.ravel(bound.lipschitz), 2))
+        length = float(p_norm(np.ravel(np.maximum(abs(bound.low), abs(bound.high))), 2))
         if slot in self.matrices:
             spectral = _spectral_norm(self.matrices[slot])
             lipschitz = min(lipschitz, spectral * self.norm.dual_stretch(self.region.dim))

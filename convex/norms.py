@@ -139,12 +139,29 @@ def _square(size: int) -> Shape:
     return (round(sqrt(size)),) * 2
 
 
+def p_norm(x: Array, p: float, axis: Any = -1) -> Any:
+    """The sum of |x|^p, to the power 1 / p. Its largest term is first made 1, as 1e-6 to the power 64 would be 0."""
+    sizes = abs(x)
+    unit = np.max(sizes, axis, keepdims=True) if p > 0 else np.min(sizes, axis, keepdims=True)
+    unit = np.where((unit > 0) & (unit < inf), unit, 1.0)
+    return unit.squeeze(axis) * np.sum((sizes / unit) ** p, axis) ** (1 / p)
+
+
 def _length(rows: Any, p: float) -> Any:
+    """The p-norm of a vector, or of each dense or sparse row."""
     if not isinstance(rows, np.ndarray):
+        return _sparse_lengths(rows, p)
+    if p == 2:
+        return (rows.dot(rows) if rows.ndim == 1 else np.vecdot(rows, rows)) ** 0.5
+    return np.linalg.norm(rows, p, axis=-1) if p in (1, inf) else p_norm(rows, p)
+
+
+def _sparse_lengths(rows: Any, p: float) -> Array:
+    if p in (1, 2, inf):
         return scipy.sparse.linalg.norm(rows, p, axis=1)
-    if p != 2:
-        return np.linalg.norm(rows, p, axis=-1)
-    return (rows.dot(rows) if rows.ndim == 1 else np.vecdot(rows, rows)) ** 0.5
+    units = _sparse_lengths(rows, inf)  # As in `p_norm`.
+    units = np.where((units > 0) & (units < inf), units, 1.0)
+    return units * scipy.sparse.linalg.norm(rows / units[:, None], p, axis=1)
 
 
 L2_NORM = Norm(2)

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
+from regretlab.convex.expressions.atoms import kind_of
 from regretlab.convex.expressions.formula import Formula
 from regretlab.convex.expressions.rewrites import EXACT, frozen_copy
 
@@ -104,7 +105,16 @@ def _value_in_cvxpy(node: Any, w: Array, known: dict[int, Any]) -> Any:
         known[id(node)] = np.full(node.shape, np.nan)
         with suppress(np.linalg.LinAlgError):
             values = [_value_in_cvxpy(arg, w, known) for arg in node.args]
-            value = (node if exact is None else exact).numeric(values)
+            value = _numeric(node if exact is None else exact, values)
             # Some atoms give their value another shape than their own, which would broadcast wrongly.
             known[id(node)] = value if sp.issparse(value) else np.reshape(value, node.shape)
     return known[id(node)]
+
+
+def _numeric(node: Any, values: list[Any]) -> Any:
+    """CVXPY's value of an atom. Two that are homogeneous are asked at unit scale, where no power underflows."""
+    if kind_of(node) not in ("Pnorm", "quad_over_lin") or node.is_constant():
+        return node.numeric(values)
+    sizes = abs(values[0])
+    unit = (np.min(sizes) if kind_of(node) == "Pnorm" and node.p < 0 else np.max(sizes)) or 1.0
+    return unit * node.numeric([value / unit for value in values])

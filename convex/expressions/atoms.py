@@ -16,6 +16,8 @@ from scipy.special import entr, expit, softmax
 from regretlab.convex.arrays import Array
 from regretlab.convex.expressions.affine import AFFINE, gathered_places, jacobian
 from regretlab.convex.internals import geo_mean_weights
+from regretlab.convex.norms import p_norm
+from regretlab.convex.spectra import symmetric_part
 
 #: A vector-Jacobian product. From an atom's adjoint `seed`, its arguments' values and a place among them, it gives
 #: the adjoint of the argument at that place.
@@ -65,7 +67,7 @@ def _one_hot_argmax(scores: Array) -> Array:
 def _pnorm(node: Any, x: Array) -> Array:
     """sign(x) (|x| / |x|_p)^(p - 1)."""
     p = float(node.p)
-    length = np.linalg.norm(x, p, axis=0)
+    length = p_norm(x, p, axis=0)
     if p < 1:
         return (x / length) ** (p - 1)
     return np.sign(x) * (abs(x) / np.where(length > 0, length, 1)) ** (p - 1)
@@ -122,7 +124,7 @@ _EIGENVALUE_SLOPES: dict[str, Callable[[Any, Array], Any]] = {
 
 def _spectral(node: Any, seed: Any, args: list[Any], place: int) -> Any:
     """Q diag(slopes) Q', where the columns of Q are the eigenvectors."""
-    eigenvalues, vectors = np.linalg.eigh(_symmetric_part(args[0]))
+    eigenvalues, vectors = np.linalg.eigh(symmetric_part(args[0]))
     slopes = _EIGENVALUE_SLOPES[kind_of(node)](node, eigenvalues)
     return times(np.asarray(seed)[..., None, None], (vectors * slopes[..., None, :]) @ vectors.mT)
 
@@ -132,10 +134,6 @@ def _singular(node: Any, seed: Any, args: list[Any], place: int) -> Any:
     left, _, right = np.linalg.svd(args[0], full_matrices=False)
     rank = 1 if kind_of(node) == "sigma_max" else len(right)
     return times(seed, left[:, :rank] @ right[:rank])
-
-
-def _symmetric_part(matrix: Array) -> Array:
-    return (matrix + matrix.mT) / 2
 
 
 # The rest.
@@ -263,9 +261,15 @@ def _huber(args: list[Any]) -> Any:
     return inner * (2 * size - inner)
 
 
+def _squares_over(node: Any, args: list[Any]) -> Any:
+    """|x|^2 / y, which may be a float even if |x|^2 is too large or too small for one."""
+    x, y = args[0], np.asarray(args[1]).item()
+    return np.add.reduce(x * np.divide(x, y), node.axis, keepdims=node.keepdims)
+
+
 def _eigenvalues(matrix: Array) -> Array:
     """The eigenvalues of a matrix that is semidefinite up to rounding."""
-    return np.maximum(np.linalg.eigvalsh(_symmetric_part(matrix)), 0)
+    return np.maximum(np.linalg.eigvalsh(symmetric_part(matrix)), 0)
 
 
 # These skip the conversions that make CVXPY's `numeric` slow, or follow the cone form where the two differ.
@@ -292,6 +296,10 @@ def evaluator(node: Any) -> Callable[[list[Any]], Any]:
         return lambda args: np.asarray(args[0]).take(places)
     if kind_of(node) == "Sum":
         return lambda args: np.add.reduce(args[0], node.axis, keepdims=node.keepdims)
+    if kind_of(node) == "Pnorm":
+        return lambda args: p_norm(np.asarray(args[0]), float(node.p), node.axis).reshape(node.shape)
+    if kind_of(node) == "quad_over_lin":
+        return partial(_squares_over, node)
     return _VALUES.get(kind_of(node)) or (lambda args: np.asarray(node.numeric(args)).reshape(node.shape))
 
 
@@ -314,7 +322,7 @@ def _semidefinite(matrix: Array) -> bool:
     if not (np.isfinite(matrix).all() and diagonal.min() >= 0):
         return False
     units = np.sqrt(np.where(diagonal > 0, diagonal, diagonal.max() or 1.0))
-    eigenvalues = np.linalg.eigvalsh(_symmetric_part(matrix) / np.outer(units, units))
+    eigenvalues = np.linalg.eigvalsh(symmetric_part(matrix) / np.outer(units, units))
     return eigenvalues[0] >= -_EIGENVALUE_ERROR * eigenvalues[-1]
 
 

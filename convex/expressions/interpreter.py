@@ -14,7 +14,7 @@ The memory is scratch space that threads share, which is safe because no kernel 
 """
 
 from enum import IntEnum
-from math import exp, inf, log, log1p, sqrt
+from math import copysign, exp, inf, log, log1p, sqrt
 from typing import Any, NamedTuple
 
 from regretlab.convex.arrays import Array
@@ -37,7 +37,7 @@ class Operation(IntEnum):
     LOGISTIC = 5
     EXP = 6
     POWER = 7  # x^c, for x of any sign.
-    ROOT = 8  # x^c as a norm's last step, with the slope 0 at 0.
+    NORM = 8  # The c-norm of the x, for one c > 1.
     # These need x >= 0, or x >= -1 for the last.
     POSITIVE_POWER = 9
     ENTROPY = 10
@@ -107,7 +107,7 @@ def _transcendental(operation: int, x: float, c: float) -> tuple[float, float, f
     if operation == Operation.LOG1P:
         return log1p(x), 1 / (1 + x), -1 / (1 + x) ** 2
     if x == 0:
-        return (0.0, 0.0, 0.0) if operation == Operation.ROOT else (x**c, c * x ** (c - 1), 0.0)
+        return x**c, c * x ** (c - 1), 0.0
     power = sqrt(x) if c == 0.5 else x**c
     return power, c * (power / x), c * (c - 1) * (power / x) / x
 
@@ -123,6 +123,41 @@ def _unary(operation: int, x: float, c: float) -> tuple[float, float, float]:
         inner = min(max(x, -1.0), 1.0)
         return inner * (2 * x - inner), 2 * inner, 2.0 if inner == x else 0.0
     return _transcendental(operation, x + 0.0, c)  # The sum makes -0 positive.
+
+
+@subroutine
+def _norm(edges: Any, values: Any, partials: Any, start: int, stop: int) -> float:
+    """The p-norm of these edges' arguments, scaled as in `p_norm`. Writes the partials, which are 0 at the origin."""
+    p, unit = values[edges[2 * start + 1]], 0.0
+    for edge in range(start, stop):
+        size = abs(values[edges[2 * edge]])
+        unit = size if size > unit or size != size else unit
+        partials[edge] = 0.0
+    if not 0 < unit < inf:
+        return unit
+    total = 0.0
+    for edge in range(start, stop):
+        x = values[edges[2 * edge]] / unit
+        partials[edge] = x if p == 2 else copysign(abs(x) ** (p - 1), x)
+        total += x * partials[edge]
+    length = sqrt(total) if p == 2 else total ** (1 / p)
+    for edge in range(start, stop):
+        partials[edge] *= length / total
+    return unit * length
+
+
+@inline
+def _norm_derivatives(machine: _Machine, start: int, stop: int, norm: float) -> tuple[float, float]:
+    """Carry two derivatives through `_norm`. With partials g, its Hessian is (p - 1) (diag(g / x) - g g' / norm)."""
+    p = machine.values[machine.edges[2 * start + 1]]
+    first = second = diagonal = 0.0
+    for edge in range(start, stop):
+        argument, partial = machine.edges[2 * edge], machine.partials[edge]
+        x = machine.values[argument]
+        first += _times(partial, machine.firsts[argument])
+        second += partial * machine.seconds[argument]
+        diagonal += (partial / x if x else 1 / norm if p == 2 else 0.0) * machine.firsts[argument] ** 2
+    return first, second + (p - 1) * (diagonal - first * first / norm)
 
 
 @inline
@@ -157,6 +192,10 @@ def _forward(machine: _Machine, derivatives: bool) -> int:
                     partials[edge] = 0.0
             argument = edges[2 * winner]
             value, first, second, partials[winner] = values[argument], firsts[argument], seconds[argument], 1.0
+        elif operation == Operation.NORM:
+            value = _norm(edges, values, partials, start, stop)
+            if derivatives and value > 0:
+                first, second = _norm_derivatives(machine, start, stop, value)
         else:
             argument = edges[2 * start]
             x = values[argument]

@@ -151,8 +151,7 @@ def _norm(code: _Assembler, node: Any, x: Array) -> Array:
     p = float(node.p)
     if p < 1:
         raise _UnsupportedError
-    total = code.reduce(Operation.SUM, code.power(x if p == 2 else code.each(Operation.ABS, x), p))
-    return code.each(Operation.ROOT, total, code.constant(1 / p))
+    return code.reduce(Operation.NORM, x, code.constant(p))
 
 
 def _log_sum_exp(code: _Assembler, node: Any, x: Array) -> Array:

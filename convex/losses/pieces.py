@@ -56,8 +56,8 @@ def _find_kinks(address: float, pieces: Any) -> int:
     k, last = 0, 3
     while k < last:
         low, high = pieces[k + _SLOPE], pieces[k + 3 + _SLOPE]
-        place = (_height(pieces, k, 0.0) - _height(pieces, k + 3, 0.0)) / (high - low)
-        below = min(_height(pieces, k, place), _height(pieces, k + 3, place))
+        place = (_line_at(pieces, k, 0.0) - _line_at(pieces, k + 3, 0.0)) / (high - low)
+        below = min(_line_at(pieces, k, place), _line_at(pieces, k + 3, place))
         value, slope, _ = value_and_derivatives(0.0, address, place)
         span = abs(place) + abs(pieces[k + _PLACE]) + abs(pieces[k + 3 + _PLACE])
         size = abs(value) + (abs(low) + abs(high)) * span
@@ -77,5 +77,6 @@ def _find_kinks(address: float, pieces: Any) -> int:
 
 
 @inline
-def _height(pieces: Any, k: int, z: float) -> float:
+def _line_at(pieces: Any, k: int, z: float) -> float:
+    """The value at z of the line through the piece that starts at place k of the notes."""
     return pieces[k + _VALUE] + pieces[k + _SLOPE] * (z - pieces[k + _PLACE])

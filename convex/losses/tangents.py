@@ -31,7 +31,8 @@ class _Tangent(NamedTuple):
 def minorant(address: float, z: float, centre: float, softness: float) -> tuple[float, float, float, float]:
     """Fits `call_minorant`: a safeguarded Newton method on phi'(u) = centre + (z - u) / softness, from u = z.
 
-    Where Newton's step fails, as it does at a kink, the next point is where the bracket's two tangents cross.
+    Until the root is bracketed the steps lengthen. Inside the bracket, where Newton's step fails, as it does at a kink,
+    the next point is where the two ends' tangents cross.
     """
     stiffness = 1 / softness
     now = _tangent(address, z, z, centre, 0.0)
@@ -44,7 +45,7 @@ def minorant(address: float, z: float, centre: float, softness: float) -> tuple[
     for step in range(_MOST_STEPS):
         noise = abs(now.slope) + ((stiffness + now.bend) * abs(now.u) + abs(centre) if stiffness else 0.0)
         if now.value < inf and abs(now.excess) <= max(ROUNDING * noise, close) < inf:
-            return loss, now.slope, _softened(now.bend, stiffness), _height(now, z)
+            return loss, now.slope, _softened(now.bend, stiffness), _value_at(now, z)
         if now.excess < 0:
             left = now
         elif now.excess > 0:
@@ -56,7 +57,8 @@ def minorant(address: float, z: float, centre: float, softness: float) -> tuple[
         if right.u - left.u == inf:
             # A given slope is met only by a mix, so then the step goes well past it.
             length = max(stretch * _newton_length(now, stiffness), ROUNDING * abs(now.u))
-            length = length if stiffness and length < inf else length if length < reach else reach
+            if not length < (inf if stiffness else reach):
+                length = reach
             u = now.u + (length if now.excess < 0 else -length)
             reach, stretch = _GROWTH * reach, stretch * (_GROWTH if step >= _PATIENCE // 2 else 1.0)
         elif not (_is_finite(left) and _is_finite(right)) or (step > _PATIENCE and step % 3 == 0):
@@ -73,7 +75,7 @@ def minorant(address: float, z: float, centre: float, softness: float) -> tuple[
         return _mixed(loss, left, right, z, centre + (z - now.u) * stiffness, stiffness)
     nearest = left if _is_finite(left) else right  # The answer is at the edge of the domain, or there is none.
     if stiffness and _is_finite(nearest):
-        return loss, nearest.slope, 0.0, _height(nearest, z)
+        return loss, nearest.slope, 0.0, _value_at(nearest, z)
     return loss, nan if stiffness else centre, 0.0, -inf
 
 
@@ -108,7 +110,7 @@ def _inside(left: _Tangent, right: _Tangent, stiffness: float) -> tuple[float, b
     up, down = _newton_length(left, stiffness), _newton_length(right, stiffness)
     u = left.u + up if up < down else right.u - down
     length, rise = min(up, down), right.slope - left.slope
-    gains = stiffness > 0 or length * rise > ROUNDING * abs(left.value)  # For a given slope, only the height matters.
+    gains = stiffness > 0 or length * rise > ROUNDING * abs(left.value)  # For a given slope, only the value matters.
     if gains and length < width / 2 and left.u < u < right.u:
         return u, False
     ahead = (left.value - right.value + right.slope * width) / rise if rise > 0 else 0.0
@@ -124,7 +126,7 @@ def _meets(now: _Tangent, left: _Tangent, right: _Tangent) -> bool:
 
 
 @inline
-def _height(tangent: _Tangent, z: float) -> float:
+def _value_at(tangent: _Tangent, z: float) -> float:
     """The tangent at z, less the rounding on the way there."""
     rise = tangent.slope * (z - tangent.u)
     return tangent.value + rise - ROUNDING * abs(rise)
@@ -142,7 +144,7 @@ def _mixed(
     """The mix whose slope is nearest to the wanted one."""
     if left.slope < wanted < right.slope:
         rise = right.slope - left.slope
-        height = (right.slope - wanted) / rise * _height(left, z) + (wanted - left.slope) / rise * _height(right, z)
-        return loss, wanted, stiffness, height
+        value = (right.slope - wanted) / rise * _value_at(left, z) + (wanted - left.slope) / rise * _value_at(right, z)
+        return loss, wanted, stiffness, value
     end = left if wanted <= left.slope else right
-    return loss, end.slope, _softened(end.bend, stiffness), _height(end, z)
+    return loss, end.slope, _softened(end.bend, stiffness), _value_at(end, z)

@@ -13,7 +13,7 @@ from regretlab.convex.errors import InputError, NotConvexError
 from regretlab.convex.expressions.template import flat
 from regretlab.convex.internals import cholesky_factor, over_factored
 from regretlab.convex.jit import Matrix, Vector, kernel, unchecked
-from regretlab.convex.norms import Norm
+from regretlab.convex.norms import Norm, p_norm
 from regretlab.convex.regularizers.base import BaseRegularizer
 from regretlab.convex.regularizers.diagonal import diagonal_kernel
 from regretlab.convex.regularizers.kernel import (
@@ -167,7 +167,7 @@ def _symmetrise(Q: Matrix) -> bool:
 
 def _norm_gradient(w: Array, p: float) -> Array:
     """The gradient of ||w||_p^2 / 2."""
-    length = np.linalg.norm(w, p, axis=-1, keepdims=True)
+    length = p_norm(w, p)[..., None]
     return np.sign(w) * length * (abs(w) / np.where(length > 0, length, 1)) ** (p - 1)
 
 

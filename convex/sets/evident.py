@@ -75,10 +75,11 @@ class _Spectrum(NamedTuple):
         diagonal = np.arange(side) * (side + 1)
         shifts = t - self.offset[diagonal] + SLACK * (abs(t) + abs(self.offset[diagonal]))
         trace = max(shifts.sum() + box.largest(-self.rows.total(diagonal), known), 0)
-        heights = np.clip(shifts - box.least(self.rows)[diagonal], 0, trace)
-        sizes = np.fmin(np.outer(heights**0.5, heights**0.5), trace / 2).ravel()
+        S_ii = np.clip(shifts - box.least(self.rows)[diagonal], 0, trace)
+        sizes = np.fmin(np.outer(S_ii**0.5, S_ii**0.5), trace / 2).ravel()
         lower, centre = -sizes, np.zeros(len(sizes))
-        lower[diagonal], sizes[diagonal], centre[diagonal] = t - heights if t < inf else -inf, t, t
+        lower[diagonal] = t - S_ii if t < inf else -inf
+        sizes[diagonal] = centre[diagonal] = t
         return _Limits(lower, sizes, centre, trace)
 
 
