@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from regretlab.algorithms.learner import Foresight, known
 from regretlab.algorithms.recursive import Kernels, Recursive, Step, add_outer_product, less_metric_times, mirror_slope
-from regretlab.convex.arrays import Array, one_of, positive, typed
+from regretlab.convex.arrays import Array, flag, one_of, positive
 from regretlab.convex.jit import inline, jit, kernel
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.penalties import BasePenalty
@@ -17,7 +17,6 @@ from regretlab.convex.schedules import Schedule, ScheduleLike
 from regretlab.convex.sets import Set
 from regretlab.convex.spectra import write_symmetric
 from regretlab.convex.vectors import combine, dot, largest
-from regretlab.oracles.constants import diameter
 
 _SMALL_RIDGE = 1e-6  # The default, as a share of L, where the ridge only breaks ties.
 # With no ridge, a direction that no gradient has had counts as this share of the largest, or before any as the second.
@@ -62,7 +61,7 @@ class Adaptive(Recursive):
         return _SMALL_RIDGE * lipschitz if lipschitz < inf else 0.0
 
     def default_rate(self, game: Foresight) -> Schedule:
-        D = known(diameter(self.domain, self.distance), "the set's diameter", "eta")
+        D = self.known_diameter(self.distance, "eta")
         return Schedule(D / sqrt(2) or 1.0, "eta")
 
 
@@ -141,7 +140,7 @@ class FTRLProximal(Adaptive):
         penalty_once: bool = False,
     ) -> None:
         super().__init__(domain, eta, ridge, "diagonal", penalty, start)
-        self.penalty_once = bool(typed(penalty_once, bool | np.bool_, "penalty_once", "True or False"))
+        self.penalty_once = flag(penalty_once, "penalty_once")
 
     def kernels(self) -> Kernels:
         return self._kernels(_proximal_slope, float(self.penalty_once))

@@ -4,12 +4,10 @@ from math import exp, log
 
 import numpy as np
 
-from regretlab.algorithms.learner import Learner
+from regretlab.algorithms.learner import Learner, require_experts
 from regretlab.algorithms.round import Round
 from regretlab.convex.arrays import Array
-from regretlab.convex.errors import InputError
 from regretlab.convex.jit import kernel
-from regretlab.convex.parts import behaves_as
 from regretlab.convex.regularizers import Entropy
 from regretlab.convex.sets import Simplex
 from regretlab.convex.vectors import least
@@ -40,12 +38,6 @@ class AdaHedge(Learner):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.domain!r})"
-
-
-def require_experts(learner: Learner, domain: object) -> None:
-    """Refuse any set but a simplex with a choice in it."""
-    if not behaves_as(domain, Simplex) or domain.dim < 2:
-        raise InputError(f"{type(learner).__name__} plays on a Simplex of at least two experts, not {domain!r}")
 
 
 @kernel

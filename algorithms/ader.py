@@ -6,12 +6,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regretlab.algorithms.learner import Foresight, Learner, known
+from regretlab.algorithms.learner import Foresight, Learner
 from regretlab.algorithms.round import Round
 from regretlab.convex.arrays import Array, count, positive
 from regretlab.convex.norms import L2_NORM
 from regretlab.convex.sets import Set
-from regretlab.oracles import constants
 from regretlab.oracles.subproblem import Subproblem
 
 
@@ -86,11 +85,11 @@ class Ader(Learner):
         self.require_convex_set()
         learner = super().prepared(game)
         if self.horizon is None:
-            learner.horizon = int(known(game.rounds, "the number of rounds", "horizon"))
+            learner.horizon = game.known_rounds("horizon")
         if self.diameter is None:
-            learner.diameter = known(constants.diameter(self.domain, L2_NORM), "the set's diameter", "diameter") or 1.0
+            learner.diameter = self.known_diameter(L2_NORM, "diameter") or 1.0
         if self.lipschitz is None:
-            learner.lipschitz = known(game.lipschitz(L2_NORM), "the losses' Lipschitz constant", "lipschitz") or 1.0
+            learner.lipschitz = game.known_lipschitz(L2_NORM, "lipschitz") or 1.0
         return learner
 
     def _options(self) -> dict[str, object]:

@@ -15,7 +15,6 @@ from regretlab.convex.parts import behaves_as
 from regretlab.convex.schedules import Schedule, ScheduleLike
 from regretlab.convex.sets import Ball, Box, L1Ball, NuclearBall, Polytope, Set
 from regretlab.oracles.bounding import bounding_set
-from regretlab.oracles.constants import diameter
 from regretlab.oracles.subproblem import Subproblem
 
 _MOST_EXPLORATION = 0.999  # Of the radius. With all of it, the set would shrink to a point and leave nothing to solve.
@@ -92,7 +91,7 @@ class BanditGradient(Learner):
     def prepared(self, game: Foresight) -> Self:
         learner = copy.copy(self)
         if self.exploration is None:
-            T = known(game.rounds, "the number of rounds", "exploration")
+            T = game.known_rounds("exploration")
             tuned = self.radius / sqrt(T)
             if self.points == 1:
                 D, L, B = self._constants(game, "exploration")
@@ -101,14 +100,14 @@ class BanditGradient(Learner):
         return Learner.prepared(learner, game)
 
     def default_rate(self, game: Foresight) -> Schedule:
-        T, (D, L, B) = known(game.rounds, "the number of rounds", "eta"), self._constants(game, "eta")
+        T, (D, L, B) = game.known_rounds("eta"), self._constants(game, "eta")
         longest = self.domain.dim * (L if self.points == 2 else B / (self.exploration or 1.0))
         return Schedule(D / (longest * sqrt(T)), "eta")
 
     def _constants(self, game: Foresight, option: str) -> tuple[float, float, float]:
         """D, L, and for one point a bound B on the size of the losses."""
-        D = known(diameter(self.domain, L2_NORM), "the set's diameter", option)
-        L = known(game.lipschitz(L2_NORM), "the losses' Lipschitz constant", option) or 1.0
+        D = self.known_diameter(L2_NORM, option)
+        L = game.known_lipschitz(L2_NORM, option) or 1.0
         if self.points == 2:
             return D, L, inf
         reach = min(D, float(bounding_set(self.domain).reach(self.centre)))

@@ -5,8 +5,7 @@ from math import log, sqrt
 
 import numpy as np
 
-from regretlab.algorithms.adahedge import require_experts
-from regretlab.algorithms.learner import Foresight, Learner, known
+from regretlab.algorithms.learner import Foresight, Learner, require_experts
 from regretlab.algorithms.round import Round
 from regretlab.convex.arrays import Array, count
 from regretlab.convex.errors import InputError
@@ -84,7 +83,7 @@ class Exp3(Arms):
 
     def default_rate(self, game: Foresight) -> Schedule:
         dim = self.domain.dim
-        return Schedule(sqrt(2 * log(dim) / (dim * known(game.rounds, "the number of rounds", "eta"))), "eta")
+        return Schedule(sqrt(2 * log(dim) / (dim * game.known_rounds("eta"))), "eta")
 
 
 class TsallisINF(Arms):

@@ -4,7 +4,7 @@ from dataclasses import replace
 from math import isqrt
 from typing import Self
 
-from regretlab.algorithms.learner import Foresight, Learner, known
+from regretlab.algorithms.learner import Foresight, Learner
 from regretlab.algorithms.round import Feedback, Posed, Round
 from regretlab.algorithms.wrapper import Wrapper
 from regretlab.convex.arrays import Array, count
@@ -27,7 +27,7 @@ class Batched(Wrapper):
         self.size = 0 if size is None else count(size, "size")
 
     def prepared(self, game: Foresight) -> Self:
-        size = self.size or isqrt(int(known(game.rounds, "the number of rounds", "size")))
+        size = self.size or isqrt(game.known_rounds("size"))
         batched = self.around(replace(game, rounds=game.rounds and max(game.rounds // size, 1)))
         batched.size = size
         return batched

@@ -5,7 +5,7 @@ from typing import Self
 
 from numpy.typing import ArrayLike
 
-from regretlab.algorithms.learner import Foresight, known
+from regretlab.algorithms.learner import Foresight
 from regretlab.algorithms.recursive import Kernels, Recursive, Step
 from regretlab.convex.arrays import positive
 from regretlab.convex.errors import InputError
@@ -55,7 +55,7 @@ class CoinBetting(Recursive):
     def prepared(self, game: Foresight) -> Self:
         learner = super().prepared(game)
         if self.lipschitz is None:
-            L = known(game.lipschitz(L2_NORM), "the losses' Lipschitz constant", "lipschitz")
+            L = game.known_lipschitz(L2_NORM, "lipschitz")
             learner.lipschitz = game.overshoot * L or 1.0
         return learner
 

@@ -16,6 +16,8 @@ from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Linear
 from regretlab.convex.schedules import Schedule, ScheduleLike
 
+_LONGEST = 2.0**53  # A float holds every whole number up to this.
+
 
 class Delayed(Wrapper):
     """Hold back g_t until after round t + d_t.
@@ -54,7 +56,8 @@ class Delayed(Wrapper):
 
     def pose(self, round: Round) -> Posed:
         t = round.t
-        expect(round.state, t + self.late.get(str(t), int(_whole(self.delay(t)))), round.gradient.ravel())
+        delay = self.late.get(str(t), int(_whole(self.delay(t))))
+        expect(round.state, t + delay, round.gradient.ravel())
         arrived = Linear(round.state["arriving"].pop(str(t), np.zeros(self.domain.dim)))
         feedback = Feedback(self.learner.feedback, arrived, round.point, _no_history)
         return self.learner.pose(replace(round, state=round.state.setdefault("inner", {}), feedback=feedback))
@@ -84,7 +87,7 @@ def expect(state: dict[str, Any], t: int, gradient: Array) -> None:
 
 
 def _whole(delays: Any) -> Array:
-    whole = np.floor(np.minimum(delays, 2.0**53))
+    whole = np.floor(np.minimum(delays, _LONGEST))
     if np.any(delays > whole):
         raise InputError(f"delay must be a whole number of rounds, not {np.extract(delays > whole, delays)[0]:g}")
     return whole.astype(np.int64)

@@ -6,11 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from regretlab.algorithms.adahedge import require_experts
-from regretlab.algorithms.learner import Foresight, Learner, known
+from regretlab.algorithms.learner import Foresight, Learner, require_experts
 from regretlab.algorithms.round import Mix, Round
-from regretlab.convex.arrays import positive
-from regretlab.convex.errors import InputError
+from regretlab.convex.arrays import proper_fraction
 from regretlab.convex.regularizers import Entropy
 from regretlab.convex.schedules import Schedule, ScheduleLike
 from regretlab.convex.sets import Simplex
@@ -40,9 +38,7 @@ class FixedShare(Learner):
     def __init__(self, domain: Simplex, *, eta: ScheduleLike | None = None, share: float | None = None) -> None:
         require_experts(self, domain)
         super().__init__(domain, eta=eta, regularizer=Entropy(), start=np.full(domain.dim, 1 / domain.dim))
-        self.share = share if share is None else positive(share, "share")
-        if self.share and self.share >= 1:
-            raise InputError(f"share must be below 1, not {share!r}")
+        self.share = share if share is None else proper_fraction(share, "share")
 
     def pose(self, round: Round) -> Mix:
         a = 1 / self.rate(round.t)
@@ -58,12 +54,12 @@ class FixedShare(Learner):
         if self.share is not None:
             return super().prepared(game)
         learner = copy(self)
-        learner.share = 1 / max(known(game.rounds, "the number of rounds", "share") - 1, 2)
+        learner.share = 1 / max(game.known_rounds("share") - 1, 2)
         return learner.prepared(game)
 
     def default_rate(self, game: Foresight) -> Schedule:
-        T = known(game.rounds, "the number of rounds", "eta")
-        L = known(game.lipschitz(self.regularizer.norm), "the losses' Lipschitz constant", "eta")
+        T = game.known_rounds("eta")
+        L = game.known_lipschitz(self.regularizer.norm, "eta")
         return Schedule(sqrt(8 * self.code_length(T, self.share * (T - 1)) / T) / (L or 1.0), "eta")
 
     def _options(self) -> dict[str, object]:

@@ -5,13 +5,12 @@ from typing import Self
 
 from numpy.typing import ArrayLike
 
-from regretlab.algorithms.learner import Foresight, Learner, known
+from regretlab.algorithms.learner import Foresight, Learner
 from regretlab.algorithms.round import Mix, Round
 from regretlab.convex.arrays import fraction
 from regretlab.convex.norms import L2_NORM
 from regretlab.convex.schedules import Schedule, ScheduleLike
 from regretlab.convex.sets import Set
-from regretlab.oracles.constants import diameter
 from regretlab.oracles.subproblem import Subproblem
 
 
@@ -45,13 +44,13 @@ class OnlineFrankWolfe(Learner):
 
     def prepared(self, game: Foresight) -> Self:
         learner = super().prepared(game)
-        learner.step = self.step or default_step(known(game.rounds, "the number of rounds", "step"))
+        learner.step = self.step or default_step(game.known_rounds("step"))
         return learner
 
     def default_rate(self, game: Foresight) -> Schedule:
-        T = known(game.rounds, "the number of rounds", "eta")
-        D = known(diameter(self.domain, L2_NORM), "the set's diameter", "eta")
-        L = known(game.lipschitz(L2_NORM), "the losses' Lipschitz constant", "eta")
+        T = game.known_rounds("eta")
+        D = self.known_diameter(L2_NORM, "eta")
+        L = game.known_lipschitz(L2_NORM, "eta")
         return Schedule((3 / T) ** 0.75 * D / (2 * L) if D and L else 1.0, "eta")
 
     def _options(self) -> dict[str, object]:

@@ -1,10 +1,10 @@
 """A randomised learner for a finite set, where nothing need be convex."""
 
-from math import log
+from math import log, sqrt
 
 import numpy as np
 
-from regretlab.algorithms.learner import Foresight, Learner, tuned_eta
+from regretlab.algorithms.learner import Foresight, Learner
 from regretlab.algorithms.round import Round
 from regretlab.convex.arrays import Array, count
 from regretlab.convex.errors import InputError
@@ -41,8 +41,9 @@ class RandomizedHedge(Learner):
         return self._draw(0, np.zeros(len(self.domain.points)))
 
     def default_rate(self, game: Foresight) -> Schedule:
-        points, norm = self.domain.points, self.regularizer.norm
-        return tuned_eta(4 * log(len(points)), game.rounds, lambda: game.lipschitz(norm) * self.domain.diameter())
+        T, n = game.known_rounds("eta"), len(self.domain.points)
+        span = game.known_lipschitz(self.regularizer.norm, "eta") * self.domain.diameter()
+        return Schedule(sqrt(8 * log(n) / T) / span if span else 1.0, "eta")
 
     def pose(self, round: Round) -> Array:
         values = np.array([round.loss.value(point) for point in self.domain.points])

@@ -7,12 +7,14 @@ from numpy.typing import ArrayLike
 
 from regretlab.algorithms.learner import Foresight, known
 from regretlab.algorithms.rule import Coefficients, Rule
-from regretlab.convex.errors import InputError
+from regretlab.convex.arrays import flag, one_of
 from regretlab.convex.penalties import BasePenalty
 from regretlab.convex.regularizers import BaseRegularizer
 from regretlab.convex.schedules import Power, Schedule, ScheduleLike
 from regretlab.convex.sets import Set
 from regretlab.oracles.constants import minimum
+
+_FLAT = 1e-12  # A range of h below this share of its size is rounding, as on a set of one point.
 
 
 class FTL(Rule):
@@ -71,9 +73,9 @@ class FTRL(Rule):
         weights: Literal["whole", "each"] = "whole",
     ) -> None:
         super().__init__(domain, eta=eta, regularizer=regularizer, penalty=penalty, start=start)
-        if weights not in ("whole", "each"):
-            raise InputError(f"weights must be 'whole' or 'each', not {weights!r}")
-        self.memory, self.weights = "none" if linearize else "all", weights
+        one_of(weights, ("whole", "each"), "weights")
+        self.weights = weights
+        self.memory = "none" if flag(linearize, "linearize") else "all"
 
     def coefficients(self, t: Any, rate: Any) -> Coefficients:
         each = self.weights == "each"
@@ -119,5 +121,6 @@ class RDA(Rule):
     def default_rate(self, game: Foresight) -> Schedule:
         highest = known(self.regularizer.maximum(self.region()), "the regularizer's range on the set", "beta")
         H = highest - minimum(self.domain, self.regularizer)
-        L = known(game.lipschitz(self.regularizer.norm), "the losses' Lipschitz constant", "beta")
-        return Schedule(Power(L / sqrt(H) if L > 0 and 1e-12 * abs(highest) < H else 1.0, 0.5), "beta")
+        L = game.known_lipschitz(self.regularizer.norm, "beta")
+        scale = L / sqrt(H) if L > 0 and _FLAT * abs(highest) < H else 1.0
+        return Schedule(Power(scale, 0.5), "beta")

@@ -20,9 +20,10 @@ from regretlab.convex.parts import behaves_as, is_ours
 from regretlab.convex.penalties import NO_PENALTY, BasePenalty
 from regretlab.convex.regularizers import Barrier, BaseRegularizer, Euclidean, Mahalanobis, MatrixEntropy
 from regretlab.convex.schedules import Schedule, ScheduleLike
-from regretlab.convex.sets import FiniteSet, Set, SimpleSet
+from regretlab.convex.sets import FiniteSet, Set, SimpleSet, Simplex
 from regretlab.convex.shapes import described, vector
 from regretlab.oracles.bounding import bounding_set, has_asymmetric_points, has_negative_points, lacks_diameter
+from regretlab.oracles.constants import diameter
 from regretlab.oracles.projection import nearest_point
 
 CLOSE = 1e-9  # A start that is outside its set by this share is projected, as its last digits were probably cut.
@@ -56,6 +57,14 @@ class Foresight:
             lambda: float(losses.exp_concavity(bounding_set(domain)).min()),
             lambda w: float(abs(losses.values(w)).max()),
         )
+
+    def known_rounds(self, option: str) -> int:
+        """T, which the default of this option needs."""
+        return int(known(self.rounds, "the number of rounds", option))
+
+    def known_lipschitz(self, norm: Norm, option: str) -> float:
+        """L, likewise."""
+        return known(self.lipschitz(norm), "the losses' Lipschitz constant", option)
 
     def scaled(self, for_rate: float, longest: float) -> Self:
         """The game inside a wrapper: a rate is tuned to `for_rate` times L, and no gradient exceeds `longest` times."""
@@ -159,6 +168,10 @@ class Learner(ABC):
         """The set, or a simple one around it, from which a default rate reads its constants."""
         return bounding_set(self.domain, self.regularizer.norm)
 
+    def known_diameter(self, norm: Norm, option: str) -> float:
+        """D, which the default of this option needs."""
+        return known(diameter(self.domain, norm), "the set's diameter", option)
+
     def recorded_rate(self, t: int) -> float:
         """What `game.etas` shows for round t."""
         return self.rate(t) if self.rate else nan
@@ -211,16 +224,24 @@ def _rounded(option: object) -> str:
     return f"{option:.6g}" if isinstance(option, float) else repr(option)
 
 
-def known(value: float | None, what: str, rate: str) -> float:
-    """A constant that a default rate needs."""
+def require_experts(learner: Learner, domain: object) -> None:
+    """Refuse any set but a simplex with a choice in it."""
+    if not behaves_as(domain, Simplex) or domain.dim < 2:
+        raise InputError(f"{type(learner).__name__} plays on a Simplex of at least two experts, not {domain!r}")
+
+
+def known(value: float | None, what: str, option: str) -> float:
+    """A constant that the default of an option needs."""
     if value is None or not value < inf:
-        raise UnknownConstantError(f"the default {rate} needs {what}, which is unknown or infinite here; pass {rate}")
+        raise UnknownConstantError(
+            f"the default {option} needs {what}, which is unknown or infinite here; pass {option}"
+        )
     return value
 
 
-def tuned_eta(spread: float, rounds: int | None, lipschitz: Callable[[], float]) -> Schedule:
-    """sqrt(2K/T)/L. Where K or L is zero every rate is as good, and it is 1."""
-    T = known(rounds, "the number of rounds", "eta")
+def tuned_eta(spread: float, game: Foresight, norm: Norm) -> Schedule:
+    """sqrt(2K/T)/L, for K = `spread`. Where K or L is zero every rate is as good, and it is 1."""
+    T = game.known_rounds("eta")
     K = known(spread, "a bound on the regularizer's divergence over the set", "eta")
-    L = known(lipschitz(), "the losses' Lipschitz constant", "eta")
+    L = game.known_lipschitz(norm, "eta")
     return Schedule(sqrt(2 * K / T) / L if K > 0 and L > 0 else 1.0, "eta")

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from regretlab.algorithms.round import Round
 from regretlab.algorithms.rule import Coefficients, Rule
-from regretlab.convex.arrays import Array
+from regretlab.convex.arrays import Array, flag
 from regretlab.convex.errors import UnboundedError
 from regretlab.convex.parts import behaves_as
 from regretlab.convex.regularizers import BaseRegularizer, Entropy, Euclidean
@@ -72,7 +72,7 @@ class _PostRule(Rule):
         two_step: bool = False,
     ) -> None:
         super().__init__(domain, eta=eta, regularizer=regularizer, start=start)
-        self.two_step = two_step
+        self.two_step = flag(two_step, "two_step")
 
     @property
     def compiled(self) -> bool:

@@ -4,7 +4,7 @@ from typing import Self
 
 from numpy.typing import ArrayLike
 
-from regretlab.algorithms.learner import Foresight, known
+from regretlab.algorithms.learner import Foresight
 from regretlab.algorithms.recursive import Kernels, Recursive, Step, add_outer_product, mirror_slope
 from regretlab.convex.arrays import positive
 from regretlab.convex.errors import UnknownConstantError
@@ -12,7 +12,6 @@ from regretlab.convex.jit import kernel
 from regretlab.convex.norms import L2_NORM
 from regretlab.convex.sets import Set
 from regretlab.convex.vectors import scaled
-from regretlab.oracles.constants import diameter
 
 
 class OnlineNewtonStep(Recursive):
@@ -46,19 +45,18 @@ class OnlineNewtonStep(Recursive):
     def prepared(self, game: Foresight) -> Self:
         learner = super().prepared(game)
         if self.gamma is None:
-            L = known(game.lipschitz(L2_NORM), "the losses' Lipschitz constant", "gamma")
+            L = game.known_lipschitz(L2_NORM, "gamma")
             if not (alpha := game.exp_concavity()):
                 raise UnknownConstantError(
                     "the default gamma needs exp-concave losses, which these are not known to be; "
                     "pass gamma, or declare your own loss's exp_concavity"
                 )
-            learner.gamma = 1 / (2 * max(1 / alpha, L * self._diameter("gamma")) or 1.0)
+            D = self.known_diameter(L2_NORM, "gamma")
+            learner.gamma = 1 / (2 * max(1 / alpha, L * D) or 1.0)
         if self.ridge is None:
-            learner.ridge = ((learner.gamma or 1.0) * self._diameter("ridge") or 1.0) ** -2
+            D = self.known_diameter(L2_NORM, "ridge")
+            learner.ridge = ((learner.gamma or 1.0) * D or 1.0) ** -2
         return learner
-
-    def _diameter(self, option: str) -> float:
-        return known(diameter(self.domain, L2_NORM), "the set's diameter", option)
 
     def _options(self) -> dict[str, object]:
         return {"gamma": self.gamma, "ridge": self.ridge}

@@ -93,8 +93,10 @@ class Optimistic(Wrapper):
         return learner
 
     def __repr__(self) -> str:
-        hints = "<function>" if callable(self.hints) else self.hints is not None and f"<{len(self.hints)} rows>"
-        return f"Optimistic({self.learner!r}, hints={hints})" if hints else f"Optimistic({self.learner!r})"
+        if self.hints is None:
+            return f"Optimistic({self.learner!r})"
+        hints = "<function>" if callable(self.hints) else f"<{len(self.hints)} rows>"
+        return f"Optimistic({self.learner!r}, hints={hints})"
 
 
 def _tilted(problem: Subproblem, round: Round, tilt: Array, hint: Array) -> Subproblem:
@@ -107,8 +109,12 @@ def _tilted(problem: Subproblem, round: Round, tilt: Array, hint: Array) -> Subp
 
 def _takes_point(hints: Callable[..., Any]) -> bool:
     """Whether it is a function of (w, t), and not of t alone."""
+    try:
+        takes = signature(hints)
+    except ValueError:  # Some built-in functions, such as math.log, do not say.
+        return False
     for arguments in (("t",), ("w", "t")):
         with suppress(TypeError):
-            signature(hints).bind(*arguments)
+            takes.bind(*arguments)
             return "w" in arguments
-    raise InputError(f"hints must be a function of t or of (w, t), not of {signature(hints)}")
+    raise InputError(f"hints must be a function of t or of (w, t), not of {takes}")

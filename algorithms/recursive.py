@@ -89,18 +89,28 @@ class Recursive(Learner):
 
     def pose(self, round: Round) -> Subproblem:
         kernels, (old_theta, old) = self.kernels(), self.memory(round.state)
-        theta, new, H = np.empty_like(old_theta), np.zeros_like(old), np.zeros_like(old[1:])
-        vectors = (np.array(vector, float).ravel() for vector in (round.gradient, round.point, self.start))
-        numbers = round.t, float(self.recorded_rate(round.t)), float(round.residual), kernels.numbers
-        step = Step(*numbers, *vectors, old_theta, theta, old, new, H)  # type: ignore[call-arg]
+        step = Step(
+            t=round.t,
+            rate=float(self.recorded_rate(round.t)),
+            residual=float(round.residual),
+            numbers=kernels.numbers,
+            gradient=np.array(round.gradient, float).ravel(),
+            point=np.array(round.point, float).ravel(),
+            start=np.array(self.start, float).ravel(),
+            old_theta=old_theta,
+            theta=np.empty_like(old_theta),
+            old=old,
+            new=np.zeros_like(old),
+            H=np.zeros_like(old[1:]),
+        )
         if kernels.metric is not None:
             unchecked(kernels.metric, call_metric)(step)
         b = unchecked(kernels.slope, call_slope)(step)
-        if np.isnan(b) or not np.isfinite(H).all():
+        if np.isnan(b) or not np.isfinite(step.H).all():
             raise self.refusal(step)
-        round.state.update(theta=theta, rows=new)
-        R = self.regularizer if kernels.metric is None else Mahalanobis(H if kernels.full else H[0])
-        return Subproblem(self.domain, theta, 1.0, R, b, self.penalty)
+        round.state.update(theta=step.theta, rows=step.new)
+        R = self.regularizer if kernels.metric is None else Mahalanobis(step.H if kernels.full else step.H[0])
+        return Subproblem(self.domain, step.theta, 1.0, R, b, self.penalty)
 
     def refusal(self, step: Step) -> InputError:
         """Why the kernels could not take this step."""

@@ -88,15 +88,13 @@ class Rule(Learner):
         if self.memory == "last":
             problem.losses, problem.weights = round.loss, np.array([now.scale * now.weight], dtype=float)
         elif self.memory == "all":
-            problem.losses, problem.weights = (
-                round.history,
-                np.multiply(now.scale, self.table(1, round.t + 1).weight, dtype=float),
-            )
+            problem.losses = round.history
+            problem.weights = np.multiply(now.scale, self.table(1, round.t + 1).weight, dtype=float)
         return problem
 
     def default_rate(self, game: Foresight) -> Schedule | None:
         R = self.regularizer
-        return tuned_eta(R.farthest(self.region(), self.start), game.rounds, lambda: game.lipschitz(R.norm))
+        return tuned_eta(R.farthest(self.region(), self.start), game, R.norm)
 
     def prepared(self, game: Foresight) -> Self:
         one_of(self.memory, ("none", "last", "all"), "memory")

@@ -115,6 +115,20 @@ def fraction(value: Any, name: str) -> float:
     return share
 
 
+def proper_fraction(value: Any, name: str) -> float:
+    """A number above zero and below 1."""
+    if (share := positive(value, name)) >= 1:
+        raise InputError(f"{name} must lie in (0, 1), not {value!r}")
+    return share
+
+
+def flag(value: Any, name: str) -> bool:
+    """True or False. A word such as "no" would count as true."""
+    if not isinstance(value, Integral | np.bool_) or value not in (0, 1):
+        raise InputError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def count(value: Any, name: str, least: int = 1) -> int:
     """A whole number of at least `least`."""
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:

@@ -16,6 +16,8 @@ Kind = TypeVar("Kind")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 _MOST_SHARED_CELLS = 10_000  # A larger part keeps its cache to itself, so that the cache dies with it.
+_SAME = 1e-12  # The share by which two readings of one function may differ.
+_FAR = 1e3  # They are also compared this far out, where a term that is flat near the origin shows.
 
 
 def overridden(cls: type) -> tuple[str, ...]:
@@ -198,8 +200,8 @@ def require_unchanged(name: str, kept: Callable[[Array], Any], fresh: Callable[[
     """Before a part is pickled, refuse it if its function no longer gives what was read. The copy will call it anew."""
     points = np.random.default_rng(0).standard_normal((2, dim))
     with np.errstate(all="ignore"):
-        for w in (*points, *abs(points), *(1e3 * points)):
-            if not np.isclose(kept(w), fresh(w), rtol=1e-12, atol=0, equal_nan=True):
+        for w in (*points, *abs(points), *(_FAR * points)):
+            if not np.isclose(kept(w), fresh(w), rtol=_SAME, atol=0, equal_nan=True):
                 raise InputError(
                     f"the function of {name} has changed since it was read, so a copy would differ; "
                     "bind a loop's variables, as in `lambda w, r=r: ...`"

@@ -17,6 +17,7 @@ from regretlab.convex.errors import InputError
 ScheduleLike: TypeAlias = ArrayLike | Callable[[int], float]
 MOST_ITERATIONS = 10**9  # Cone solvers count theirs in 32 bits.
 _POWER_DIGITS = 9  # A schedule is a power of t if its logarithm is a line to this many decimals.
+_ROUNDING = 1e-12  # A root that is a whole number may come out below it by this share.
 
 
 class OfTheRound:
@@ -56,7 +57,8 @@ class Schedule:
     """A number, an array or a function of t, with every value checked. Rounds count from 1."""
 
     def __init__(self, rule: ScheduleLike, name: str, *, or_zero: bool = False) -> None:
-        self.name, self.or_zero, self._totals = name, or_zero, [0.0]
+        self.name, self.or_zero = name, or_zero
+        self._totals = [0.0]  # Entry t is the sum of the values up to round t.
         self._block = 0, np.zeros(0)  # The first round and the values of the last array of rounds asked for.
         self.rule: Any = rule.rule if isinstance(rule, Schedule) else rule
         if callable(self.rule):
@@ -170,7 +172,7 @@ class Budget(Schedule):
 
     def at(self, t: int) -> int:
         value = self(t)
-        whole = int(value * (1 + 1e-12))  # A root that is a whole number may come out just below it.
+        whole = int(value * (1 + _ROUNDING))
         if not 1 <= whole <= MOST_ITERATIONS:
             raise InputError(f"iterations must be from 1 to {MOST_ITERATIONS:,}, not {value:g}")
         return whole

@@ -2,6 +2,8 @@
 
 `tracing` walks an expression, through `rewrites`, into a `formula`: a structure and its own numbers. A structure gives
 a `tape`, which evaluates and differentiates it by the rules in `atoms` and `affine`, and a `template`, which CVXPY
-compiles. `agreement` checks each new structure against CVXPY, and `lipschitz` bounds a formula's subgradients.
-`model` joins templates into one CVXPY problem.
+compiles. `agreement` checks each new structure against CVXPY, and `model` joins templates into one CVXPY problem.
+
+Many rows are read at once, on a `symbolic` row, into a `table`. The compiled `interpreter` runs that as a `program`.
+A function with inner variables is `lifted` to one of a `joint` variable.
 """

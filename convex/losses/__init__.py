@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from regretlab.convex.losses.absolute import Absolute as Absolute
 from regretlab.convex.losses.base import Averaged as Averaged
 from regretlab.convex.losses.base import Losses as Losses
+from regretlab.convex.losses.black_box import BlackBox as BlackBox
 from regretlab.convex.losses.chain import as_losses as as_losses
-from regretlab.convex.losses.custom import BlackBox as BlackBox
 from regretlab.convex.losses.custom import Custom as Custom
 from regretlab.convex.losses.hinge import Hinge as Hinge
 from regretlab.convex.losses.huber import Huber as Huber

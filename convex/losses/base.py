@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regretlab.convex.arrays import Array, floats
+from regretlab.convex.arrays import Array, count, floats, typed
 from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.template import Instances
 from regretlab.convex.losses.link import Link
@@ -108,9 +108,15 @@ class Losses(ABC):
         """The same weighted sum, over the underlying losses."""
         return self, weights
 
+    def _point(self, w: ArrayLike) -> Array:
+        point = floats(w, "w")
+        if self.dim is not None and point.size != self.dim:
+            raise InputError(f"w must have {self.dim} entries, but has shape {point.shape}")
+        return point
+
     def value(self, w: ArrayLike) -> float:
         """The total loss at w."""
-        point = floats(w, "w")
+        point = self._point(w)
         return self.on(point.shape).total(point.ravel()) if point.ndim > 1 else self.total(point)
 
     def total(self, w: Array, weights: Array | None = None) -> float:
@@ -119,7 +125,7 @@ class Losses(ABC):
 
     def subgradient(self, w: ArrayLike) -> Array:
         """A subgradient of the total loss at w, in the shape of w."""
-        point = floats(w, "w")
+        point = self._point(w)
         if point.ndim > 1:
             return self.on(point.shape)._subgradient(point.ravel()).reshape(point.shape)
         return self._subgradient(point)
@@ -159,7 +165,9 @@ class Averaged(Losses):
     size: int
 
     def __post_init__(self) -> None:
-        self.losses.require_one_definition()
+        typed(self.losses, Losses, "losses", "from rl.losses").require_one_definition()
+        count(self.size, "size")
+        vars(self).update(dim=self.losses.dim, opaque=self.losses.opaque)
 
     def __len__(self) -> int:
         return len(self.losses) // self.size

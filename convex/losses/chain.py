@@ -11,14 +11,15 @@ from regretlab.convex.arrays import Array, count
 from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.template import Instances, merge
 from regretlab.convex.losses.base import Losses
-from regretlab.convex.losses.custom import Custom, Selected
+from regretlab.convex.losses.custom import Custom
 from regretlab.convex.losses.interpreted import joined
 from regretlab.convex.losses.rows import Rows
+from regretlab.convex.losses.selected import Selected
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.sets import SimpleSet
 from regretlab.convex.shapes import Shape, described
 
-_MOST_WAITING = 256
+_MOST_WAITING = 256  # How many rounds' rows are copied into a run at once.
 
 
 class Chain(Losses):
@@ -39,7 +40,8 @@ class Chain(Losses):
     def _slice(self, part: slice) -> Losses:
         first, stop, step = part.indices(len(self))
         if step != 1 or stop <= first:
-            return Chain([self[place] for place in range(first, stop, step)])
+            singles = [self[place] for place in range(first, stop, step)]
+            return Chain(singles) if singles or not self.parts else self.parts[0][:0]
         low, high = np.searchsorted(self.starts, [first, stop - 1], side="right") - 1
         pieces = [self.parts[k][max(first - self.starts[k], 0) : stop - self.starts[k]] for k in range(low, high + 1)]
         return pieces[0] if len(pieces) == 1 else Chain(pieces)

@@ -1,17 +1,17 @@
-"""Users' own losses: CVXPY expressions and black boxes."""
+"""Users' own losses that are CVXPY expressions."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from math import inf, prod
-from typing import Any, Self
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from regretlab.convex.arrays import Array, count, floats, frozen, positive, require_finite, require_present
+from regretlab.convex.arrays import Array, floats, frozen, require_finite, require_present
 from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.functions import Function, read_function
 from regretlab.convex.expressions.lifted import Lifted
@@ -19,60 +19,20 @@ from regretlab.convex.expressions.parametric import ParametricTrace, parametric_
 from regretlab.convex.expressions.symbolic import MOST_CELLS
 from regretlab.convex.expressions.table import Table
 from regretlab.convex.expressions.template import Instances, merge
-from regretlab.convex.expressions.tracing import Traces
 from regretlab.convex.lipschitz import lipschitz
-from regretlab.convex.losses.base import Losses
 from regretlab.convex.losses.interpreted import Interpreted, interpreted, joined
 from regretlab.convex.losses.rows import Rows
+from regretlab.convex.losses.selected import Selected, Source
 from regretlab.convex.norms import L2_NORM, Norm
-from regretlab.convex.parts import Part
 from regretlab.convex.sets import SimpleSet
-from regretlab.convex.shapes import Shape, shaped, with_attribute
 
 _RUN = 64  # How many rows are traced at once, where each needs its own call.
 _MOST_AHEAD = 4096  # How many such rows may be traced before they are played, so that the compiled loop can take them.
 _FEWEST_SYMBOLIC = 6  # A symbolic call and its checks cost about as much as calls on this many rows.
-# The relative error of each type of float that is coarser than a double.
-_ERRORS = {"float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}
 
 
 @dataclass(eq=False, repr=False)
-class _Source:
-    """A user's function of w and a row number, with the constants they declared."""
-
-    function: Callable[..., Any]
-    lipschitz: float | None
-    strong_convexity: float
-    exp_concavity: float = field(default=0.0, kw_only=True)
-    shape: Shape | None = field(default=None, kw_only=True)  # That of w, where it is not flat.
-    _traces: Traces = field(default_factory=Traces, kw_only=True)
-
-    def on(self, shape: Shape) -> Self:
-        """The source for this shape. There is only one, so that its rows can be seen to follow each other."""
-        if len(shape) == 1 or shape == self.shape:
-            return self
-        known = self._traces.known
-        if ("on", shape) not in known:
-            known["on", shape] = replace(self, shape=shape, _traces=Traces())
-        return known["on", shape]
-
-    def __post_init__(self) -> None:
-        if not callable(self.function):
-            raise InputError(f"a loss must be a function, not a {type(self.function).__name__}")
-        if self.lipschitz is not None:
-            positive(self.lipschitz, "lipschitz", or_zero=True)
-        positive(self.strong_convexity, "strong_convexity", or_zero=True)
-        positive(self.exp_concavity, "exp_concavity", or_zero=True)
-
-    def value(self, row: int, w: Array) -> float:
-        raise NotImplementedError
-
-    def subgradient(self, row: int, w: Array) -> Array:
-        raise NotImplementedError
-
-
-@dataclass(eq=False, repr=False)
-class ExpressionSource(_Source):
+class ExpressionSource(Source):
     """Rows of data. They are traced all at once if they can be, and otherwise each when it is first needed."""
 
     columns: dict[str, Any]
@@ -120,7 +80,6 @@ class ExpressionSource(_Source):
 
     def table(self, dim: int) -> Interpreted | None:
         """All the rows for compiled code, if one trace gave them."""
-
         return self._kept(("table", dim), self._find_table, dim)
 
     def _find_table(self, dim: int) -> Interpreted | None:
@@ -195,91 +154,6 @@ def _dense(column: Any) -> Array | None:
 
 def _cell(column: Any, row: int) -> Any:
     return column[row] if isinstance(column, np.ndarray | list) else column[[row]].toarray()[0]
-
-
-class QuerySource(_Source):
-    """A function that answers with a value and a subgradient."""
-
-    def query(self, row: int, w: Array) -> tuple[float, Array, float]:
-        """The value, the subgradient, and their relative error if either came in less than double precision."""
-        shape = self.shape or w.shape
-        answer = self.function(shaped(w.copy(), shape), int(row) + 1)
-        try:
-            value, slope = answer
-            if isinstance(value, np.ma.MaskedArray) or isinstance(slope, np.ma.MaskedArray):
-                require_present([value, slope], "the answer")
-            value, slope = np.asarray(value), np.full(len(w), inf) if slope is None else np.asarray(slope)
-            error = max(_ERRORS.get(value.dtype.type.__name__, 0.0), _ERRORS.get(slope.dtype.type.__name__, 0.0))
-            if len(shape) > 1 and slope.ndim > 1 and slope.shape != shape:
-                raise ValueError(f"it has shape {slope.shape}")
-            value, slope = float(value.item()), slope.astype(float).reshape(len(w))
-        except (TypeError, ValueError) as error:
-            size = f"shape {shape}" if self.shape else f"size {len(w)}"
-            raise InputError(f"the black box must return a number and a subgradient of {size}: {error}") from None
-        if not value > -inf:
-            raise InputError(f"the black box returned the value {value} for t = {row + 1}")
-        return value, slope, error
-
-    def value(self, row: int, w: Array) -> float:
-        return self.query(row, w)[0]
-
-    def subgradient(self, row: int, w: Array) -> Array:
-        return self.query(row, w)[1]
-
-
-class Selected(Losses, Part):
-    """Some rows of one source."""
-
-    source: Any
-    rows: range | Array
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def _slice(self, part: slice) -> Self:
-        return self.over(self.rows[part])
-
-    def _take(self, places: Array) -> Self:
-        return self.over(frozen(np.asarray(self.rows)[places]))
-
-    def over(self, rows: range | Array) -> Self:
-        """Other rows of the same source."""
-        return with_attribute(self, "rows", rows)
-
-    def on(self, shape: Shape) -> Self:
-        source = self.source.on(shape)
-        return self if source is self.source else with_attribute(self, "source", source)
-
-    def joined(self, later: "Selected") -> Self | None:
-        """These rows and then the later ones, if together they are one run."""
-        first, second = self.rows, later.rows
-        if not (self.source is later.source and isinstance(first, range) and isinstance(second, range)):
-            return None
-        adjacent = first.step == second.step == 1 and first.stop == second.start
-        return self.over(range(first.start, second.stop)) if adjacent else None
-
-    def _each(self, W: Array) -> Iterator[tuple[int, Array]]:
-        return zip(self.rows, W if W.ndim == 2 else [W] * len(self.rows), strict=True)
-
-    def values(self, W: Array) -> Array:
-        return np.array([self.source.value(row, w) for row, w in self._each(W)])
-
-    def subgradients(self, W: Array) -> Array:
-        return np.array([self.source.subgradient(row, w) for row, w in self._each(W)])
-
-    def total(self, w: Array, weights: Array | None = None) -> float:
-        if len(self.rows) != 1:
-            return super().total(w, weights)
-        return self.source.value(self.rows[0], w) * (1.0 if weights is None else float(weights[0]))
-
-    def lipschitz(self, region: SimpleSet, norm: Norm = L2_NORM) -> Array:
-        return np.full(len(self), inf if self.source.lipschitz is None else float(self.source.lipschitz))
-
-    def curvature(self, dim: int, norm: Norm = L2_NORM) -> Array:
-        return np.full(len(self), float(self.source.strong_convexity))
-
-    def exp_concavity(self, region: SimpleSet) -> Array:
-        return np.full(len(self), float(self.source.exp_concavity))
 
 
 class Custom(Selected):
@@ -361,33 +235,3 @@ def _column(values: Any, name: str) -> Any:
     if column.dtype.kind == "f":
         require_finite(column, name)
     return column
-
-
-class BlackBox(Selected):
-    """Losses known only through `function(w, t) -> (value, subgradient)`, for t = 1, ..., rounds.
-
-    The constants are declared as in `Custom`. On a `FiniteSet` the function need
-    not be convex, and its subgradient may be None.
-    """
-
-    opaque = True
-    source: QuerySource
-
-    def __init__(
-        self,
-        function: Callable[[Array, int], tuple[Any, Any]],
-        rounds: int,
-        *,
-        lipschitz: float | None = None,
-        strong_convexity: float = 0.0,
-        exp_concavity: float = 0.0,
-    ) -> None:
-        self.source = QuerySource(function, lipschitz, strong_convexity, exp_concavity=exp_concavity)
-        self.rows = range(count(rounds, "rounds"))
-
-    def cuts(self, w: Array) -> tuple[Array, Array, float]:
-        values, slopes, errors = zip(*(self.source.query(row, w) for row in self.rows), strict=True)
-        return np.array(values), np.array(slopes), max(errors)
-
-    def instances(self, dim: int, weights: Array) -> list[Instances]:
-        raise InputError("a BlackBox has no CVXPY form")

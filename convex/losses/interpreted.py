@@ -61,8 +61,8 @@ class Interpreted(Rows):
 
     def __init__(self, kind: Kind, dim: int, X: Array, addresses: Array, owner: object) -> None:
         """The `owner` keeps the records alive. Slices share it."""
-        vars(self).update(parameter=kind, dim=dim, X=frozen(X), y=frozen(addresses), owner=owner)
-        vars(self)["solvable"] = kind != Kind.GENERAL
+        solvable = kind != Kind.GENERAL
+        vars(self).update(parameter=kind, dim=dim, X=frozen(X), y=frozen(addresses), owner=owner, solvable=solvable)
 
     @staticmethod
     def form(row: Row, kind: float) -> NoReturn:
@@ -95,8 +95,7 @@ class Interpreted(Rows):
 
     def _evaluated(self, W: Array, gradients: Array) -> Array:
         """Each row is evaluated just as in play, so a point on a kink gets the subgradient that was used."""
-        if W.ndim == 2 and len(W) != len(self):
-            raise InputError(f"W must be one point, or one for each of the {len(self)} losses, not {len(W)}")
+        self._require_one_point_each(W)
         self._require_size(W)
         values = np.empty(len(self))
         unchecked(_evaluate)(self.kernel(), self.X, self.y, contiguous(W).reshape(-1, self.dim), values, gradients)
@@ -134,7 +133,7 @@ def interpreted(table: Table) -> Interpreted | None:
         return None
     if curves := _curves(table):
         return curves
-    if (code := program(structure, table.varies, (len(structure.steps) - 1,))) is None:
+    if (code := program(structure, table.varies, _root(structure))) is None:
         return None
     records = Records(code, table)
     return Interpreted(Kind.GENERAL, structure.dim, np.empty((len(table), 0)), records.addresses, records)

@@ -3,8 +3,7 @@
 import cvxpy as cp
 from numpy.typing import ArrayLike
 
-from regretlab.convex.arrays import positive
-from regretlab.convex.errors import InputError
+from regretlab.convex.arrays import proper_fraction
 from regretlab.convex.jit import kernel
 from regretlab.convex.losses.link import Kinked
 from regretlab.convex.losses.rows import Parameter, Row, Rows
@@ -27,9 +26,7 @@ class Pinball(Rows):
 
     def __init__(self, X: ArrayLike, y: ArrayLike, quantile: float) -> None:
         super().__init__(X, y)
-        self.quantile = positive(quantile, "quantile")
-        if self.quantile >= 1:
-            raise InputError(f"quantile must lie in (0, 1), not {quantile}")
+        self.quantile = proper_fraction(quantile, "quantile")
 
     @staticmethod
     def form(row: Row, quantile: float) -> cp.Expression:

@@ -26,8 +26,9 @@ from regretlab.convex.shapes import Shape
 from regretlab.convex.vectors import dot
 
 _MANY_CELLS = 10**5  # Beyond this, sparse rows cost more as parameters than a compile of their own does.
+_SPARSE = 0.25  # Rows count as sparse if fewer than this share of their cells are nonzero.
 _NEAR_KINK = 1e-6  # Within this share of a kink, the order in which x.w is summed might pick the slope.
-_TRIED_ROWS = 4
+_TRIED_ROWS = 4  # On how many rows a user's link is compared with their form.
 _agreed: set[tuple[type, float]] = set()
 _NO_GRADIENT = np.empty(0)
 
@@ -202,12 +203,13 @@ class Rows(Losses, Part):
     def _take(self, places: Array) -> Self:
         return self.over(self.X[places], self.y[places])
 
-    def _predictions(self, W: Array) -> Array:
-        if W.ndim == 1:
-            return self.X @ W
-        if len(W) != len(self):
+    def _require_one_point_each(self, W: Array) -> None:
+        if W.ndim == 2 and len(W) != len(self):
             raise InputError(f"W must be one point, or one for each of the {len(self)} losses, not {len(W)}")
-        return row_dot(self.X, W)
+
+    def _predictions(self, W: Array) -> Array:
+        self._require_one_point_each(W)
+        return self.X @ W if W.ndim == 1 else row_dot(self.X, W)
 
     def values(self, W: Array) -> Array:
         return values_and_slopes(self.kernel(), self.y, self._predictions(W))[0]
@@ -268,7 +270,7 @@ class Rows(Losses, Part):
     def _mostly_zeros(self, dim: int) -> bool:
         """Whether the rows are better compiled as one constant, since a parameter would have a cell for each zero."""
         cells = len(self) * dim
-        return cells > _MANY_CELLS and 4 * self.nonzeros < cells
+        return cells > _MANY_CELLS and self.nonzeros < _SPARSE * cells
 
     def instances(self, dim: int, weights: Array) -> list[Instances]:
         if self._mostly_zeros(dim) and not self.kernel().spring:

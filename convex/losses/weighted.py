@@ -23,7 +23,7 @@ class Weighted(Losses):
     def __post_init__(self) -> None:
         if np.shape(self.weights) != (len(self.losses),) or not np.all((self.weights > 0) & (self.weights < np.inf)):
             raise InputError("each loss needs one finite and positive weight")
-        vars(self)["dim"] = self.losses.dim
+        vars(self).update(dim=self.losses.dim, opaque=self.losses.opaque)
 
     def __len__(self) -> int:
         return len(self.losses)

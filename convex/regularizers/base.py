@@ -14,10 +14,7 @@ from regretlab.convex.expressions.formula import Formula
 from regretlab.convex.expressions.tracing import trace
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.parts import Part, behaves_as, cached, drop_closed_forms, is_built_in, require_defined_by_form
-from regretlab.convex.regularizers.kernel import (
-    RegularizerKernel,
-    write_mirror,
-)
+from regretlab.convex.regularizers.kernel import RegularizerKernel, new_mirror
 from regretlab.convex.sets import SimpleSet, Simplex
 from regretlab.convex.sets.kernel import SetKernel
 from regretlab.convex.shapes import Shape, with_attribute
@@ -139,9 +136,7 @@ class Barrier(BaseRegularizer):
         return self._kernel() if region.is_box or region.is_simplex else None
 
     def mirror(self, w: Array, nearby: Array | None = None) -> Array:
-        mirror = np.zeros(len(w)) if nearby is None else nearby.copy()
-        write_mirror(self._kernel(), w.copy(), mirror)
-        return mirror
+        return new_mirror(self._kernel(), w, nearby)
 
     def value(self, w: Array) -> Any:
         with np.errstate(all="ignore"):

@@ -38,8 +38,10 @@ class Regularizer(BaseRegularizer):
         maximum: float | None = None,
         steepest: float | None = None,
     ) -> None:
-        if not norm >= 1:
+        if isinstance(norm, str) or not norm >= 1:
             raise InputError(f"norm must be a p of at least 1, not {norm!r}")
+        if maximum is not None and not float(maximum) > -inf:
+            raise InputError(f"maximum must be a number, not {maximum!r}")
         self.function, self.p = function, norm
         self.declared_modulus = 0.0 if modulus is None else positive(modulus, "modulus")
         self.declared_maximum = inf if maximum is None else float(maximum)

@@ -13,11 +13,7 @@ from regretlab.convex.jit import kernel
 from regretlab.convex.norms import Norm
 from regretlab.convex.parts import cached
 from regretlab.convex.regularizers.base import Barrier
-from regretlab.convex.regularizers.kernel import (
-    RegularizerKernel,
-    regularizer_kernel,
-    with_linear_terms,
-)
+from regretlab.convex.regularizers.kernel import RegularizerKernel, regularizer_kernel, with_linear_terms
 from regretlab.convex.sets import SimpleSet
 from regretlab.convex.sets.kernel import SetKernel
 from regretlab.convex.vectors import exponentiate, least, lengths

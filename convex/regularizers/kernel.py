@@ -7,6 +7,8 @@ its diagonal, a step and a Jacobian. Any other R brings four kernels.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from regretlab.convex.arrays import NO_ENTRIES, Array
 from regretlab.convex.jit import Address, FrozenVector, Vector, address_of, kernel, prototype, shared
 from regretlab.convex.sets.kernel import SetKernel
@@ -143,3 +145,10 @@ def write_mirror(regularizer: RegularizerKernel, w: Array, mirror: Array) -> Non
             mirror[i] = regularizer.diagonal[i] * w[i]
     else:
         call_mirror(regularizer.mirror, regularizer.parameter, w, mirror)
+
+
+def new_mirror(regularizer: RegularizerKernel, w: Array, nearby: Array | None) -> Array:
+    """`write_mirror` into a new array."""
+    mirror = np.zeros(len(w)) if nearby is None else nearby.copy()
+    write_mirror(regularizer, w.copy(), mirror)
+    return mirror

@@ -19,7 +19,7 @@ from regretlab.convex.norms import Norm, NuclearNorm
 from regretlab.convex.parts import behaves_as, cached
 from regretlab.convex.regularizers.base import BaseRegularizer
 from regretlab.convex.regularizers.entropy import entropy_value, softmax
-from regretlab.convex.regularizers.kernel import RegularizerKernel, regularizer_kernel, write_mirror
+from regretlab.convex.regularizers.kernel import RegularizerKernel, new_mirror, regularizer_kernel
 from regretlab.convex.sets import SimpleSet, Spectraplex
 from regretlab.convex.sets.kernel import SetKernel
 from regretlab.convex.shapes import Shape, shaped
@@ -27,6 +27,7 @@ from regretlab.convex.spectra import symmetric_matrix, symmetric_part, write_sym
 from regretlab.convex.vectors import largest
 
 _NEGATIVE = 1e-10  # An eigenvalue this far below zero is outside the domain, and not rounding.
+_LEAST_SCALE = 1e-290  # Stands in for a largest eigenvalue of 0, so that its resolution has a logarithm.
 _MOST_ROWS = 32  # CVXPY writes the entropy with n cones of n x n matrices.
 
 
@@ -91,9 +92,7 @@ class MatrixEntropy(BaseRegularizer):
         return self._of_eigenvalues(lambda values: np.exp(values - 1), theta)
 
     def mirror(self, w: Array, nearby: Array | None = None) -> Array:
-        mirror = np.zeros(len(w)) if nearby is None else nearby.copy()
-        write_mirror(self._kernel(), w.copy(), mirror)
-        return mirror
+        return new_mirror(self._kernel(), w, nearby)
 
     def divergence(self, u: Array, w: Array) -> Any:
         values, vectors = np.linalg.eigh(self._matrices(w))
@@ -155,7 +154,7 @@ def _mirror(unused: float, w: Array, mirror: Array) -> None:
         return
     values, vectors = np.linalg.eigh(symmetric_matrix(w))
     n, lost = len(values), 0
-    floor = resolution(n) * max(values[-1], 1e-290)
+    floor = resolution(n) * max(values[-1], _LEAST_SCALE)
     for k in range(n):
         lost += values[k] <= floor
         values[k] = 1 + log(max(values[k], floor))

@@ -16,10 +16,7 @@ from regretlab.convex.jit import Matrix, Vector, kernel, unchecked
 from regretlab.convex.norms import Norm, p_norm
 from regretlab.convex.regularizers.base import BaseRegularizer
 from regretlab.convex.regularizers.diagonal import diagonal_kernel
-from regretlab.convex.regularizers.kernel import (
-    EUCLIDEAN,
-    RegularizerKernel,
-)
+from regretlab.convex.regularizers.kernel import EUCLIDEAN, RegularizerKernel
 from regretlab.convex.sets import SimpleSet
 from regretlab.convex.sets.kernel import SetKernel
 from regretlab.convex.vectors import least, lengths

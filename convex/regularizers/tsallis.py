@@ -6,16 +6,11 @@ from math import inf, log, nan
 import cvxpy as cp
 import numpy as np
 
-from regretlab.convex.arrays import Array, positive
-from regretlab.convex.errors import InputError
+from regretlab.convex.arrays import Array, proper_fraction
 from regretlab.convex.jit import kernel
 from regretlab.convex.parts import cached
 from regretlab.convex.regularizers.base import Barrier
-from regretlab.convex.regularizers.kernel import (
-    RegularizerKernel,
-    regularizer_kernel,
-    with_linear_terms,
-)
+from regretlab.convex.regularizers.kernel import RegularizerKernel, regularizer_kernel, with_linear_terms
 from regretlab.convex.sets import SimpleSet
 from regretlab.convex.sets.kernel import SetKernel
 from regretlab.convex.vectors import least
@@ -32,8 +27,7 @@ class Tsallis(Barrier):
     q: float = 0.5
 
     def __post_init__(self) -> None:
-        if positive(self.q, "q") >= 1:
-            raise InputError(f"q must lie in (0, 1), not {self.q}")
+        proper_fraction(self.q, "q")
 
     @property
     def steepness(self) -> float:

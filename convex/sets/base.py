@@ -69,7 +69,7 @@ class Set(Part, ABC):
     def contains(self, w: ArrayLike, tolerance: float = 1e-12) -> bool:
         """Whether w is in the set, to a tolerance that is relative to the size of w and of the set."""
         point = flattened(floats(w, "w"), self.shape)
-        return point.shape == (self.dim,) and self._within(point, tolerance)
+        return bool(point.shape == (self.dim,) and np.isfinite(point).all() and self._within(point, tolerance))
 
     def _within(self, w: Array, tolerance: float) -> bool:
         return self.describe().holds(w, tolerance)

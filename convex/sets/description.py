@@ -1,6 +1,6 @@
 """A set as functions that can be evaluated, read from its CVXPY constraints."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf, isqrt
@@ -13,12 +13,12 @@ from regretlab.convex.arrays import Array, frozen
 from regretlab.convex.errors import InputError, NotConvexError
 from regretlab.convex.expressions.atoms import kind_of
 from regretlab.convex.expressions.formula import Formula
-from regretlab.convex.expressions.linear import Linearised, dense, linearised
+from regretlab.convex.expressions.linear import Affine, Linearised, dense, linearised
 from regretlab.convex.expressions.rewrites import copied, excesses, snapshot
 from regretlab.convex.expressions.template import argument, shaped_variable
 from regretlab.convex.expressions.tracing import called, read, reading
 from regretlab.convex.jit import jit
-from regretlab.convex.sets.intervals import Rows
+from regretlab.convex.sets.intervals import Triplets
 from regretlab.convex.sets.lifted import LiftedDescription, lifted_description
 from regretlab.convex.shapes import Shape
 
@@ -58,9 +58,9 @@ class Description:
     edges: Array
 
     @cached_property
-    def rows(self) -> Rows:
+    def rows(self) -> Triplets:
         """A's nonzeros."""
-        return Rows.of(self.A)
+        return Triplets.of(self.A)
 
     @cached_property
     def equals(self) -> Array:
@@ -118,7 +118,7 @@ class Description:
             if (values > 0).any():
                 matrix = self._semidefinite[place] if np.all(values < inf) else None
                 normals, excess = _tangents(part, values, w) if matrix is None else matrix.tangents(w)
-                offsets, cells = np.where(excess < inf, normals @ w - excess, 0.0), Rows.of(normals)
+                offsets, cells = np.where(excess < inf, normals @ w - excess, 0.0), Triplets.of(normals)
                 units = _units(cells.row, cells.column, cells.value, offsets, w, extents)
                 planes.append(Planes(normals, excess, units, np.full(len(excess), self.edges[rows + place])))
         return planes[0] if len(planes) == 1 else Planes(*map(np.concatenate, zip(*planes, strict=True)))
@@ -211,28 +211,38 @@ def read_constraints(function: Callable[[Any], Any], shape: Shape) -> Reading:
 
 
 def _describe(written: list[cp.Constraint], exact: list[cp.Constraint], dim: int) -> Description:
-    formula: Any = None
+    """Sort the constraints, and the edges of their atoms' domains, into rows of A and curved parts."""
     rows, sides, row_edges = [np.empty((0, dim))], [np.empty(0)], []
     curved, curved_edges = [], []
-    for place, constraint in enumerate(written):
-        name = f"the set's constraint {place}"
-        with reading(name):
-            own = excesses(constraint)
-        for k, excess in enumerate([*own, *_domain_excesses(exact[place])]):
-            is_edge = k >= len(own)
-            if k == 1 and not is_edge and formula.structure.affine:  # An equality's other side need not be read.
-                matrix, offset = -rows[-1], sides[-1]
-            elif (formula := read(cp.vec(excess, order="F"), dim, name)).structure.affine:
-                matrix, offset = linearised([formula], dim)[0].value
+    for place, (constraint, copy) in enumerate(zip(written, exact, strict=True)):
+        for part, is_edge in _parts(constraint, copy, dim, f"the set's constraint {place}"):
+            if isinstance(part, Affine):
+                rows.append(dense(part.matrix))
+                sides.append(-part.offset)
+                row_edges += [is_edge] * len(part.offset)
             else:
-                curved.append(formula)
+                curved.append(part)
                 curved_edges.append(is_edge)
-                continue
-            rows.append(dense(matrix))
-            sides.append(-offset)
-            row_edges += [is_edge] * excess.size
     A, b = np.concatenate(rows), np.concatenate(sides)
     return Description(frozen(A), frozen(b), curved, frozen(np.array(row_edges + curved_edges, bool)))
+
+
+def _parts(
+    written: cp.Constraint, exact: cp.Constraint, dim: int, name: str
+) -> Iterator[tuple[Affine | Formula, bool]]:
+    """Each function that one constraint keeps at most 0, and whether it is the edge of an atom's domain."""
+
+    def part(excess: cp.Expression) -> Affine | Formula:
+        formula = read(cp.vec(excess, order="F"), dim, name)
+        return linearised([formula], dim)[0].value if formula.structure.affine else formula
+
+    with reading(name):
+        first, *other_side = excesses(written)
+    yield (own := part(first)), False
+    for excess in other_side:  # That of a linear equality need not be read.
+        yield Affine(-own.matrix, -own.offset) if isinstance(own, Affine) else part(excess), False
+    for excess in _domain_excesses(exact):
+        yield part(excess), True
 
 
 def _domain_excesses(constraint: cp.Constraint) -> list[cp.Expression]:

@@ -19,7 +19,7 @@ from regretlab.convex.sets.ball import Ball
 from regretlab.convex.sets.box import Box
 from regretlab.convex.sets.description import Description
 from regretlab.convex.sets.enclosure import Enclosure, Shifted
-from regretlab.convex.sets.intervals import SLACK, Intervals, Rows, left_inverse, may_have_left_inverse
+from regretlab.convex.sets.intervals import SLACK, Intervals, Triplets, left_inverse, may_have_left_inverse
 from regretlab.convex.sets.l1_ball import L1Ball
 from regretlab.convex.sets.lifted import LiftedDescription
 
@@ -27,7 +27,7 @@ _MOST_PASSES = 10_000  # Each pass but the last closes a side, so only a very lo
 _MOST_WORK = 30_000_000  # Passes times nonzeros: about a second.
 _FEWEST_PASSES = 4  # Enough to go from a constraint through two atoms to w.
 
-Inequalities = list[tuple[Rows, Array]]
+Inequalities = list[tuple[Triplets, Array]]
 
 
 class _Limits(NamedTuple):
@@ -48,7 +48,7 @@ class _Length(NamedTuple):
     """
 
     columns: Array
-    rows: Rows
+    rows: Triplets
     offset: Array
     power: int
     euclidean: bool
@@ -67,7 +67,7 @@ class _Spectrum(NamedTuple):
     """
 
     columns: Array
-    rows: Rows
+    rows: Triplets
     offset: Array
 
     def limits(self, box: Intervals, known: Inequalities) -> _Limits:
@@ -88,7 +88,7 @@ def _limiting(atom: Atom, names: Array) -> _Length | _Spectrum | None:
     kind, argument = kind_of(atom.node), atom.arguments[0]
     if argument is None or any(other is not None for other in atom.arguments[1:]):
         return None
-    parts = atom.columns, Rows.of(argument.matrix).renamed(names), argument.offset
+    parts = atom.columns, Triplets.of(argument.matrix).renamed(names), argument.offset
     if kind == "lambda_max" and not atom.node.shape:
         return _Spectrum(*parts)
     if kind == "quad_over_lin" or (kind == "Power" and atom.node.p.value == 2):  # Reading has made the divisor 1.
@@ -122,7 +122,7 @@ def _enclosure(described: Description) -> Enclosure:
     unknowns = parts[0].value.matrix.shape[1] if parts else dim
     names = np.r_[described.equals, np.arange(dim, unknowns)]
     known = [(described.rows._replace(shape=(len(described.b), unknowns)).renamed(names), described.b)]
-    known += [(Rows.of(part.value.matrix).renamed(names), -part.value.offset) for part in parts]
+    known += [(Triplets.of(part.value.matrix).renamed(names), -part.value.offset) for part in parts]
     atoms = [rule for part in parts for atom in part.atoms if (rule := _limiting(atom, names)) is not None]
 
     box = _propagated(known, atoms, unknowns)
@@ -176,13 +176,13 @@ class _Ellipsoid(NamedTuple):
     ball: Shifted
 
 
-def _ellipsoid(rows: Rows, centre: Array, radius: float, names: Array) -> _Ellipsoid | None:
+def _ellipsoid(rows: Triplets, centre: Array, radius: float, names: Array) -> _Ellipsoid | None:
     """From ||rows @ x - centre|| <= radius, if that involves all of w and nothing else."""
     free, place, copies = np.unique(names, return_inverse=True, return_counts=True)
     if not radius < inf or not np.array_equal(np.unique(rows.column), free):
         return None
     radius += SLACK * (radius + np.linalg.norm(centre))
-    rows = Rows(rows.row, np.searchsorted(free, rows.column), rows.value, (rows.shape[0], len(free)))
+    rows = Triplets(rows.row, np.searchsorted(free, rows.column), rows.value, (rows.shape[0], len(free)))
     if np.bincount(rows.row).max() == 1:  # The columns are orthogonal, so the axes are the coordinates'.
         squares = np.bincount(rows.column, rows.value**2)
         middle, widths = np.bincount(rows.column, rows.value * centre[rows.row]) / squares, radius / squares**0.5

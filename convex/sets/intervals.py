@@ -17,7 +17,7 @@ _INVERSE_ERROR = 1e-6  # Far above the relative error of an inverse that is no w
 _LARGEST_INVERSE = 2000  # With more columns than this, an inverse costs too much.
 
 
-class Rows(NamedTuple):
+class Triplets(NamedTuple):
     """A matrix as its nonzeros. `row`, `column` and `value` have shape (nonzeros,)."""
 
     row: Array
@@ -26,7 +26,7 @@ class Rows(NamedTuple):
     shape: tuple[int, int]
 
     @classmethod
-    def of(cls, matrix: Any) -> "Rows":
+    def of(cls, matrix: Any) -> "Triplets":
         if isinstance(matrix, np.ndarray):
             row, column = np.divmod(np.flatnonzero(matrix != 0), matrix.shape[1])
             return cls(row, column, matrix[row, column], matrix.shape)
@@ -34,14 +34,14 @@ class Rows(NamedTuple):
         row, kept = np.arange(cells.shape[0]).repeat(np.diff(cells.indptr)), cells.data != 0
         return cls(row[kept], cells.indices[kept].astype(np.int64), cells.data[kept], cells.shape)
 
-    def renamed(self, names: Array) -> "Rows":
+    def renamed(self, names: Array) -> "Triplets":
         """The same rows, once each unknown j is known to equal unknown names[j]."""
         if (names == np.arange(len(names))).all():
             return self
         cells, place = np.unique(self.row * len(names) + names[self.column], return_inverse=True)
         value = np.bincount(place, self.value, len(cells))
         row, column = np.divmod(cells[value != 0], len(names))
-        return Rows(row, column, value[value != 0], (self.shape[0], len(names)))
+        return Triplets(row, column, value[value != 0], (self.shape[0], len(names)))
 
     def sums(self, terms: Array) -> Array:
         """For each row, the sum of its nonzeros' terms."""
@@ -68,7 +68,7 @@ class Rows(NamedTuple):
         """How many rows differ, or fewer. Those of a symmetric matrix's entries come in pairs."""
         return len(np.unique(self.sums(self.value * np.sin(1 + self.column))))
 
-    def negated(self) -> "Rows":
+    def negated(self) -> "Triplets":
         return self._replace(value=-self.value)
 
     def dense(self) -> Array:
@@ -83,15 +83,15 @@ class Intervals:
     def __init__(self, unknowns: int) -> None:
         self.lower, self.upper = np.full(unknowns, -inf), np.full(unknowns, inf)
 
-    def _least_terms(self, rows: Rows) -> Array:
+    def _least_terms(self, rows: Triplets) -> Array:
         return rows.value * np.where(rows.value > 0, self.lower[rows.column], self.upper[rows.column])
 
-    def least(self, rows: Rows) -> Array:
+    def least(self, rows: Triplets) -> Array:
         """A lower bound on each row times x."""
         terms = self._least_terms(rows)
         return rows.sums(terms - SLACK * abs(terms))
 
-    def impose(self, rows: Rows, sides: Array) -> None:
+    def impose(self, rows: Triplets, sides: Array) -> None:
         """Use rows @ x <= sides: each term is at most the side less the least of the row's other terms."""
         terms = self._least_terms(rows)
         is_open = terms == -inf
@@ -103,18 +103,18 @@ class Intervals:
         np.fmin.at(self.upper, rows.column[above], limits[above])
         np.fmax.at(self.lower, rows.column[below], limits[below])
 
-    def largest(self, g: Array, known: list[tuple[Rows, Array]]) -> float:
+    def largest(self, g: Array, known: list[tuple[Triplets, Array]]) -> float:
         """An upper bound on g.x, given inequalities rows @ x <= sides.
 
         For a row a.x <= b and any k >= 0, g.x <= k b + (g - k a).x. A row that has g's signs can absorb all of g.
         """
-        best, used = -self.least(Rows.of(-g[None]))[0], g != 0
+        best, used = -self.least(Triplets.of(-g[None]))[0], g != 0
         for rows, sides in known if used.any() else ():
             agreeing = rows.sums(rows.value * np.sign(g)[rows.column] > 0)
             for row in np.flatnonzero(agreeing == used.sum())[:_MOST_ROWS_TRIED]:
                 a = rows.total(np.array([row]))
                 k = (1 + SLACK) * (g[used] / a[used]).max()
-                rest = -self.least(Rows.of((k * a - g)[None]))[0]
+                rest = -self.least(Triplets.of((k * a - g)[None]))[0]
                 sizes = sum(np.where(abs(side) < inf, abs(side), 0) for side in (self.lower, self.upper))
                 best = np.fmin(best, k * sides[row] + rest + SLACK * (abs(k * sides[row]) + abs(g) @ sizes))
         return float(best)

@@ -80,9 +80,18 @@ def set_kernel(
 ) -> SetKernel:
     """Compile a set's kernels."""
     lower, upper = (frozen(contiguous(side)) for side in limits)
-    addresses = address_of(step, call_step), address_of(jacobian, call_jacobian) if jacobian else 0
     return SetKernel(
-        *addresses, lower, upper, float(radius), is_box, is_simplex, is_ball, is_l1_ball, rows, is_spectraplex
+        step=address_of(step, call_step),
+        jacobian=address_of(jacobian, call_jacobian) if jacobian else 0,
+        lower=lower,
+        upper=upper,
+        radius=float(radius),
+        is_box=is_box,
+        is_simplex=is_simplex,
+        is_ball=is_ball,
+        is_l1_ball=is_l1_ball,
+        rows=rows,
+        is_spectraplex=is_spectraplex,
     )
 
 

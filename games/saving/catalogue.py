@@ -28,9 +28,11 @@ from regretlab.algorithms.newton import OnlineNewtonStep
 from regretlab.algorithms.optimistic import Optimistic
 from regretlab.convex import losses, regularizers, sets
 from regretlab.convex.arrays import Array
+from regretlab.convex.losses.black_box import QuerySource
 from regretlab.convex.losses.chain import Chain
-from regretlab.convex.losses.custom import ExpressionSource, QuerySource, Selected
+from regretlab.convex.losses.custom import ExpressionSource
 from regretlab.convex.losses.rows import Rows
+from regretlab.convex.losses.selected import Selected
 from regretlab.convex.losses.weighted import Weighted
 from regretlab.convex.penalties import L1, L2, BasePenalty, Penalty
 from regretlab.convex.schedules import Power

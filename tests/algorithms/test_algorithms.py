@@ -373,6 +373,7 @@ def test_the_default_start_minimises_the_penalty_and_then_the_regularizer(domain
         ({"regularizer": rl.Entropy}, "regularizer must be"),
         ({"penalty": 0.1}, "penalty must be"),
         ({"weights": "all"}, "weights must be"),
+        ({"linearize": "no"}, "linearize must be True or False"),
     ],
 )
 def test_a_bad_option_is_named(options, message):

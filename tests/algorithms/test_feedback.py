@@ -1,5 +1,6 @@
 """Hints, delays and bandit feedback."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -268,3 +269,9 @@ class Peeking(rl.Learner):
 def test_bad_input_is_refused(job, cause):
     with pytest.raises(rl.InputError, match=cause):
         job()
+
+
+def test_hints_may_be_a_built_in_function_with_no_signature():
+    plain, losses = rl.MirrorDescent(rl.Box(1), eta=0.1), rl.losses.Linear([[1], [1]])
+    game = rl.play(rl.Optimistic(plain, math.log), losses)
+    assert game.iterates[1] == pytest.approx(-0.1 * (1 + np.log(2)))

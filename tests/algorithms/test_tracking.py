@@ -78,7 +78,7 @@ def test_a_saved_player_goes_on(learner, tmp_path):
     ("make", "message"),
     [
         (lambda: rl.FixedShare(rl.Ball(2)), "Simplex"),
-        (lambda: rl.FixedShare(rl.Simplex(2), share=1), "below 1"),
+        (lambda: rl.FixedShare(rl.Simplex(2), share=1), r"share must lie in \(0, 1\)"),
         (lambda: rl.FixedShare(rl.Simplex(2), share=0), "share"),
         (lambda: rl.Player(rl.FixedShare(rl.Simplex(2), eta=1)), "pass share"),
         (lambda: rl.Player(rl.Ader(rl.Ball(2))), "pass horizon"),

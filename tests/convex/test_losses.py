@@ -308,3 +308,40 @@ def test_the_logistic_loss_is_right_in_both_tails():
     z = np.r_[-np.geomspace(1e-9, 700, 999), np.geomspace(1e-9, 700, 999)]
     values = rl.losses.Logistic(z[:, None], np.ones(len(z))).values(np.ones(1))
     assert values == pytest.approx(np.logaddexp(0, -z), rel=2**-50, abs=0)
+
+
+@pytest.mark.parametrize(
+    "domain", [rl.Ball(2), rl.L1Ball(2), rl.Box(2), rl.Simplex(2), rl.FiniteSet(np.eye(2))], ids=repr
+)
+def test_no_set_contains_a_point_that_is_not_finite(domain):
+    assert [domain.contains([first, 0]) for first in (1, np.inf, -np.inf, np.nan)] == [True, False, False, False]
+
+
+@pytest.mark.parametrize("losses", [rl.losses.Quadratic(np.eye(3)), rl.losses.Squared(np.eye(3), [1, 2, 3])], ids=repr)
+def test_a_point_of_another_size_is_not_broadcast(losses):
+    for ask in (losses.value, losses.subgradient):
+        with pytest.raises(rl.InputError, match="3 entries"):
+            ask([1.0])
+
+
+def test_an_empty_slice_of_mixed_losses_has_no_loss():
+    mixed = rl.losses.as_losses([rl.losses.Linear([1, 2]), rl.losses.Quadratic([1, 2])])
+    assert mixed[1:1].value([3, 4]) == 0
+
+
+def test_averages_keep_what_is_known_of_their_losses():
+    Z, learner = np.arange(8.0).reshape(4, 2) / 8, rl.FTRL(rl.Ball(2), eta=1)
+    box = rl.losses.BlackBox(lambda w, t: ((w - Z[t - 1]) @ (w - Z[t - 1]) / 2, w - Z[t - 1]), rounds=4)
+    exact, last = rl.losses.Averaged(rl.losses.Quadratic(Z), 2), rl.losses.Linear([1, 0])
+    opaque = rl.play(learner, [rl.losses.Averaged(box, 2), last])
+    assert opaque.iterates == pytest.approx(rl.play(learner, [exact, last]).iterates, abs=1e-3)
+    with pytest.raises(rl.InputError, match="dimension 2"):
+        rl.play(rl.FTL(rl.Ball(3)), exact)
+    with pytest.raises(rl.InputError, match="size"):
+        rl.losses.Averaged(box, 0)
+
+
+@pytest.mark.parametrize(("name", "value"), [("norm", "inf"), ("norm", 0.5), ("maximum", np.nan)])
+def test_a_regularizers_bad_constant_is_named(name, value):
+    with pytest.raises(rl.InputError, match=name):
+        rl.Regularizer(cp.sum_squares, **{name: value})
