@@ -53,9 +53,8 @@ class Tuned:
         kind = "a local optimum" if self.converged else "still falling at the search's limit, so no local optimum"
         name = "schedule" if np.ndim(self.rate) else "constant rate"
         rates = ", ".join(f"{rate:.4g}" for rate in np.atleast_1d(self.rate))
-        return (
-            f"The tuned {name} is {rates}.\nIts worst case is {self.value:.6g}, from {self.before.value:.6g}: {kind}."
-        )
+        gain = f"Its worst case is {self.value:.6g}, from {self.before.value:.6g}"
+        return f"The tuned {name} is {rates}.\n{gain}: {kind}."
 
 
 def tune(

@@ -257,7 +257,7 @@ def test_plot_draws_the_worst_case_at_each_horizon():
 
 def test_command(capsys, tmp_path):
     assert main(["worst-case", "iol", "--rounds", "8", "--eta", "T^-0.5", "--delta", "0.1/t^2"]) == 0
-    assert "worst case: 5.35678" in capsys.readouterr().out
+    assert capsys.readouterr().out.startswith("In the worst case the regret is 5.35678: a replay reaches 5.35")
     assert main(["worst-case", "ftl", "--rounds", "2", "--quantity", "step", "--plot", str(tmp_path / "w.png")]) == 0
     assert (tmp_path / "w.png").read_bytes().startswith(b"\x89PNG")
     assert main(["worst-case", "--rounds", "1000"]) == 2
