@@ -91,6 +91,8 @@ from .games.player import Player as Player
 from .games.saving import load as load
 from .oracles.oracle import Oracle as Oracle
 from .oracles.subproblem import Subproblem as Subproblem
-from .reporting.report import plot_cost as plot_cost
-from .reporting.report import plot_sweep as plot_sweep
 from .reporting.report import write_report as write_report
+from .reporting.sweep_plots import plot_cost as plot_cost
+from .reporting.sweep_plots import plot_delta as plot_delta
+from .reporting.sweep_plots import plot_exponents as plot_exponents
+from .reporting.sweep_plots import plot_sweep as plot_sweep

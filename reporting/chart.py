@@ -40,6 +40,8 @@ _ROWS_WIDTH, _ROWS_MARGIN, _ROW_HEIGHT = 5.0, 0.9, 0.3
 _TITLE_LENGTH, _LABEL_LENGTH, _HALF_LABEL_LENGTH = 46, 58, 24
 _ROW_LABEL_LENGTH = 34
 _ROWS_LOG_SPAN = 20
+# A logarithmic axis should have about four ticks. Each entry is from the factor that its values span.
+_ONLY_POWERS_FROM, _TICKS_IN_A_DECADE = 200, {20: (1, 3), 4: (1, 2, 5)}
 _BOUND_INK = 0.65  # A bound is darker than its series and lies over it, so that it shows even where it is tight.
 _BAND, _STROKE = 0.22, 0.42  # How far a row's spread and its bounds reach from its middle, in rows.
 
@@ -49,7 +51,7 @@ class Series:
     """Measured points.
 
     Attributes:
-        interval: Their error bars, (low, high).
+        interval: Their 95% confidence intervals, (low, high).
         spread: Their least and greatest values over the seeds, which are shaded.
         bound: A proved bound or the theory, (x, y).
         conjectures: More such curves, by name.
@@ -153,6 +155,8 @@ def _key(series: Sequence[Series], bound_label: str, shade: str = GREY) -> list[
     key: list[Artist] = []
     if any(line.spread for line in series):
         key.append(Patch(color=shade, label=SPREAD_LABEL, **SPREAD_STYLE))
+    if any(line.interval and np.isfinite(line.interval).any() for line in series):
+        key.append(Line2D([], [], color=GREY, marker="|", markersize=9, linestyle="", label="95% interval"))
     if any(line.bound and np.isfinite(line.bound[1]).any() for line in series):
         key.append(Line2D([], [], color=GREY, label=bound_label, **BOUND_STYLE))
     for name, style in _conjecture_styles(series).items():
@@ -211,15 +215,11 @@ def choose_scale(axes: Axes, which: str, values: Sequence[Any], span: float) -> 
 def _log_scale(axes: Axes, which: str, factor: float) -> None:
     """The smaller the `factor` that the values span, the more ticks go between the powers of ten."""
     axes.set(**{f"{which}scale": "log"})
-    if factor >= 200:
+    if factor >= _ONLY_POWERS_FROM:
         return
     axis = getattr(axes, f"{which}axis")
-    if factor >= 20:
-        axis.set_major_locator(LogLocator(subs=(1, 3)))
-    elif factor >= 4:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    else:
-        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    multiples = next((multiples for least, multiples in _TICKS_IN_A_DECADE.items() if factor >= least), None)
+    axis.set_major_locator(LogLocator(subs=multiples) if multiples else MaxNLocator(4, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(lambda value, _: shown(value))
 
 

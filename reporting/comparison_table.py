@@ -11,7 +11,7 @@ from regretlab.analysis.latex import escaped
 from regretlab.analysis.sweeps.caveats import value_text
 from regretlab.analysis.sweeps.comparison import RESULTS, Comparison
 from regretlab.convex.schedules import Power
-from regretlab.reporting.tables import MISSING, shown
+from regretlab.reporting.tables import MISSING, counted, shown
 
 _LINE_LENGTH = 100
 _ERROR_DIGITS = 2  # A standard error has no more, and its mean is cut at the same place.
@@ -61,7 +61,7 @@ def _rows(comparison: Comparison) -> list[dict[str, Any]]:
 def _caption(comparison: Comparison) -> str:
     over = ": the mean ± its standard error over" if len(comparison.seeds) > 1 else ", for"
     tuned = f" Tuned on {_seeds(comparison.tuning_seeds)}." if comparison.tuning_seeds else ""
-    return f"Regret after {comparison.rounds:,} rounds{over} {_seeds(comparison.seeds)}.{tuned}"
+    return f"Regret after {counted(comparison.rounds, 'rounds')}{over} {_seeds(comparison.seeds)}.{tuned}"
 
 
 def _seeds(seeds: tuple[int, ...]) -> str:

@@ -3,32 +3,12 @@
 import pandas as pd
 
 from regretlab.analysis.sweeps.grid import SERIES
-from regretlab.analysis.sweeps.measure import QUANTITIES
-from regretlab.reporting.chart import Series, chart
+from regretlab.reporting.delta_figure import ORACLE, came_out_exact, delta_figure, with_several_deltas
 from regretlab.reporting.page import Illustration, Section
-from regretlab.reporting.panels import PLAYERS, Panel, at_longest_horizon, groups, panels, spread, worth_naming
-from regretlab.reporting.style import denoised
+from regretlab.reporting.panels import PLAYERS, at_longest_horizon, groups, panels, worth_naming
 from regretlab.reporting.tables import shown
 
-_ORACLE = ["solver", "spend", "budget"]
-_DELTA_LABEL = r"mean $\delta$ allowed"
-_UNUSED = 1e-3  # A gap below this share of delta was not decided by delta.
 _SOME_ZEROS = 0.005  # A smaller share of zero weights is shown as 0%.
-
-
-def _with_several_deltas(means: pd.DataFrame) -> pd.DataFrame:
-    """The rows whose learner, adversary and oracle met more than one delta."""
-    means = means[means.promised]  # The others' deltas are only their gaps.
-    return means[means.groupby(PLAYERS + _ORACLE).mean_delta.transform("nunique") > 1]
-
-
-def _against_delta(panel: Panel, column: str) -> list[Series]:
-    series = []
-    for label, unsorted in panel.lines.items():
-        rows = unsorted.sort_values("mean_delta")
-        extremes = spread(rows[f"least_{column}"], rows[f"greatest_{column}"])
-        series.append(Series(label, rows.mean_delta.to_numpy(), rows[column].to_numpy(), spread=extremes))
-    return series
 
 
 def _numbers(means: pd.DataFrame, *columns: str) -> dict[str, pd.DataFrame]:
@@ -37,20 +17,17 @@ def _numbers(means: pd.DataFrame, *columns: str) -> dict[str, pd.DataFrame]:
 
 def gaps(games: pd.DataFrame) -> Section | None:
     """Delta asked against gap certified, by solver."""
-    means = _with_several_deltas(at_longest_horizon(games).query("mean_delta > 0"))
+    means = with_several_deltas(at_longest_horizon(games).query("mean_delta > 0"))
     if means.empty:
         return None
-    ends = [means.mean_delta.min(), means.mean_delta.max()]
-    diagonal = Series("gap = δ", ends, ends)
-    illustrations, findings = [], []
-    for panel in panels(means, PLAYERS, _ORACLE):
-        if _only_rounding(panel.rows):
-            continue
-        series = _against_delta(panel, "mean_gap")
-        figure = chart(series, _DELTA_LABEL, "mean gap certified", title=panel.title, reference=diagonal)
-        caption = panel.caption("The error certified against the error allowed")
-        illustrations.append(Illustration("gaps", figure, caption))
-    for label, rows in groups(means, _ORACLE):
+    subject = "The error certified against the error allowed"
+    illustrations = [
+        Illustration("gaps", delta_figure(panel, "mean_gap"), panel.caption(subject))
+        for panel in panels(means, PLAYERS, ORACLE)
+        if not came_out_exact(panel.rows).all()
+    ]
+    findings = []
+    for label, rows in groups(means, ORACLE):
         used = rows.mean_gap / rows.mean_delta
         median, least, most = (shown(float(f"{share:.2g}")) for share in (used.median(), used.min(), used.max()))
         findings.append(f"{label}: the mean gap is {median} δ in the median setting, and from {least} δ to {most} δ.")
@@ -59,24 +36,17 @@ def gaps(games: pd.DataFrame) -> Section | None:
     return Section("δ asked and gap certified", findings, illustrations, note, tables)
 
 
-def _only_rounding(rows: pd.DataFrame) -> bool:
-    """Whether every update came out exact, whatever it was allowed."""
-    size = rows[QUANTITIES].abs().max(axis=1)
-    return not denoised(rows.mean_gap, size).any() and (rows.mean_gap < _UNUSED * rows.mean_delta).all()
-
-
 def stabilising(games: pd.DataFrame) -> Section | None:
     """Stability, and the regret paid for it, against a delta that is spent lazily or at random."""
-    means = _with_several_deltas(at_longest_horizon(games).query("spend in ('lazy', 'random')"))
+    means = with_several_deltas(at_longest_horizon(games).query("spend in ('lazy', 'random')"))
     if means.empty:
         return None
     setting = ["spend", "adversary", "solver"]
     illustrations = []
     for panel in panels(means, setting, ["learner"]):
         for quantity in ("stability", "regret"):
-            figure = chart(_against_delta(panel, quantity), _DELTA_LABEL, quantity, title=panel.title)
             caption = panel.caption(f"{quantity.capitalize()} against the δ that is spent")
-            illustrations.append(Illustration(f"{quantity}-delta", figure, caption))
+            illustrations.append(Illustration(f"{quantity}-delta", delta_figure(panel, quantity), caption))
     comparable = means.query("mean_delta > 0 and exact_stability > 0")
     findings = [_stability_finding(label, rows) for label, rows in groups(comparable, setting)]
     note = "Stability is the length of the learner's path, so less is more stable."
@@ -99,16 +69,14 @@ def _stability_finding(label: str, rows: pd.DataFrame) -> str:
 
 def sparsity(games: pd.DataFrame) -> Section | None:
     """RDA's and COMiD's share of zero weights against delta."""
-    means = _with_several_deltas(at_longest_horizon(games).query("algorithm in ('RDA', 'COMiD')"))
+    means = with_several_deltas(at_longest_horizon(games).query("algorithm in ('RDA', 'COMiD')"))
     means = means[means.groupby(PLAYERS).sparsity.transform("max") > _SOME_ZEROS]
     if means.empty:
         return None
-    illustrations = []
-    for panel in panels(means, PLAYERS, _ORACLE):
-        series = _against_delta(panel, "sparsity")
-        figure = chart(series, _DELTA_LABEL, "share of zero weights", title=panel.title, linear="y")
-        figure.axes[0].set_ylim(-0.05, 1.05)
-        illustrations.append(Illustration("sparsity", figure, panel.caption("Sparsity against δ")))
+    illustrations = [
+        Illustration("sparsity", delta_figure(panel, "sparsity"), panel.caption("Sparsity against δ"))
+        for panel in panels(means, PLAYERS, ORACLE)
+    ]
     findings = [_sparsity_finding(label, rows) for label, rows in groups(means, PLAYERS)]
     note = "Only exact zeros count, over all the points that the updates chose. Never leaving the origin is 100%."
     return Section("Sparsity", findings, illustrations, note, _numbers(means, "sparsity", "regret"))
@@ -116,7 +84,7 @@ def sparsity(games: pd.DataFrame) -> Section | None:
 
 def _sparsity_finding(label: str, rows: pd.DataFrame) -> str:
     ranges = []
-    for oracle, part in groups(rows[rows.mean_delta > 0], _ORACLE):
+    for oracle, part in groups(rows[rows.mean_delta > 0], ORACLE):
         least, most = f"{part.sparsity.min():.0%}", f"{part.sparsity.max():.0%}"
         ranges.append(f"{least} for {oracle}" if least == most else f"{least} to {most} for {oracle}")
     exact = rows.exact_sparsity.iloc[0]

@@ -30,5 +30,5 @@ def plot_demo(games: dict[str, dict[str, Game]]) -> Figure:
         style_axes(axes)
     top[0].set_ylabel("regret")
     top[0].legend(frameon=False)
-    bottom[0].set_ylabel("δ asked (dashes),\ngap certified (dots)")
+    bottom[0].set_ylabel("δ asked (dashes), gap certified\n(dots, or below the triangles)")
     return figure

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from math import floor, inf, log10
 from textwrap import fill
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ from regretlab.reporting.style import (
     GREY,
     ORANGE,
     PINK,
+    ROUNDING,
     conjecture_style,
     denoised,
     figure_of,
@@ -37,12 +39,13 @@ from regretlab.reporting.style import (
 ROUND_LABEL = "round $t$"
 _PANEL_WIDTH, _HEIGHT = 3.8, 4.0  # In inches.
 _TITLE_LENGTH = 49  # The characters of the title that fit above one panel.
-_LABEL_LENGTH = 50
+_LABEL_LENGTH, _NOTE_LENGTH = 50, 40
 _MOST_POINTS = 500  # A longer game is thinned.
 _MOST_MARKED = 20  # A line with more points has no markers.
 _MOST_LARGE_DOTS = 30
 _LOG_ROUNDS = 20  # With fewer rounds, the labels of a logarithmic axis run into each other.
 _FLATTENING = 8  # A bound this many times the regret would flatten the curves, so only its last value is given.
+_ERROR_RANGE = 1e-8  # A gap below this share of the largest error is drawn with those that are rounding.
 _NORMS = {"l2": "Euclidean", "linf": "max", "Q": "Mahalanobis"}
 
 
@@ -91,7 +94,7 @@ def _dress(figure: Figure, game: Game) -> None:
     for axes in figure.axes:
         style_axes(axes)
     if any(axes.get_legend_handles_labels()[0] for axes in figure.axes):
-        figure.legend(loc="outside lower center", ncols=2 * len(figure.axes) - 1, fontsize="small", frameon=False)
+        figure.legend(loc="outside lower center", ncols=len(figure.axes), fontsize="small", frameon=False)
     lines = (typeset(text, _TITLE_LENGTH * len(figure.axes)) for text in (headline(game), details(game)))
     figure.suptitle("\n".join(lines), fontsize="medium")
 
@@ -102,11 +105,28 @@ def has_errors(game: Game) -> bool:
         return False
     if game.oracle.promises:
         return bool(game.deltas.any() or game.uncertified.any())
-    return bool(denoised(game.gaps, max(_loss_size(game), game.stability**2 / game.rounds)).any())
+    return bool(denoised(game.gaps, _objective_size(game)).any())
+
+
+def _objective_size(game: Game) -> float:
+    """Roughly that of an update's terms: the losses, or if they are all near 0, the squared moves."""
+    return max(_loss_size(game), game.stability**2 / game.rounds)
+
+
+def _least_gap_drawn(game: Game) -> float:
+    """A power of ten under which gaps say nothing. It lies below every delta asked and every gap that missed one."""
+    errors = np.r_[game.deltas, game.gaps]
+    negligible = max(ROUNDING * _objective_size(game), _ERROR_RANGE * errors[errors < inf].max(initial=0))
+    telling = np.r_[game.deltas if game.oracle.promises else [], game.gaps[game.uncertified]]
+    level = min(negligible, telling[telling > 0].min(initial=inf) / 10)
+    return 10.0 ** floor(log10(level)) if level > 0 else 0.0
 
 
 def draw_errors(axes: Axes, game: Game, colour: str = PINK) -> None:
-    """The gaps certified, under the deltas asked. In a long game a point is the largest of a run of rounds."""
+    """The gaps certified, under the deltas asked. In a long game a point is the largest of a run of rounds.
+
+    Gaps that are only rounding would stretch the axis, so they are triangles on one level at its foot.
+    """
     axes.set(title="Error of each update", ylabel="objective above its minimum")
     if not has_errors(game):
         _note(axes, f"every update is exact, to within {game.largest_gap:.1g}" if game.posed.any() else NOT_POSED)
@@ -126,7 +146,14 @@ def draw_errors(axes: Axes, game: Game, colour: str = PINK) -> None:
     elif deltas.any():
         name = "gap certified"
         _draw(axes, firsts, deltas, color=colour, label="δ asked", **BOUND_STYLE)
-    axes.plot(firsts, gaps, ".", markersize=2.5 if len(firsts) > _MOST_LARGE_DOTS else 6, color=colour, label=name)
+    least = _least_gap_drawn(game)
+    small = gaps < least
+    size = 2.5 if len(firsts) > _MOST_LARGE_DOTS else 6
+    if not small.all():
+        axes.plot(firsts[~small], gaps[~small], ".", markersize=size, color=colour, label=name)
+    if small.any():
+        label = typeset(f"gap below 10^{log10(least):.0f}", _LABEL_LENGTH)
+        axes.plot(firsts[small], np.full(small.sum(), least), "v", markersize=size + 1, color=colour, label=label)
     axes.update_datalim([(1, max(deltas.max(), gaps.max()) / 10)])  # Less than a decade would magnify noise.
     axes.autoscale_view()
 
@@ -152,7 +179,7 @@ def _draw_regret(axes: Axes, game: Game, report: Report, conjectures: list[_Limi
 def _draw_guarantee(axes: Axes, game: Game, check: Check, largest: float) -> None:
     """A proved bound, beside curves that reach `largest`."""
     bound = next(bound for bound in PROVED if bound.name == check.name)
-    label = f"proved bound {check.name}" + (", in expectation" if bound.in_expectation else "")
+    label = f"proved bound on {bound.about} ({bound.name})"
     limit = _Limit(bound, check, label, BOUND_STYLE | {"color": GREY})
     if check.bound <= _FLATTENING * largest:
         _draw_limit(axes, game, limit)
@@ -165,16 +192,15 @@ def _draw_limit(axes: Axes, game: Game, limit: _Limit) -> None:
     if np.isnan(check.bound) or bound.measure or bound.quantity not in (REGRET, FORWARD_REGRET, STABILITY):
         _mention(axes, limit, f"{check.status}, not drawn")
         return
-    f = Context.of(game).view(every_round=bound.quantity.every_round)
+    context = Context.of(game).view(every_round=bound.quantity.every_round)
     with np.errstate(all="ignore"):
-        values = bound.evaluate(f)
+        values = bound.evaluate(context)
     shown = _thinned(len(values)) - 1 if bound.anytime else np.array([-1])
     about = " on the forward regret" if bound.quantity == FORWARD_REGRET else ""
     verdict = ": violated" if check.status == "violated" else ""
     label = typeset(limit.label + about + verdict, _LABEL_LENGTH)
-    axes.plot(
-        f.T[shown], values[shown], marker="_" if len(shown) == 1 else "", markersize=12, label=label, **limit.style
-    )
+    marker = "_" if len(shown) == 1 else ""
+    axes.plot(context.T[shown], values[shown], marker=marker, markersize=12, label=label, **limit.style)
 
 
 def _mention(axes: Axes, limit: _Limit, remark: str) -> None:
@@ -207,6 +233,6 @@ def _draw(axes: Axes, t: Array, values: Array, **style: Any) -> None:
 
 
 def _note(axes: Axes, text: str) -> None:
-    axes.text(0.5, 0.5, fill(text, 40), transform=axes.transAxes, ha="center", va="center", parse_math=False)
+    axes.text(0.5, 0.5, fill(text, _NOTE_LENGTH), transform=axes.transAxes, ha="center", va="center", parse_math=False)
     axes.set_yticks([])
     axes.tick_params("x", which="both", bottom=False, labelbottom=False)

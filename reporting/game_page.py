@@ -1,30 +1,35 @@
 """What a game's report says: its summary, its figure and its checks."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from html import escape
 
 import pandas as pd
 
 from regretlab.analysis.bounds import Bound, verify
 from regretlab.analysis.bounds.report import in_words
+from regretlab.convex.errors import RegretlabError
+from regretlab.games.description import learner_name
 from regretlab.games.game import Game
 from regretlab.reporting.game_figure import plot_game
 from regretlab.reporting.game_summary import summary_html
 from regretlab.reporting.page import Illustration, Page, Section
+from regretlab.reporting.tables import counted
 
 
 def game_page(game: Game, conjectures: Sequence[Bound] = ()) -> Page:
     report = verify(game, conjectures)
     checks = report.to_frame().reset_index()[[check.relevant for check in report]]
-    illustration = Illustration(
-        "game", plot_game(game, conjectures=conjectures), "The game against the round t.", wide=True
-    )
-    rounds = "round" if game.rounds == 1 else "rounds"
+    figure = plot_game(game, conjectures=conjectures)
+    illustration = Illustration("game", figure, "The game against the round t.", wide=True)
+    data = {"checks": checks}
+    with suppress(RegretlabError):  # With no best fixed point there is no curve. The summary says why.
+        data["curve"] = game.curve().reset_index()
     return Page(
-        title=f"{type(game.learner).__name__} for {game.rounds:,} {rounds}",
+        title=f"{learner_name(game.learner)} for {counted(game.rounds, 'rounds')}",
         summary_html=f"<p>{escape(report.verdict)}</p>{summary_html(game)}",
         sections=[Section("Round by round", illustrations=[illustration]), _bounds(checks)],
-        data={"checks": checks, "curve": game.curve().reset_index()},
+        data=data,
     )
 
 

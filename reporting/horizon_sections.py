@@ -2,13 +2,12 @@
 
 from math import inf
 
-import numpy as np
 import pandas as pd
 
 from regretlab.analysis.sweeps.grid import SERIES
 from regretlab.analysis.sweeps.measure import QUANTITIES
-from regretlab.analysis.sweeps.rates import fit_rates, theory_exponent
-from regretlab.reporting.chart import Series, chart
+from regretlab.analysis.sweeps.rates import fit_rates
+from regretlab.reporting.exponent_figure import exponent_figure, worst_fits
 from regretlab.reporting.page import Illustration, Section
 from regretlab.reporting.panels import Panel, panels, phrase, with_seed_counts, worth_naming
 from regretlab.reporting.sweep_figure import sweep_figure
@@ -17,8 +16,6 @@ from regretlab.reporting.tables import MISSING
 _FIT = ["exponent", "low", "high", "theory"]
 _NEAR = 0.05  # Two exponents this close are said to agree.
 _EXACT_EXPONENT = 0.5  # The regret's, with exact updates and the best rate.
-_SAME_POWER = 0.01  # Rates whose fitted powers q are this close share one curve of the theory.
-_CURVE_POINTS = 241
 _MOST_SERIES_TOGETHER = 4  # More are split into panels.
 
 
@@ -74,49 +71,22 @@ def _against_horizon(panel: Panel, quantity: str) -> Illustration:
 
 def exponents(games: pd.DataFrame) -> Section | None:
     """The regret's exponent against p, for delta = t^-p."""
-    fits = _worst_fits(games)
+    fits = worst_fits(games)
     if fits.empty:
         return None
     illustrations = []
     findings = _agreement(fits, "over all p")
     for panel in panels(fits, [], ["learner"]):
-        lines = {label: rows.sort_values("p") for label, rows in panel.lines.items()}
-        findings += [_when_settled(label, rows) for label, rows in lines.items()]
-        figure = chart(
-            [_against_p(label, rows) for label, rows in lines.items()],
-            xlabel=r"$p$, where $\delta_t = t^{-p}$",
-            ylabel="exponent of $T$ in the regret",
-            bound_label="theory",
-            linear="xy",
-            joined=False,
-        )
+        findings += [_when_settled(label, rows.sort_values("p")) for label, rows in panel.lines.items()]
         intervals = ", with 95% intervals" if panel.rows.low.notna().any() else ""
-        illustrations.append(Illustration("exponents", figure, f"The fitted exponent against p{intervals}."))
+        caption = f"The fitted exponent against p{intervals}."
+        illustrations.append(Illustration("exponents", exponent_figure(panel), caption))
     note = (
         "At each p, a learner is shown against the adversary and oracle that gave it the most regret. δ is on the "
         "scale of each learner's own objective, so equal p does not mean equal work. Lower-order terms and "
         "logarithms can put a fit on either side of the theory."
     )
     return Section("How fast must δ fall?", findings, illustrations, note, {"The fits": fit_table(fits, "p")})
-
-
-def _worst_fits(games: pd.DataFrame) -> pd.DataFrame:
-    """For each learner with several p, the fit of whatever hurt it most at each: the theory is for the worst."""
-    regrets = games.groupby([*SERIES, "rounds"], sort=False).regret.mean()
-    final_regrets = regrets.sort_index(level="rounds").groupby(SERIES).last()
-    fits = fit_rates(games).query("quantity == 'regret' and p < inf").dropna(subset="exponent")
-    fits = fits.join(final_regrets.rename("final_regret"), on=SERIES)
-    fits = fits.loc[fits.groupby(["learner", "p"], sort=False).final_regret.idxmax()]
-    return fits[fits.groupby("learner").p.transform("size") > 1]
-
-
-def _against_p(label: str, fits: pd.DataFrame) -> Series:
-    theory = None
-    if fits.theory.notna().all() and np.ptp(fits.q.fillna(0)) < _SAME_POWER and fits.variant.nunique() == 1:
-        first = fits.iloc[0]
-        powers = np.linspace(fits.p.min(), fits.p.max(), _CURVE_POINTS)
-        theory = powers, [theory_exponent(first.algorithm, "regret", p, first.q, first.variant) for p in powers]
-    return Series(label, fits.p, fits.exponent, interval=(fits.low, fits.high), bound=theory)
 
 
 def _when_settled(label: str, fits: pd.DataFrame) -> str:

@@ -20,10 +20,11 @@ GREY = "#555555"
 BOUND_STYLE: Any = {"linewidth": 0.9, "linestyle": (0, (5, 3))}
 SPREAD_STYLE: Any = {"alpha": 0.15, "linewidth": 0}
 SPREAD_LABEL = "range over seeds"
+#: The share of its terms' size below which a value is only their rounding.
+ROUNDING = 1e-12
 
 _CONJECTURE_DASHES = ((1, 2), (7, 2, 1, 2), (2.5, 1.5), (5, 2, 1, 2, 1, 2))
 _LEAST_RANGE = 0.01  # Values closer than this share of their size are drawn as level, not magnified.
-_ROUNDING = 1e-12  # The share of its terms' size below which a value is only their rounding.
 
 
 class NotebookFigure(Figure):
@@ -49,6 +50,11 @@ def given_axes(ax: Any, counts: range) -> list[Axes]:
     return given
 
 
+def one_axes(ax: Any) -> Axes | None:
+    """The `ax=` of a plot with one panel, if it was given."""
+    return None if ax is None else given_axes(ax, range(1, 2))[0]
+
+
 def figure_of(axes: Axes) -> Figure:
     """The whole figure, even from inside a subfigure."""
     return axes.figure.figure
@@ -67,7 +73,7 @@ def darker(colour: str, share: float) -> tuple[float, float, float]:
 
 def denoised(values: Any, size: Any) -> Any:
     """The values, with 0 for those that are only the rounding of terms of this size."""
-    return values * ~(abs(values) <= _ROUNDING * size)
+    return values * ~(abs(values) <= ROUNDING * size)
 
 
 def keep_level(axes: Axes, which: str, values: Any) -> None:

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from regretlab.analysis.sweeps.conjectures import conjectures_in
 from regretlab.reporting.chart import Series, chart, row_chart
 from regretlab.reporting.panels import Panel, spread, without_rounding
+from regretlab.reporting.tables import counted
 
 MOST_ROWS = 30
 _LOG_SPAN = 1.5  # It is small because, against log T on a linear axis, even √T would curve upward.
@@ -18,7 +19,7 @@ def sweep_figure(panel: Panel, quantity: str, ax: Axes | None = None) -> Figure:
     horizons = panel.rows.rounds.unique()
     if any(len(line.x) > 1 for line in series):
         return chart(series, "rounds $T$", words, title=panel.title, span=_LOG_SPAN, ax=ax)
-    when = f"after {horizons[0]:,} round{'s' if horizons[0] > 1 else ''}" if len(horizons) == 1 else "at the last round"
+    when = f"after {counted(horizons[0], 'rounds')}" if len(horizons) == 1 else "at the last round"
     return row_chart(series, f"{words} {when}", title=panel.title, ax=ax)
 
 

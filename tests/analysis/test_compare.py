@@ -162,7 +162,7 @@ def test_labels_stay_text():
     assert label in str(result)
     figure = result.plot()
     figure.draw_without_rendering()
-    assert {text.get_text() for text in figure.axes[0].get_legend().get_texts()} == {"_first", label}
+    assert {text.get_text() for text in figure.axes[0].get_legend().get_texts()[:-1]} == {"_first", label}
 
 
 class Halving(Descent):

@@ -22,7 +22,7 @@ def test_the_curves_are_the_games():
     drawn = lines(regret)
     assert drawn["regret"].tolist() == [[1, 1], [2, 1.5], [3, 1.5]]
     assert drawn["forward regret"].tolist() == [[1, 0.5], [2, 0.5], [3, 0.5]]
-    bound = drawn["proved bound C-regret"][:, 1]
+    bound = drawn["proved bound on the regret (C-regret)"][:, 1]
     assert bound[-1] == rl.verify(game)["C-regret"].bound and (bound >= drawn["regret"][:, 1]).all()
     assert stability.lines[0].get_ydata().tolist() == [0.5, 1, 1]
 
@@ -39,7 +39,7 @@ def test_the_rounds_of_a_short_game_are_readable(rounds):
 def test_a_bound_in_hindsight_is_not_the_one_drawn():
     game = rl.play(rl.MirrorDescent(rl.Box(1), eta=0.1), rl.losses.Linear([[1], [-1]] * 5))
     assert rl.verify(game)["path-regret"].bound < rl.verify(game)["C-regret"].bound
-    assert next(iter(lines(game.plot().axes[0]))).startswith("proved bound C-regret")
+    assert next(iter(lines(game.plot().axes[0]))).startswith("proved bound on the regret (C-regret)")
 
 
 def test_a_long_game_is_thinned_without_hiding_its_largest_gap():
@@ -119,6 +119,43 @@ def test_rounding_gets_no_panel_and_is_not_magnified():
     ones = rl.losses.Linear([[0.1, 0.1, 0.1]] * 30)  # Every point of the simplex has the same loss.
     for axes in rl.play(rl.MirrorDescent(rl.Simplex(3), eta=0.3), ones).plot().axes:
         assert np.ptp(axes.get_ylim()) > 0.01
+
+
+@pytest.mark.parametrize("delta", [1e-3, 1e-12])
+def test_gaps_that_are_rounding_do_not_stretch_the_error_panel(delta):
+    oracle = rl.Oracle(delta=[0] * 15 + [delta] * 15, spend="random")
+    game = rl.play(rl.IOL(rl.Ball(2), eta=0.3), rl.adversaries.Regression(), 30, oracle)
+    axes = game.plot().axes[2]
+    _, dots, triangles = axes.lines
+    (level,) = set(triangles.get_ydata())
+    assert 0 < game.gaps[:15].max() < 1e-14 < axes.get_ylim()[0] < level < delta
+    assert triangles.get_xdata().tolist() == list(range(1, 16))
+    assert triangles.get_label() == f"gap below 10$^{{{np.log10(level):.0f}}}$"
+    assert dots.get_ydata().tolist() == game.gaps[15:].tolist()
+
+
+def compared(*rates, seeds=1):
+    """On slopes of 1 a rate of 1/k has the regret (k + 1)/2."""
+    learners = {str(eta): rl.IOL(rl.Box(1), eta=eta) for eta in rates}
+    return rl.compare(learners, rl.losses.Linear([[1]] * 99), seeds=seeds, workers=1).plot().axes[0]
+
+
+def legend(axes):
+    return [text.get_text() for text in axes.get_legend().get_texts()]
+
+
+def test_one_huge_regret_does_not_flatten_a_comparison():
+    axes = compared(1, 0.5, 0.0125, seeds=2)
+    assert 1.5 < axes.get_ylim()[1] < 2
+    assert legend(axes) == ["0.0125\n(ends at 40.5)", "0.5", "1", "± one standard error"]
+    pair = compared(1, 0.0125)
+    assert pair.get_ylim()[1] > 40.5 and legend(pair) == ["0.0125", "1"]
+
+
+def test_a_comparison_does_not_magnify_rounding():
+    learners = {str(eta): rl.MirrorDescent(rl.Simplex(3), eta=eta) for eta in (0.1, 0.3, 0.7)}
+    comparison = rl.compare(learners, rl.losses.Linear([[0.1, 0.1, 0.1]] * 30), workers=1)
+    assert comparison.curves.regret.any() and np.ptp(comparison.plot().axes[0].get_ylim()) > 0.01
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,11 @@ def test_a_summary_is_escaped_and_survives_a_missing_comparator():
     assert "&lt;b&gt;" in html and "η = 1" in html and "unknown: " in html and "2" in texts(html)
 
 
+def test_a_game_with_no_best_fixed_point_has_a_page(tmp_path):
+    game = rl.play(rl.IOL(rl.Space(1), eta=0.5), rl.losses.Linear([[1]] * 3))
+    assert "unbounded below" in rl.write_report(game, tmp_path / "game.html").read_text(encoding="utf-8")
+
+
 def test_users_text_stays_text(tmp_path):
     def failing(T):
         raise ValueError(HOSTILE)

@@ -95,3 +95,35 @@ def test_a_games_report_checks_conjectures(tmp_path):
     game = rl.play(LEARNERS[0], rl.adversaries.RandomSigns(), 16)
     rl.write_report(game, tmp_path / "game.html", conjectures=iter([TIGHT]))
     assert pd.read_csv(tmp_path / "game-files" / "checks.csv", index_col="name").status["tight"] == "violated"
+
+
+def test_each_quantity_is_drawn_against_delta_in_the_axes_given():
+    # Standing at 0 has a gap of 1/2, while the exact leader jumps from end to end.
+    lazy = rl.sweep(rl.FTL(rl.Box(1)), rl.adversaries.Alternating(), 100, deltas=[0.6, 0], spends="lazy", workers=1)
+    expected = {"regret": [99.5, 0.5], "stability": [199, 0], "mean_gap": [0, 0.5], "sparsity": [0, 1]}
+    figure = Figure()
+    for axes, (quantity, values) in zip(figure.subplots(1, 4), expected.items(), strict=True):
+        assert rl.plot_delta(lazy, quantity, ax=axes) is figure
+        assert axes.lines[0].get_xydata() == pytest.approx(np.c_[[0, 0.6], values], rel=1e-6, abs=0)
+    assert [axes.get_ylim() == (-0.05, 1.05) for axes in figure.axes] == [False, False, False, True]
+
+
+def test_exponents_are_drawn_in_the_axes_given():
+    learner, deltas = lambda T: rl.FTRL(rl.Box(1), eta=T**-0.5), [rl.Power(1, -1), 1]
+    swept = rl.sweep(
+        learner, rl.adversaries.Alternating(), [16, 64, 256], deltas=deltas, spends="adversarial", workers=1
+    )
+    axes = Figure().subplots()
+    assert rl.plot_exponents(swept, ax=axes) is axes.figure
+    fitted, theory = axes.lines
+    by_p = [rows for _, rows in swept.groupby("delta", sort=False)][::-1]
+    slopes = [np.polyfit(np.log(rows.rounds), np.log(rows.regret), 1)[0] for rows in by_p]
+    assert fitted.get_xydata() == pytest.approx(np.c_[[0, 1], slopes])
+    assert theory.get_xydata()[[0, -1]].tolist() == [[0, 1], [1, 0.5]]
+    assert [text.get_text() for text in axes.get_legend().get_texts()][1:] == ["95% interval", "theory"]
+
+
+@pytest.mark.parametrize(("plot", "message"), [(rl.plot_delta, "several δ"), (rl.plot_exponents, "several deltas")])
+def test_one_delta_is_too_few_to_draw_against(table, plot, message):
+    with pytest.raises(rl.InputError, match=message):
+        plot(table)
