@@ -11,7 +11,7 @@ import pandas as pd
 from regretlab.analysis.expectation import seeds_matter
 from regretlab.analysis.sweeps.grid import NO_BUDGET, SERIES
 from regretlab.analysis.sweeps.measure import QUANTITIES
-from regretlab.analysis.sweeps.rates import posed, solved_to_delta
+from regretlab.analysis.sweeps.table import posed, solved_to_delta
 from regretlab.convex.arrays import Array
 from regretlab.games.description import SPENT, set_words
 from regretlab.reporting.style import COLOURS, denoised

@@ -10,7 +10,8 @@ import pandas as pd
 from regretlab.analysis.sweeps.conjectures import conjectures_in
 from regretlab.analysis.sweeps.grid import CELL, SERIES
 from regretlab.analysis.sweeps.measure import QUANTITIES
-from regretlab.analysis.sweeps.rates import checked, finished, fit_rates, posed
+from regretlab.analysis.sweeps.rates import fit_rates
+from regretlab.analysis.sweeps.table import checked, finished, posed
 from regretlab.games.record import NOT_POSED
 from regretlab.papers.experiments import CONTROL, COST, EXPONENTS, GAPS, HARM, SPARSITY, STABILITY
 from regretlab.reporting.conjecture_section import conjectures

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from regretlab.analysis.sweeps.grid import SERIES
 from regretlab.analysis.sweeps.measure import QUANTITIES
-from regretlab.analysis.sweeps.rates import finished
+from regretlab.analysis.sweeps.table import finished
 from regretlab.convex.arrays import one_of
 from regretlab.convex.errors import InputError
 from regretlab.reporting.cost_figure import cost_figure

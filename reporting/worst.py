@@ -9,9 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from regretlab.analysis.nesting import rate_of
 from regretlab.analysis.worst.exact import WorstCase
 from regretlab.analysis.worst.question import Question
-from regretlab.analysis.worst.sensitivity import Sensitivity, rate_of
+from regretlab.analysis.worst.sensitivity import Sensitivity
 from regretlab.convex.arrays import Array
 from regretlab.games.description import learner_name, schedule_words
 from regretlab.reporting.style import (

@@ -1,4 +1,4 @@
-"""Grids of games, their rates, and the paper's study of approximate updates."""
+"""Grids of games, their rates in T, and comparisons of learners."""
 
 from regretlab.analysis.sweeps.rates import fit_rates, theory_exponent
 from regretlab.analysis.sweeps.running import sweep

@@ -1,27 +1,24 @@
 """A comparison of learners: one sweep to tune them, and one on other seeds to report them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import partial
+from itertools import chain
 from math import nan
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from regretlab.adversaries.base import Adversary, Arena, Oblivious
-from regretlab.algorithms.learner import Foresight, Learner
+from regretlab.adversaries.base import Adversary
+from regretlab.algorithms.learner import Learner
 from regretlab.analysis.sweeps import caveats
-from regretlab.analysis.sweeps.comparison import RESULTS, Comparison
-from regretlab.analysis.sweeps.grid import cells, distinct, labelled, listed
-from regretlab.analysis.sweeps.measure import Reduction, Row
-from regretlab.analysis.sweeps.running import reduced
+from regretlab.analysis.sweeps.axes import distinct, labelled, learner_or_maker, listed
+from regretlab.analysis.sweeps.comparison import RESULTS, SCORES, Comparison
+from regretlab.analysis.sweeps.contest import Contest
+from regretlab.analysis.sweeps.measure import Row
 from regretlab.analysis.sweeps.variants import Values, Variant, takes, usual_values, variants
 from regretlab.convex.arrays import count, typed
 from regretlab.convex.errors import InputError, locate
-from regretlab.convex.losses import Losses, as_losses
-from regretlab.convex.losses.chain import playable
 from regretlab.games.game import Game
 from regretlab.oracles.oracle import Oracle
 
@@ -65,8 +62,8 @@ def compare(
     0     IOL  0.5     1.5             NaN        -1.5
     1     FTL  NaN     1.0             NaN        -2.0
     """
-    entries = labelled(learners, "learners", "learner", _entry)
-    contest = _Contest.of(losses_or_adversary, rounds, shuffle, oracle, workers, progress)
+    entries = labelled(learners, "learners", "learner", learner_or_maker)
+    contest = Contest.of(losses_or_adversary, rounds, shuffle, oracle, workers, progress)
     reported = _seeds(seeds, "seeds", first=0)
     how_many = 1 if contest.repeats and len(reported) == 1 else _TUNING_SEEDS
     held_out = _seeds(how_many if tuning_seeds is None else tuning_seeds, "tuning_seeds", first=max(reported) + 1)
@@ -80,7 +77,7 @@ def compare(
     for label, rows in scores.items():
         tried = candidates[label]
         chosen[label], remarks = caveats.choose(label, tried, rows)
-        trials += [{"learner": label} | variant.options | row for variant, row in zip(tried, rows, strict=True)]
+        trials += [_Line(label, variant.options, row) for variant, row in zip(tried, rows, strict=True)]
         notes += remarks
     if scores:
         notes += caveats.about_untuned(candidates)
@@ -92,95 +89,17 @@ def compare(
     if contest.repeats:
         notes += caveats.about_seeds(games)
     curves = _mean_curves(games.learner, games.pop("curve"))
+    columns = _option_columns(candidates)
     return Comparison(
-        table=_table(chosen, games),
+        table=_frame(_means(chosen, games), columns, RESULTS),
         games=games,
         curves=curves,
-        trials=_frame(trials, last=["score", "error"]),
+        trials=_frame(trials, columns, SCORES),
         notes=(*notes, *caveats.about_games(final, games)),
         rounds=contest.rounds,
         seeds=reported,
         tuning_seeds=held_out if scores else (),
     )
-
-
-@dataclass(frozen=True, eq=False)
-class _Shuffled(Oblivious):
-    """A sequence in a random order. A sweep adds each cell's seed to this one's."""
-
-    sequence: Losses
-    seed: int = 0
-
-    def losses(self, arena: Arena) -> Losses:
-        order = np.random.default_rng(self.seed).permutation(len(self.sequence))
-        return self.sequence[order[: arena.rounds]]
-
-
-@dataclass(frozen=True, eq=False)
-class _Contest:
-    """What all the games of a comparison have in common."""
-
-    source: Losses | Adversary
-    rounds: int
-    shuffle: bool
-    oracle: Oracle
-    workers: int | None
-    progress: bool
-
-    @classmethod
-    def of(
-        cls, source: Any, rounds: int | None, shuffle: bool, oracle: Oracle | None, workers: int | None, progress: bool
-    ) -> "_Contest":
-        if isinstance(source, type):
-            raise InputError(f"the adversary is a class; call it, as in {source.__name__}()")
-        if not isinstance(source, Adversary):
-            source = as_losses(source)
-            if rounds is not None and count(rounds, "rounds") > len(source):
-                raise InputError(f"rounds is {rounds}, but there are only {len(source)} losses")
-            rounds = len(source) if rounds is None else rounds
-        elif shuffle:
-            raise InputError("only a sequence of losses can be shuffled; each seed already reseeds an adversary")
-        elif rounds is None:
-            raise InputError("rounds must be given to play an adversary")
-        oracle = Oracle() if oracle is None else typed(oracle, Oracle, "oracle", "like rl.Oracle(delta=0.01)")
-        return cls(source, count(rounds, "rounds"), shuffle, oracle, workers, progress)
-
-    @property
-    def repeats(self) -> bool:
-        """Whether the seed leaves the losses, or the adversary, as they are."""
-        return not self.shuffle and getattr(self.source, "seed", None) is None
-
-    def foresight(self, learner: Learner) -> Foresight:
-        """What is known of every seed's game."""
-        if isinstance(self.source, Adversary):
-            return Foresight(self.rounds, partial(self.source.declared_lipschitz, learner.region()))
-        sequence = playable(self.source, learner.domain.shape, None if self.shuffle else self.rounds)
-        return replace(Foresight.of(sequence, learner.region()), rounds=self.rounds)
-
-    def play(self, learners: dict[str, Learner], seeds: tuple[int, ...], reduce: Reduction) -> dict[str, list[Row]]:
-        """Each learner's rows, in the order of the seeds."""
-        oracle = self.oracle
-        grid = cells(
-            learners,
-            [_Shuffled(self.source) if self.shuffle else self.source],  # type: ignore[arg-type]
-            self.rounds,
-            solvers=[oracle.solver],
-            deltas=[oracle.delta],
-            iterations=[oracle.iterations],
-            spends=oracle.spend,
-            seeds=seeds,
-        )
-        grid.sort(key=lambda cell: seeds.index(cell.seed))  # One seed's games have the same comparators.
-        rows: dict[str, list[Row]] = {label: [] for label in learners}
-        for cell, row in zip(grid, reduced(grid, reduce, self.workers, self.progress), strict=True):
-            rows[cell.learner.label].append({"seed": cell.seed} | row)
-        return rows
-
-
-def _entry(entry: Any) -> Any:
-    if not isinstance(entry, Learner) and (isinstance(entry, type) or not callable(entry)):
-        raise InputError(f"it must be a learner such as rl.IOL(rl.Ball(dim)), or a function that makes one: {entry!r}")
-    return entry
 
 
 def _seeds(seeds: Any, name: str, first: int) -> tuple[int, ...]:
@@ -189,7 +108,7 @@ def _seeds(seeds: Any, name: str, first: int) -> tuple[int, ...]:
     return tuple(distinct(seeds, name, lambda seed: count(seed, f"each of {name}", least=0)))
 
 
-def _candidates(entries: dict[str, Any], tune: Any, contest: _Contest) -> dict[str, list[Variant]]:
+def _candidates(entries: dict[str, Any], tune: Any, contest: Contest) -> dict[str, list[Variant]]:
     """Each learner's variants."""
     if tune is None or isinstance(tune, bool):
         tune = dict.fromkeys(entries, bool(tune))
@@ -229,7 +148,7 @@ def _asked_values(entries: dict[str, Any], tune: Mapping[str, Any]) -> dict[str,
     return asked
 
 
-def _scores(candidates: dict[str, list[Variant]], contest: _Contest, seeds: tuple[int, ...]) -> dict[str, list[Row]]:
+def _scores(candidates: dict[str, list[Variant]], contest: Contest, seeds: tuple[int, ...]) -> dict[str, list[Row]]:
     """For each variant its mean `score`, or else the `error` of its first game that failed."""
     if not candidates:
         return {}
@@ -268,7 +187,7 @@ def _outcome(game: Game) -> Row:
     }
 
 
-def _reported_games(learners: dict[str, Learner], contest: _Contest, seeds: tuple[int, ...]) -> pd.DataFrame:
+def _reported_games(learners: dict[str, Learner], contest: Contest, seeds: tuple[int, ...]) -> pd.DataFrame:
     """A row a game. A mean over only the seeds that went well would flatter a learner, so a failure is an error."""
     played = contest.play(learners, seeds, _outcome)
     games = [{"learner": label} | row for label, rows in played.items() for row in rows]
@@ -288,15 +207,33 @@ def _mean_curves(labels: pd.Series, curves: pd.Series) -> pd.DataFrame:
     return pd.concat(means, ignore_index=True)
 
 
-def _table(chosen: dict[str, Variant], games: pd.DataFrame) -> pd.DataFrame:
-    rows = []
+class _Line(NamedTuple):
+    """A row of `table` or of `trials`. Its parts are kept apart, since an option may have the name of a result."""
+
+    label: str
+    options: dict[str, Any]
+    results: Row
+
+
+def _means(chosen: dict[str, Variant], games: pd.DataFrame) -> list[_Line]:
+    lines = []
     for label, own in games.groupby("learner", sort=False):
         results = {"regret": own.regret.mean(), "standard_error": own.regret.sem(), "total_loss": own.total_loss.mean()}
-        rows.append({"learner": label} | chosen[label].options | results)
-    return _frame(rows, last=RESULTS)
+        lines.append(_Line(label, chosen[label].options, results))
+    return lines
 
 
-def _frame(rows: list[Row], last: list[str]) -> pd.DataFrame:
-    """The rows as a table, with the options between the label and the `last` columns."""
-    options = {name: None for row in rows for name in row if name not in ("learner", *last)}
-    return pd.DataFrame(rows, columns=["learner", *options, *last])
+def _option_columns(candidates: dict[str, list[Variant]]) -> dict[str, str]:
+    """Each option's column: its name, with "_option" added if a column of either table has that name."""
+    columns = {name: name for tried in candidates.values() for name in tried[0].options}
+    for name in columns.keys() & {"learner", *RESULTS, *SCORES}:
+        while columns[name] in columns:
+            columns[name] += "_option"
+    return columns
+
+
+def _frame(lines: list[_Line], columns: dict[str, str], results: list[str]) -> pd.DataFrame:
+    """A table with the options between the label and the results."""
+    options = [{columns[name]: value for name, value in line.options.items()} for line in lines]
+    rows = [{"learner": line.label} | own | line.results for line, own in zip(lines, options, strict=True)]
+    return pd.DataFrame(rows, columns=["learner", *dict.fromkeys(chain(*options)), *results])

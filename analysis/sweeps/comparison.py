@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 #: The last columns of a comparison's table. The tuned options come before them.
 RESULTS = ["regret", "standard_error", "total_loss"]
+#: The same for its trials.
+SCORES = ["score", "error"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,7 +24,8 @@ class Comparison:
             `standard_error`, and the mean `total_loss`.
         games: A row for each learner and reported seed.
         curves: The mean `regret` and its `standard_error`, for each learner at log-spaced rounds `t`.
-        trials: A row for each variant that was tried: its options, and its mean `score` on the tuning seeds.
+        trials: A row for each variant that was tried: its options, and its mean `score` on the tuning seeds, or
+            its `error`. In both tables, an option named like one of these columns gets the suffix `_option`.
         notes: In sentences, what must be known before the table is cited, such as a best value at its grid's edge.
         rounds: T.
         seeds, tuning_seeds: Those that are reported, and those on which the options were chosen.

@@ -3,13 +3,11 @@
 import copy
 import inspect
 import json
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import is_dataclass, replace
 from hashlib import sha256
 from itertools import product
 from math import prod
-from numbers import Real
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -18,12 +16,13 @@ import numpy as np
 from regretlab.adversaries.base import Adversary
 from regretlab.algorithms.learner import Learner
 from regretlab.analysis.bounds import Bound
+from regretlab.analysis.sweeps.axes import MOST_CELLS, adversary_or_losses, distinct, labelled, learner_or_maker
 from regretlab.analysis.sweeps.conjectures import for_sweep
 from regretlab.analysis.sweeps.entries import Entry
 from regretlab.analysis.sweeps.versions import library_digest
 from regretlab.convex.arrays import count
 from regretlab.convex.errors import InputError
-from regretlab.convex.losses import Losses, as_losses
+from regretlab.convex.losses import Losses
 from regretlab.convex.schedules import Power
 from regretlab.oracles.oracle import Oracle
 
@@ -33,7 +32,6 @@ Grid = dict[str, Any]
 SERIES = ["learner", "adversary", "solver", "spend", "delta", "budget"]
 CELL = [*SERIES, "rounds", "seed"]
 NO_BUDGET = "none"
-MOST_CELLS = 100_000
 
 
 class Cell(NamedTuple):
@@ -105,75 +103,9 @@ def _reseeded(thing: Any, seed: int) -> Any:
     return other
 
 
-def listed(axis: Any, name: str) -> list[Any]:
-    many = isinstance(axis, list | tuple | range) or (isinstance(axis, np.ndarray) and axis.ndim > 0)
-    entries = axis if many else [axis]
-    if not 0 < len(entries) <= MOST_CELLS:
-        raise InputError(f"{name} must have from 1 to {MOST_CELLS:,} entries, not {len(entries):,}")
-    return list(entries)
-
-
-def distinct(axis: Any, name: str, check: Callable[[Any], Any]) -> list[Any]:
-    """An axis of plain values, each checked."""
-    values = [check(value) for value in listed(axis, name)]
-    if len(set(values)) < len(values):
-        raise InputError(f"{name} has an entry twice")
-    return values
-
-
-def _label(entry: Any, fallback: str) -> str:
-    if isinstance(entry, Learner | Adversary | Losses):
-        return type(entry).__name__
-    if entry is None or isinstance(entry, str):
-        return str(entry).lower()
-    if isinstance(entry, Real):
-        return f"{entry:g}"
-    if isinstance(entry, Power):
-        return str(entry).removeprefix("1*")
-    name = getattr(entry, "__name__", "")
-    return name if name.isidentifier() else fallback
-
-
 def _solver_label(entry: Any, fallback: str) -> str:
     name = Oracle(entry).name
     return name if isinstance(entry, str) or name.isidentifier() else fallback
-
-
-def labelled(
-    axis: Any, name: str, fallback: str, check: Callable[[Any], Any], label_of: Callable[[Any, str], str] = _label
-) -> dict[str, Any]:
-    """An axis as checked entries by label. Entries that would share a label are numbered."""
-    if isinstance(axis, Mapping):
-        entries = listed(list(axis.values()), name)
-        labels = list(map(str, axis))
-        uses = Counter(labels)
-    else:
-        # An array is one entry: a schedule, with a value for each round.
-        entries = [axis] if isinstance(axis, np.ndarray) else listed(axis, name)
-        labels = [label_of(entry, fallback) for entry in entries]
-        uses = Counter([fallback, *labels])  # The fallback always gets a number.
-    named = {}
-    for place, (label, entry) in enumerate(zip(labels, entries, strict=True), 1):
-        label = f"{label} #{place}" if uses[label] > 1 else label
-        if label in named:
-            raise InputError(f"{name} has two entries labelled {label!r}")
-        try:
-            named[label] = check(entry)
-        except InputError as error:
-            raise InputError(f"{name}, entry {label!r}: {error}") from None
-    return named
-
-
-def _learner(entry: Any) -> Any:
-    if not isinstance(entry, Learner) and (isinstance(entry, type) or not callable(entry)):
-        raise InputError(f"it must be a learner such as rl.IOL(rl.Ball(dim)), or a function of T, not {entry!r}")
-    return entry
-
-
-def _adversary(entry: Any) -> Any:
-    if isinstance(entry, type):
-        raise InputError(f"it is a class; call it, as in {entry.__name__}()")
-    return entry if isinstance(entry, Adversary) else as_losses(entry)
 
 
 def _solvers(axis: Any) -> dict[str, Any]:
@@ -217,11 +149,11 @@ def cells(
     """Every combination of the axes of `sweep`."""
     if isinstance(adversaries, list) and adversaries and all(map(inspect.isfunction, adversaries)):
         adversaries = [adversaries]  # One sequence of losses, each `lambda w: expr`.
-    adversaries = labelled(adversaries, "adversaries", "losses", _adversary)
+    adversaries = labelled(adversaries, "adversaries", "losses", adversary_or_losses)
     if rounds is None and any(isinstance(adversary, Adversary) for adversary in adversaries.values()):
         raise InputError("rounds must be given to play an adversary")
     axes = [  # In the order of a cell's fields.
-        labelled(learners, "learners", "learner", _learner),
+        labelled(learners, "learners", "learner", learner_or_maker),
         adversaries,
         _solvers(solvers),
         distinct(spends, "spends", lambda spend: Oracle(spend=None if spend == "none" else spend).spend),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from math import inf, nan, sqrt
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,12 @@ from scipy import stats
 from regretlab.analysis.bounds.catalogue import GROWTHS
 from regretlab.analysis.bounds.family import USUAL, Growth
 from regretlab.analysis.expectation import seeds_matter
-from regretlab.analysis.sweeps.grid import CELL, NO_BUDGET, SERIES
-from regretlab.analysis.sweeps.measure import MEASURES, QUANTITIES
+from regretlab.analysis.sweeps.grid import CELL, SERIES
+from regretlab.analysis.sweeps.measure import QUANTITIES
+from regretlab.analysis.sweeps.table import finished, posed, solved_to_delta
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError
 from regretlab.convex.regularizers import Euclidean
-from regretlab.oracles.conic.solvers import SOLVERS as CONE_SOLVERS
 
 #: How far the log of a schedule's last value may be from a line in log T. A default rate reads the losses' L, which
 #: moves a little with T.
@@ -24,14 +25,6 @@ _OFF_THE_LINE = 0.05
 #: How far the slope of that line may be from the schedule's own power of t.
 _OFF_THE_POWER = 0.01
 _RESULTS = ["quantity", "exponent", "low", "high", "theory", "horizons", "algorithm", "variant", "p", "q"]
-#: The columns that a table saved by the first release lacks, and what they would have held.
-_LATER_COLUMNS = {
-    "budget": NO_BUDGET,
-    "promised": True,
-    "solver_seconds": nan,
-    "certificate_seconds": nan,
-    "variant": USUAL,
-}
 
 
 def _growth(algorithm: str, variant: str) -> Growth | None:
@@ -52,47 +45,13 @@ def theory_exponent(algorithm: str, quantity: str, p: float, q: float, variant: 
     >>> theory_exponent("IOL", "regret", 1, 0.5), theory_exponent("IOL", "regret", 1, 0.25)
     (1.0, 0.75)
     """
+    if quantity not in QUANTITIES:
+        raise InputError(f"quantity must be one of {', '.join(QUANTITIES)}, not {quantity!r}")
     growth = _growth(algorithm, variant)
     if growth is None or not p >= 0 or (growth.has_rate and not 0 <= q <= 1):
         return nan
     # On a bounded set, no quantity grows faster than T.
     return float(min(getattr(growth.exponents(p, q), quantity), 1))
-
-
-def checked(table: pd.DataFrame) -> pd.DataFrame:
-    """A sweep's table, with every column."""
-    needed = [name for name in [*CELL, *MEASURES] if name not in _LATER_COLUMNS]
-    if not isinstance(table, pd.DataFrame):
-        raise InputError(f"this needs a table from sweep, not a {type(table).__name__}")
-    if missing := [name for name in needed if name not in table]:
-        raise InputError(f"this needs a table from sweep, but this one has no column {missing[0]!r}")
-    table = table.assign(**{name: value for name, value in _LATER_COLUMNS.items() if name not in table})
-    # An old table that is joined to a new one has these columns, but empty.
-    filled = {name: table[name].mask(table[name].isna(), _LATER_COLUMNS[name]) for name in ("budget", "variant")}
-    return table.assign(**filled, promised=table.promised.ne(False))
-
-
-def finished(table: pd.DataFrame) -> pd.DataFrame:
-    """The rows of a sweep's table that have results."""
-    table = checked(table)
-    # Read back from a file, a label such as 0.1 is a number, and one such as None is missing.
-    games = table[table.error.isna()]
-    return games.assign(**{column: games[column].map(str) for column in SERIES})
-
-
-def posed(games: pd.DataFrame) -> pd.Series:
-    """For each finished game, whether its learner posed a subproblem. If not, delta played no part in it."""
-    return games.largest_gap.notna()
-
-
-def solved_to_delta(games: pd.DataFrame) -> pd.Series:
-    """For each finished game, whether its delta describes its errors.
-
-    It does not if nothing was promised, or if a budget or a slow method left an update short of delta. The other
-    solvers fall short only where floating point does.
-    """
-    thorough = (games.budget == NO_BUDGET) & games.solver.isin(["auto", *CONE_SOLVERS])
-    return games.promised & (thorough | (games.uncertified == 0))
 
 
 def fit_rates(table: pd.DataFrame, confidence: float = 0.95) -> pd.DataFrame:
@@ -107,7 +66,7 @@ def fit_rates(table: pd.DataFrame, confidence: float = 0.95) -> pd.DataFrame:
     t or of T, and a proved bound applies. `p` is NaN for a learner that posed no subproblem, and where
     a budget or a user's solver, rather than delta, decided the errors.
     """
-    if not 0 < confidence < 1:
+    if not (isinstance(confidence, Real) and 0 < confidence < 1):
         raise InputError(f"confidence must lie between 0 and 1, not {confidence!r}")
     cells = finished(table).drop_duplicates([*CELL, *QUANTITIES])
     if cells.duplicated(CELL).any():

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from regretlab.algorithms.learner import Foresight, Learner
 from regretlab.algorithms.newton import OnlineNewtonStep
+from regretlab.analysis.nesting import layers
 from regretlab.analysis.sweeps.entries import Entry
 from regretlab.convex.errors import InputError, UnknownConstantError
 from regretlab.convex.schedules import Power, Schedule
@@ -19,6 +20,7 @@ from regretlab.convex.schedules import Power, Schedule
 Values = Mapping[str, list[Any]]
 
 _HALF_DECADES = range(-6, 7)  # On real data the best rate is often a hundred times from theory's, on either side.
+_TYPICAL = {"beta": Power(1.0, 0.5), "gamma": 0.01}  # Where theory gives no rate. Any other is taken as 1/√T.
 _KEPT_AS = {"linearize": "linearized"}  # Any other argument but the rate is kept under its own name.
 _STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
@@ -47,7 +49,7 @@ class Multiple:
 def takes(entry: Learner | Callable[..., Learner], option: str) -> bool:
     """Whether this is a parameter of a function, or a keyword of a learner or of one that it wraps."""
     if isinstance(entry, Learner):
-        return any(option in _parameters(type(layer)) for layer in _layers(entry))
+        return any(option in _parameters(type(layer)) for layer in layers(entry))
     return option in inspect.signature(entry).parameters
 
 
@@ -64,12 +66,12 @@ def usual_values(learner: Learner, foresight: Callable[[Learner], Foresight], ro
     name = _rate_option(learner)
     if name is None:
         return {}
-    rate = _argument(_layers(learner)[-1], name)
+    rate = _argument(layers(learner)[-1], name)
     if rate is None and name != "gamma":  # Theory's gamma is too small by many decades for all but the mildest losses.
         with suppress(UnknownConstantError):
-            rate = _argument(_layers(learner.prepared(foresight(learner)))[-1], name)
+            rate = _argument(layers(learner.prepared(foresight(learner)))[-1], name)
     if rate is None:
-        rate = {"beta": Power(1.0, 0.5), "gamma": 0.01}.get(name, rounds**-0.5)
+        rate = _TYPICAL.get(name, rounds**-0.5)
     if isinstance(rate, Power):
         return {name: [Power(scale, rate.exponent) for scale in _around(rate.scale)]}
     if isinstance(rate, Real):
@@ -80,11 +82,11 @@ def usual_values(learner: Learner, foresight: Callable[[Learner], Foresight], ro
 def rate_left_out(learner: Learner) -> str | None:
     """The keyword of the learner's rate, if it has one and was given no value for it."""
     name = _rate_option(learner)
-    return name if name and _argument(_layers(learner)[-1], name) is None else None
+    return name if name and _argument(layers(learner)[-1], name) is None else None
 
 
 def _rate_option(learner: Learner) -> str | None:
-    core = _layers(learner)[-1]
+    core = layers(learner)[-1]
     name = "gamma" if isinstance(core, OnlineNewtonStep) else core.rate_name
     return name if takes(core, name) else None
 
@@ -105,6 +107,8 @@ def size(value: Any, like: Any) -> float | None:
 
 
 def _called(function: Callable[..., Learner], options: dict[str, Any], rounds: int) -> Learner:
+    if "T" in options:
+        raise InputError("its parameter T gets the horizon, and cannot be tuned; give the option another name")
     parameters = inspect.signature(function).parameters
     given = options | ({"T": rounds} if "T" in parameters else {})
     for name, parameter in parameters.items():
@@ -114,18 +118,6 @@ def _called(function: Callable[..., Learner], options: dict[str, Any], rounds: i
     if not isinstance(learner, Learner):
         raise InputError(f"its function must return a learner, not {learner!r}")
     return learner
-
-
-def _layers(learner: Learner) -> list[Learner]:
-    """The learner, and then those inside it."""
-    layers = [learner]
-
-    def note(inner: Learner) -> Learner:
-        layers.extend(_layers(inner))
-        return inner
-
-    learner.with_inner(note)
-    return layers
 
 
 def _with_options(learner: Learner, options: dict[str, Any]) -> Learner:

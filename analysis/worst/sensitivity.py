@@ -4,7 +4,6 @@ By the envelope theorem, the slope of the maximum in any number is that of the L
 multipliers held fixed. So it costs no solve.
 """
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from regretlab.algorithms.learner import Learner
+from regretlab.analysis.nesting import rate_of, with_rate
 from regretlab.analysis.text import number, table
 from regretlab.analysis.worst.matrices import Units
 from regretlab.analysis.worst.model import Model
@@ -141,26 +140,3 @@ def _names(model: Model) -> list[str]:
 def model_with_rate(question: Question, rate: ScheduleLike | Callable[[int], float]) -> Model:
     """The program for the question's learner with another rate."""
     return Model(question, on_unit_vectors(question, with_rate(question.given, rate)))
-
-
-def rate_of(learner: Learner) -> Schedule | None:
-    """The rate of the learner, or of the one that it wraps. It is None unless there is just one."""
-    rates = []
-
-    def visit(one: Learner) -> Learner:
-        if one.rate:
-            rates.append(one.rate)
-        return one.with_inner(visit)
-
-    visit(learner)
-    return rates[0] if len(rates) == 1 else None
-
-
-def with_rate(learner: Learner, rate: ScheduleLike) -> Learner:
-    """A copy with this rate. A wrapper that has none of its own passes it on."""
-    wrapper = learner if learner.rate else learner.with_inner(lambda inner: with_rate(inner, rate))
-    if wrapper is not learner:
-        return wrapper
-    rated = copy.copy(learner)
-    rated.rate = Schedule(rate, learner.rate_name, or_zero=learner.rate_name == "beta")
-    return rated

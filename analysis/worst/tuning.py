@@ -8,9 +8,10 @@ from scipy.optimize import minimize
 
 from regretlab.algorithms.learner import Learner
 from regretlab.analysis.bounds.quantities import QuantityLike
+from regretlab.analysis.nesting import rate_of, with_rate
 from regretlab.analysis.worst.exact import WorstCase
 from regretlab.analysis.worst.question import Question, ask
-from regretlab.analysis.worst.sensitivity import model_with_rate, rate_of, rate_slopes, with_rate
+from regretlab.analysis.worst.sensitivity import model_with_rate, rate_slopes
 from regretlab.analysis.worst.solving import maximise
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import InputError

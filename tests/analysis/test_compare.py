@@ -175,6 +175,7 @@ class Halving(Descent):
     [
         ([rl.IOL], {}, "must be a learner"),
         ([lambda eta: rl.IOL(BOX, eta=eta)], {}, "its function needs eta"),
+        ([lambda T: rl.IOL(BOX, eta=1 / T)], {"tune": {"T": [1, 2]}}, "T gets the horizon"),
         ([Halving(BOX, 1.0)], {"tune": {"boost": [1, 2]}}, "pass a function such as lambda boost"),
         ([rl.FTL(BOX)], {"tune": {"eta": [1]}}, "no learner has that option"),
         ([rl.FTL(BOX)], {"tune": {"FTL": {"eta": [1]}}}, "'FTL' has no such option"),
@@ -228,3 +229,18 @@ def test_a_users_axes_keep_their_type_and_frame():
     axes.xaxis.label.set_fontsize(14)
     compare([rl.FTL(BOX)], LOSSES).plot(ax=axes)
     assert axes.xaxis.label.get_fontsize() == 14 and axes.spines["top"].get_visible()
+
+
+def test_an_option_may_have_the_name_of_a_column():
+    def make(score, error, regret, learner, standard_error, total_loss, score_option):
+        return rl.COMiD(BOX, eta=score * error * regret * learner * standard_error * total_loss * score_option)
+
+    ones = {name: [1] for name in ("regret", "learner", "standard_error", "total_loss", "score_option")}
+    result = compare({"mine": make}, LOSSES, tune={"score": ETAS, "error": [2]} | ones)
+    regrets = np.array([descent(2 * eta)[-1] for eta in ETAS])
+    row, trials = result.table.iloc[0], result.trials
+    assert (row.learner, row.score_option_option, row.error_option) == ("mine", ETAS[regrets.argmin()], 2)
+    assert np.isclose(row.regret, regrets.min()) and row.regret_option == row.learner_option == row.score_option == 1
+    assert list(trials.score_option_option) == ETAS and trials.error.isna().all()
+    assert np.allclose(np.diff(trials.score), np.diff(regrets))
+    assert "error_option" in str(result) and r"error\_option" in result.to_latex()

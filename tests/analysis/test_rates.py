@@ -85,8 +85,11 @@ def test_bad_input_is_refused():
         rl.fit_rates(pd.concat([table, table_of([3.0, 4])]))
     with pytest.raises(rl.InputError, match="no column 'regret'"):
         rl.fit_rates(table.drop(columns="regret"))
-    with pytest.raises(rl.InputError, match="confidence"):
-        rl.fit_rates(table, confidence=95)
+    for confidence in (95, "95%"):
+        with pytest.raises(rl.InputError, match="confidence"):
+            rl.fit_rates(table, confidence=confidence)
+    with pytest.raises(rl.InputError, match="quantity must be one of regret"):
+        theory_exponent("IOL", "step", 1, 0.5)
 
 
 @given(st.floats(0, 4))

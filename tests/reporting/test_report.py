@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import regretlab as rl
-from regretlab.analysis.sweeps.rates import finished
+from regretlab.analysis.sweeps.table import finished
 from regretlab.reporting import cost_section, delta_sections
 from regretlab.reporting.chart import Series, chart
 from regretlab.reporting.game_summary import summary_html
