@@ -79,7 +79,7 @@ def cvxpy_takes(case):
     try:
         expression, w = case.untouched()
         w.value = np.zeros(DIM)
-        cp.Problem(cp.Minimize(expression), compilable(expression)).get_problem_data(cp.CLARABEL, canon_backend="SCIPY")
+        cp.Problem(cp.Minimize(expression), compilable(expression)).get_problem_data(cp.CLARABEL)
         return np.isfinite(expression.value)
     except Exception:
         return False
@@ -136,7 +136,7 @@ def least_in_cvxpy(case, pull):
     w = cp.Variable(DIM)
     objective = pull @ w + cp.sum_squares(w) / 2 + case.function(w, case.M[-1] * case.units, case.C[-1])
     problem = cp.Problem(cp.Minimize(objective), [cp.abs(w) <= 0.5, *compilable(objective)])
-    return problem.solve(cp.CLARABEL, canon_backend="SCIPY")
+    return problem.solve(cp.CLARABEL)
 
 
 @pytest.mark.parametrize("name", REFUSED)
