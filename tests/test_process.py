@@ -1,6 +1,7 @@
 """The library as a guest in its process: its cache, its output, Ctrl-C, threads, pipes and missing solvers."""
 
 import ast
+import importlib
 import os
 import signal
 import subprocess
@@ -28,7 +29,7 @@ def python(script, **environment):
     return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, timeout=120)
 
 
-def test_kernels_run_where_nothing_is_writable():
+def test_kernels_run_where_nothing_is_writable_and_a_pipe_hears_nothing_of_their_compile():
     # Permissions do not stop root, so the test is failed for Numba in the way that a read-only folder fails it.
     done = python(
         "import tempfile, numpy as np\n"
@@ -37,7 +38,7 @@ def test_kernels_run_where_nothing_is_writable():
         "from regretlab.convex.vectors import dot\n"
         "print(dot(np.ones(3), np.ones(3)), dot.stats.cache_path)"
     )
-    assert done.stdout.split() == ["3.0", "None"], done.stderr
+    assert (done.stdout.split(), done.stderr) == (["3.0", "None"], "")
 
 
 KERNEL = """
@@ -63,13 +64,14 @@ racing.half({"7": 7, "7.0": 7.0}[sys.argv[1]])
 """
 
 
-def test_two_signatures_saved_at_once_keep_their_own_code(tmp_path):
+def test_two_signatures_saved_at_once_keep_their_own_code(tmp_path, monkeypatch):
     (tmp_path / "racing.py").write_text(KERNEL)
     environment = os.environ | {"PYTHONPATH": f"{tmp_path}{os.pathsep}{os.environ.get('PYTHONPATH', '')}"}
     racers = [subprocess.Popen([sys.executable, "-c", RACE, value], env=environment) for value in ("7", "7.0")]
     assert [racer.wait(120) for racer in racers] == [0, 0]
-    script = "from racing import half; print(half(7), half(7.0), sum(half.stats.cache_hits.values()))"
-    assert python(script, **environment).stdout.split() == ["3", "3.0", "2"]
+    monkeypatch.syspath_prepend(tmp_path)
+    half = importlib.import_module("racing").half
+    assert (repr(half(7)), repr(half(7.0)), sum(half.stats.cache_hits.values())) == ("3", "3.0", 2)
 
 
 @POSIX
@@ -158,6 +160,8 @@ def test_only_one_module_uses_what_other_libraries_do_not_document():
     found = {}
     for path in (path for layer in LAYERS for path in (ROOT / layer).rglob("*.py")):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if not isinstance(node, ast.Attribute | ast.arg | ast.keyword | ast.ImportFrom):
+                continue
             names = {getattr(node, "attr", None), getattr(node, "arg", None)} & UNDOCUMENTED
             if isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] in ("cvxpy", "numba", "scipy"):
                 imported = {f"{node.module}.{alias.name}" for alias in node.names}
@@ -167,14 +171,13 @@ def test_only_one_module_uses_what_other_libraries_do_not_document():
     assert list(found) == ["internals.py"], found
 
 
-@pytest.mark.parametrize("terminal", [True, False])
-def test_a_terminal_is_told_once_of_a_compile_that_really_happens(tmp_path, terminal):
+def test_a_terminal_is_told_once_of_a_compile_that_really_happens(tmp_path):
     script = (
-        f"import sys, numpy as np; sys.stderr.isatty = lambda: {terminal}\n"
+        "import sys, numpy as np; sys.stderr.isatty = lambda: True\n"
         "from regretlab.convex.vectors import dot, lengths\n"
         "print(dot(np.ones(3), np.ones(3)), *lengths(np.ones(3)))"
     )
     cold, warm = (python(script, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
     assert cold.stdout == warm.stdout == "3.0 3.0 3.0\n"
-    assert cold.stderr.count("compiling") == terminal
+    assert cold.stderr.count("compiling") == 1
     assert not warm.stderr

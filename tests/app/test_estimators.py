@@ -44,11 +44,12 @@ def score(model, data):
     return cross_val_score(model, data.data, data.target, cv=KFold(4, shuffle=True, random_state=0)).mean()
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("load", [datasets.load_breast_cancer, datasets.load_wine, datasets.load_digits])
-def test_raw_features_classify_about_as_well_as_a_batch_fit_on_scaled_ones(algorithm, load):
-    batch = score(make_pipeline(StandardScaler(), LogisticRegression()), load())
-    assert score(OnlineClassifier(algorithm=algorithm), load()) > batch - 0.03
+def test_raw_features_classify_about_as_well_as_a_batch_fit_on_scaled_ones(load):
+    data = load()
+    batch = score(make_pipeline(StandardScaler(), LogisticRegression()), data)
+    for algorithm in ALGORITHMS:
+        assert score(OnlineClassifier(algorithm=algorithm), data) > batch - 0.03, algorithm
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
