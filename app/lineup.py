@@ -64,7 +64,7 @@ def parse(
         texts: Each is `NAME OPTION=VALUE ...`.
         grids: Each is `OPTION=VALUE,VALUE,...`. With none, each rate is tuned around its default.
     """
-    values = dict(_assignment(grid, "--grid") for grid in grids)
+    values = _assignments(grids, "--grid")
     learners: dict[str, Learner] = {}
     tune: dict[str, Any] = {}
     for label, text in texts.items():
@@ -87,7 +87,7 @@ def _name(text: str) -> str:
 
 
 def _options(text: str) -> dict[str, Any]:
-    options = dict(_assignment(word, "an option in --algorithm") for word in text.split()[1:])
+    options = _assignments(text.split()[1:], "an option in --algorithm")
     if unknown := sorted(options.keys() - specs.keywords(_name(text)).keys() - {"wrap"}):
         taken = ", ".join(specs.keywords(_name(text))) or "none"
         raise InputError(f"{_name(text)} has no option {unknown[0]}; it takes {taken}")
@@ -105,8 +105,15 @@ def _truth(option: str, text: str) -> bool:
     return specs.choose(text, _TRUTHS, option)
 
 
-def _assignment(text: str, what: str) -> tuple[str, str]:
-    name, _, value = text.partition("=")
-    if not name or not value:
-        raise InputError(f"{what} must have the form OPTION=VALUE, as in eta=0.1, not {text!r}")
-    return name.strip().replace("-", "_"), value
+def _assignments(texts: list[str], what: str) -> dict[str, str]:
+    """The values by option, from texts of the form OPTION=VALUE."""
+    values = {}
+    for text in texts:
+        written, _, value = text.partition("=")
+        option = written.strip().replace("-", "_")
+        if not option or not value:
+            raise InputError(f"{what} must have the form OPTION=VALUE, as in eta=0.1, not {text!r}")
+        if option in values:
+            raise InputError(f"{what} gives {option} twice")
+        values[option] = value
+    return values

@@ -1,19 +1,19 @@
-"""What `regretlab run` prints and writes."""
+"""What `regretlab run` prints. `regretlab compare` opens with the same lines about its data."""
 
 import json
 from dataclasses import asdict, replace
 from math import isfinite
-from pathlib import Path
 from typing import Any
 
 from regretlab.analysis.bounds import Report
-from regretlab.convex.errors import InputError
+from regretlab.convex.sets import Set
+from regretlab.games.description import learner_name, losses_words, options_words, oracle_words, set_words
 from regretlab.games.game import Game
-from regretlab.games.saving.archive import writable
 from regretlab.readers import Data
 from regretlab.readers.files import FORMATS
 from regretlab.readers.table import first_few
-from regretlab.reporting.game_summary import largest_gap_text, setting
+from regretlab.reporting.game_summary import largest_gap_text
+from regretlab.reporting.tables import counted
 
 _CHECK_FIELDS = ("name", "source", "quantity", "status", "measured", "bound", "tightest_round", "reason", "about")
 _DIGITS = 9  # Enough to compare two runs by eye.
@@ -26,15 +26,6 @@ _PLAYED_AS = {
     "percent": "returns in percent, played as price relatives",
     "relatives": "price relatives",
 }
-
-
-def require_outputs(sources: list[Path | None], *outputs: Path | None) -> None:
-    """Refuse, before any work, an output that cannot be written or would replace an input or another output."""
-    taken = {source.resolve() for source in sources if source}
-    for path in filter(None, outputs):
-        if writable(path) in taken:
-            raise InputError(f"cannot write {path}: it is also the data, the iterates or another output")
-        taken.add(path.resolve())
 
 
 def _dynamic(game: Game, path_length: float | None) -> dict[str, float]:
@@ -60,14 +51,10 @@ def _results(game: Game, path_length: float | None) -> dict[str, Any]:
     }
 
 
-def _counted(number: int, things: str) -> str:
-    return f"{number:,} {things.removesuffix('s') if number == 1 else things}"
-
-
 def _reading(data: Data) -> dict[str, str]:
     """What was read, in words."""
     source = data.source
-    size = f"{_counted(source.rows, 'rows')} and {_counted(source.columns, 'columns')}"
+    size = f"{counted(source.rows, 'rows')} and {counted(source.columns, 'columns')}"
     line = f"line {source.header_line}: " if source.header_line else ""
     lines = {
         "read": f"{size} of {FORMATS[source.format]}",
@@ -98,13 +85,13 @@ def _omission(what: str, found: Any) -> str:
         return "the data frame's index"
     if what == "columns":
         return ("columns " if len(found) > 1 else "column ") + first_few(found)
-    return _counted(found, what.replace("_", " "))
+    return counted(found, what.replace("_", " "))
 
 
 def _trajectory(iterates: Data) -> str:
     """What was read for --iterates, in words."""
     source, used = iterates.source, len(iterates.X)
-    rows = _counted(used, "rows") if used == source.rows else f"the first {used:,} of {source.rows:,} rows"
+    rows = counted(used, "rows") if used == source.rows else f"the first {used:,} of {source.rows:,} rows"
     header = f", below {first_few(source.header)}" if source.header else ""
     index = "; column 1 is an index" if source.left_out else ""
     return f"{rows} of {FORMATS[source.format]}{header}{index}"
@@ -119,23 +106,42 @@ def _aligned(lines: dict[str, str]) -> str:
     return "".join(f"{name:<{_LABEL_WIDTH}}{text}\n" for name, text in lines.items())
 
 
-def about_data(data: Data, more: dict[str, str]) -> str:
-    """What was read, and some more lines in the same form."""
-    return _aligned(_reading(data) | more)
+def about_data(data: Data, domain: Set, shuffled: bool) -> str:
+    """What was read, and how it is played."""
+    order = "shuffled for each seed" if shuffled else "the file's"
+    return _aligned(_reading(data) | {"set": set_words(repr(domain)), "order": order})
+
+
+def _setting(game: Game) -> dict[str, str]:
+    """What was played, in words."""
+    name, options = learner_name(game.learner), options_words(game.learner, game.etas)
+    return {
+        "learner": f"{name} with {options}" if options else name,
+        "set": set_words(repr(game.learner.domain)),
+        "losses": f"{counted(game.rounds, 'rounds')} of {losses_words(game)}",
+        "oracle": oracle_words(game),
+    }
+
+
+def _measured(game: Game, path_length: float | None) -> dict[str, str]:
+    """`_results`, each with the digits that are worth reading."""
+    results = _results(game, path_length)
+    seconds = _seconds(results.pop("solver_seconds"), results.pop("certificate_seconds"))
+    lines = {
+        name.replace("_", " "): f"{value:.{_GAP_DIGITS if name.endswith('_gap') else _DIGITS}g}"
+        for name, value in results.items()
+    }
+    return lines | {"largest gap": largest_gap_text(game, digits=_GAP_DIGITS), "seconds": seconds}
 
 
 def as_text(
     game: Game, report: Report, data: Data, iterates: Data | None = None, path_length: float | None = None
 ) -> str:
     """The summary and the verdicts, for a reader."""
-    lines = _reading(data) | ({"iterates": _trajectory(iterates)} if iterates else {}) | setting(game)
-    results = _results(game, path_length)
-    seconds = _seconds(results.pop("solver_seconds"), results.pop("certificate_seconds"))
-    lines |= {name.replace("_", " "): f"{value:.{_DIGITS}g}" for name, value in results.items()}
-    lines["seconds"] = seconds
-    for name in results.keys() & {"comparator_gap", "path_gap"}:
-        lines[name.replace("_", " ")] = f"{results[name]:.{_GAP_DIGITS}g}"
-    lines["largest gap"] = largest_gap_text(game, digits=_GAP_DIGITS)
+    lines = _reading(data)
+    if iterates:
+        lines["iterates"] = _trajectory(iterates)
+    lines |= _setting(game) | _measured(game, path_length)
     return f"{report.verdict}\n\n{_aligned(lines)}\n{replace(report, title='', verdict='')}"
 
 
@@ -150,7 +156,9 @@ def as_json(game: Game, report: Report, data: Data, interrupted: bool, path_leng
         "dimension": game.learner.domain.dim,
         "shape": game.learner.domain.shape,
         "interrupted": interrupted,
-        **setting(game),
+        "learner": repr(game.learner),
+        "losses": repr(game.sequence),
+        "oracle": repr(game.oracle),
         "read": asdict(data.source) | {"left_out": _left_out(data)},
         "labels": data.classes,
         "checks": list(map(_with_nulls, checks)),

@@ -1,17 +1,12 @@
-"""Sets, learners and schedules from the short texts of a command line or a study file. No text is run as code."""
+"""Sets, learners and their options from the short texts of a command line or a study file. No text is run as code."""
 
-import ast
 import inspect
-import operator
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
 from math import prod
 from typing import Any, TypeVar, get_args
-
-import numpy as np
 
 from regretlab.algorithms.adagrad import AdaGrad, FTRLProximal
 from regretlab.algorithms.adahedge import AdaHedge
@@ -28,10 +23,11 @@ from regretlab.algorithms.learner import Learner
 from regretlab.algorithms.mirror import IOL, COMiD, MirrorDescent, MixedBregmanFTRL
 from regretlab.algorithms.newton import OnlineNewtonStep
 from regretlab.algorithms.optimistic import Optimistic
+from regretlab.arithmetic import parse_schedule
 from regretlab.convex.errors import InputError
 from regretlab.convex.penalties import L1, L2, NO_PENALTY, BasePenalty
 from regretlab.convex.regularizers import BaseRegularizer, Entropy, Euclidean, LogBarrier, MatrixEntropy, PNorm, Tsallis
-from regretlab.convex.schedules import OfTheRound, Power, ScheduleLike
+from regretlab.convex.schedules import ScheduleLike
 from regretlab.convex.sets import Ball, Box, L1Ball, NuclearBall, Set, Simplex, Space, Spectraplex
 from regretlab.convex.shapes import Shape, as_shape, described
 
@@ -80,7 +76,7 @@ ALGORITHMS: dict[str, Callable[..., Learner]] = {
 WRAPPERS: dict[str, Callable[..., Learner]] = {
     "batched": Batched,
     "optimistic": lambda learner: Optimistic(learner),
-    "delayed": lambda learner, delay: Delayed(learner, delay),
+    "delayed": lambda learner, rounds: Delayed(learner, rounds),
 }
 DOMAINS: dict[str, Callable[..., Set]] = {
     "ball": Ball,
@@ -168,6 +164,12 @@ def parse_domain(text: str, dim: int | Shape) -> Set:
     return build(text, DOMAINS, "the domain", dim)
 
 
+def command_domain(text: str | None, shape: str | None, row: Shape, among_experts: bool) -> Set:
+    """The set that `--domain` and `--shape` ask for, where w would otherwise have the shape `row`."""
+    usual = "simplex" if among_experts else "ball:1"
+    return parse_domain(text or usual, parse_shape(shape, row) if shape else row)
+
+
 def parse_regularizer(text: str) -> BaseRegularizer:
     """One of `REGULARIZERS`, from a text such as `entropy`, `tsallis:Q` or `p-norm:P`."""
     return build(text, REGULARIZERS, "the regularizer")
@@ -235,98 +237,3 @@ def parse_option(name: str, text: str, types: tuple[Any, ...], rounds: int | Non
         except (TypeError, ValueError):
             raise InputError(f"{name} must be a number, or arithmetic on T such as 1/sqrt(T), not {text!r}") from None
     return text
-
-
-@dataclass(frozen=True)
-class _Monomial:
-    """scale * t^exponent. Arithmetic that leaves this form raises TypeError."""
-
-    scale: Any
-    exponent: Any
-    __array_ufunc__ = None
-
-    def __mul__(self, other: Any) -> "_Monomial":
-        other = other if isinstance(other, _Monomial) else _Monomial(other, 0)
-        return _Monomial(self.scale * other.scale, self.exponent + other.exponent)
-
-    __rmul__ = __mul__
-
-    def __truediv__(self, other: Any) -> "_Monomial":
-        other = other if isinstance(other, _Monomial) else _Monomial(other, 0)
-        return _Monomial(self.scale / other.scale, self.exponent - other.exponent)
-
-    def __rtruediv__(self, other: Any) -> "_Monomial":
-        return _Monomial(other, 0) / self
-
-    def __pow__(self, power: Any) -> "_Monomial":
-        return _Monomial(self.scale ** float(power), self.exponent * power)
-
-
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.Pow: operator.pow,
-    ast.USub: operator.neg,
-    ast.UAdd: operator.pos,
-}
-_FUNCTIONS: dict[str, Callable[..., Any]] = {"sqrt": lambda x: x**0.5, "log": np.log, "exp": np.exp}
-
-
-def _compute(node: ast.expr, t: Any, rounds: int | None) -> Any:
-    """The value of a tree of arithmetic. Any other node raises SyntaxError."""
-    inner = partial(_compute, t=t, rounds=rounds)
-    match node:
-        case ast.Constant(value) if type(value) in (int, float):
-            return np.float64(value)  # type: ignore[arg-type]
-        case ast.Name("t"):
-            return t
-        case ast.Name("T"):
-            if rounds is None:
-                raise InputError("a schedule can use T only where the number of rounds is known")
-            return np.float64(rounds)
-        case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
-            return _OPERATORS[type(sign)](inner(operand))
-        case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
-            return _OPERATORS[type(sign)](inner(left), inner(right))
-        case ast.Call(ast.Name(name), [argument], []) if name in _FUNCTIONS:
-            return _FUNCTIONS[name](inner(argument))
-    raise SyntaxError
-
-
-@dataclass(frozen=True)
-class _Formula(OfTheRound):
-    """A schedule that is not a power of t."""
-
-    tree: ast.expr
-    rounds: int | None
-
-    def __call__(self, t: Any) -> Any:
-        with np.errstate(all="ignore"):  # The schedule's own check names the round of a bad value.
-            return _compute(self.tree, t if isinstance(t, _Monomial) else np.float64(t), self.rounds)
-
-    def __str__(self) -> str:
-        return ast.unparse(self.tree).replace(" ** ", "^")
-
-
-def parse_schedule(text: str | float, rounds: int | None = None) -> float | Callable[[Any], Any]:
-    """A number, a `Power` or a function of t, from arithmetic on the round t and the horizon T.
-
-    >>> parse_schedule("0.1/t^2"), parse_schedule("T^-0.5", rounds=100)
-    (Power(scale=0.1, exponent=-2.0), 0.1)
-    """
-    try:
-        formula = _Formula(ast.parse(str(text).strip().replace("^", "**"), mode="eval").body, rounds)
-        formula(1)
-    except (SyntaxError, RecursionError, MemoryError, OverflowError):
-        raise InputError(
-            f"cannot read the schedule {text!r}; use numbers, t, T, + - * / ^, sqrt, log and exp, as in 0.1/t^2"
-        ) from None
-    try:
-        value = formula(_Monomial(np.float64(1), 1))
-    except TypeError:
-        return formula
-    if isinstance(value, _Monomial):
-        return Power(float(value.scale), float(value.exponent)) if value.exponent else float(value.scale)
-    return float(value)

@@ -9,15 +9,16 @@ from typing import Any
 from regretlab import adversaries
 from regretlab.algorithms.learner import Learner
 from regretlab.analysis.sweeps.grid import NO_BUDGET, Grid, budget_at_horizon
+from regretlab.arithmetic import parse_schedule
 from regretlab.convex.arrays import count
 from regretlab.convex.errors import InputError
 from regretlab.convex.losses import Losses, Softmax
 from regretlab.convex.schedules import Budget
 from regretlab.convex.shapes import as_shape
+from regretlab.data_options import DATA_OPTIONS, QUOTES, read_data
 from regretlab.oracles.oracle import Oracle
-from regretlab.readers import Layout, read
 from regretlab.readers.losses import LOSSES, parse_loss
-from regretlab.specs import SWITCHES, choose, make_learner, parse_domain, parse_schedule
+from regretlab.specs import SWITCHES, choose, make_learner, parse_domain
 
 ADVERSARIES: dict[str, Any] = {
     "alternating": adversaries.Alternating,
@@ -32,10 +33,9 @@ ADVERSARIES: dict[str, Any] = {
 }
 _DEFAULTS = {"domain": "ball", "solvers": "auto", "spends": "none", "deltas": 0, "iterations": NO_BUDGET, "seeds": 0}
 _KEYS = ["title", "learners", "adversaries", "rounds", "dim", *_DEFAULTS]
-_LAYOUT = [field.name for field in fields(Layout)]
-_QUOTES = ("prices", "returns", "percent", "relatives")
-_DATA_OPTIONS = ["file", "loss", "target", "positive", "drop", "standardize", "format", "part", *_LAYOUT, *_QUOTES]
-_SWITCHES = (*SWITCHES, "standardize", "header", "comments", *_QUOTES)
+_FILE_OPTIONS = ["file", "loss", "standardize", *DATA_OPTIONS]
+_SWITCHES = (*SWITCHES, "standardize", "header", "comments", *QUOTES)
+_COUNTS = ("skip", "skip_footer")
 
 
 def read_study(path: str | Path) -> tuple[str, Grid]:
@@ -135,7 +135,7 @@ def _learner(label: str, options: dict[str, Any], horizons: list[int]) -> Callab
 
 def _adversary(label: str, options: dict[str, Any], folder: Path) -> adversaries.Adversary | Losses:
     if "file" in options:
-        return _from_file(folder, **_known(options, _DATA_OPTIONS, "an option"))
+        return _from_file(folder, **_known(options, _FILE_OPTIONS, "an option"))
     family = choose(options.pop("kind", label), ADVERSARIES, "the kind")
     options = _known(options, [field.name for field in fields(family)], "an option")
     schedules = {name: parse_schedule(value) for name, value in options.items() if name in ("eta", "delta")}
@@ -147,16 +147,11 @@ def _from_file(
 ) -> Losses:
     choose(str(loss).partition(":")[0], LOSSES, "loss")  # Unlike --loss, it may not name a file of code.
     recipe = parse_loss(loss)
-    dropped = list(map(str, _listed(drop or [])))
-    quotes = recipe.quotes(*(reading.pop(name, False) for name in _QUOTES))
     # On the command line every other option is a text, as in target = 3.
-    given: dict[str, Any] = {
-        name: value if name in (*_SWITCHES, "skip", "skip_footer") else str(value) for name, value in reading.items()
-    }
-    layout = Layout(**{name: given.pop(name) for name in _LAYOUT if name in given})
-    given |= {"labels": recipe.labels, "numbered": recipe.numbered}
-    data = read(folder / str(file), drop=dropped, layout=layout, quotes=quotes, **given)
-    return recipe.losses(data.prepared(None, None, standardize))
+    given = {name: value if name in (*_SWITCHES, *_COUNTS) else str(value) for name, value in reading.items()}
+    given["drop"] = list(map(str, _listed(drop or [])))
+    data = read_data(folder / str(file), recipe, given)
+    return recipe.losses(data.prepared(standardize=standardize))
 
 
 def _delta(text: str, horizons: list[int]) -> Callable[[int], Any]:

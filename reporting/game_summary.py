@@ -19,11 +19,6 @@ def largest_gap_text(game: Game, digits: int = 4) -> str:
     return f"{gap}; {NOT_POSED} in {others:,} of {game.rounds:,} rounds" if others else gap
 
 
-def setting(game: Game) -> dict[str, str]:
-    """What was played, as it would be written in Python."""
-    return {"learner": repr(game.learner), "losses": repr(game.sequence), "oracle": repr(game.oracle)}
-
-
 def summary(game: Game) -> dict[str, str]:
     """What was played, and the main results."""
     values: dict[str, Any] = {"game": headline(game), "setting": details(game)}

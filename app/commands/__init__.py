@@ -1,1 +1,1 @@
-"""One module a command. Each imports the library only when it runs, so that --help stays fast."""
+"""One module a command, and two that they share. A command imports the library only when it runs, for a fast --help."""

@@ -10,11 +10,10 @@ from typing import Annotated, Any
 import typer
 
 from regretlab.commands import run
-from regretlab.commands.data_file import DATA_OPTIONS, read_data
-from regretlab.commands.demo import PICTURES
 from regretlab.commands.exit_codes import DONE
 from regretlab.commands.sweep import Workers
 from regretlab.convex.errors import InputError
+from regretlab.data_options import DATA_OPTIONS, read_data
 
 _SHUFFLES = 10
 
@@ -68,12 +67,14 @@ def command(
     """Tune several learners on your data, and compare their regret."""
     import regretlab as rl
     from regretlab import lineup, outcome, specs
+    from regretlab.arithmetic import parse_schedule
+    from regretlab.commands.outputs import require_outputs, require_picture
     from regretlab.readers.losses import parse_loss
     from regretlab.reporting.tables import write_csv
 
-    outcome.require_outputs([given["file"]], plot, latex, csv)
+    require_outputs([given["file"]], plot, latex, csv)
     if plot:
-        specs.choose(plot.suffix[1:], dict.fromkeys(PICTURES), "the ending of --plot")
+        require_picture(plot)
     if grid and not tune:
         raise InputError("--grid lists values to tune, so leave out --no-tune")
     with redirect_stdout(sys.stderr):  # What a solver or the user's loss prints must not spoil the table.
@@ -83,9 +84,8 @@ def command(
             shuffle = data.y is not None  # Rows without targets, such as a market's, are mostly a series in time.
         T = data.prepared(given["rounds"]).X.shape[0]
         data = data.prepared(None if shuffle else T, standardize=given["standardize"])
-        shape = specs.parse_shape(given["shape"], data.shape) if given["shape"] else data.shape
         experts = recipe.family is rl.losses.LogWealth or lineup.needs_simplex(algorithm or [])
-        region = specs.parse_domain(given["domain"] or ("simplex" if experts else "ball:1"), shape)
+        region = specs.command_domain(given["domain"], given["shape"], data.shape, experts)
         losses = recipe.losses(data)
         texts = {text: text for text in algorithm} if algorithm else lineup.usual(region, losses, given["penalty"])
         learners, tuned = lineup.parse(texts, region, T, given["penalty"], grid or [])
@@ -96,12 +96,11 @@ def command(
             tune=tuned if tune else None,
             seeds=seeds or (_SHUFFLES if shuffle else 1),
             shuffle=shuffle,
-            oracle=rl.Oracle(solver, specs.parse_schedule(delta, T)),
+            oracle=rl.Oracle(solver, parse_schedule(delta, T)),
             workers=workers,
         )
     try:
-        order = "shuffled for each seed" if shuffle else "the file's"
-        typer.echo(f"{outcome.about_data(data, {'set': repr(region), 'order': order})}\n{comparison}")
+        typer.echo(f"{outcome.about_data(data, region, shuffle)}\n{comparison}")
     finally:  # A closed pipe must not cost the files.
         if latex:
             latex.write_text(comparison.to_latex(), encoding="utf-8")

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from regretlab.commands.exit_codes import DONE, VIOLATED
+
 if TYPE_CHECKING:
     from regretlab import Game, Report
 
@@ -15,21 +17,18 @@ _CASES = 569  # In scikit-learn's breast-cancer data.
 _HEADER = ("algorithm", "delta", "regret", "stability", "largest gap", "iterations", "bound", "from", "verdict")
 _NUMBER_COLUMNS = range(_HEADER.index("regret"), _HEADER.index("from"))
 
-PICTURES = ("png", "pdf", "svg", "eps", "jpg")
-
 
 def command(
     plot: Annotated[Path, typer.Option(help="Where to write the figure.")] = Path("regretlab-demo.png"),
     rounds: Annotated[int, typer.Option(min=1, max=_CASES, help="How many of the cases to play.")] = _CASES,
-) -> None:
+) -> int:
     """Play four algorithms on real data at three accuracies, and check their bounds."""
     from regretlab.analysis.text import table
-    from regretlab.games.saving.archive import writable
+    from regretlab.commands.outputs import require_outputs, require_picture
     from regretlab.reporting.demo_figure import plot_demo
-    from regretlab.specs import choose
 
-    writable(plot)
-    choose(plot.suffix[1:], dict.fromkeys(PICTURES), "the ending of --plot")
+    require_outputs([], plot)
+    require_picture(plot)
     games, reports = _play(rounds)
     rows = [(name, delta, *_results(games[name][delta], report)) for (name, delta), report in reports.items()]
     print(table(_HEADER, rows, _NUMBER_COLUMNS))
@@ -37,7 +36,7 @@ def command(
     plot_demo(games).savefig(plot, dpi=130)
     ok = all(report.ok for report in reports.values())
     print(f"{'No proved bound is violated.' if ok else 'A PROVED BOUND IS VIOLATED.'} The figure is in {plot}.")
-    raise typer.Exit(0 if ok else 1)
+    return DONE if ok else VIOLATED
 
 
 def _play(rounds: int) -> tuple[dict[str, dict[str, "Game"]], dict[tuple[str, str], "Report"]]:
@@ -47,13 +46,16 @@ def _play(rounds: int) -> tuple[dict[str, dict[str, "Game"]], dict[tuple[str, st
     from tqdm import tqdm
 
     import regretlab as rl
-    from regretlab.specs import make_learner, parse_schedule
+    from regretlab.arithmetic import parse_schedule
+    from regretlab.games.description import set_words
+    from regretlab.specs import make_learner
 
     X, y = load_breast_cancer(return_X_y=True)
     losses = rl.losses.Logistic(normalize(scale(X)), 2 * y - 1)[:rounds]
     domain = rl.Ball(X.shape[1], radius=5)
     penalty = rl.L1(0.001)
-    print(f"Logistic loss + {penalty!r} on {rounds} breast-cancer cases scaled to unit length, in {domain!r}.")
+    print(f"Logistic loss with an l1 penalty of {penalty.l1:g}, in {set_words(repr(domain))}.")
+    print(f"The rounds are {rounds} breast-cancer cases, each scaled to unit length.")
     print("Each update is certified to be within delta of its minimum. The first run also compiles.\n", flush=True)
     games: dict[str, dict[str, Game]] = {name: {} for name in ALGORITHMS}
     reports = {}

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from regretlab.commands.data_file import read_data
 from regretlab.commands.exit_codes import DONE, INTERRUPTED, VIOLATED
 from regretlab.convex.errors import InputError, locate
+from regretlab.data_options import read_data
 
 if TYPE_CHECKING:
     from regretlab import Game, Learner, Oracle
@@ -58,7 +58,7 @@ def command(
     ] = None,
     penalty: Annotated[str | None, typer.Option(help="Added to every loss: l1:WEIGHT, l2:WEIGHT or their sum.")] = None,
     eta: Annotated[
-        str | None, typer.Option(help="The rate, such as 0.1, '1/sqrt(t)' or 'T^-0.5'. By default it is tuned.")
+        str | None, typer.Option(help="The rate, such as 0.1, '1/sqrt(t)' or 'T^-0.5'. By default it is theory's.")
     ] = None,
     beta: Annotated[str | None, typer.Option(help="RDA's rate.")] = None,
     linearize: Annotated[bool, typer.Option("--linearize", help="FTRL on the losses' tangents.")] = False,
@@ -146,6 +146,8 @@ def command(
     """
     import regretlab as rl
     from regretlab import outcome, specs
+    from regretlab.arithmetic import parse_schedule
+    from regretlab.commands.outputs import require_outputs
     from regretlab.games.hindsight import require_path
     from regretlab.games.limits import require_memory
     from regretlab.readers.iterates import read_iterates
@@ -153,7 +155,7 @@ def command(
 
     if iterates:
         _refuse_with_iterates(solver=solver, iterations=iterations, spend=spend, no_iterates=no_iterates or None)
-    outcome.require_outputs([file, iterates], save, report)
+    require_outputs([file, iterates], save, report)
     with redirect_stdout(sys.stderr):  # What a solver or the user's loss prints must not spoil the JSON.
         options = _learner_options(algorithm, context.params)
         recipe = parse_loss(loss, lipschitz, learner_uses_it="lipschitz" in options)
@@ -161,13 +163,11 @@ def command(
         data = data.prepared(rounds, shuffle_seed=seed if shuffle else None, standardize=standardize)
         losses = recipe.losses(data)
         T = data.X.shape[0]
-        usual_domain = "simplex" if recipe.family is rl.losses.LogWealth or specs.needs_simplex(algorithm) else "ball:1"
-        region = specs.parse_domain(
-            domain or usual_domain, specs.parse_shape(shape, data.shape) if shape else data.shape
-        )
+        experts = recipe.family is rl.losses.LogWealth or specs.needs_simplex(algorithm)
+        region = specs.command_domain(domain, shape, data.shape, experts)
         learner = specs.make_learner(algorithm, region, rounds=T, wrap=wrap, **options)
-        budget = None if iterations is None else specs.parse_schedule(iterations, T)
-        oracle = rl.Oracle("auto" if solver is None else solver, specs.parse_schedule(delta, T), spend, seed, budget)  # type: ignore[arg-type]
+        budget = None if iterations is None else parse_schedule(iterations, T)
+        oracle = rl.Oracle("auto" if solver is None else solver, parse_schedule(delta, T), spend, seed, budget)  # type: ignore[arg-type]
         require_memory(learner, T, oracle, not no_iterates, losses, verified=True)
         if iterates:
             trajectory = read_iterates(iterates, region.shape, T, available=data.source.rounds if rounds else None)

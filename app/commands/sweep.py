@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from regretlab.commands.exit_codes import DONE, MISTAKE, VIOLATED
+
 Workers = Annotated[int | None, typer.Option(min=1, help="How many processes play.", show_default="one a core")]
 Cluster = Annotated[str | None, typer.Option(help="The address of a Dask scheduler to play on instead.")]
 OUT_HELP = "The folder for the report and the finished cells."
@@ -44,5 +46,5 @@ def run_and_report(grids: list[dict[str, Any]], title: str, out: Path, workers: 
     print(f"The report is {page}")
     failed = table.error.notna()
     if not table.verified[~failed].all():
-        return 1
-    return 2 if failed.any() else 0
+        return VIOLATED
+    return MISTAKE if failed.any() else DONE

@@ -57,8 +57,9 @@ def command(
     The exit code is 1 if the replay violates a proved bound.
     """
     from regretlab.analysis.worst import AnySet, tuning, worst_case
+    from regretlab.arithmetic import parse_schedule
     from regretlab.convex.errors import InputError, SolverError
-    from regretlab.specs import make_learner, parse_schedule
+    from regretlab.specs import make_learner
 
     if plot is not None and (plot.suffix.lower() not in (".png", ".pdf", ".svg") or not plot.parent.is_dir()):
         raise InputError(f"--plot must be a .png, .pdf or .svg file in a folder that exists, not {str(plot)!r}")

@@ -2,7 +2,7 @@
 
 `reading.read` is the way in. It takes a file through these steps:
 
-    files                  its bytes, which `packing` unpacks, and its format
+    files                  its bytes, which `packing` unpacks, and its format, which `signatures` checks
     dispatch               a `table.Table` of columns, from `delimited`, `sheets`, `arrays` or `formats`;
                            `dialect`, `lines` and `header` serve `delimited`
     margins                no total and no row number is among the features

@@ -16,6 +16,7 @@ from regretlab.readers.table import require_room
 DAMAGED = (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 _ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+PACKED_SUFFIXES = (*_ARROW_CODECS, ".xz", ".zip")
 _PIECE_BYTES = 2**24  # A compressed file's size is not known, so memory is checked after each piece.
 _FURTHER_COPIES = 4  # Reading peaks at about five times the file's size, and one copy is already held.
 
@@ -40,7 +41,7 @@ def unpack(file: IO[bytes], name: PurePath, part: str | None) -> Unpacked:
             with _opened(archive, member) as stream:
                 return Unpacked(_decompressed(stream, inner), suffixes + [end.lower() for end in inner.suffixes], part)
     except DAMAGED as error:
-        raise InputError(f"it is truncated or damaged: {error}") from None
+        raise InputError(f"it is truncated or damaged, or not packed as its name says: {error}") from None
 
 
 def _chosen(members: list[str], part: str | None) -> tuple[str, str | None]:

@@ -27,11 +27,13 @@ def read_sheet(content: bytes, part: str | None, layout: Layout, asked: list[str
 
     names = table.names or [""] * len(table.columns)
     filled = [k for k, column in enumerate(table.columns) if names[k] or not is_empty(column)]
+    first_line = table.line(0) if table.line else 0
+    empty_rows = sum(not any(row) for row in rows[first_line:])
     return replace(
         table,
         columns=[table.columns[k] for k in filled],
         names=table.names and [names[k] for k in filled],
-        skipped=table.skipped | {"empty_rows": sum(not any(row) for row in rows[table.line(0) :])},  # type: ignore[misc]
+        skipped=table.skipped | {"empty_rows": empty_rows},
     )
 
 

@@ -68,6 +68,7 @@ def test_run_prints_saves_and_reports_the_game_of_the_library(cli):
     game = rl.play(rl.FTRL(rl.Ball(2), eta=0.1), losses, oracle=rl.Oracle("scs", rl.Power(0.1, -2)))
     assert (code, err) == (0, "")
     assert f"{game.regret:.9g}" in out and "'no' is -1, 'yes' is +1" in out and "A-regret" in out
+    assert "  FTRL with η = 0.1\n" in out and "  δ = 0.1·t^-2, solver: scs\n" in out and "Ball(" not in out
     np.testing.assert_array_equal(rl.load("game.zip").iterates, game.iterates)
     assert "A-regret" in Path("page.html").read_text(encoding="utf-8")
 

@@ -63,6 +63,8 @@ def test_a_market_keeps_its_order(capsys):
         (["--algorithm", "iol rounds=3"], "iol has no option rounds"),
         (["--algorithm", "iol 0.1"], "OPTION=VALUE"),
         (["--algorithm", "ftl", "--grid", "eta=1,2"], "no learner has that option"),
+        (["--grid", "eta=0.1", "--grid", "eta=1"], "gives eta twice"),
+        (["--algorithm", "iol eta=1 eta=2"], "gives eta twice"),
         (["--plot", "t.doc"], "the ending of --plot"),
         (["--csv", "data.csv"], "cannot write"),
         (["--rounds", "41"], "the file has 40 rows"),

@@ -122,7 +122,7 @@ def test_the_dynamic_regret_is_reported(capsys, length):
         ("--algorithm adagrad --metric ful", "metric must be one of"),
         ("--algorithm adagrad --lipschitz 1", "--lipschitz is for your own loss"),
         ("--wrap batched:2.5", "size must be a whole number"),
-        ("--wrap delayed", "must have the form delayed:DELAY"),
+        ("--wrap delayed", "must have the form delayed:ROUNDS"),
         ("--wrap optimistic:2", "must have the form optimistic"),
         ("--wrap bached", "Did you mean 'batched'"),
         ("--domain nuclear-ball", "--shape 4x4"),

@@ -1,3 +1,4 @@
+import bz2
 import gzip
 import lzma
 import os
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 import scipy.io
 import scipy.sparse as sp
@@ -170,6 +172,17 @@ MISTAKES = [
     (lambda: written("a.arff", b"% Iris\n\n@RELATION iris\n@attribute a real\n@data\n1\n2\n"), {}, "ARFF"),
     (lambda: written("a.mtx", b"%%MatrixMarket matrix array real general\n2 1\n1\n2\n"), {}, "Matrix Market"),
     (lambda: written("a.orc", b"ORC\x11\0\0"), {}, "ORC"),
+    (lambda: written("a.csv", gzip.compress(CSV)), {}, "a gzip file under another name; end its name with .gz"),
+    (lambda: written("a.txt", bz2.compress(CSV)), {}, "a bzip2 file under"),
+    (lambda: written("a.npy", lzma.compress(CSV)), {}, "an xz file under"),
+    (lambda: written("a", pa.compress(CSV, "zstd", asbytes=True)), {}, "a Zstandard file under"),
+    (lambda: Path(workbook(data=BODY)).rename("a.csv"), {}, "a zip archive under.*xlsx"),
+    (lambda: archive({"a.zip": Path(archive({"a.csv": CSV})).read_bytes()}), {}, "a zip archive inside it"),
+    (lambda: written("a.csv.gz", gzip.compress(gzip.compress(CSV))), {}, "a gzip file inside it"),
+    (lambda: written("a.zip", gzip.compress(CSV)), {}, "not packed as its name says"),
+    (lambda: written("a.csv", pd.DataFrame(BODY, columns=HEADER).to_parquet()), {}, "a Parquet file under"),
+    (lambda: Path(arrays("a.mat", X=X)).rename("a.dat"), {}, "a MATLAB file under"),
+    (lambda: np.save("a.npy", X) or Path("a.npy").rename("a.npz"), {}, "a NumPy array under"),
 ]
 
 

@@ -117,7 +117,7 @@ def test_what_pandas_writes_is_read_to_the_last_bit(tmp_path_factory, values, ma
         ("a,b\n", None, "no rows"),
         ("\n \n", None, "no rows"),
         ("", None, "empty"),
-        (b"PK\x03\x04\x14\x00\x00\x00\x08", None, "not text"),
+        (b"PK\x03\x04\x14\x00\x00\x00\x08", None, "a zip archive under another name"),
     ],
 )
 def test_doubts_and_mistakes_are_named(load, content, target, message):

@@ -92,7 +92,7 @@ def test_the_summary_says_what_was_read(cli):
         (lambda path, W: np.savetxt(path, np.c_[W, W[:, 0]]), "", "columns is 3"),
         (lambda path, W: np.savetxt(path, W.T), "", "transposed"),
         (lambda path, W: np.savetxt(path, np.r_[W[:-1], [[0, np.nan]]]), "", "row 7 (line 7), column 2"),
-        (lambda path, W: Path(path).write_bytes(b"PK\3\4-\0\0\0"), "", "it is not text; the formats are"),
+        (lambda path, W: Path(path).write_bytes(b"\3\4-\0\0\0"), "", "it is not text; the formats are"),
         (lambda path, W: None, "", "w.csv: No such file"),
         (np.savetxt, "--domain ball:1e-6", "measuring w.csv: round 1: iterates[1] is outside the set"),
         (np.savetxt, "--solver scs --iterations 3", "leave out --solver and --iterations"),

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import regretlab as rl
-from regretlab.specs import make_learner, parse_domain, parse_penalty, parse_regularizer, parse_schedule
+from regretlab.arithmetic import parse_schedule
+from regretlab.specs import make_learner, parse_domain, parse_penalty, parse_regularizer
 
 
 @pytest.mark.parametrize(

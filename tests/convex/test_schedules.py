@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import regretlab as rl
-from regretlab.specs import parse_schedule
+from regretlab.arithmetic import parse_schedule
 
 LOSSES = rl.losses.Linear(np.random.default_rng(0).normal(size=(300, 3)))
 BALL = rl.Ball(3)
