@@ -35,6 +35,7 @@ from regretlab.reporting.style import (
     style_axes,
     typeset,
 )
+from regretlab.reporting.tables import shown
 
 ROUND_LABEL = "round $t$"
 _PANEL_WIDTH, _HEIGHT = 3.8, 4.0  # In inches.
@@ -184,7 +185,7 @@ def _draw_guarantee(axes: Axes, game: Game, check: Check, largest: float) -> Non
     if check.bound <= _FLATTENING * largest:
         _draw_limit(axes, game, limit)
     else:
-        _mention(axes, limit, f"{check.bound:.3g}, off the scale")
+        _mention(axes, limit, f"{shown(check.bound)}, off the scale")
 
 
 def _draw_limit(axes: Axes, game: Game, limit: _Limit) -> None:
@@ -195,12 +196,12 @@ def _draw_limit(axes: Axes, game: Game, limit: _Limit) -> None:
     context = Context.of(game).view(every_round=bound.quantity.every_round)
     with np.errstate(all="ignore"):
         values = bound.evaluate(context)
-    shown = _thinned(len(values)) - 1 if bound.anytime else np.array([-1])
+    drawn = _thinned(len(values)) - 1 if bound.anytime else np.array([-1])
     about = " on the forward regret" if bound.quantity == FORWARD_REGRET else ""
     verdict = ": violated" if check.status == "violated" else ""
     label = typeset(limit.label + about + verdict, _LABEL_LENGTH)
-    marker = "_" if len(shown) == 1 else ""
-    axes.plot(context.T[shown], values[shown], marker=marker, markersize=12, label=label, **limit.style)
+    marker = "_" if len(drawn) == 1 else ""
+    axes.plot(context.T[drawn], values[drawn], marker=marker, markersize=12, label=label, **limit.style)
 
 
 def _mention(axes: Axes, limit: _Limit, remark: str) -> None:
