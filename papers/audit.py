@@ -81,7 +81,7 @@ def audit(seed: int = 0) -> list[Finding]:
     worst = tightness(bound.name for bound in bounds)
     return [
         *(_finding(bound, tried[bound.name], worst.get(bound.name), refutations.get(bound.name)) for bound in bounds),
-        *(Finding(name, "printed", verdict, reason=reason, instead=other) for name, verdict, reason, other in REMARKS),
+        *(Finding(one.name, "printed", one.verdict, reason=one.reason, instead=one.instead) for one in REMARKS),
     ]
 
 

@@ -35,7 +35,7 @@ from regretlab.games.play import play
 from regretlab.oracles.oracle import Oracle
 from regretlab.oracles.subproblem import Subproblem
 
-T = 36
+T = 36  # The horizon of most games.
 SEEDS = 20  # For a bound in expectation.
 _SHORT = 9  # For games whose every round is a conic solve.
 _EXACT = Oracle()
@@ -72,13 +72,13 @@ def _euclidean(seed: int) -> Setups:
     eta = T**-0.5
     root = Power(1, 0.5)
     oracles = (_EXACT, Oracle(delta=1 / T, spend="random", seed=seed), Oracle(delta=_FALLING, spend="lazy"))
-    arenas = [
+    settings = [
         (Box(1), adversaries.Alternating()),
         (Box(2), adversaries.RandomSigns(seed=seed)),
         (Ball(3), adversaries.Quadratics(seed=seed)),
         (Ball(3), adversaries.Classification(seed=seed, drift=0.1)),
     ]
-    for (domain, adversary), oracle in product(arenas, oracles):
+    for (domain, adversary), oracle in product(settings, oracles):
         for learner in (
             FTL(domain),
             FTRL(domain, eta=eta),

@@ -37,6 +37,7 @@ _DEFAULT_DELTA = 0.01
 _HEADROOM = 4
 #: A worst case below this share of the axis is zero, and sets no scale.
 _FLAT = 1e-3
+#: A bar for an infinite slope is this many times as high as the others, which leaves room for the legend.
 _ROOM_FOR_LEGEND = 1.15
 _STYLES = {"proved": BOUND_STYLE, "printed": conjecture_style(1), "conjecture": conjecture_style(0)}
 _TITLE_LENGTH = 100
@@ -71,12 +72,12 @@ def plot_worst(worst: WorstCase, ax: Any = None) -> Figure:
 
     _add_legend(panels, own=ax is None)
     if ax is None:
-        _dress(figure_of(left), question)
+        _add_title_and_style(figure_of(left), question)
     return figure_of(left)
 
 
-def _dress(figure: Figure, question: Question) -> None:
-    """The title and the look of a figure that is all ours."""
+def _add_title_and_style(figure: Figure, question: Question) -> None:
+    """For a figure that was made here. A user's own axes keep their look."""
     learner, quantity = learner_name(question.learner), question.quantity.name.replace("_", " ")
     headline = f"The worst {quantity} of {learner} on {question.losses_words} and D = {question.diameter:g}"
     lines = (typeset(text, _TITLE_LENGTH) for text in (headline, f"T = {question.rounds}; {question.details}"))
@@ -135,7 +136,7 @@ def plot_sensitivity(sensitivity: Sensitivity, ax: Any = None) -> Figure:
         _draw_slopes(axes, slopes, colour)
         axes.set(xlabel="round t", ylabel=f"slope of the worst case in ${symbol}_t$", title=title)
     if ax is None:
-        _dress(figure_of(row[0]), sensitivity.question)
+        _add_title_and_style(figure_of(row[0]), sensitivity.question)
     return figure_of(row[0])
 
 

@@ -118,6 +118,14 @@ class Bound:
         """The learners that it is about, in words."""
         return ["your own learners"] if self.own else [kind.__name__ for kind in self.learners]
 
+    @property
+    def for_any_comparator(self) -> bool:
+        """Whether it is proved against every u.
+
+        A bound on any learner, or at T only, is not: it holds a measured regret, which belongs to the best point.
+        """
+        return self.source == "proved" and bool(self.learners) and self.anytime
+
     def concerns(self, learner: Learner) -> bool:
         """Whether the bound is about this learner."""
         if self.own:

@@ -95,6 +95,7 @@ class Constants:
 
     @cached
     def declared_exp_concavity(self) -> Array | None:
+        """The same, where there is a declaration to test."""
         return None if self.built_in_losses else self.loss_exp_concavity
 
     @cached

@@ -195,11 +195,10 @@ class Context:
 
     # The subgradients met.
 
-    @cached
+    @property
     def gradients(self) -> Array:
         """Each g_t, the subgradient of l_t at w_t, as a dense row."""
-        rows = self.game.flat_gradients
-        return rows if isinstance(rows, np.ndarray) else rows.toarray()
+        return self.observed.gradients
 
     @property
     def g(self) -> Array:

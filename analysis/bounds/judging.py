@@ -19,6 +19,8 @@ from regretlab.convex.errors import RegretlabError, SolverError
 
 #: Sides that agree to this share of their terms are equal, as those of a tight bound often are.
 _TIE = 1e-13
+#: With this, sides that differ by no more than a length that underflows are equal too.
+_LEAST_SCALE = SHORTEST / _TIE
 
 
 class Judge:
@@ -75,7 +77,7 @@ class Judge:
     def _compare(self, bound: Bound, measured: Array, limit: Array) -> Check:
         """The verdict, from the two sides at each horizon."""
         f, cumulative = self.f, self.quantity.cumulative
-        scale = abs(np.nan_to_num(limit, posinf=0.0, neginf=0.0)) + SHORTEST / _TIE + self._scale
+        scale = abs(np.nan_to_num(limit, posinf=0.0, neginf=0.0)) + self._scale + _LEAST_SCALE
         claimed = (limit < np.inf) & ~np.isnan(measured) & (bound.anytime | (f.rounds == f.T))
         excess = measured - limit
         shortfall = 0.0 if bound.comparator_cancels else self._shortfall

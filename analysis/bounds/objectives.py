@@ -17,8 +17,8 @@ from regretlab.games.game import Game
 from regretlab.games.replay import Replayed, replay
 from regretlab.oracles.constants import modulus
 
-_MOST_CELLS = 2**18  # Of the rounds that are measured at once.
-_GUESSES = 5
+_MOST_ENTRIES = 2**18  # In an array over the rounds that are measured at once.
+_GUESSES = 5  # At the scale, in `_guess_scales`.
 _RESOLVED = 1e-6  # The logarithm of a smaller eigenvalue has too few digits.
 
 
@@ -30,17 +30,15 @@ class Objectives:
         whole: Whether each F_t holds all the losses so far, and not their tangents.
     """
 
-    def __init__(self, game: Game, horizons: Array, comparators: Array) -> None:
-        gradients = game.flat_gradients
-        self.game, self.points = game, game.flat_iterates
-        self.gradients = gradients if isinstance(gradients, np.ndarray) else gradients.toarray()
+    def __init__(self, game: Game, gradients: Array, horizons: Array, comparators: Array) -> None:
+        self.game, self.points, self.gradients = game, game.flat_iterates, gradients
         if not np.isfinite(self.gradients).all():
             raise NotApplicable("some loss has no subgradient at the point played")
         self.horizons, self.comparators = horizons, comparators
         self.scales, self.whole = np.ones((_GUESSES, game.rounds)), True
         self.leader, self.mirror = LeaderNumbers(self), MirrorNumbers(self)
         self._totals = self.gradients.cumsum(axis=0)
-        for block in _blocks(game, replay(game)):
+        for block in _blocks(replay(game)):
             self.whole &= all(posed.kept == "all" for posed in block.posed)
             implied = block.theta + block.a[:, None] * block.R.gradient(self.points[block.rounds])
             self._guess_scales(block, implied)
@@ -48,23 +46,30 @@ class Objectives:
             self.mirror.add(block, implied)
 
     def _guess_scales(self, block: "Block", implied: Array) -> None:
-        """1; 1/η_t; as if theta were the sum of the gradients; as if the step were on g_t; and that in round 1."""
+        """Fill in the block's `scales`. `implied` is the slope of F_t at w_t, without its penalty and losses."""
         rounds, length = block.rounds, Euclidean().norm
-        as_step = length(self.gradients[rounds]) / length(implied)
-        first = np.full(len(as_step), self.scales[-1, 0] if rounds.start else as_step[0])
-        as_sum = length(self._totals[rounds]) / length(block.theta)
-        guesses = np.array([np.ones(len(first)), 1 / self.game.etas[rounds], as_sum, as_step, first])
-        guesses[:, block.weight > 0] = 1 / block.weight[block.weight > 0]  # A whole loss shows its own weight.
-        # Where a guess is undefined, the last one stands.
-        guesses = np.c_[self.scales[:, rounds.start - 1], guesses]
-        usable = np.where((guesses > 0) & (guesses < np.inf), np.arange(guesses.shape[1]), 0)
-        self.scales[:, rounds] = np.take_along_axis(guesses, np.maximum.accumulate(usable, axis=1), axis=1)[:, 1:]
+        as_posed = np.ones(len(block.posed))
+        by_rate = 1 / self.game.etas[rounds]
+        as_sum = length(self._totals[rounds]) / length(block.theta)  # As if theta were the sum of the gradients.
+        as_step = length(self.gradients[rounds]) / length(implied)  # As if the step were on g_t.
+        as_first_step = as_posed * (self.scales[-1, 0] if rounds.start else as_step[0])
+        guesses = np.array([as_posed, by_rate, as_sum, as_step, as_first_step])
+        whole = block.weight > 0
+        guesses[:, whole] = 1 / block.weight[whole]  # A whole loss shows its own weight.
+        self.scales[:, rounds] = _carried_forward(guesses, before=self.scales[:, rounds.start - 1])
 
     def horizons_in(self, rounds: slice, later: int = 0) -> tuple[Array, Array]:
         """Which horizons are `later` rounds after one of these, and that round's place among them."""
         places = self.horizons - 1 - later - rounds.start
         found = np.flatnonzero((places >= 0) & (places < rounds.stop - rounds.start))
         return found, places[found]
+
+
+def _carried_forward(guesses: Array, before: Array) -> Array:
+    """In each row, a guess that is not positive and finite is replaced by the last one that was."""
+    guesses = np.c_[before, guesses]
+    usable = np.where((guesses > 0) & (guesses < np.inf), np.arange(guesses.shape[1]), 0)
+    return np.take_along_axis(guesses, np.maximum.accumulate(usable, axis=1), axis=1)[:, 1:]
 
 
 @dataclass(eq=False)
@@ -107,17 +112,22 @@ class Block:
         return total
 
 
-def _blocks(game: Game, rounds: Iterable[Replayed]) -> Iterator[Block]:
-    first, most, run = 0, max(_MOST_CELLS // game.learner.domain.dim, 1), []  # type: ignore[var-annotated]
+def _blocks(rounds: Iterable[Replayed]) -> Iterator[Block]:
+    first = 0
+    run: list[Replayed] = []
     for posed in rounds:
-        new, old = posed.problem, run[0].problem if run else posed.problem
-        # A history's weights are as long as the game.
-        full = len(run) >= (most if old.losses is None else min(most, _MOST_CELLS // len(old.losses)))
-        if run and (full or new.regularizer != old.regularizer or new.penalty is not old.penalty):
+        if run and not _may_join(run, posed):
             yield Block(slice(first, first + len(run)), run)
             first, run = first + len(run), []
         run.append(posed)
     yield Block(slice(first, first + len(run)), run)
+
+
+def _may_join(run: list[Replayed], posed: Replayed) -> bool:
+    """Whether this round shares the run's regularizer and penalty, and there is room for it."""
+    old, new = run[0].problem, posed.problem
+    width = max(old.domain.dim, 0 if old.losses is None else len(old.losses))  # A history has a weight for each loss.
+    return len(run) < _MOST_ENTRIES // width and new.regularizer == old.regularizer and new.penalty is old.penalty
 
 
 class LeaderNumbers:
@@ -157,48 +167,53 @@ class MirrorNumbers:
     """For (M). D_t is the divergence of a_t R_t, as posed.
 
     Attributes:
-        obstacle: Why the inequality does not apply, if it does not.
+        unmet: The hypothesis that fails, in words, if one does.
         slope: (guesses, T). The dual norm of g_t - h_t, for the hint h_t that each scale implies.
         modulus, b: That of a_t R_t, and the weight of the game's penalty.
-        turn, offset: D_t(u, w_t) - D_t(u, w_{t+1}) is turn.u + offset.
+        mirror_step, offset: D_t(u, w_t) - D_t(u, w_{t+1}) is mirror_step.u + offset.
         first, last: For each horizon T, D_1(u, w_1) and D_T(u, w_T).
-        reach: For a quadratic R_t, a bound on the distance from w_{t+1} to any comparator; and otherwise infinity.
+        distance: For a quadratic R_t, a bound on the distance from w_{t+1} to any comparator; and otherwise infinity.
+        size: That of the terms in each divergence, on which rounding is charged.
     """
 
     def __init__(self, objectives: Objectives) -> None:
-        self._of, self.obstacle = objectives, ""
-        self.slope, self.turn = np.zeros_like(objectives.scales), np.zeros_like(objectives.gradients)
-        self.modulus, self.b, self.offset, self.reach, self.size = np.zeros((5, objectives.game.rounds))
+        self._of, self.unmet = objectives, ""
+        self.slope = np.zeros_like(objectives.scales)
+        self.mirror_step = np.zeros_like(objectives.gradients)
+        self.modulus, self.b, self.offset, self.distance, self.size = np.zeros((5, objectives.game.rounds))
         self.first, self.last = np.zeros((2, len(objectives.horizons)))
-        self._hints = np.zeros((_GUESSES, 1, self.turn.shape[1]))
+        self._hints = np.zeros((_GUESSES, 1, self.mirror_step.shape[1]))
 
     def add(self, block: Block, implied: Array) -> None:
-        """`implied` is the slope of F_t at w_t, without its penalty and losses."""
+        """`implied` is as in `Objectives._guess_scales`."""
         of, R, a, rounds = self._of, block.R, block.a, block.rounds
         points, gradients = of.points[rounds.start : rounds.stop + 1], of.gradients[rounds]
         mirrors = R.gradient(points)
-        self.obstacle = self.obstacle or self._obstacle(block, points, mirrors)
-        if self.obstacle:
+        self.unmet = self.unmet or self._unmet(block, points, mirrors)
+        if self.unmet:
             return
         changes = of.scales[:, rounds, None] * implied - np.where(block.weight[:, None] > 0, 0.0, gradients)
         hints = np.concatenate([self._hints[:, -1:], changes], axis=1).cumsum(axis=1)
         missed = (gradients - hints[:, :-1]).reshape(-1, points.shape[1])
-        self._hints, self.slope[:, rounds] = hints, R.norm.dual(missed).reshape(_GUESSES, -1)
+        self._hints = hints
+        self.slope[:, rounds] = R.norm.dual(missed).reshape(_GUESSES, -1)
 
         conjugates = np.vecdot(mirrors, points) - R.value(points)
-        self.turn[rounds], self.offset[rounds] = a[:, None] * np.diff(mirrors, axis=0), -a * np.diff(conjugates)
+        self.mirror_step[rounds] = a[:, None] * np.diff(mirrors, axis=0)
+        self.offset[rounds] = -a * np.diff(conjugates)
         self.size[rounds] = a * np.vecdot(abs(mirrors), abs(points))[1:]
-        self.modulus[rounds], self.b[rounds] = a * block.mu, block.b * bool(block.penalty)
-        self.reach[rounds] = np.inf
+        self.modulus[rounds] = a * block.mu
+        self.b[rounds] = block.b if block.penalty else 0.0
+        self.distance[rounds] = np.inf
         if behaves_as(R, Euclidean) or behaves_as(R, Mahalanobis):
-            self.reach[rounds] = R.norm(points[1:] - points[0]) + R.norm(of.comparators - points[0]).max()
+            self.distance[rounds] = R.norm(points[1:] - points[0]) + R.norm(of.comparators - points[0]).max()
         if not rounds.start:
             self.first[:] = a[0] * R.divergence(of.comparators, points[0])
         found, places = of.horizons_in(rounds)
         if len(found):
             self.last[found] = a[places] * R.divergence(of.comparators[found], points[places])
 
-    def _obstacle(self, block: Block, points: Array, mirrors: Array) -> str:
+    def _unmet(self, block: Block, points: Array, mirrors: Array) -> str:
         if not (block.mu and block.a.all()):
             return "a regularizer with a known modulus in every subproblem"
         pairs = zip(block.posed, block.weight, strict=True)

@@ -103,9 +103,15 @@ class Observations:
         return rounding_of(self.game.sequence, self.start, self.game.last_point)
 
     @cached
+    def gradients(self) -> Array:
+        """A subgradient of each l_t at w_t, in dense rows."""
+        rows = self.game.flat_gradients
+        return rows if isinstance(rows, np.ndarray) else rows.toarray()
+
+    @cached
     def objectives(self) -> Objectives:
         """What the learner posed."""
-        return Objectives(self.game, *self.comparators)
+        return Objectives(self.game, self.gradients, *self.comparators)
 
     @cached
     def gradients_ahead(self) -> Any:

@@ -39,7 +39,7 @@ def right_side(bound: Bound, f: Context) -> tuple[Array, Terms | None]:
     """
     limit, terms = bound.with_terms(f)
     at_comparator = limit[-1]
-    if _holds_for_every_comparator(bound) and (f.R_u == np.inf).any():
+    if bound.quantity in (REGRET, FORWARD_REGRET) and bound.for_any_comparator and (f.R_u == np.inf).any():
         limit = np.minimum(limit, otherwise(lambda: _from_inside(bound, f)))
     return limit, terms.last() if terms and limit[-1] == at_comparator else None
 
@@ -51,12 +51,6 @@ def due_to_delta(bound: Bound, value: float, f: Context) -> float:
     errorless = f.view(every_round=False, errorless=True)
     with evaluating(bound):
         return float(np.maximum(value - otherwise(lambda: right_side(bound, errorless)[0][-1], nan), 0.0))
-
-
-def _holds_for_every_comparator(bound: Bound) -> bool:
-    """A bound on any learner, or at T only, does not: it holds a measured regret, which belongs to the best point."""
-    is_proved_regret = bound.source == "proved" and bound.quantity in (REGRET, FORWARD_REGRET)
-    return is_proved_regret and bool(bound.learners) and bound.anytime
 
 
 def _from_inside(bound: Bound, f: Context) -> Array:

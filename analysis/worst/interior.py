@@ -17,11 +17,12 @@ from regretlab.analysis.worst.matrices import Rows, Values
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import jit
 
-_SHIFT = 2.0
+_SHIFT = 2.0  # Added to z.
 _MOST_ITERATIONS = 80
 _UNDER_WAY = 0.25  # No row joins until the gap is this share of the value: earlier points violate nearly all.
 _CLOSING = 0.5  # When one row is violated, any whose slack has shrunk to this share in the step joins too.
 _LEAST_SLACK = 0.3  # A row joins with at least this multiple of the root of the mean gap as its slack.
+_CAUTIOUS, _BOLD = 0.9, 0.99  # The share of the way to the boundary, after the shortest predictor and a full one.
 _RIDGES = (0.0, 1e-14, 1e-12, 1e-10)  # Shares of its diagonal that are added to a Newton system until it factors.
 
 
@@ -117,7 +118,7 @@ class _Newton:
         point = self.point
         self._factor()
         predictor = self._direction(-point.G, -point.x)
-        primal, dual = self._reach(predictor)
+        primal, dual = self._longest_steps(predictor)
         shrink = (point.moved(predictor, min(primal, 1), min(dual, 1)).gap / point.gap) ** 2
         centring = shrink * point.gap < least_gap
         mu = max(shrink, least_gap / point.gap) * point.mean_gap
@@ -126,9 +127,9 @@ class _Newton:
             mu * self.inverse - point.G - curve * predictor.G @ predictor.S @ self.inverse,
             (mu - curve * predictor.x * predictor.s) / point.s - point.x,
         )
-        caution = 0.9 + 0.09 * min(primal, dual, 1)  # After a short predictor, stay farther from the boundary.
-        primal, dual = self._reach(step)
-        return point.moved(step, min(caution * primal, 1), min(caution * dual, 1))
+        share = _CAUTIOUS + (_BOLD - _CAUTIOUS) * min(primal, dual, 1)
+        primal, dual = self._longest_steps(step)
+        return point.moved(step, min(share * primal, 1), min(share * dual, 1))
 
     def _factor(self) -> None:
         A, (G, x, S, s) = self.A, self.point
@@ -164,14 +165,14 @@ class _Newton:
         dG = toward_G - G @ dS @ self.inverse
         return _Point((dG + dG.T) / 2, toward_x - x * ds / s, dS, ds)
 
-    def _reach(self, step: _Point) -> tuple[float, float]:
+    def _longest_steps(self, step: _Point) -> tuple[float, float]:
         """The multiples of the primal and of the dual step that meet the boundary."""
-        primal = _reach(self.whiten_G @ step.G @ self.whiten_G.T, step.x / self.point.x)
-        dual = _reach(self.whiten_S @ step.S @ self.whiten_S.T, step.s / self.point.s)
+        primal = _longest_step(self.whiten_G @ step.G @ self.whiten_G.T, step.x / self.point.x)
+        dual = _longest_step(self.whiten_S @ step.S @ self.whiten_S.T, step.s / self.point.s)
         return primal, dual
 
 
-def _reach(matrix: Array, vector: Array) -> float:
+def _longest_step(matrix: Array, vector: Array) -> float:
     """The largest t for which I + t matrix is semidefinite and 1 + t vector is not negative."""
     lowest = min(np.linalg.eigvalsh(matrix)[0], vector.min())
     return -1 / lowest if lowest < 0 else np.inf

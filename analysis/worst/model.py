@@ -132,7 +132,9 @@ class Loss:
                     excess += 1 / (2 * (model.number(model.question.smoothness) - alpha)) * change.square
                 kind = "smoothness" if model.question.smooth else "convexity"
                 require(f"{kind} of f_{self.t}, by {minorant.name} at {model.names[x]}", excess)
-            for x in model.vertices if alpha and attainable else ():
+            if not (alpha and attainable):
+                continue
+            for x in model.vertices:
                 gradient = minorant.slope + alpha * model.difference(x, minorant.anchor)
                 remote = model.far_apart(x, minorant.anchor)
                 require(f"length of {minorant.name} at {model.names[x]}", gradient.square, model.L**2, remote=remote)
@@ -195,16 +197,13 @@ class Model:
                 answers.append(ORIGIN)
 
     def _combined(self, coefficients: Array, answers: list[Vector]) -> Vector:
-        used = np.flatnonzero(coefficients)
-        return combination(
-            zip(map(self.number, coefficients[used].tolist()), map(answers.__getitem__, used), strict=True)
-        )
+        return combination((self.number(float(coefficients[k])), answers[k]) for k in np.flatnonzero(coefficients))
 
     def _name_of_answer(self, k: int) -> str:
         """w_{t+1} if it is played next, and otherwise v_1, v_2, ..."""
         following = self.steps[k + 1]
-        is_played = following.kind == "played" and following.vector[k] == 1 == np.count_nonzero(following.vector)
-        return f"w_{following.t + 1}" if is_played else f"v_{len(self.updates) + 1}"
+        is_answer = following.vector[k] == 1 and np.count_nonzero(following.vector) == 1
+        return f"w_{following.t + 1}" if following.kind == "played" and is_answer else f"v_{len(self.updates) + 1}"
 
     def _vertex(self, name: str, farthest: Number) -> Vector:
         vertex = self.program.vector(name, farthest)
@@ -307,7 +306,9 @@ class Model:
         names, require = self.names, self.program.require
         for update in self.updates:
             w = update.answer
-            for x in self.vertices if update.normal.terms or update.outside else ():
+            if not (update.normal.terms or update.outside):
+                continue
+            for x in self.vertices:
                 excess = update.normal @ self.difference(x, w) - update.outside
                 require(f"optimality of {names[w]} against {names[x]}", excess, remote=self.far_apart(x, w))
         for x, y in combinations(self.vertices, 2):

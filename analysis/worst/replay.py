@@ -61,7 +61,7 @@ def _losses(model: Model, values: Values, vectors: Array, vertices: Array) -> Lo
     """Each loss as the maximum of its minorants, with the curvature that they share taken out."""
     question, units = model.question, Units(model.program)
     alpha = question.strong_convexity
-    rounding = 1 / (question.smoothness - alpha)
+    smoothing = 1 / (question.smoothness - alpha)  # The parameter of the Moreau envelope; 0 keeps the kinks.
     slopes, offsets = [], []
     for loss in model.losses:
         anchors = units.coefficients([minorant.anchor for minorant in loss.minorants]) @ vectors
@@ -69,11 +69,11 @@ def _losses(model: Model, values: Values, vectors: Array, vertices: Array) -> Lo
         at_anchors = units.rows([minorant.value for minorant in loss.minorants])(*values)
         flattened = gradients - alpha * anchors
         slopes.append(flattened)
-        sag = rounding / 2 * np.vecdot(flattened, flattened)  # Rounding off the kinks lowers each piece by this.
-        offsets.append(at_anchors - np.vecdot(gradients - alpha / 2 * anchors, anchors) + sag)
+        lowered = smoothing / 2 * np.vecdot(flattened, flattened)  # Smoothing lowers each piece by this.
+        offsets.append(at_anchors - np.vecdot(gradients - alpha / 2 * anchors, anchors) + lowered)
     if question.linear:
         return Linear(np.vstack(slopes))
     # A minorant is steepest at a vertex.
     lipschitz = max(question.lipschitz, float(cdist(np.vstack(slopes), -alpha * vertices).max()))
-    loss_form = Highest(alpha, rounding)
+    loss_form = Highest(alpha, smoothing)
     return Custom(loss_form, lipschitz=lipschitz, strong_convexity=alpha, slopes=slopes, offsets=offsets)

@@ -21,6 +21,7 @@ from regretlab.games.player import checked
 from regretlab.oracles.oracle import Oracle
 
 MOST_CELLS = 10**7  # Rounds times dimension. Each trial plays all of them.
+_OPENING_SIZES = (1, 1, 1, 0.1, 0.01)  # Of L, each along a new direction. Some bounds are nearest on gentle slopes.
 _CHANGES = ("replace", "copy", "negate", "rescale", "nudge", "alternate", "best response")
 
 
@@ -166,9 +167,9 @@ class _Moves:
         """Constant, alternating, switching and random signs, along a few directions and at a few sizes."""
         t = np.arange(self.rounds)
         alternating = np.where(t == 0, 0.5, (-1.0) ** t)
-        for size in (1, 1, 1, 0.1, 0.01):
+        switching = np.where(t < self.rounds / 3, 1.0, -1.0)
+        for size in _OPENING_SIZES:
             direction = size * self._direction()
-            switching = np.where(t < self.rounds / 3, 1.0, -1.0)
             for signs in (np.ones(self.rounds), alternating, switching, self.rng.choice([-1.0, 1.0], self.rounds)):
                 yield from (side * np.outer(signs, direction) for side in (1, -1))
 

@@ -28,7 +28,7 @@ _NUDGE = 1e-7  # The share by which a rate moves in the Lagrangian, which is smo
 _PUSH = 1e-3  # The share by which it moves if the program must be solved again.
 #: Shares of an update's range that stand in for delta_t = 0. A slope like 1 / sqrt(delta) grows tenfold between them.
 _SMALL, _SMALLER = 1e-4, 1e-6
-_STEEPENING = 3.0
+_STEEPENING = 3.0  # One that grows by more than this is taken to be infinite.
 _NOISE = 1e-7  # A slope that gains less than this share of the objective's largest term is zero.
 
 
@@ -54,7 +54,8 @@ class Sensitivity:
                 self._slopes_at(np.where(exact, share * ranges, self.question.deltas)) for share in (_SMALL, _SMALLER)
             )
             matters = small * _SMALL * ranges > _NOISE * self._optimum.scaled.unit
-            slopes[exact] = np.where(matters, np.where(smaller > _STEEPENING * small, np.inf, smaller), 0.0)[exact]
+            limits = np.where(smaller > _STEEPENING * small, np.inf, smaller)
+            slopes[exact] = np.where(matters, limits, 0.0)[exact]
         return slopes
 
     def _slopes_at(self, deltas: Array) -> Array:

@@ -17,14 +17,14 @@ from regretlab.convex.errors import SolverError
 
 #: The error that a solve aims for. Errors are shares of the value, or of its largest term if that is more.
 ACCURACY = 1e-9
-_ROUGHER = 1e-7  # It aims only for this where each iteration is dear.
+_ROUGHER = 1e-7  # It aims only for this where each iteration is expensive.
 _STALLING = 1e-6  # Below this error, `_PATIENCE` iterations that do not halve it end the solve.
 _FEASIBLE = 1e-7  # A remote row that is violated by more than this was needed after all.
 _AGREEMENT = 1e-4  # Between the maximiser's value and the upper bound.
 _PATIENCE = 3
 _FEW_ROWS = 300  # Up to here it saves no time to leave rows out.
 _MOSTLY_NEAR = 0.7  # Nor does it if this share of them must stay.
-_MANY_ROWS = 2000
+_MANY_ROWS = 2000  # Beyond this, an iteration is expensive.
 _ROUNDING = 2.0**-46  # 64 units in the last place, charged for each row of the Gram matrix.
 _COST = 2e-4  # The share of the value that a replay gives up for room.
 _CENTRE_COST = 100  # That room comes from a point which gives up this many times more.
@@ -121,8 +121,8 @@ def maximise(program: Program, objective: Scalar, accuracy: float = ACCURACY) ->
     # From the cheapest to the surest: with no remote rows, with those that get violated, and with them all.
     thinned = [(near, False), (near, True)] if len(near) > _FEW_ROWS and near.mean() < _MOSTLY_NEAR else []
     for working, grow in (*thinned, (everything, False)):
-        dear = grow or working.sum() > _MANY_ROWS
-        iterates = solve(scaled, working, max(accuracy, _ROUGHER) if dear else accuracy, grow=grow)
+        expensive = grow or working.sum() > _MANY_ROWS
+        iterates = solve(scaled, working, max(accuracy, _ROUGHER) if expensive else accuracy, grow=grow)
         best = iterates[-1]
         reached, upper = scaled.objective(best.values), scaled.upper_bound(best.y)
         # A failed solve still gives a true upper bound, but it would pass for the maximum.

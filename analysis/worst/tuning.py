@@ -21,6 +21,7 @@ _ACCURACY = 1e-7  # Of each solve on the way, as a share of its value. A smaller
 _FLAT = 1e-4  # So does a slope in the log of each rate that is below this share of the value.
 _WIDEST = log(1e3)  # How far the log of a rate may move.
 _MOST_SOLVES = 200
+_MEMORY = 30  # The steps that L-BFGS remembers. They cost nothing beside a solve, so it is three times its default.
 _LEVEL = 1e-5  # Values that differ by less than this share are on one plateau.
 _STRIDE = log(2)  # Of the walk off a plateau.
 
@@ -112,7 +113,7 @@ class _Descent:
 
     def start_from(self, start: Array) -> None:
         limits = np.c_[start - _WIDEST, start + _WIDEST]
-        options = {"ftol": _ACCURACY, "gtol": _FLAT, "maxfun": _MOST_SOLVES, "maxcor": 30}
+        options = {"ftol": _ACCURACY, "gtol": _FLAT, "maxfun": _MOST_SOLVES, "maxcor": _MEMORY}
         result = minimize(self._value_and_slopes, start, jac=True, method="L-BFGS-B", bounds=limits, options=options)
         self.converged = result.nfev < _MOST_SOLVES and not np.isclose(abs(self.best - start), _WIDEST).any()
 

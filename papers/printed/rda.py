@@ -15,7 +15,7 @@ from regretlab.convex.arrays import Array
 from regretlab.papers import errata
 
 
-def root_h(f: Context) -> float:
+def _root_h(f: Context) -> float:
     """The D of Theorems 9 and 12, whose square bounds h."""
     return np.sqrt(f.R_max)
 
@@ -30,7 +30,7 @@ def _eq_31(f: Context) -> Array:
 
 
 def eq_32(f: Context) -> Array:
-    return (2 * f.loss_L + root_h(f)) / np.sqrt(f.t - 1)
+    return (2 * f.loss_L + _root_h(f)) / np.sqrt(f.t - 1)
 
 
 _rda = partial(Bound, source="printed", learners=(RDA,))
@@ -52,17 +52,17 @@ BOUNDS = (
     _rda("eq-30", "forward_regret", lambda f: 0, _THEOREM_8,
          statement="0", erratum=errata.LINEARIZED, corrected="B-linear-forward"),
 
-    _rda("theorem-9", "regret", lambda f: 2 * f.loss_L**2 / f.mu * np.sqrt(f.T), _RDA | {"h ≤ D²": root_h},
+    _rda("theorem-9", "regret", lambda f: 2 * f.loss_L**2 / f.mu * np.sqrt(f.T), _RDA | {"h ≤ D²": _root_h},
          statement="(2L²/α)√T, with α the modulus of h", erratum=errata.THEOREM_9, corrected="B-regret"),
     _rda("eq-31", "step", _eq_31, _RDA, statement="the larger root of (31), for t ≥ 2", corrected="B-step"),
     _rda("eq-32", "step", eq_32, _RDA, statement="(2L + D)/√(t - 1), for t ≥ 2", corrected="B-step"),
-    _rda("eq-33", "stability", lambda f: (2 * f.loss_L + root_h(f)) * np.sqrt(f.T), _RDA,
+    _rda("eq-33", "stability", lambda f: (2 * f.loss_L + _root_h(f)) * np.sqrt(f.T), _RDA,
          statement="(2L + D)√T", erratum=errata.EQ_33, corrected="B-stability"),
     _rda("eq-37", "linear_forward_regret", lambda f: np.sqrt(f.T) * f.R_u, _RDA,
          statement="√T h(w*)", corrected="B-linear-forward"),
     _rda("eq-38", "forward_regret", lambda f: np.sqrt(f.T) * f.R_max, _RDA,
          statement="√T D²", erratum=errata.LINEARIZED, corrected="B-linear-forward"),
-    _rda("eq-39", "regret", lambda f: (f.R_max + f.loss_L * (2 * f.loss_L + root_h(f))) * np.sqrt(f.T), _RDA,
+    _rda("eq-39", "regret", lambda f: (f.R_max + f.loss_L * (2 * f.loss_L + _root_h(f))) * np.sqrt(f.T), _RDA,
          statement="(D² + L(2L + D))√T", erratum=errata.RDA_START, corrected="B-regret"),
 )
 # fmt: on

@@ -9,7 +9,8 @@ The sum of z_t² is at most 2η s_T, which is the stability.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from itertools import accumulate
+from typing import cast
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from regretlab.analysis.bounds.quantities import REGRET
 from regretlab.analysis.bounds.terms import Terms, leader_error, residual_from_gap
 from regretlab.convex.arrays import Array
 from regretlab.convex.norms import Norm
+from regretlab.games.game import Game
 
 
 def mirror_exponents(p: float, q: float) -> Exponents:
@@ -40,8 +42,8 @@ def newton_exponents(p: float, q: float) -> Exponents:
     return Exponents(regret=max(0, 3 / 2 - p / 2))
 
 
-def _plays(form: str) -> Callable[[Any], bool]:
-    return lambda game: game.learner.form == form
+def _plays(form: str) -> Callable[[Game], bool]:
+    return lambda game: cast(AdaGrad, game.learner).form == form
 
 
 _GROWTHS = [
@@ -85,11 +87,15 @@ def adagrad(f: Context) -> Terms:
 )
 def dual_averaging(f: Context) -> Terms:
     """With that ridge ηH_{t-1} ⪰ S_t, so that the last round's metric serves for this round's gradient."""
-    pairs = zip(_roots(f), f.u - f.start, strict=True)
+    eta, moves = f.eta[0], f.u - f.start
+    pairs = zip(_roots(f), moves, strict=True)
     squares = np.array([move @ (root @ move if root.ndim == 2 else root * move) for root, move in pairs])
-    squares += f.option("ridge") * f.norm(f.u - f.start) ** 2
-    stability = f.eta[0] * _traces(f)
-    return Terms(squares / (2 * f.eta[0]) + f.c_r, stability=stability, error=_leader_errors(f, stability))
+    stability = eta * _traces(f)
+    return Terms(
+        comparator=(squares + f.option("ridge") * f.norm(moves) ** 2) / (2 * eta) + f.c_r,
+        stability=stability,
+        error=_leader_errors(f, stability),
+    )
 
 
 @FAMILY.bound(
@@ -128,8 +134,7 @@ def _curved_enough(f: Context) -> bool:
 def newton(f: Context) -> Terms:
     """Each loss is above its tangent by γ(g_t·(u - w_t))²/2, which cancels the drift."""
     gamma, ridge = f.option("gamma"), f.option("ridge")
-    grams = _running(f, lambda rows: rows.T @ rows)
-    log_determinants = np.array([np.log1p(np.linalg.eigvalsh(gram).clip(0) / ridge).sum() for gram in grams])
+    log_determinants = np.array([np.log1p(np.linalg.eigvalsh(gram).clip(0) / ridge).sum() for gram in _grams(f)])
     return Terms(
         comparator=gamma * ridge * f.norm(f.u - f.start) ** 2 / 2,
         stability=log_determinants / (2 * gamma),
@@ -137,17 +142,21 @@ def newton(f: Context) -> Terms:
     )
 
 
-def _running(f: Context, total: Any) -> Iterator[Array]:
+def _running(f: Context, total: Callable[[Array], Array]) -> Iterator[Array]:
     """At each horizon, a total over the gradients so far."""
-    stops, so_far = f.T.astype(int), 0.0
-    for first, stop in zip(previous(stops, 0), stops, strict=True):
-        yield (so_far := so_far + total(f.gradients[first:stop]))
+    stops = f.T.astype(int)
+    return accumulate(total(f.gradients[first:stop]) for first, stop in zip(previous(stops, 0), stops, strict=True))
+
+
+def _grams(f: Context) -> Iterator[Array]:
+    """Σ g_t g_t' up to each horizon."""
+    return _running(f, lambda rows: rows.T @ rows)
 
 
 def _roots(f: Context) -> Iterator[Array]:
     """S_T at each horizon, as a matrix or its diagonal. The metric "norm" is one number."""
     if f.option("metric") == "full":
-        spectra = map(np.linalg.eigh, _running(f, lambda rows: rows.T @ rows))
+        spectra = map(np.linalg.eigh, _grams(f))
         return ((vectors * np.sqrt(values.clip(0))) @ vectors.T for values, vectors in spectra)
     axis = 0 if f.option("metric") == "diagonal" else None
     return map(np.sqrt, _running(f, lambda rows: np.atleast_1d(np.square(rows).sum(axis))))

@@ -70,10 +70,9 @@ def _bound_on_full_batches(f: Context, bounds: Iterable[Bound]) -> Array:
         return values
     comparators = Comparators(f.T[has_batch].astype(int) // B, f.u[has_batch])
     inner = Context.of(inner_game(f.game), comparators=comparators).seen_as(f)
-    # A bound on any learner, or at T only, holds a measured regret, which belongs to the inner game's own comparator.
-    pathwise = (bound for bound in bounds if not bound.in_expectation)
-    usable = (bound for bound in pathwise if bound.quantity == REGRET and bound.learners and bound.anytime)
-    tried = (otherwise(partial(bound.evaluate, inner), None) for bound in usable)
+    usable = (bound for bound in bounds if bound.quantity == REGRET and bound.for_any_comparator)
+    pathwise = (bound for bound in usable if not bound.in_expectation)
+    tried = (otherwise(partial(bound.evaluate, inner), None) for bound in pathwise)
     found = [limit for limit in tried if limit is not None]
     if not found:
         raise NotApplicable("no proved regret bound applies to the inner learner")

@@ -45,7 +45,8 @@ _CONCAVE: needs.Hypotheses = {"a concave β": lambda f: (np.diff(np.r_[0, f.eta]
 def regret(f: Context) -> Terms:
     sigma = _moduli(f)
     moves = np.r_[f.g[0] * _first_move(f, sigma), instability(f.g[1:], sigma[:-1])]
-    return Terms(_comparator_term(f) + f.c_r, stability=f.sum(moves), error=f.sum(_cost_of_errors(f, sigma)))
+    error = f.sum(_cost_of_errors(f, sigma))
+    return Terms(comparator=_comparator_term(f) + f.c_r, stability=f.sum(moves), error=error)
 
 
 @FAMILY.bound("B-path-regret", REGRET, "β_T R̄(u) + c_r + Σ g_t d_t + Σ δ_t", _RISING, hindsight=True)

@@ -25,6 +25,8 @@ FAMILY = Family("Hints and delays", hypotheses=needs.CONVEX)
 
 
 def _around(*kinds: type) -> needs.Hypotheses:
+    """That the wrapper holds one of these learners, with a constant rate."""
+
     def test(f: Context) -> bool:
         return any(behaves_as(f.option("learner"), kind) for kind in kinds)
 
@@ -65,12 +67,19 @@ def optimistic_mirror(f: Context) -> Terms:
 
 def _misses(f: Context) -> Array:
     """The dual norm of each g_t - h_t."""
-    given, gradients = f.option("hints"), f.gradients
-    hints = gradients[:-1] if given is None else given[1 : f.rounds] if not callable(given) else _called_again(f)
-    return f.norm.dual(gradients - np.vstack([0 * gradients[0], *([hints] if len(hints) else [])]))
+    hints = np.zeros_like(f.gradients)
+    if f.rounds > 1:
+        hints[1:] = _later_hints(f)
+    return f.norm.dual(f.gradients - hints)
 
 
-def _called_again(f: Context) -> Array:
+def _later_hints(f: Context) -> Array:
+    """h_2, ..., h_T."""
+    given = f.option("hints")
+    if given is None:
+        return f.gradients[:-1]
+    if not callable(given):
+        return given[1 : f.rounds]
     f.observed.objectives  # noqa: B018  The replay shows that the function still gives the hints that were played.
     points, hint = f.game.flat_iterates, f.option("hint")
     return np.array([hint(t + 1, points[t - 1], f.gradients[t - 1]) for t in range(1, f.rounds)])
@@ -86,8 +95,9 @@ def _called_again(f: Context) -> Array:
 def delayed(f: Context) -> Terms:
     """FTRL with no delay would play within η‖m_t‖/μ of the exact point. That lag is shown as the drift."""
     eta, gradients = f.eta[0], f.gradients
-    arrived = np.zeros((f.rounds + 1, gradients.shape[1]))
-    np.add.at(arrived, np.minimum(np.arange(f.rounds) + f.option("delays")(f.rounds), f.rounds), gradients)
+    arrivals = np.minimum(np.arange(f.rounds) + f.option("delays")(f.rounds), f.rounds)
+    arrived = np.zeros((f.rounds + 1, gradients.shape[1]))  # The last row takes those that come after the game.
+    np.add.at(arrived, arrivals, gradients)
     missing = previous(f.norm.dual(np.cumsum(gradients - arrived[:-1], axis=0)), 0.0)
     return Terms(
         comparator=(f.R_u - f.R_min) / eta,

@@ -52,7 +52,7 @@ def regret(f: Context) -> Terms:
     """(L), where the drift is not positive and the round's own loss adds to the modulus."""
     tau = _moduli(f, previous(f.eta, f.eta[0]))
     error = f.sum(times(f.k, _earlier(f, _epsilon(f))))
-    return Terms(_comparator_term(f), stability=f.sum(instability(f.k, tau)), error=error)
+    return Terms(comparator=_comparator_term(f), stability=f.sum(instability(f.k, tau)), error=error)
 
 
 @FAMILY.bound("A-forward", FORWARD_REGRET, _FORWARD, _FALLING | _WHOLE)

@@ -38,7 +38,8 @@ FAMILY = Family("The master inequalities", (Learner,), needs.CONVEX)
 def leader(f: Context) -> Terms:
     """P_t is F_t less the sum of f_s + r up to t, and is 0 at w_1. There is no hint."""
     objectives = f.observed.objectives
-    numbers, (ahead, at_comparator) = objectives.leader, _rises(f, objectives)
+    numbers = objectives.leader
+    ahead, at_comparator = _rises(f, objectives)
     slope, sigma, gap = numbers.slope[:-1], numbers.sigma[:-1], previous(f.gap, 0)
 
     def at(scales: Array) -> Terms:
@@ -78,14 +79,14 @@ def mirror(f: Context) -> Terms:
     """D_t is the divergence of F_t's regularizer. The hint h_t sums what the earlier steps followed beyond g_t."""
     objectives = f.observed.objectives
     numbers = objectives.mirror
-    if numbers.obstacle:
-        raise NotApplicable(f"it needs {numbers.obstacle}")
-    residuals = np.fmin(f.residual, residual_from_gap(f.gap, numbers.modulus, numbers.reach))
+    if numbers.unmet:
+        raise NotApplicable(f"it needs {numbers.unmet}")
+    residuals = np.fmin(f.residual, residual_from_gap(f.gap, numbers.modulus, numbers.distance))
     before, last = partial(_before, f), f.T.astype(int) - 1
 
     def at(s: Array, slope: Array) -> Terms:
-        turns = f.sum_rows(s, numbers.turn) - s[last, None] * numbers.turn[last]
-        divergences = np.vecdot(turns, f.u) + before(s * numbers.offset) + s[last] * numbers.last
+        mirror_steps = f.sum_rows(s, numbers.mirror_step) - s[last, None] * numbers.mirror_step[last]
+        divergences = np.vecdot(mirror_steps, f.u) + before(s * numbers.offset) + s[last] * numbers.last
         # Whatever share of r the subproblems leave out does not telescope.
         left_out = 1 - s * numbers.b
         of_r = before(left_out * f.penalties[1:]) - times(before(left_out), f.r.value(f.u))
@@ -100,6 +101,7 @@ def mirror(f: Context) -> Terms:
 
 
 def _start_price(f: Context) -> Array:
+    """r(w_1) - r(u)."""
     return f.penalties[0] - f.r.value(f.u)
 
 
@@ -109,4 +111,5 @@ def _before(f: Context, values: Array) -> Array:
 
 
 def _least(candidates: Iterable[Terms]) -> Terms:
+    """The one that adds up to least at the last horizon."""
     return min(candidates, key=lambda terms: np.nan_to_num(terms.total[-1], nan=np.inf))

@@ -4,7 +4,7 @@ If w_t is within x_t of the point that a theorem is about, the regret grows by a
 """
 
 from math import e, isclose, pi, sqrt
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from regretlab.convex.arrays import Array
 from regretlab.convex.jit import jit
 from regretlab.convex.parts import behaves_as
 from regretlab.convex.sets import Space
+from regretlab.games.game import Game
 
 
 def adahedge_exponents(p: float, q: float) -> Exponents:
@@ -38,8 +39,9 @@ def frank_wolfe_exponents(p: float, q: float) -> Exponents:
     return Exponents(regret=max(q, 3 / 2 - q, 1 - (p + q) / 2))
 
 
-def _has_default_step(game: Any) -> bool:
-    return isclose(game.learner.step, default_step(game.rounds))
+def _has_default_step(game: Game) -> bool:
+    step = cast(OnlineFrankWolfe, game.learner).step
+    return step is not None and isclose(step, default_step(game.rounds))
 
 
 _GROWTHS = [
@@ -62,6 +64,7 @@ def adahedge(f: Context) -> Terms:
 
 @jit
 def _temperatures(gradients: Array) -> Array:
+    """a_t for each round t, from gradients of shape (T, d)."""
     totals, a = np.zeros(gradients.shape[1]), np.zeros(len(gradients) + 1)
     for t in range(len(gradients)):
         a[t + 1] = next_temperature(a[t], totals, gradients[t])
@@ -96,12 +99,17 @@ def frank_wolfe(f: Context) -> Terms:
     """w_{t+1} is within x_t of FTRL's exact point. The drift is what that lag would cost with exact steps."""
     eta, step = f.eta[0], f.option("step")
     exact, played = (f.sum(f.g * _lags(eta * f.g, eta * gaps, step, f.D)) for gaps in (0 * f.gap, f.gap))
-    return Terms(f.norm(f.u - f.start) ** 2 / (2 * eta), exact, f.sum(instability(f.g, 1 / eta)), played - exact)
+    return Terms(
+        comparator=f.norm(f.u - f.start) ** 2 / (2 * eta),
+        drift=exact,
+        stability=f.sum(instability(f.g, 1 / eta)),
+        error=played - exact,
+    )
 
 
 @jit
 def _lags(moves: Array, gaps: Array, step: float, diameter: float) -> Array:
-    """x_{t-1} for each round t."""
+    """x_{t-1} for each round t, from the moves ηg_t and the gaps ηδ_t."""
     x = np.zeros(len(moves))
     for t in range(1, len(x)):
         x[t] = sqrt((1 - step) * (x[t - 1] + moves[t - 1]) ** 2 + (step * diameter) ** 2 + 2 * step * gaps[t - 1])
