@@ -138,21 +138,24 @@ def mixed_grid():
     return {"learners": learners, "adversaries": rivals, "rounds": 6, "deltas": 1e-3, "seeds": [0, 1], "cache": None}
 
 
-def test_results_do_not_depend_on_the_workers():
-    axes = mixed_grid()
-    alone = rl.sweep(**axes, workers=1)
+@pytest.fixture(scope="module")
+def alone():
+    return rl.sweep(**mixed_grid(), workers=1)
+
+
+def test_results_do_not_depend_on_the_workers(alone):
     assert alone.error.isna().all()
-    same(alone, rl.sweep(**axes, workers=2))
+    same(alone, rl.sweep(**mixed_grid(), workers=2))
 
 
-def test_a_dask_cluster_gives_the_same_table(tmp_path):
+def test_a_dask_cluster_gives_the_same_table(tmp_path, alone):
     distributed = pytest.importorskip("distributed")
     axes = mixed_grid()
     options = {"n_workers": 1, "threads_per_worker": 2, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(**options, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as cluster:
         table = rl.sweep(**axes | {"cache": tmp_path}, cluster=cluster.scheduler_address)
         assert cluster.scheduler.n_tasks == len(table) == len(list(tmp_path.glob("*.json")))
-    same(table, rl.sweep(**axes, workers=1))
+    same(table, alone)
 
 
 def test_a_worker_with_another_library_plays_nothing():
@@ -182,13 +185,6 @@ def test_a_failure_is_reported_and_retried(tmp_path):
     flag.write_text("0.5")
     second = here(learners, SIGNS, 5, cache=cache)
     assert second.error.isna().all() and second.attrs["reused"] == 1
-
-
-def test_a_cell_that_kills_its_process_loses_no_other():
-    learners = {"fatal": lambda T: os._exit(1), "good": rl.FTL(LINE)}
-    with pytest.warns(RuntimeWarning, match="died"):
-        table = rl.sweep(learners, rl.losses.Linear([[1]]), workers=2, cache=None)
-    assert table.error.notna().tolist() == [True, False] and table.regret[1] == 1
 
 
 SCRIPT = """
@@ -426,6 +422,14 @@ def test_a_worker_does_not_keep_a_module_that_was_edited(tmp_path, monkeypatch):
         importlib.invalidate_caches()
         table = rl.sweep(learner, SIGNS, 1, seeds=range(6), workers=2, cache=tmp_path / "cells")
         assert table.stability.tolist() == [eta] * 6
+
+
+# This comes after the other tests with workers, which share the pool that it breaks.
+def test_a_cell_that_kills_its_process_loses_no_other():
+    learners = {"fatal": lambda T: os._exit(1), "good": rl.FTL(LINE)}
+    with pytest.warns(RuntimeWarning, match="died"):
+        table = rl.sweep(learners, rl.losses.Linear([[1]]), workers=2, cache=None)
+    assert table.error.notna().tolist() == [True, False] and table.regret[1] == 1
 
 
 def test_any_callable_of_T_gets_the_horizon():

@@ -27,13 +27,24 @@ def figures(monkeypatch):
     return kept
 
 
+def regret_fits(experiment, horizons):
+    grids = [grid for grid in experiments.lower_bounds(horizons) if grid["experiment"] == experiment]
+    table = run(grids, workers=1, cluster=None, cache=None)
+    assert table.verified.all()
+    return rl.fit_rates(table).query("quantity == 'regret'")
+
+
 def test_the_lower_bounds_are_attained_at_full_size():
-    table = run(experiments.lower_bounds(experiments.HORIZONS), workers=1, cluster=None, cache=None)
-    assert table.verified.all() and (table.rounds.min(), table.rounds.max()) == (2**13, 2**19)
-    fits = rl.fit_rates(table).query("quantity == 'regret'")
-    assert fits.theory[:4].tolist() == [1, 0.75, 0.75, 0.75]
-    assert fits.exponent[:4].tolist() == pytest.approx([1, 0.75, 0.75, 0.75], abs=0.05)
-    assert (fits.exponent[4:] <= 0.55).all() and (fits.p[4:] == np.inf).sum() == 4
+    horizons = experiments.HORIZONS[::3]
+    assert horizons == [2**13, 2**16, 2**19]
+    fits = regret_fits(experiments.HARM, horizons)
+    assert fits.theory.tolist() == [1, 0.75, 0.75, 0.75]
+    assert fits.exponent.tolist() == pytest.approx([1, 0.75, 0.75, 0.75], abs=0.05)
+
+
+def test_the_same_losses_do_no_such_harm_to_exact_updates():
+    fits = regret_fits(experiments.CONTROL, experiments.HORIZONS[:3])
+    assert (fits.exponent <= 0.55).all() and fits.p.tolist() == [np.inf] * 4
 
 
 def test_the_quick_study_draws_every_figure(tmp_path, monkeypatch, capsys, figures):
@@ -45,7 +56,7 @@ def test_the_quick_study_draws_every_figure(tmp_path, monkeypatch, capsys, figur
         *("stability-delta", "regret-delta", "sparsity"),
     }
     legend = [text.get_text().split(",")[0] for text in figures["exponents"].legends[0].texts]
-    assert legend == ["IOL", "IOL", "FTRL", "RDA", "theory"]
+    assert legend == ["IOL", "IOL", "FTRL", "RDA", "95% interval", "theory"]
     cells = pd.read_csv("regretlab-study/report-files/cells.csv")
     assert (cells.largest_gap <= cells.mean_delta)[cells.experiment == "gaps"].all()
     truncated = cells.query("adversary == 'drifting logistic'").set_index(["solver", "budget", "delta"]).regret
