@@ -48,6 +48,7 @@ class Sensitivity:
         """The slope in delta_t. At delta_t = 0 it is infinite if the worst case grows like the root of delta_t."""
         slopes = _delta_slopes(self._model, self._optimum)
         ranges = _ranges(self._model)
+        slopes[slopes * ranges <= _NOISE * self._optimum.scaled.unit] = 0.0
         exact = (self.question.deltas == 0) & (ranges > 0)
         if exact.any():
             small, smaller = (

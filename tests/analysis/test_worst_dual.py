@@ -168,3 +168,12 @@ def test_command(capsys, tmp_path):
     options = ["--rounds", "2", "--diameter", "0.5", "--smoothness", "1", "--proof", "latex"]
     assert main(["worst-case", "online-frank-wolfe", *options]) == 0
     assert "is at most $0.933012" in capsys.readouterr().out
+
+
+def test_a_delta_that_already_allows_the_worst_point_has_no_slope():
+    def worst(first):
+        return rl.worst_case(rl.IOL(rl.AnySet(1)), 8, delta=np.r_[first, 0.1 / np.arange(2, 9) ** 2])
+
+    assert worst(0.11).value == pytest.approx(worst(0.1).value, rel=1e-7)
+    slopes = worst(0.1).sensitivity.delta
+    assert slopes[0] == 0 < slopes[1]
