@@ -31,6 +31,10 @@ class Check:
     """One bound, held against one game.
 
     Attributes:
+        name: As in the catalogue of docs/bounds.md.
+        source: "proved", "printed" or "conjecture".
+        quantity: The name of what is bounded, such as "regret", "forward_regret", "stability" or "step".
+        status: "holds", "violated", "inconclusive" or "not applicable".
         measured, bound: The two sides at T, or for a step at `tightest_round`. NaN if not applicable.
         ratio: measured/bound at `tightest_round`. NaN where the bound is not positive.
         tightest_round: Where the run came closest to the bound, or broke it most.

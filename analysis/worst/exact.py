@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _ACCURACY = 1e-6  # Of the size of the quantity's terms. A bound this near the upper bound is tight.
-_LAST_DIGIT = 1e-7  # Added to `upper` in print, so that rounding to 8 digits cannot lower it.
 _NOT_ATTAINED = "For strongly convex losses the program gives only an upper bound, which games may fall short of."
 _LEGEND = (
     "measured and bound are at the last round of the replay. See docs/worst-case.md.\n"
@@ -150,10 +150,10 @@ class WorstCase:
     @property
     def verdict(self) -> str:
         """One sentence: the worst case, how closely it is known, and the bounds that it refutes."""
-        quantity, upper = self.question.quantity_words, self.upper + _LAST_DIGIT * abs(self.upper)
         value = f"{self.value:.6g}" if self.exact else f"at most {self.value:.6g}"
-        sentence = f"In the worst case {quantity} is {value}: a replay reaches {self.lower:.8g}"
-        sentence += f", and no game exceeds {upper:.8g}"
+        lower, upper = _rounded(self.lower, ROUND_FLOOR), _rounded(self.upper, ROUND_CEILING)
+        sentence = f"In the worst case {self.question.quantity_words} is {value}"
+        sentence += f": a replay reaches {lower}, and no game exceeds {upper}"
         refuted = [row for row in self.bounds.values() if row.status == "refuted"]
         if claims := [row.name for row in refuted if row.source != "proved"]:
             sentence += f"; the replay refutes {', '.join(claims)}"
@@ -183,6 +183,11 @@ class WorstCase:
         grid = paragraphs(table(header, map(_cells, found), numeric=range(3, 6)), _LEGEND) if found else ""
         noted = [row for row in found if row.source == "conjecture" or row.status in ("refuted", "tight")]
         return paragraphs(self.verdict, self.question.title, "" if self.exact else _NOT_ATTAINED, grid, notes(noted))
+
+
+def _rounded(value: float, direction: str) -> str:
+    """Six digits, rounded so that what is said of them stays true."""
+    return f"{float(Context(6, direction).create_decimal(value)):.6g}"
 
 
 def _cells(row: Comparison) -> list[str]:

@@ -87,7 +87,7 @@ def test_a_worst_case_opens_with_a_sentence_and_words_its_rows_as_verify_does():
     worst = rl.worst_case(rl.MirrorDescent(rl.AnySet(1), eta=lambda t: 0.5), 4, conjectures=[low])
     verdict, title, grid, *_ = str(worst).split("\n\n")
     assert verdict == worst.verdict and verdict.startswith("In the worst case the regret is 2: a replay reaches 1.999")
-    assert verdict.endswith("; the replay refutes low.")
+    assert verdict.endswith("no game exceeds 2.00001; the replay refutes low.")
     assert title.endswith("4 rounds in any set of diameter 1; η = 0.5; exact updates")
     rows, report = {line.split()[0]: line for line in grid.splitlines()}, rl.verify(worst.replay(), [low])
     assert all(f" {report[name].about} " in rows[name] for name in ("low", "C-regret", "path-regret"))
