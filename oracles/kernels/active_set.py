@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import Indices, Matrix, Vector, inline, spliced, subroutine, summing
-from regretlab.convex.vectors import add, dot
+from regretlab.convex.vectors import add, dot, lengths, scaled
 
 # A pivot is at least this share of its diagonal entry. The step for a dependent row is then very long, and runs along
 # the null space until a side stops it. So H may be singular.
@@ -66,11 +66,20 @@ def room_in(cells: Array, free: Array) -> Room:
 
 
 @subroutine
-def free_inner(program: Program, x: Array, room: Room) -> None:
-    """Guess that the coordinates which are at neither a side nor a kink are the free ones."""
+def minimise_from(program: Program, x: Array, gradient: Array, room: Room) -> tuple[int, int]:
+    """`minimise`, with the guess that the free coordinates are those at neither a side nor a kink.
+
+    The start may be outside the set by rounding, and the answer is put back on it.
+    """
     for i in range(len(x)):
+        x[i] = min(max(x[i], program.lower[i]), program.upper[i])
         inner = program.lower[i] < x[i] < program.upper[i] and not (x[i] == 0 and _kinked(program))
         room.signs[i] = copysign(1.0, x[i]) if inner else 0.0
+    count, steps = minimise(program, x, gradient, room)
+    mass = lengths(x)[0]
+    if program.tight or mass > program.mass:
+        scaled(program.mass / mass, x, x)
+    return count, steps
 
 
 @subroutine

@@ -12,7 +12,7 @@ The certificate splits the gradient g at w into a slope s and the rest. For ever
 The first bracket is minimised by the set's own step, and the second over all of space. Vectors have shape (d,).
 """
 
-from math import inf, sqrt
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -20,17 +20,15 @@ import numpy as np
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import Address, FrozenMatrix, Matrix, Vector, jit, prototype, spliced, subroutine
 from regretlab.convex.sets.kernel import SetKernel, call_step
-from regretlab.convex.vectors import accurate_product, add, copy, dot, lengths, moments, scaled, soft_threshold
+from regretlab.convex.vectors import accurate_product, add, copy, dot, lengths, moments, soft_threshold
 from regretlab.oracles.accuracy import ROUNDING, enough, strength, unit
 from regretlab.oracles.closed_form import ClosedForm
-from regretlab.oracles.kernels.active_set import Program, Room, free_inner, minimise, room_in, solve_lower
+from regretlab.oracles.kernels.active_set import Program, room_in
 from regretlab.oracles.kernels.cholesky import cholesky
+from regretlab.oracles.kernels.on_sets import minimise_on, program_on
 from regretlab.oracles.kernels.packed import Answer
 
 _MOST_PASSES = 8  # At a condition number of 1e12, each gains about four digits.
-_MOST_MULTIPLIERS = 40  # How many a pass tries on the ball.
-_ON_SPHERE = 2.0**-50  # The share of the radius by which rounding may leave a point off the sphere.
-_NEAR_SPHERE = 1e-6  # From a start that is this near, the multiplier can be guessed.
 
 
 class _Work(NamedTuple):
@@ -39,7 +37,6 @@ class _Work(NamedTuple):
     slope: Array  # s
     rest: Array
     spare: Array
-    other: Array
 
 
 @jit
@@ -57,9 +54,9 @@ def full_metric_step(
     """
     region, dim, start = form.region, len(w), w.copy()
     slope, l1, l2 = theta / a, form.l1 / a, form.l2 / a
-    rows, room = np.empty((8, dim)), room_in(np.empty((dim + 3, dim)), np.empty(dim, np.int64))
-    work = _Work(rows[0], rows[1], rows[2], rows[3], rows[4], rows[5])
-    program = _program(region, Q, l1, l2, rows[6], rows[7])
+    rows, room = np.empty((9, dim)), room_in(np.empty((dim + 3, dim)), np.empty(dim, np.int64))
+    work = _Work(rows[0], rows[1], rows[2], rows[3], rows[4])
+    program = program_on(region, np.arange(dim), Q, l1, l2, rows[7:])
 
     _measure(program, slope, w, mirror, work)
     if _origin_is_better(region, program, slope, w, work):
@@ -67,10 +64,9 @@ def full_metric_step(
         _measure(program, slope, w, mirror, work)
     steps, last = 0, inf
     for passes in range(_MOST_PASSES):
-        if region.is_ball:
-            steps += _on_ball(program, region.radius, w, work, room)
-        else:
-            steps += _on_polyhedron(program, w, work, room)
+        # A pass leaves in `work.slope` the gradient at the answer, as it was before rounding.
+        copy(work.gradient, work.slope)
+        steps += minimise_on(region, program, w, work.slope, room, rows[5:7])
         _measure(program, slope, w, mirror, work)
         size = moments(work.sizes, w)[1] + l1 * lengths(w)[0]
         excess = _linear_excess(region, l1, work.slope, w, work) + _quadratic_excess(factor, l2, work)
@@ -109,16 +105,6 @@ def unfactored_step(form: ClosedForm, Q: Array, theta: Array, answer: Answer) ->
     return full_metric_step(form, form.a, Q, factor, theta, answer.point, answer.mirror)
 
 
-@spliced
-def _program(region: SetKernel, Q: Array, l1: float, l2: float, lower: Array, upper: Array) -> Program:
-    """The set as the active-set method takes it. The ball is left out, and on the simplex l1 changes nothing."""
-    for i in range(len(lower)):
-        lower[i] = region.lower[i] if region.is_box or region.is_simplex else -inf
-        upper[i] = region.upper[i] if region.is_box else inf
-    mass = 1.0 if region.is_simplex else region.radius if region.is_l1_ball else inf
-    return Program(Q, l2, lower, upper, 0.0 if region.is_simplex else l1, mass, region.is_simplex, 0.0)
-
-
 @subroutine
 def _measure(program: Program, theta: Array, w: Array, mirror: Array, work: _Work) -> None:
     """Write Q w, the gradient and its sizes."""
@@ -135,56 +121,6 @@ def _origin_is_better(region: SetKernel, program: Program, theta: Array, w: Arra
     for i in range(len(w)):
         inside &= region.lower[i] <= 0 <= region.upper[i]
     return inside and (dot(theta, w) + dot(work.gradient, w)) / 2 + program.l1 * lengths(w)[0] > 0
-
-
-@spliced
-def _on_polyhedron(program: Program, w: Array, work: _Work, room: Room) -> int:
-    """One pass. It leaves in `work.slope` the gradient at the answer, as it was before rounding."""
-    for i in range(len(w)):  # A start may be outside by rounding.
-        w[i] = min(max(w[i], program.lower[i]), program.upper[i])
-    copy(work.gradient, work.slope)
-    free_inner(program, w, room)
-    steps = minimise(program, w, work.slope, room)[1]
-    mass = lengths(w)[0]
-    if program.tight or mass > program.mass:
-        scaled(program.mass / mass, w, w)
-    return steps
-
-
-@spliced
-def _on_ball(program: Program, radius: float, w: Array, work: _Work, room: Room) -> int:
-    """Likewise. The ball's multiplier adds to l2, and is found by Newton's method on 1 / ||w|| (Moré and Sorensen)."""
-    start = work.other
-    copy(w, start)
-    outward, _, mass, squares = moments(work.gradient, w)
-    near = squares > ((1 - _NEAR_SPHERE) * radius) ** 2
-    multiplier = max(-(outward + program.l1 * mass) / squares, 0.0) if near else 0.0
-    low, high, steps = -1.0, inf, 0  # The bracket lets 0 be tried.
-    for _ in range(_MOST_MULTIPLIERS):
-        shift = program.shift + multiplier
-        shifted = Program(program.H, shift, program.lower, program.upper, program.l1, inf, False, 0.0)
-        copy(start, w)
-        copy(work.gradient, work.slope)
-        add(multiplier, w, work.slope)
-        free_inner(shifted, w, room)
-        count, taken = minimise(shifted, w, work.slope, room)
-        add(-multiplier, w, work.slope)
-        steps += taken
-        reach = sqrt(dot(w, w)) / radius
-        if abs(reach - 1) <= _ON_SPHERE or (reach < 1 and multiplier == 0):
-            break
-        low, high = (multiplier, high) if reach > 1 else (low, multiplier)
-        fall = room.step[:count]
-        for k in range(count):
-            fall[k] = w[room.free[k]]
-        solve_lower(room.factor, fall, count)
-        guess = max(multiplier + (reach - 1) * dot(w, w) / dot(fall, fall), 0.0)
-        if guess == multiplier:
-            break
-        multiplier = guess if low < guess < high else (max(low, 0.0) + high) / 2
-    if multiplier > 0 or reach > 1:
-        scaled(1 / reach, w, w)
-    return steps
 
 
 @subroutine

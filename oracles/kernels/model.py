@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import Address, Vector, address_of, inline, kernel, prototype, spliced, subroutine
+from regretlab.convex.jit import Address, Vector, address_of, kernel, prototype, spliced, subroutine
 from regretlab.convex.losses.link import has_kinks
 from regretlab.convex.vectors import copy, dot, soft_threshold
 from regretlab.oracles.closed_form import ClosedForm
-from regretlab.oracles.kernels.active import BoxTerms, box_minimum
+from regretlab.oracles.kernels.active_set import Room, room_in
 from regretlab.oracles.kernels.cholesky import cholesky
 from regretlab.oracles.kernels.nonzeros import DENSE, Nonzeros
+from regretlab.oracles.kernels.on_sets import minimise_on, program_on
 from regretlab.oracles.kernels.packed import CHUNK, NO_BUDGET, PER_LOSS, Packed, Workspace, small_workspace
 from regretlab.oracles.kernels.quadratic import model_minimum
 
@@ -23,6 +24,7 @@ MOST_MOVING = 300  # The largest working set.
 _FEWEST_ENTERING = 10  # So many coordinates may always join it, and more only as far as to double it.
 # With no regularizer, the Hessian's diagonal grows by the first share, and is at least the second share of a square's.
 _DAMPING, _LEAST_BEND = 1e-12, 1e-6
+_TINY = 1e-280  # Keeps what is divided by above zero, as for a column of zeros.
 
 
 class Model(NamedTuple):
@@ -41,9 +43,14 @@ def call_model_step(address: Address, problem: Packed, model: Model, trial: Vect
     raise NotImplementedError
 
 
+def suits_active_set(form: ClosedForm) -> bool:
+    """Whether the closed form has only squares and l1, on one of the sets of on_sets.py."""
+    return form.region.has_metric_steps and (form.a == 0 or form.regularizer.euclidean)
+
+
 def is_separable(form: ClosedForm) -> bool:
-    """Whether the closed form is a box, with only squares and l1."""
-    return form.region.is_box and (form.a == 0 or form.regularizer.euclidean)
+    """Whether each coordinate of the closed form stands alone."""
+    return form.region.is_box and suits_active_set(form)
 
 
 def newton_workspace(
@@ -53,12 +60,12 @@ def newton_workspace(
     dim = len(form.region.lower)
     moving = min(dim, MOST_MOVING) if is_separable(form) else dim
     return small_workspace(dim, budget)._replace(
-        model_step=address_of(_on_working_set if is_separable(form) else _on_any_set, call_model_step),
+        model_step=address_of(_on_working_set if suits_active_set(form) else _on_any_set, call_model_step),
         nonzeros=nonzeros,
         columns=np.arange(dim),
         places=np.arange(dim),
         hessian=np.zeros((moving, moving)),
-        factor=np.zeros((moving, moving)),
+        factor=np.zeros((moving + 3, moving)),
         chunk=np.zeros((moving, CHUNK)),
         entries=np.zeros(moving + 1, np.int64),
         per_loss=np.zeros((PER_LOSS, losses)),
@@ -84,24 +91,35 @@ def _on_working_set(problem: Packed, model: Model, trial: Array, workspace: Work
     if count < 0:
         return False
     _hessian(problem, model.bends, count, workspace)
-    w, v, slope, lower, upper = work[0, :count], work[1, :count], work[2, :count], work[3, :count], work[4, :count]
-    curvature = form.a + form.l2
-    for k in range(count):
-        i = workspace.columns[k]
-        w[k], slope[k], lower[k], upper[k] = model.w[i], model.slope[i], form.region.lower[i], form.region.upper[i]
-        if form.a == 0 and not (has_kinks(problem.link) and curvature > 0):
-            H[k, k] = definite(H[k, k], model.sizes[i], model.magnitude)
-    box_minimum(BoxTerms(lower, upper, form.l1, curvature), slope, H, w, v, workspace.factor, work[5:])
-    copy(model.w, trial)
-    for k in range(count):
-        trial[workspace.columns[k]] = v[k]
+    damped = form.a == 0 and not (has_kinks(problem.link) and form.l2 > 0)
+    room = room_in(workspace.factor, workspace.entries)
+    active_set_minimum(form, model, workspace.columns[:count], H, damped, trial, room, work)
     return True
 
 
-@inline
-def definite(bend: float, size: float, magnitude: float) -> float:
-    """A diagonal entry, raised in its own units. A square of this magnitude bends by size^2 / magnitude."""
-    return max((1 + _DAMPING) * bend, _LEAST_BEND * size * size / (magnitude + 1e-300))
+@subroutine
+def active_set_minimum(
+    form: ClosedForm, model: Model, columns: Array, H: Array, damped: bool, trial: Array, room: Room, work: Array
+) -> None:
+    """Write the minimiser over these coordinates to `trial`, by the active-set method. `work` has six rows.
+
+    H is the upper triangle of their Hessian, and is overwritten. If `damped`, each diagonal entry is first raised in
+    its own units: a square of the objective's magnitude bends by size^2 / magnitude.
+    """
+    v, gradient, curvature = work[0, : len(columns)], work[1, : len(columns)], form.a + form.l2
+    for k in range(len(columns)):
+        i = columns[k]
+        v[k], gradient[k] = model.w[i], model.slope[i] + curvature * model.w[i]
+        if damped:
+            like_a_square = model.sizes[i] ** 2 / (model.magnitude + _TINY)
+            H[k, k] = max((1 + _DAMPING) * H[k, k], _LEAST_BEND * like_a_square, _TINY)
+        for j in range(k):
+            H[k, j] = H[j, k]
+    program = program_on(form.region, columns, H, form.l1, curvature, work[2:])
+    minimise_on(form.region, program, v, gradient, room, work[4:])
+    copy(model.w, trial)
+    for k in range(len(columns)):
+        trial[columns[k]] = v[k]
 
 
 @spliced
@@ -115,7 +133,7 @@ def _choose_columns(problem: Packed, model: Model, room: int, columns: Array, pl
         slope = model.slope[i] + (form.a + form.l2) * w[i]
         slope = slope + copysign(form.l1, w[i]) if w[i] != 0 else soft_threshold(slope, form.l1)
         rises, falls = w[i] < form.region.upper[i], w[i] > form.region.lower[i]
-        places[i] = 0 if form.l1 == 0 or (rises and falls and w[i] != 0) else -1
+        places[i] = 0 if form.l1 == 0 or not form.region.is_box or (rises and falls and w[i] != 0) else -1
         if places[i] == 0:
             free += 1
         elif (slope < 0 and rises) or (slope > 0 and falls):

@@ -10,20 +10,20 @@ from scipy.special import log_softmax, xlogy
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.internals import semidefinite_factor
-from regretlab.convex.jit import kernel
+from regretlab.convex.jit import jit, kernel
 from regretlab.convex.losses.softmax import values_and_slopes
 from regretlab.convex.regularizers.kernel import EUCLIDEAN, write_mirror
 from regretlab.oracles.closed_form import ClosedForm, objective
-from regretlab.oracles.kernels.active import BoxTerms, box_minimum
+from regretlab.oracles.kernels.active_set import room_in
 from regretlab.oracles.kernels.descent import AIM, Descent, Point, follow
-from regretlab.oracles.kernels.model import definite
+from regretlab.oracles.kernels.model import Model, active_set_minimum, suits_active_set
 from regretlab.oracles.kernels.newton import ARMIJO, MERIT_ROUNDING, SMOOTH_AIM
-from regretlab.oracles.kernels.packed import Answer, Outcome, Packed, Workspace
+from regretlab.oracles.kernels.packed import NO_VECTOR, Answer, Outcome, Packed, Workspace
 from regretlab.oracles.kernels.quadratic import model_minimum
 
 _HIGHEST_RANK = 1500  # Beyond this, the Hessian takes too long to factor.
 _MOST_NEWTON_STEPS, _MOST_IDLE_STEPS, _MOST_HALVINGS = 100, 4, 40
-_DUAL_COST = 5  # A step through quadratic.py costs about this many through active.py.
+_DUAL_COST = 5  # A step through quadratic.py costs about this many through active_set.py.
 # To add one row to all of W changes no loss. This share of H's diagonal keeps rounding from driving a step that way.
 _DAMPING = 1e-8
 _MARGIN = 1.001  # A point is away from the boundary if this multiple of it is in the set.
@@ -108,7 +108,7 @@ class _Newton(Descent):
         form, rows, dim = problem.form, len(problem.y), len(start)
         rank = min(rows * self.losses.classes, dim)
         possible = form.region.jacobian and isinstance(problem.X, np.ndarray) and rank <= _HIGHEST_RANK
-        newton_cost = (rows + 2 * rank) * rank * dim * (1 if form.a == 0 and form.region.is_box else _DUAL_COST)
+        newton_cost = (rows + 2 * rank) * rank * dim * (1 if form.a == 0 and suits_active_set(form) else _DUAL_COST)
         step_cost = 6 * rows * dim + _PYTHON_COST
         self._wait(newton_cost // step_cost if possible else inf)
 
@@ -161,12 +161,12 @@ class _Newton(Descent):
     def _model_minimum(self, slopes: Array, gradient: Array, magnitude: float) -> Array:
         form, w = self.problem.form, self.now.w
         v = np.empty(len(w))
-        # Away from the set's boundary, the minimum over its bounding box is much quicker, and likely to be the same.
+        # Away from the set's boundary, the minimum over all of space is much quicker, and likely to be the same.
         if form.a == 0 and len(w) <= _HIGHEST_RANK and self._in_set(_MARGIN * w):
             H = self.losses.hessian(slopes)
             H[np.diag_indices(len(w))] *= 1 + _DAMPING
             sizes = np.ravel((self.losses.weights * abs(slopes).T) @ abs(self.losses.X)) + abs(self.problem.theta)
-            _box_minimum(form, gradient, H, sizes, magnitude, w, v, np.empty(H.shape), self.work)
+            _active_set_minimum(form, Model(w, gradient, sizes, NO_VECTOR, magnitude), H, v, self.work)
             if self._in_set(v):
                 return v
         U = self.losses.hessian_root(slopes)
@@ -174,9 +174,10 @@ class _Newton(Descent):
         return v
 
     def _in_set(self, w: Array) -> bool:
-        """Whether the set is its own bounding box, or the projection leaves w where it is."""
-        region = self.problem.form.region
-        return region.is_box or np.array_equal(ClosedForm(region, EUCLIDEAN, 1.0, 0.0, 0.0).minimum(-w).point, w)
+        """Whether the active-set method keeps to the set by itself, or the projection leaves w where it is."""
+        form = self.problem.form
+        projection = ClosedForm(form.region, EUCLIDEAN, 1.0, 0.0, 0.0)
+        return suits_active_set(form) or np.array_equal(projection.minimum(-w).point, w)
 
 
 # Python cannot call these subroutines itself.
@@ -192,10 +193,8 @@ def _model_minimum(form: ClosedForm, slope: Array, U: Array, w: Array, v: Array,
     model_minimum(form, slope, U, w, v, system, work)
 
 
-@kernel
-def _box_minimum(
-    form: ClosedForm, slope: Array, H: Array, sizes: Array, size: float, w: Array, v: Array, factor: Array, work: Array
-) -> None:
-    for k in range(len(H)):
-        H[k, k] = definite(H[k, k], sizes[k], size)
-    box_minimum(BoxTerms(form.region.lower, form.region.upper, form.l1, form.l2), slope, H, w, v, factor, work)
+@jit
+def _active_set_minimum(form: ClosedForm, model: Model, H: Array, v: Array, work: Array) -> None:
+    dim = len(v)
+    room = room_in(np.empty((dim + 3, dim)), np.empty(dim, np.int64))
+    active_set_minimum(form, model, np.arange(dim), H, True, v, room, work)

@@ -129,7 +129,8 @@ def newton(problem: Packed, delta: float, start: Array, answer: Answer, workspac
 
         if kinked and _smoothed_problem_is_solved(bound, slack, merit, last_merit, curved):
             copy(table.multipliers, table.centres[:rows])
-            softness = max(_NARROWING * softness, _LEAST_SOFTNESS * typical_error / rows)
+            least = _LEAST_SOFTNESS / rows if curved else max(_LEAST_SOFTNESS / rows, _quiet(kink_rounding, slack))
+            softness = max(_NARROWING * softness, least * typical_error)
             merit, slack = _measure(problem, softness, w, table, gradient)
         model = Model(w, gradient.slope, gradient.sizes, table.bends, magnitude=resting + abs(merit))
         if not call_model_step(workspace.model_step, problem, model, trial, workspace):
@@ -166,6 +167,16 @@ def _smoothed_problem_is_solved(bound: _Bound, slack: float, merit: float, last_
     """
     stagnant = (0.0 if curved else _SOLVED * slack) + 1e-14 * abs(merit)
     return bound.descent <= slack / 10 or abs(last_merit - merit) <= stagnant
+
+
+@inline
+def _quiet(kink_rounding: float, slack: float) -> float:
+    """The share of the typical error at which a softness adds no more to the gap than the slack does.
+
+    A multiplier is an error over the softness, so a narrow kink magnifies rounding. With no curvature the gap feels
+    that in full, and on an open set is infinite. Once the centres are right, a wide kink leaves the answer in place.
+    """
+    return kink_rounding / slack if kink_rounding < _FIRST_SOFTNESS * slack else _FIRST_SOFTNESS
 
 
 @inline
@@ -323,8 +334,9 @@ def _line_minimum(problem: Packed, softness: float, table: _Table, change: float
             bend += weight * loss.bend * move * move
         if fraction == 0:
             first_rate, ceiling = rate, value + MERIT_ROUNDING * abs(value)
-        # Far beyond the kinks only a weak penalty is left, so the rate can be small where the value is huge.
-        if first_rate >= 0 or (abs(rate) <= -_WOLFE * first_rate and (rate <= 0 or value <= ceiling)):
+        # Beyond the kinks the objective is flat or nearly so, and a small rate may be any distance past the minimum.
+        overshot = rate >= 0 and (bend == 0 or value > ceiling)
+        if first_rate >= 0 or (abs(rate) <= -_WOLFE * first_rate and not overshot):
             return fraction
         low, high = (fraction, high) if rate < 0 else (low, fraction)
         fraction -= rate / bend

@@ -87,9 +87,9 @@ class Workspace(NamedTuple):
     columns: Indices = _NO_INDICES  # (d,): it starts with the coordinates that a step moves, which are m at most
     places: Indices = _NO_INDICES  # (d,): each coordinate's place among those, or -1
     hessian: Matrix = NO_MATRIX  # (m, m)
-    factor: Matrix = NO_MATRIX  # (m, m)
+    factor: Matrix = NO_MATRIX  # (m + 3, m)
     chunk: Matrix = NO_MATRIX  # (m, CHUNK)
-    entries: Indices = _NO_INDICES  # (m + 1,): the nonzeros of one row that are in those columns
+    entries: Indices = _NO_INDICES  # (m + 1,): one row's nonzeros in those columns, and then the free coordinates
     per_loss: Matrix = NO_MATRIX  # (PER_LOSS, n)
     multipliers: Vector = NO_VECTOR  # (n,): each loss's slope, from which the method starts and with which it ends
     warm: bool = False  # Whether they come from nearly the same problem.
