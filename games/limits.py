@@ -9,8 +9,9 @@ from regretlab.convex.regularizers import BaseRegularizer, Euclidean
 from regretlab.games.compiled.rounds import SCRATCH_ROWS
 from regretlab.games.memory import NEGLIGIBLE, require_bytes
 from regretlab.games.record import COLUMNS
+from regretlab.oracles.closed_form import kernel_form
 from regretlab.oracles.kernels.packed import PER_LOSS, small_workspace
-from regretlab.oracles.kernels.route import kernel_form, solvable_rows
+from regretlab.oracles.kernels.route import solvable_rows
 from regretlab.oracles.methods import FIRST_ORDER
 from regretlab.oracles.oracle import Oracle
 

@@ -22,11 +22,10 @@ from regretlab.convex.vectors import combine, copy, dot, lengths, scaled
 from regretlab.games.memory import require_bytes
 from regretlab.oracles.accuracy import PROMISED, ROUNDING
 from regretlab.oracles.bounding import outer_box
-from regretlab.oracles.closed_form import ClosedForm, prox
+from regretlab.oracles.closed_form import ClosedForm, kernel_form, prox
 from regretlab.oracles.kernels.chords import by_chords
 from regretlab.oracles.kernels.implicit import implicit_from
 from regretlab.oracles.kernels.packed import NO_MATRIX, Answer, Packed, Workspace, small_workspace
-from regretlab.oracles.kernels.route import kernel_form
 from regretlab.oracles.solvers import minimise
 from regretlab.oracles.subproblem import Subproblem
 

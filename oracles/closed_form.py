@@ -14,6 +14,7 @@ import numpy as np
 from regretlab.convex.arrays import Array, contiguous
 from regretlab.convex.jit import Matrix, Vector, inline, kernel, subroutine, unchecked
 from regretlab.convex.parts import brings_kernel
+from regretlab.convex.penalties import BasePenalty
 from regretlab.convex.regularizers import BaseRegularizer, Euclidean
 from regretlab.convex.regularizers import kernel as regularizers
 from regretlab.convex.regularizers.kernel import EUCLIDEAN, RegularizerKernel, takes_l2
@@ -59,6 +60,15 @@ def closed_form(domain: Set, regularizer: BaseRegularizer, a: float, l1: float, 
     if region is None or compiled is None or (l2 and not takes_l2(compiled)) or (l1 and region.rows):
         return None
     return ClosedForm(region, compiled, a, l1, l2)
+
+
+def kernel_form(
+    domain: Set, regularizer: BaseRegularizer, a: float, penalty: BasePenalty, b: float
+) -> ClosedForm | None:
+    """a R + b r over the set, if the kernels can take all of it."""
+    if b and penalty.functions:
+        return None
+    return closed_form(domain, regularizer, a, b * penalty.l1, b * penalty.l2)
 
 
 def closed_part(problem: Subproblem, around: SimpleSet) -> ClosedForm:

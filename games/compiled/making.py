@@ -17,13 +17,13 @@ from regretlab.games.compiled.loop import CompiledLoop, Parts
 from regretlab.games.compiled.memory import Memory
 from regretlab.games.compiled.recursion import FullMetric, Recursion, recursion_of
 from regretlab.games.state import State
-from regretlab.oracles.closed_form import ClosedForm
+from regretlab.oracles.closed_form import ClosedForm, kernel_form
 from regretlab.oracles.kernels import route as kernels
 from regretlab.oracles.kernels.full_metric import call_unfactored_step, unfactored_step
 from regretlab.oracles.kernels.model import newton_workspace
 from regretlab.oracles.kernels.newton import newton
 from regretlab.oracles.kernels.packed import call_method, small_workspace
-from regretlab.oracles.kernels.polytope import projector_for
+from regretlab.oracles.kernels.polytope import projector_for, space_around
 from regretlab.oracles.oracle import Oracle
 
 _LARGEST_FULL = 100  # Beyond this dimension a full metric's factorisation is the round, and LAPACK's is quicker.
@@ -48,7 +48,7 @@ def loop_for_regularizer(
     if (form := _own_form(learner, state)) is not None:
         return CompiledLoop(learner, oracle, rows, state, form, Parts(recursion=recursion))
     # On a polytope the closed form ignores the set, and is then projected on it.
-    form = kernels.kernel_form(kernels.space_around(learner.domain), learner.regularizer, 1.0, learner.penalty, 1.0)
+    form = kernel_form(space_around(learner.domain), learner.regularizer, 1.0, learner.penalty, 1.0)
     projector = projector_for(learner.domain, form)
     if form is None or projector is None or oracle.spending is not None:
         return None
@@ -83,7 +83,7 @@ def _own_form(learner: Learner, state: State) -> ClosedForm | None:
     # Without the iterates, the gradients' norms could not be found later.
     if norm is None or (norm.distance and not len(state.iterates)):
         return None
-    return kernels.kernel_form(learner.domain, learner.regularizer, 1.0, learner.penalty, 1.0)
+    return kernel_form(learner.domain, learner.regularizer, 1.0, learner.penalty, 1.0)
 
 
 def _empty_memory(rows: Rows, state: State, form: ClosedForm, method: Callable[..., Any], keeps_all: bool) -> Memory:

@@ -28,6 +28,7 @@ from regretlab.oracles import closed_form
 from regretlab.oracles.closed_form import ClosedForm
 from regretlab.oracles.kernels.nonzeros import DENSE, Nonzeros
 
+NAME = "kernel"  # Of every method here, in `Game.solvers`.
 CHUNK = 128  # How many rows Newton's method adds to its Hessian at once.
 PER_LOSS = 6  # How many numbers it keeps for each loss, besides the multiplier.
 NO_BUDGET = 2**62

@@ -5,22 +5,25 @@
 That is the projection of z = -theta / c. It is w = z - A'x for the multipliers x >= 0 that minimise
 x'AA'x / 2 + <b - A z, x>, which the active-set method finds. Its first guess is the rows that the last point meets.
 By weak duality, the gap of such a w in the set is c <x, b - A w>. There are m rows in d dimensions.
+
+In a metric Q it is the same, with z = -Q^-1 theta / c, w = z - Q^-1 A'x, and A Q^-1 A' in place of AA'.
 """
 
-from math import inf
+from math import inf, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
 from regretlab.convex.arrays import Array, contiguous, frozen
-from regretlab.convex.jit import FrozenMatrix, FrozenVector, Indices, Matrix, Vector, inline, kernel, spliced
+from regretlab.convex.jit import FrozenMatrix, FrozenVector, Indices, Matrix, Vector, inline, kernel, spliced, unchecked
 from regretlab.convex.parts import behaves_as, cached
-from regretlab.convex.sets import Polytope, Set
-from regretlab.convex.vectors import add, copy, largest, least, moments, scaled
+from regretlab.convex.regularizers import Mahalanobis
+from regretlab.convex.sets import Polytope, Set, Space
+from regretlab.convex.vectors import add, copy, dot, largest, least, moments, scaled
 from regretlab.oracles.accuracy import ROUNDING
 from regretlab.oracles.closed_form import ClosedForm
 from regretlab.oracles.kernels.active_set import Program, minimise, room_in
-from regretlab.oracles.kernels.packed import Answer, Outcome
+from regretlab.oracles.kernels.packed import NO_VECTOR, Answer, Outcome
 
 _MOST_ROWS = 2000  # AA' has the square of this many entries.
 _MOST_PASSES = 4  # Each one after the first removes the rounding of the last.
@@ -33,7 +36,8 @@ class Walls(NamedTuple):
     A: FrozenMatrix  # (m, d)
     columns: FrozenMatrix  # A'
     b: FrozenVector  # (m,)
-    gram: FrozenMatrix  # AA'
+    moves: FrozenMatrix  # A Q^-1: how each multiplier moves w.
+    gram: FrozenMatrix  # A Q^-1 A'
     lower: FrozenVector  # (d,): the limits that the rows with one entry set, which are met exactly.
     upper: FrozenVector
 
@@ -58,6 +62,11 @@ def projector_for(domain: Set, form: ClosedForm | None) -> Projector | None:
 
 
 @cached
+def space_around(domain: Set) -> Space:
+    return Space(domain.dim)
+
+
+@cached
 def _walls(domain: Polytope) -> Walls:
     lengths = np.hypot.reduce(abs(domain.A), axis=1)
     lengths[lengths == 0] = 1.0
@@ -65,8 +74,36 @@ def _walls(domain: Polytope) -> Walls:
     single = np.count_nonzero(A, axis=1)[:, None] == 1
     lower = np.where(single & (A < 0), 0.0 - b[:, None], -inf).max(axis=0)
     upper = np.where(single & (A > 0), b[:, None], inf).min(axis=0)
-    arrays = A, A.T, b, A @ A.T, lower, upper
+    arrays = A, A.T, b, A, A @ A.T, lower, upper
     return Walls(*(frozen(contiguous(array)) for array in arrays))
+
+
+class InMetric(NamedTuple):
+    """A point, and the minorant <slope, u> + offset of <theta, u> over the polytope that proves its gap."""
+
+    point: Array
+    slope: Array
+    offset: float
+    gap: float
+    rounding: float
+    steps: int
+
+
+def step_in_metric(projector: Projector, R: Mahalanobis, theta: Array, start: Array) -> InMetric | None:
+    """Minimise <theta, w> + R(w). The gap is measured anew, since Q^-1 is only as accurate as Q is well conditioned."""
+    A, b, w = projector.walls.A, projector.walls.b, np.empty(len(start))
+    moves = contiguous(R.inverse_gradient(A))
+    walls = projector.walls._replace(moves=frozen(moves), gram=frozen(moves @ A.T))
+    pull, answer = contiguous(R.inverse_gradient(theta)), Answer(w, np.empty(len(w)), NO_VECTOR)
+    outcome = unchecked(polytope_step)(projector._replace(walls=walls), pull, 1.0, 0.0, contiguous(start), answer)
+    if outcome.gap == inf:
+        return None
+    x, mirror = np.maximum(projector.rows[0], 0.0), R.gradient(w)
+    slope = theta + x @ A
+    unbalanced = slope + mirror  # It costs half its squared dual norm. The other half allows for rounding in that.
+    excess = x @ np.maximum(b - A @ w, 0.0) + abs(unbalanced @ R.inverse_gradient(unbalanced))
+    rounding = ROUNDING * ((abs(theta) + abs(mirror) + x @ abs(A)) @ abs(w) + x @ abs(b))
+    return InMetric(w, slope, -(x @ b) - rounding, excess + rounding, rounding, outcome.iterations)
 
 
 @kernel
@@ -129,8 +166,8 @@ def _follow(walls: Walls, move: Array, w: Array) -> None:
     moved = 0.0
     for i in range(len(move)):
         if move[i] != 0:
-            add(-move[i], walls.A[i], w)
-            moved += abs(move[i])
+            add(-move[i], walls.moves[i], w)
+            moved += abs(move[i]) * sqrt(dot(walls.moves[i], walls.moves[i]))
     for j in range(len(w)):
         w[j] = 0.0 if abs(w[j]) <= ROUNDING / 4 * moved else w[j]
         w[j] = min(max(w[j], walls.lower[j]), walls.upper[j])

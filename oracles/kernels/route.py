@@ -11,23 +11,22 @@ from regretlab.convex.jit import unchecked
 from regretlab.convex.losses import Losses
 from regretlab.convex.losses.link import Link, has_kinks
 from regretlab.convex.losses.rows import Rows
-from regretlab.convex.parts import behaves_as, cached
-from regretlab.convex.penalties import BasePenalty
-from regretlab.convex.regularizers import BaseRegularizer, Mahalanobis
+from regretlab.convex.parts import behaves_as
+from regretlab.convex.regularizers import Mahalanobis
 from regretlab.convex.regularizers.kernel import takes_l2
-from regretlab.convex.sets import Polytope, Set, Space
+from regretlab.convex.sets import Polytope
 from regretlab.convex.sets.kernel import SetKernel
 from regretlab.oracles.accuracy import accepted
-from regretlab.oracles.bounding import outer_box
-from regretlab.oracles.closed_form import ClosedForm, closed_form, closed_part
+from regretlab.oracles.closed_form import kernel_form
+from regretlab.oracles.kernels import loss_free
 from regretlab.oracles.kernels.descent import descend
 from regretlab.oracles.kernels.explicit import explicit
-from regretlab.oracles.kernels.full_metric import full_metric_step
 from regretlab.oracles.kernels.implicit import implicit
 from regretlab.oracles.kernels.model import MOST_MOVING, is_separable
 from regretlab.oracles.kernels.multiclass import multiclass
 from regretlab.oracles.kernels.newton import WIDEST, newton
 from regretlab.oracles.kernels.packed import (
+    NAME,
     NO_BUDGET,
     NO_LINK,
     NO_MATRIX,
@@ -40,12 +39,10 @@ from regretlab.oracles.kernels.packed import (
     call_method,
     small_workspace,
 )
-from regretlab.oracles.kernels.polytope import polytope_step, projector_for
 from regretlab.oracles.kernels.screening import plain_newton, screened_newton
 from regretlab.oracles.solver import Certificate, Minorant, Proposal
 from regretlab.oracles.subproblem import UNBOUNDED, Subproblem
 
-NAME = "kernel"  # Of every method here, in `Game.solvers`.
 IN_PYTHON = (descend, multiclass)  # The other methods are compiled.
 _NEARLY = 1000  # Within this factor of the aim, a first-order method would not improve on Newton's.
 _QUICK_NONZEROS = 100_000  # A cone solver takes about a second for this many.
@@ -53,15 +50,6 @@ _MOST_KINKED = 80  # Each kinked loss may keep one coordinate moving, and a step
 _FULL_ROW = 100  # With more nonzeros a row, Newton's method on kinks alone is slower than a cone solver.
 _MOST_CELLS = 10**6  # A larger table is too much for a cone solver to be the first choice.
 _DENSE_CELLS = 2**20  # Sparse rows this small are cheaper dense.
-
-
-def kernel_form(
-    domain: Set, regularizer: BaseRegularizer, a: float, penalty: BasePenalty, b: float
-) -> ClosedForm | None:
-    """a R + b r over the set, if the kernels can take all of it."""
-    if b and penalty.functions:
-        return None
-    return closed_form(domain, regularizer, a, b * penalty.l1, b * penalty.l2)
 
 
 def solvable_rows(losses: Losses, dim: int) -> Rows | None:
@@ -86,10 +74,12 @@ def choose_method(
 def solve(problem: Subproblem, delta: float, start: Array, budget: int = NO_BUDGET) -> Proposal | None:
     """A kernel's answer to a simplified subproblem; or None if none applies, or the one that does has no bound."""
     R = problem.regularizer
+    # Like a closed form, these steps take no loss, and cannot stop early.
+    plain = problem.losses is None and not delta
     if behaves_as(problem.domain, Polytope):
-        return _on_polytope(problem, delta, start) if problem.losses is None else None
+        return loss_free.on_polytope(problem, start) if plain else None
     if problem.a and behaves_as(R, Mahalanobis) and R.diagonal is None:
-        return _in_full_metric(problem, R, start) if problem.losses is None and not delta else None
+        return loss_free.in_full_metric(problem, R, start) if plain else None
     packed, dim = _pack(problem), len(start)
     if packed is None:
         return None
@@ -118,45 +108,6 @@ def solve(problem: Subproblem, delta: float, start: Array, budget: int = NO_BUDG
         residual=outcome.gap if outcome.attained else None,
     )
     return Proposal(answer.point, outcome.iterations, NAME, certificate)
-
-
-def _in_full_metric(problem: Subproblem, R: Mahalanobis, start: Array) -> Proposal | None:
-    """Like a closed form, this step cannot stop early."""
-    form = kernel_form(problem.domain, R, 0.0, problem.penalty, problem.b)
-    if form is None or not form.region.has_metric_steps:
-        return None
-    R.require_size(len(start))
-    theta, w, mirror = contiguous(problem.theta), np.array(start, float), np.empty(len(start))
-    step = unchecked(full_metric_step)
-    gap, enough, residual, value, steps = step(form, problem.a, contiguous(R.Q), contiguous(R.factor), theta, w, mirror)
-    if gap == inf:
-        return None
-    return Proposal(w, steps, NAME, Certificate(w, mirror, gap, gap <= enough, Minorant(form, theta, value), residual))
-
-
-def _on_polytope(problem: Subproblem, delta: float, start: Array) -> Proposal | None:
-    domain, dim = problem.domain, len(start)
-    form = kernel_form(space_around(domain), problem.regularizer, problem.a, problem.penalty, problem.b)
-    projector = projector_for(domain, form)
-    if form is None or projector is None:
-        return None
-    answer, curvature = Answer(np.empty(dim), np.empty(dim), NO_VECTOR), form.a + form.l2
-    outcome = unchecked(polytope_step)(
-        projector, contiguous(problem.theta), curvature, delta, contiguous(start), answer
-    )
-    if outcome.gap == inf:
-        return None
-    # With the multipliers' terms, theta becomes the slope whose step is w. Over a box, that bounds others' residuals.
-    w, boxed = answer.point, closed_part(problem, outer_box(domain))
-    minorant = Minorant(boxed, -curvature * w, headroom=outcome.gap - curvature * float(w @ w) / 2)
-    return Proposal(
-        w, outcome.iterations, NAME, Certificate(w, answer.mirror, outcome.gap, True, minorant, outcome.gap)
-    )
-
-
-@cached
-def space_around(domain: Set) -> Space:
-    return Space(domain.dim)
 
 
 def _run(

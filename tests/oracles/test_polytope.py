@@ -39,6 +39,35 @@ def test_the_step_agrees_with_cvxpy(name, seed, l2):
     assert problem.value(found.point) == pytest.approx(least, rel=1e-6, abs=1e-6)
 
 
+@each_polytope
+@settings(max_examples=15)
+@given(seed=st.integers(0, 2**32), full=st.booleans(), condition=st.sampled_from([1, 1e3, 1e6]))
+def test_the_step_in_a_metric_agrees_with_cvxpy(name, seed, full, condition):
+    domain, rng, w = POLYTOPES[name], np.random.default_rng(seed), cp.Variable(DIM)
+    axes = np.linalg.qr(rng.normal(size=(DIM, DIM)))[0] if full else EYE
+    root = np.sqrt(np.geomspace(1, condition, DIM))[:, None] * axes
+    theta, start = root.T @ root @ rng.normal(size=DIM), domain.project(3 * rng.normal(size=DIM))
+    problem = rl.Subproblem(domain, theta, a=0.5, regularizer=rl.Mahalanobis(root.T @ root))
+    found = rl.Oracle().solve(problem, start=start)
+    objective = (theta @ w + cp.sum_squares(root @ w) / 4) / condition
+    least = cp.Problem(cp.Minimize(objective), domain.constraints(w)).solve("CLARABEL")
+    assert found.solver == "kernel" and found.exact and domain.contains(found.point)
+    assert problem.value(found.point) / condition == pytest.approx(least, rel=1e-6, abs=1e-6)
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
+@pytest.mark.parametrize("condition", [10, 1e6, 1e12])
+def test_the_gap_in_a_metric_covers_the_distance_to_the_simplexs_own_step(scale, condition):
+    rng = np.random.default_rng(4)
+    for _ in range(10):
+        root = np.sqrt(scale * np.geomspace(1, condition, DIM))[:, None] * np.linalg.qr(rng.normal(size=(DIM, DIM)))[0]
+        R = rl.Mahalanobis(root.T @ root)
+        theta = scale * rng.normal(size=DIM) - R.gradient(rng.dirichlet(np.full(DIM, 0.3)))
+        posed, own = (rl.Subproblem(domain, theta, 1.0, R) for domain in (POLYTOPES["simplex"], rl.Simplex(DIM)))
+        found, best = rl.Oracle().solve(posed), rl.Oracle().solve(own)
+        assert posed.value(found.point) - own.value(best.point) <= found.gap + best.gap
+
+
 @pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
 def test_the_simplex_as_a_polytope_has_the_closed_forms_answer(scale):
     for point in scale * np.random.default_rng(1).normal(size=(30, DIM)):
@@ -48,11 +77,12 @@ def test_the_simplex_as_a_polytope_has_the_closed_forms_answer(scale):
 
 
 @pytest.mark.parametrize("oracle", [rl.Oracle(), rl.Oracle(delta=1e-2, spend="random")], ids=repr)
-def test_the_residual_covers_the_whole_set(oracle):
+@pytest.mark.parametrize("R", [rl.Euclidean(), rl.Mahalanobis(A.T @ A)], ids=repr)
+def test_the_residual_covers_the_whole_set(oracle, R):
     domain, u = POLYTOPES["random"], cp.Variable(DIM)
     for theta in 3 * np.random.default_rng(2).normal(size=(5, DIM)):
-        found = oracle.solve(rl.Subproblem(domain, theta, a=2.0))
-        slope = theta + 2 * found.point
+        found = oracle.solve(rl.Subproblem(domain, theta, a=2.0, regularizer=R))
+        slope = theta + 2 * R.gradient(found.point)
         fall = cp.Problem(cp.Maximize(slope @ (found.point - u)), domain.constraints(u)).solve("CLARABEL")
         assert found.solver == "kernel" and fall - 1e-7 <= found.residual < np.inf
 
