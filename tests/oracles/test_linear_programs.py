@@ -32,10 +32,8 @@ def test_least_absolute_deviations_agree_with_the_simplex_method(domain, rows):
         assert problem.value(found.point) == pytest.approx(least_deviations(X, y, getattr(domain, "radius", 1e9)))
 
 
-def test_searches_on_separable_data_do_not_run_away():
-    X, y = data(DIM, seed=0)
-    w = np.zeros(DIM)
-    for rows in range(1, DIM + 1):
-        losses = rl.losses.Hinge(X[:rows], np.sign(y[:rows]))
-        w = rl.Oracle().solve(rl.Subproblem(rl.Space(DIM), losses=losses), start=w).point
-        assert losses.values(w).sum() < 1e-9 and abs(w).max() < 1e4
+def test_the_comparators_of_separable_prefixes_stay_near():
+    rng = np.random.default_rng(80)
+    X, labels = rng.normal(size=(40, 80)) / 9, rng.choice([-1, 1], 40)
+    for prefix in rl.play(rl.IOL(rl.Space(80), eta=1), rl.losses.Hinge(X, labels)).prefixes():
+        assert prefix.comparator_loss < 1e-9 and abs(prefix.comparator).max() < 1e5
