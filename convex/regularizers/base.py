@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from regretlab.convex.arrays import Array, floats
 from regretlab.convex.errors import InputError
 from regretlab.convex.expressions.formula import Formula
+from regretlab.convex.expressions.template import Instances
 from regretlab.convex.expressions.tracing import trace
 from regretlab.convex.norms import L2_NORM, Norm
 from regretlab.convex.parts import Part, behaves_as, cached, drop_closed_forms, is_built_in, require_defined_by_form
@@ -20,7 +21,7 @@ from regretlab.convex.sets.kernel import SetKernel
 from regretlab.convex.shapes import Shape, with_attribute
 
 _CLOSED_FORMS = (
-    *("value", "gradient", "mirror", "inverse_gradient", "divergence", "kernel"),
+    *("value", "gradient", "mirror", "inverse_gradient", "divergence", "kernel", "instances"),
     *("modulus", "maximum", "steepest", "farthest"),
 )
 
@@ -62,6 +63,10 @@ class BaseRegularizer(Part, ABC):
     def formula(self, dim: int) -> Formula:
         """The traced form of `expression`."""
         return trace(self.expression, self._shape or (dim,), "the regularizer")
+
+    def instances(self, dim: int, weight: float) -> Instances:
+        """This weight times R, as a cone solver takes it."""
+        return self.formula(dim).instances(weight)
 
     def value(self, w: Array) -> Any:
         """R(w)."""

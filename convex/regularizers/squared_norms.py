@@ -1,6 +1,7 @@
 """The regularizers that are half a squared norm."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from math import inf
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from regretlab.convex.arrays import Array, floats, frozen, positive, require_finite
 from regretlab.convex.errors import InputError, NotConvexError
-from regretlab.convex.expressions.template import flat
+from regretlab.convex.expressions.template import Instances, Template, flat, variable
 from regretlab.convex.internals import cholesky_factor, over_factored
 from regretlab.convex.jit import Matrix, Vector, kernel, unchecked
 from regretlab.convex.norms import Norm, p_norm
@@ -107,8 +108,13 @@ class Mahalanobis(_Quadratic):
         return Norm(factor=self.factor)
 
     def expression(self, w: cp.Variable) -> cp.Expression:
-        scaled = self.factor @ flat(w) if self.diagonal is None else cp.multiply(self.factor, flat(w))
-        return cp.sum_squares(scaled) / 2
+        return _half_squares(self.factor, flat(w))
+
+    def instances(self, dim: int, weight: float) -> Instances:
+        """A learner may make one every round, so all of a size share a template, and none is traced."""
+        self.require_size(dim)
+        template, kept = _template(dim, full=self.diagonal is None)
+        return Instances(template, self.factor[kept][None], (weight,))
 
     def gradient(self, w: Array) -> Array:
         return w @ self.Q if self.diagonal is None else w * self.diagonal
@@ -129,6 +135,18 @@ class Mahalanobis(_Quadratic):
 
     def __repr__(self) -> str:
         return f"Mahalanobis(<{len(self.Q)} x {len(self.Q)}>)"
+
+
+def _half_squares(factor: Any, w: cp.Expression) -> cp.Expression:
+    return cp.sum_squares(factor @ w if factor.ndim == 2 else cp.multiply(factor, w)) / 2
+
+
+@lru_cache(maxsize=16)
+def _template(dim: int, *, full: bool) -> tuple[Template, Any]:
+    """R with its factor's entries as a parameter, and the index of those entries."""
+    entries = cp.Parameter(dim * (dim + 1) // 2 if full else dim)
+    R = _half_squares(cp.vec_to_upper_tri(entries) if full else entries, variable(dim))
+    return Template(dim, R, parameters=(entries,)), np.triu_indices(dim) if full else slice(None)
 
 
 @kernel

@@ -68,7 +68,7 @@ def arrange(problem: Subproblem, closed_form: ClosedForm, *, whole: bool, dualis
         dual += merge(term.instances(problem.b) for term in problem.penalty.formulas(dim))
     before = len(dual)
     if problem.a:
-        (closed if part.a else dual).append(problem.regularizer.formula(dim).instances(problem.a))
+        (closed if part.a else dual).append(problem.regularizer.instances(dim, problem.a))
     long = problem.losses is not None and len(problem.losses) > _FEW_LOSSES
     return Terms(dual + closed, part, whole, before, len(dual), long)
 
