@@ -21,6 +21,7 @@ import numpy as np
 from timing import examples
 
 import regretlab as rl
+from regretlab.algorithms.learner import Foresight
 from regretlab.analysis.sweeps import measure
 from regretlab.cli import main
 
@@ -71,7 +72,7 @@ LEARNERS = {
         partial(rl.OnlineFrankWolfe, eta=ETA, step=0.1), command="online-frank-wolfe --eta 0.1 --step 0.1", sets=BOUNDED
     ),
     "FixedShare": Entrant(partial(rl.FixedShare, eta=ETA, share=0.01), command="fixed-share", sets=("Simplex",)),
-    "Ader": Entrant(partial(rl.Ader, horizon=240, lipschitz=1e4), sets=BOUNDED),
+    "Ader": Entrant(partial(rl.Ader, horizon=240, lipschitz=1e4), "experts", sets=BOUNDED),
     "Batched": Entrant(
         lambda domain: rl.Batched(rl.IOL(domain, eta=ETA), BATCH), "batch", f"iol --eta {ETA} --wrap batched:{BATCH}"
     ),
@@ -84,6 +85,7 @@ LEARNERS = {
         command=f"mirror-descent --eta {ETA} --wrap delayed:3",
     ),
     "Exp3": Entrant(partial(rl.Exp3, eta=ETA), command=f"exp3 --eta {ETA}", sets=("Simplex",)),
+    "RandomizedHedge": Entrant(partial(rl.RandomizedHedge, eta=ETA), sets=("Simplex",)),
     "TsallisINF": Entrant(rl.TsallisINF, command="tsallis-inf", sets=("Simplex",)),
     "BanditGradient": Entrant(
         partial(rl.BanditGradient, eta=1e-3, exploration=0.05),
@@ -91,7 +93,7 @@ LEARNERS = {
         sets=("Ball", "Box"),
     ),
 }
-EXPERTS = ("AdaHedge", "FixedShare", "Exp3", "TsallisINF")  # They take only linear losses.
+EXPERTS = ("AdaHedge", "FixedShare", "Exp3", "RandomizedHedge", "TsallisINF")  # They take only linear losses.
 
 
 def seconds(job: Callable[[], object]) -> float:
@@ -178,6 +180,21 @@ class Corner:
     @cached_property
     def projection(self) -> float:
         return self._reused("Linear")
+
+    @cached_property
+    def experts(self) -> float:
+        """Ader's projections, all in one problem, which is far quicker than one at a time."""
+        rates = LEARNERS["Ader"].make(self.domain()).prepared(Foresight()).expert_rates
+        points, centres = [cp.Variable(self.dim) for _ in rates], cp.Parameter((len(rates), self.dim))
+        objective = sum(cp.sum_squares(w) / 2 - centres[i] @ w for i, w in enumerate(points))
+        problem = cp.Problem(cp.Minimize(objective), [limit for w in points for limit in self.constraints(w)])
+
+        def solve(solver: str) -> None:
+            for x in self.data[0][:SAMPLED]:
+                centres.value = np.outer(rates, x)
+                problem.solve(solver)
+
+        return fastest(solve) / SAMPLED
 
     @cached_property
     def implicit(self) -> float:

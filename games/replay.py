@@ -13,7 +13,7 @@ from regretlab.convex.errors import InputError, RegretlabError
 from regretlab.convex.losses import Losses
 from regretlab.convex.shapes import shaped
 from regretlab.games.game import Game
-from regretlab.games.general import Solves, posed_term
+from regretlab.games.solves import Solves, posed_term
 from regretlab.oracles.oracle import Oracle
 from regretlab.oracles.subproblem import Subproblem
 

@@ -27,6 +27,10 @@ _SCOUTED = 1e-5  # Below this share of the unit, a delta is reached sooner with 
 _FAINTEST = 1e-24  # The least share of the first curvature with which the model is held together.
 _ENDLESS = 1e12  # A descent of this many times the first value, with no bound in sight, is taken to go on for ever.
 _ROUNDINGS = 64  # A gap of this many times its own rounding counts as exact.
+_FIRST_BEND = 1e-3  # BFGS first takes the losses to bend by this share of R's weight.
+_FLATTEST = 1e-12  # Its least curvature, as a share of its largest.
+_FUTILE, _STILL = 1e-3, 1e-12  # It stops once a step gains this share of the aim, or moves this share of the point.
+_ROUGHLY = 1e-6  # A model with no minimum only suggests a cut, so it is solved to this share of the first value.
 
 
 class _Scale(NamedTuple):
@@ -98,15 +102,15 @@ class _Kelley:
         """Cut where BFGS steps lead. For a smooth loss that finds the few cuts that matter."""
         bare, model, dim = self.bare, self.model, len(self.best)
         slope, refusals = model.slopes[0], 0
-        H = np.eye(dim) * (1e-3 * bare.a or model.bend)
+        H = np.eye(dim) * (_FIRST_BEND * bare.a or model.bend)
         for _ in range(30 + 5 * dim):
             spectrum, axes = np.linalg.eigh(H)
-            root = (axes * np.sqrt(np.maximum(spectrum, 1e-12 * spectrum[-1]))).T
+            root = (axes * np.sqrt(np.maximum(spectrum, _FLATTEST * spectrum[-1]))).T
             local = replace(bare, theta=bare.theta + slope, losses=Squared(root, root @ self.best), weights=1.0)
             w = solve(local, 0.0, self.best).point
             step, gain = w - self.best, local.value(self.best) - local.value(w)
-            futile = bare.a and gain <= self._aim() / 1e3
-            if futile or abs(step).max() <= 1e-12 * abs(self.best).max():
+            futile = bare.a and gain <= _FUTILE * self._aim()
+            if futile or abs(step).max() <= _STILL * abs(self.best).max():
                 return
             value = self._cut(w)
             H = _bfgs(H, step, model.slopes[-1] - slope)
@@ -130,7 +134,7 @@ class _Kelley:
             if found is None or found.proved.gap == inf:
                 # Too few cuts to close the model, so look farther and farther from the best point.
                 stiffness /= 4
-                found = solve(self.relaxed.stiffened(stiffness, self.best), 1e-6 * model.sizes[0], self.best)
+                found = solve(self.relaxed.stiffened(stiffness, self.best), _ROUGHLY * model.sizes[0], self.best)
             elif (least := self.relaxed.value(found.point) - found.proved.gap) > lower:
                 bounding, lower = found, least
             iterations += found.iterations

@@ -41,8 +41,8 @@ def _lengths(function: Lifted, z: Array) -> Array:
     return np.maximum.reduceat(abs(z), list(accumulate(sizes[:-1], initial=0))).repeat(sizes)
 
 
-class _Judge:
-    """Measures constraints at one joint point."""
+class _Constraints:
+    """A function's constraints, measured at one joint point."""
 
     def __init__(self, function: Lifted, z: Array, tolerance: float) -> None:
         self.z, self.lengths, self.tolerance = z, _lengths(function, z), tolerance
@@ -120,14 +120,14 @@ def in_domain(function: Lifted, w: Array, tolerance: float) -> bool:
     if not own:
         return True
     z = np.append(w, np.zeros(function.structure.inner_size))
-    judge = _Judge(function, z, tolerance)
-    return all(judge.meets(each) for each in own)
+    constraints = _Constraints(function, z, tolerance)
+    return all(constraints.meets(each) for each in own)
 
 
 def value_at(function: Lifted, z: Array, tolerance: float) -> float:
     """The objective at a joint point, or infinity if that is not feasible."""
-    judge = _Judge(function, z, tolerance)
-    return function.objective.value(z) if all(judge.meets(each) for each in function.conditions) else inf
+    constraints = _Constraints(function, z, tolerance)
+    return function.objective.value(z) if all(constraints.meets(each) for each in function.conditions) else inf
 
 
 def repaired(function: Lifted, z: Array, tolerance: float, mobility: Array | float) -> Array | None:
@@ -139,12 +139,12 @@ def repaired(function: Lifted, z: Array, tolerance: float, mobility: Array | flo
     scales[: function.structure.dim] = mobility
     normals, room = np.empty((0, len(z))), np.empty(0)
     for _ in range(_MOST_STEPS):
-        judge = _Judge(function, z, tolerance)
-        failing = [each for each in function.conditions if not judge.meets(each)]
+        constraints = _Constraints(function, z, tolerance)
+        failing = [each for each in function.conditions if not constraints.meets(each)]
         if not failing and function.objective.value(z) < inf:
             return z
-        cuts = [cut for each in failing for cut in judge.cuts(each)]
-        cuts = cuts or [cut for edge in function.edges for cut in judge.edge_cuts(edge)]
+        cuts = [cut for each in failing for cut in constraints.cuts(each)]
+        cuts = cuts or [cut for edge in function.edges for cut in constraints.edge_cuts(edge)]
         cuts = [cut for cut in cuts if np.isfinite(cut.normal).all()]
         if not cuts:
             break
@@ -155,6 +155,6 @@ def repaired(function: Lifted, z: Array, tolerance: float, mobility: Array | flo
         if step is None:
             break
         moved = z + step * scales
-        moved[_lengths(function, moved) < _VANISHED * judge.lengths] = 0.0
+        moved[_lengths(function, moved) < _VANISHED * constraints.lengths] = 0.0
         z, room = moved, room - normals @ (moved - z)
     return None

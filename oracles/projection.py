@@ -60,6 +60,19 @@ def into_set(problem: Subproblem, w: Array) -> Array:
     return near
 
 
+class BestPoint:
+    """The best so far of a solver's own points, each moved into the set. Until there is one, it is the start."""
+
+    def __init__(self, problem: Subproblem, start: Array) -> None:
+        self.problem, self.point, self.value = problem, start, np.inf
+
+    def offer(self, w: Array | None) -> None:
+        if w is not None:
+            point = into_set(self.problem, w)
+            if (value := self.problem.value(point)) < self.value:
+                self.point, self.value = point, value
+
+
 @cached
 def _squared_distance(domain: Set) -> ClosedForm | None:
     return closed_form(domain, Euclidean(), a=1.0, l1=0.0, l2=0.0)

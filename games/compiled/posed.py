@@ -19,12 +19,12 @@ from regretlab.convex.regularizers import Euclidean, Mahalanobis
 from regretlab.convex.vectors import largest
 from regretlab.games.compiled.loop import CompiledLoop, Loop
 from regretlab.games.compiled.making import loop_for_metric, loop_for_regularizer
-from regretlab.games.general import Solves, finish_round, pose_round, posed_term
+from regretlab.games.general import finish_round, pose_round
+from regretlab.games.solves import Solves, posed_term
 from regretlab.games.state import State
 from regretlab.oracles.oracle import Oracle
 from regretlab.oracles.subproblem import Subproblem
 
-_FLOAT = np.dtype(float)
 _NUMBERS = (float, int, np.float64)
 
 
@@ -97,7 +97,7 @@ class PosedLoop(Loop):
         if type(posed) is not Subproblem or posed.losses is not None or posed.domain is not self.learner.domain:
             return False
         theta, a, b, penalty = posed.theta, posed.a, posed.b, posed.penalty
-        if not (type(theta) is np.ndarray and theta.dtype is _FLOAT and theta.shape == self._theta.shape):
+        if not (type(theta) is np.ndarray and theta.dtype is self._theta.dtype and theta.shape == self._theta.shape):
             return False
         if not (type(a) in _NUMBERS and type(b) in _NUMBERS and 0 <= a < inf and 0 <= b < inf):
             return False

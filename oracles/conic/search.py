@@ -46,6 +46,8 @@ _FINER = 1e-3  # How much less error is asked for with inner variables, whose va
 _PLAUSIBLE = 100  # With inner variables, the most by which a size may exceed that of the terms in the answer.
 _VACUOUS = 10  # A gap of this many times the objective does not show that there is a minimum.
 _SUSPICIOUS = 1e3  # A value that is this many roundings below the lower bound needs an explanation.
+# Rounding explains this share of the cost's unit, and an infeasibility of this share of x times the multipliers.
+_EXPLAINED_COST, _EXPLAINED_INFEASIBILITY = 1e-10, 1e-11
 
 
 @cached
@@ -370,5 +372,5 @@ class Search:
 
 def _require_one_function(shortfall: float, cost: float, raw: Raw) -> None:
     """Refuse a value below the lower bound, unless the multipliers turn an infeasibility by rounding into that."""
-    if shortfall > cost * (1e-10 + 1e-11 * abs(raw.y).sum() * abs(raw.x).max(initial=1)):
+    if shortfall > cost * (_EXPLAINED_COST + _EXPLAINED_INFEASIBILITY * abs(raw.y).sum() * abs(raw.x).max(initial=1)):
         raise InputError("a function's value and its cone form in CVXPY disagree, so nothing can be certified")

@@ -1,4 +1,4 @@
-"""Calling SCS, ECOS and Clarabel directly. Each call starts afresh, so no answer depends on an earlier one."""
+"""Calling SCS, ECOS and Clarabel directly. No answer depends on an earlier one."""
 
 from abc import ABC, abstractmethod
 from functools import lru_cache
@@ -176,6 +176,7 @@ def _clarabel_settings(stop: Stop, again: bool, cautious: bool, large: bool) -> 
     settings.tol_gap_rel = 0.0
     settings.tol_feas = min(stop.tolerance, stop.feasibility)
     settings.tol_ktratio = max(_KT_RATIO, settings.tol_feas)
+    settings.equilibrate_enable = again or large or stop.budget is not None  # See `Clarabel._solve`.
     settings.iterative_refinement_enable = again  # It is a third of the time, and only a second try needs it.
     if cautious:
         settings.max_step_fraction = _CAUTIOUS_STEP
@@ -198,6 +199,7 @@ class Clarabel(Program):
         ]
         self._A_lists = self.A.shape, self.A.indptr.tolist(), self.A.indices.tolist()
         self._P_lists = self.P.shape, self.P.indptr.tolist(), self.P.indices.tolist()
+        self._idle: list[Any] = []  # Solver objects that no thread is using.
         # Clarabel keeps a dense block for each semidefinite cone, and aborts the process if memory runs out.
         self.supported = sum(size**2 for size in self.sizes(PSD)) <= _MOST_DENSE
 
@@ -212,10 +214,26 @@ class Clarabel(Program):
         again = earlier is not None
         cautious = earlier is not None and earlier.claim != ""
         settings = _clarabel_settings(stop, again, cautious, len(A) > _LARGE)
-        square, rows = _ListMatrix(P.tolist(), self._P_lists), _ListMatrix(A.tolist(), self._A_lists)
-        found = clarabel.DefaultSolver(square, c.tolist(), rows, b.tolist(), self.cones, settings).solve()
+        found = self._solve(A.tolist(), b.tolist(), c.tolist(), P.tolist(), settings)
         claim = self.claims.get(str(found.status), "stuck")
         return Raw(np.array(found.x), np.array(found.z)[self.place], found.iterations, claim)
+
+    def _solve(self, A: list[float], b: list[float], c: list[float], P: list[float], settings: Any) -> Any:
+        """A solver object remembers only its first equilibration. With none it is reused, and saves its set-up.
+
+        A first try needs none, since units.py has scaled the program.
+        """
+        idle = [] if settings.equilibrate_enable else self._idle
+        try:
+            solver = idle.pop()
+            solver.update(P=P, q=c, A=A, b=b, settings=settings)
+        except IndexError:
+            square, rows = _ListMatrix(P, self._P_lists), _ListMatrix(A, self._A_lists)
+            solver = clarabel.DefaultSolver(square, c, rows, b, self.cones, settings)
+        found = solver.solve()
+        if found.status == clarabel.SolverStatus.Solved:
+            idle.append(solver)
+        return found
 
 
 # SCS.

@@ -85,7 +85,7 @@ def _on_any_set(problem: Packed, model: Model, trial: Array, workspace: Workspac
 
 @kernel
 def _on_working_set(problem: Packed, model: Model, trial: Array, workspace: Workspace) -> bool:
-    """On a box, most coordinates may rest at zero or on a side. The Hessian is formed only for the others."""
+    """With l1 on a box, most coordinates may rest at zero or on a side. The Hessian is formed only for the others."""
     form, H, work = problem.form, workspace.hessian, workspace.vectors[4:]
     count = _choose_columns(problem, model, len(H), workspace.columns, workspace.places, work[0])
     if count < 0:

@@ -161,7 +161,7 @@ class _Newton(Descent):
     def _model_minimum(self, slopes: Array, gradient: Array, magnitude: float) -> Array:
         form, w = self.problem.form, self.now.w
         v = np.empty(len(w))
-        # Away from the set's boundary, the minimum over all of space is much quicker, and likely to be the same.
+        # The active-set method is much quicker. It ignores a set that it cannot take, which is harmless well inside.
         if form.a == 0 and len(w) <= _HIGHEST_RANK and self._in_set(_MARGIN * w):
             H = self.losses.hessian(slopes)
             H[np.diag_indices(len(w))] *= 1 + _DAMPING

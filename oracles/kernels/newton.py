@@ -42,6 +42,7 @@ _FIRST_SOFTNESS, _NARROWING, _LEAST_SOFTNESS = 0.3, 0.25, 1e-3
 _ROUGH_WIDENING = 4.0  # Rough losses start softer: that spares line searches, which cost more on them.
 _AFFORDABLE = 0.99  # Until this share of the slope has a minimum, the gap says nothing of the progress made.
 _SOLVED = 1e-3  # A step that gains less than this share of the slack has solved the smoothed problem.
+_UNCHANGED = 1e-14  # So has one that gains no more than this share of the merit.
 _PERFECT_FIT = 1e-3  # The typical error is at least this share of the targets.
 _EVEN_BEND = 0.05  # A loss is a parabola over a step if its last bend gives its change of slope to this share.
 _WOLFE = 0.02  # A line search ends where the rate of descent is down to this share.
@@ -165,7 +166,7 @@ def _smoothed_problem_is_solved(bound: _Bound, slack: float, merit: float, last_
 
     With curvature `descent` tells, and a small gain may only be a step that a kink cut short.
     """
-    stagnant = (0.0 if curved else _SOLVED * slack) + 1e-14 * abs(merit)
+    stagnant = (0.0 if curved else _SOLVED * slack) + _UNCHANGED * abs(merit)
     return bound.descent <= slack / 10 or abs(last_merit - merit) <= stagnant
 
 

@@ -1,4 +1,4 @@
-"""The inner step of Newton's method on any simple set, by a semismooth Newton method on its dual:
+"""The inner step of Newton's method with any set and R that have kernels, by a semismooth Newton method on its dual:
 
     minimise over v  the closed-form objective  +  ||U (v - w)||^2 / 2,  where U'U is the Hessian H.
 
@@ -22,6 +22,7 @@ _FIRST_PULL, _WEAKENING = 1e-3, 0.05  # The proximal term starts at this share o
 _SOLVED = 1e-8  # The dual's gradient, beside the multiplier.
 _UNMOVED = 1e-28  # A step, beside the multiplier.
 _SETTLED = 1e-5  # The last move of v, beside its whole way from w.
+_POINT_ROUNDING, _SLOPE_ROUNDING = 1e-15, 1e-14  # The shares of w and of the slope that may be rounding.
 
 
 class _Dual(NamedTuple):
@@ -72,7 +73,7 @@ def model_minimum(form: ClosedForm, slope: Array, U: Array, w: Array, v: Array, 
         last = dot(move, move)
         combine(v, -1.0, w, move)
         whole = dot(move, move)
-        rounding = 1e-15 * reach + 1e-14 * steepest / (pull + curvature)
+        rounding = _POINT_ROUNDING * reach + _SLOPE_ROUNDING * steepest / (pull + curvature)
         far_enough = whole > 100 * reach * reach  # The model may have no minimum.
         if pull == 0 or last <= _SETTLED * whole or far_enough or last <= rounding * rounding:
             return

@@ -17,9 +17,8 @@ from regretlab.oracles.solver import Proposal
 from regretlab.oracles.solvers import minimise
 from regretlab.oracles.subproblem import Subproblem
 
-_WOLFE = (
-    0.01  # A step may pass the line's minimum until the objective rises at this share of its first rate of descent.
-)
+# A step may pass the line's minimum until the objective rises at this share of its first rate of descent.
+_WOLFE = 0.01
 _MOST_SHRINKING = 0.1  # One trial cuts the step to no less than this share.
 _SHORTEST = 1e-12  # The search gives up at this share of the line.
 

@@ -20,7 +20,7 @@ from regretlab.convex.internals import compiling
 from regretlab.oracles.accuracy import EXACT
 from regretlab.oracles.conic.quiet import ONE_AT_A_TIME, Silence
 from regretlab.oracles.modelling import terms
-from regretlab.oracles.projection import into_set
+from regretlab.oracles.projection import BestPoint
 from regretlab.oracles.solver import Proposal
 from regretlab.oracles.subproblem import Subproblem
 
@@ -98,20 +98,17 @@ def tightened(name: str, problem: Subproblem, delta: float, start: Array, budget
             f"solvers {', '.join(OPTIONS)} do, or call it on problem.to_cvxpy() in a solver function of your own"
         )
     compiled = _compile(name, problem)
-    best, least = start, inf
+    best = BestPoint(problem, start)
     for tolerance in [*_tolerances(options, delta, budget), None]:
-        if tolerance is None and (least < inf or options is None):
+        if tolerance is None and (best.value < inf or options is None):
             return
         answer = _solve(name, compiled, options.at(tolerance or _LAST_RESORT, budget) if options else {})
-        if answer.point is not None:
-            point = into_set(problem, answer.point)
-            if (value := problem.value(point)) < least:
-                best, least = point, value
+        best.offer(answer.point)
         iterations = answer.iterations or 0
         if budget is not None:  # A solver that runs out may report nothing, or count the step that it did not take.
             iterations = budget if answer.iterations is None else min(iterations, budget)
             budget -= iterations
-        yield Proposal(best, iterations)
+        yield Proposal(best.point, iterations)
         if budget == 0 or answer.at_limit:
             return
 

@@ -1,13 +1,12 @@
 """The solvers that usually certify their own answers, cut short by a budget. No other solver takes over."""
 
 from collections.abc import Iterator
-from math import inf
 
 from regretlab.convex.arrays import Array
 from regretlab.oracles.bounding import outer_box
 from regretlab.oracles.conic.search import Search
 from regretlab.oracles.kernels import route as kernels
-from regretlab.oracles.projection import into_set
+from regretlab.oracles.projection import BestPoint
 from regretlab.oracles.solver import Proposal
 from regretlab.oracles.solvers import SOLVERS, without_cone_form
 from regretlab.oracles.subproblem import Subproblem
@@ -27,10 +26,7 @@ def truncated(name: str, problem: Subproblem, delta: float, start: Array, budget
 
 def _cone_points(name: str, problem: Subproblem, delta: float, start: Array, budget: int) -> Iterator[Proposal]:
     """The solver's own points, projected. One that starts afresh with little budget left keeps its earlier point."""
-    best, least = start, inf
+    best = BestPoint(problem, start)
     for answer, iterations in Search(problem, outer_box(problem.domain), delta, start).truncated(name, budget):
-        if answer is not None:
-            point = into_set(problem, answer)
-            if (value := problem.value(point)) < least:
-                best, least = point, value
-        yield Proposal(best, iterations, name)
+        best.offer(answer)
+        yield Proposal(best.point, iterations, name)
