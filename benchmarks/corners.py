@@ -1,7 +1,8 @@
 """Every learner on every set, kind of loss and interface, at two sizes, so that no slow corner hides.
 
 At the small size `play` meets every combination. Elsewhere the losses take turns, so that each learner still meets
-every set, and each set every loss. Times are CPU time for the whole job.
+every set, and each set every loss. `RandomizedHedge` solves nothing, so CVXPY has no job to match it.
+Times are CPU time for the whole job.
 """
 
 import io
@@ -85,7 +86,6 @@ LEARNERS = {
         command=f"mirror-descent --eta {ETA} --wrap delayed:3",
     ),
     "Exp3": Entrant(partial(rl.Exp3, eta=ETA), command=f"exp3 --eta {ETA}", sets=("Simplex",)),
-    "RandomizedHedge": Entrant(partial(rl.RandomizedHedge, eta=ETA), sets=("Simplex",)),
     "TsallisINF": Entrant(rl.TsallisINF, command="tsallis-inf", sets=("Simplex",)),
     "BanditGradient": Entrant(
         partial(rl.BanditGradient, eta=1e-3, exploration=0.05),
@@ -93,7 +93,7 @@ LEARNERS = {
         sets=("Ball", "Box"),
     ),
 }
-EXPERTS = ("AdaHedge", "FixedShare", "Exp3", "RandomizedHedge", "TsallisINF")  # They take only linear losses.
+EXPERTS = ("AdaHedge", "FixedShare", "Exp3", "TsallisINF")  # They take only linear losses.
 
 
 def seconds(job: Callable[[], object]) -> float:

@@ -269,7 +269,8 @@ class Search:
         raw, failures = None, 0
         while failures < 2:
             before = bracket.excess if raw is not None and bracket.content else inf
-            stop = Stop(tolerance, None, self._feasibility)
+            usual = not self.claims and self._centre is None  # A first solve, in units that were fitted to it.
+            stop = Stop(tolerance, None, self._feasibility, balanced=usual)
             raw = program.solve(units.values, units.theta, stop, raw, self._centre)
             solved = perf_counter()
             self.iterations += raw.iterations

@@ -27,11 +27,13 @@ class Stop(NamedTuple):
     """Where a solver stops: at an absolute tolerance, or after a budget of iterations.
 
     An interior-point method also holds its constraints to `feasibility`, if that is less than the tolerance.
+    `balanced` says that the program's numbers are near 1, so that the solver's own equilibration may be left out.
     """
 
     tolerance: float
     budget: int | None = None
     feasibility: float = LOOSEST_FEASIBILITY
+    balanced: bool = False
 
 
 class Raw(NamedTuple):
@@ -176,7 +178,7 @@ def _clarabel_settings(stop: Stop, again: bool, cautious: bool, large: bool) -> 
     settings.tol_gap_rel = 0.0
     settings.tol_feas = min(stop.tolerance, stop.feasibility)
     settings.tol_ktratio = max(_KT_RATIO, settings.tol_feas)
-    settings.equilibrate_enable = again or large or stop.budget is not None  # See `Clarabel._solve`.
+    settings.equilibrate_enable = not stop.balanced
     settings.iterative_refinement_enable = again  # It is a third of the time, and only a second try needs it.
     if cautious:
         settings.max_step_fraction = _CAUTIOUS_STEP
@@ -211,28 +213,33 @@ class Clarabel(Program):
             self.place[start : start + size] = self.place[start] + column * (column + 1) // 2 + row
 
     def call(self, A: Array, b: Array, c: Array, P: Array, stop: Stop, earlier: Raw | None) -> Raw:
-        again = earlier is not None
+        again, large = earlier is not None, len(A) > _LARGE
         cautious = earlier is not None and earlier.claim != ""
-        settings = _clarabel_settings(stop, again, cautious, len(A) > _LARGE)
-        found = self._solve(A.tolist(), b.tolist(), c.tolist(), P.tolist(), settings)
+        data = A.tolist(), b.tolist(), c.tolist(), P.tolist()
+        found = None
+        if stop.balanced and not large:  # A large program drops its zeros, and then cannot be updated.
+            found = self._reusing(*data, _clarabel_settings(stop, again, cautious, large))
+        if found is None:
+            found = self._new(*data, _clarabel_settings(stop._replace(balanced=False), again, cautious, large)).solve()
         claim = self.claims.get(str(found.status), "stuck")
         return Raw(np.array(found.x), np.array(found.z)[self.place], found.iterations, claim)
 
-    def _solve(self, A: list[float], b: list[float], c: list[float], P: list[float], settings: Any) -> Any:
-        """A solver object remembers only its first equilibration. With none it is reused, and saves its set-up.
+    def _new(self, A: list[float], b: list[float], c: list[float], P: list[float], settings: Any) -> Any:
+        square, rows = _ListMatrix(P, self._P_lists), _ListMatrix(A, self._A_lists)
+        return clarabel.DefaultSolver(square, c, rows, b, self.cones, settings)
 
-        A first try needs none, since units.py has scaled the program.
-        """
-        idle = [] if settings.equilibrate_enable else self._idle
+    def _reusing(self, A: list[float], b: list[float], c: list[float], P: list[float], settings: Any) -> Any:
+        """The answer with no equilibration, or None. That is all a solver object remembers, so an old one can serve."""
         try:
-            solver = idle.pop()
-            solver.update(P=P, q=c, A=A, b=b, settings=settings)
+            solver = self._idle.pop()
         except IndexError:
-            square, rows = _ListMatrix(P, self._P_lists), _ListMatrix(A, self._A_lists)
-            solver = clarabel.DefaultSolver(square, c, rows, b, self.cones, settings)
+            solver = self._new(A, b, c, P, settings)
+        else:
+            solver.update(P=P, q=c, A=A, b=b, settings=settings)
         found = solver.solve()
-        if found.status == clarabel.SolverStatus.Solved:
-            idle.append(solver)
+        if found.status != clarabel.SolverStatus.Solved:
+            return None
+        self._idle.append(solver)
         return found
 
 

@@ -199,7 +199,7 @@ def test_large_ill_conditioned_steps_need_no_cone_solver(kind, full):
 
 def test_a_step_that_cannot_be_certified_goes_to_the_cone_solver(monkeypatch):
     problem, start = drawn(0, "simplex", 5, 100, True)
-    monkeypatch.setattr("regretlab.oracles.kernels.route.unchecked", lambda _: lambda *_: (np.inf, 0, np.inf, 0, 1))
+    monkeypatch.setattr("regretlab.oracles.kernels.loss_free.unchecked", lambda _: lambda *_: (np.inf, 0, np.inf, 0, 1))
     found = rl.Oracle().solve(problem, start=start)
     assert found.solver == "clarabel" and found.exact
     assert_certified(problem, found)

@@ -87,6 +87,16 @@ def test_the_residual_covers_the_whole_set(oracle, R):
         assert found.solver == "kernel" and fall - 1e-7 <= found.residual < np.inf
 
 
+def test_a_reused_clarabel_gives_the_bits_of_a_new_one():
+    def answers(seeds):
+        domain = rl.Polytope(A, np.ones(16))  # A new set has a new program.
+        thetas = {seed: np.random.default_rng(seed).normal(size=DIM) for seed in seeds}
+        solve = rl.Oracle("clarabel", 1e-6).solve
+        return {seed: solve(rl.Subproblem(domain, theta, a=1.0)).point.tolist() for seed, theta in thetas.items()}
+
+    assert answers(range(8)) == answers(reversed(range(8)))
+
+
 @each_polytope
 @pytest.mark.parametrize("family", [rl.MirrorDescent, rl.RDA])
 def test_the_compiled_loop_plays_as_a_cone_solver_does(name, family):
