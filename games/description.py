@@ -9,7 +9,7 @@ from regretlab.algorithms.learner import Learner
 from regretlab.algorithms.wrapper import Wrapper
 from regretlab.convex.arrays import Array
 from regretlab.convex.penalties import BasePenalty
-from regretlab.convex.regularizers import Euclidean
+from regretlab.convex.regularizers import BaseRegularizer, Euclidean, PNorm, Tsallis
 from regretlab.convex.schedules import power_of_t
 from regretlab.games.game import Game
 from regretlab.games.record import NOT_POSED
@@ -79,7 +79,7 @@ def options_words(learner: Learner, etas: Array) -> str:
     if learner.rate:
         words.append(schedule_words(_SYMBOLS.get(learner.rate_name, learner.rate_name), etas))
     if learner.regularizer != Euclidean():
-        words.append(f"{_spaced(type(learner.regularizer).__name__)} regularizer")
+        words.append(_regularizer(learner.regularizer))
     return ", ".join([*words, *_penalties(learner.penalty), *_other_options(learner)])
 
 
@@ -109,6 +109,16 @@ def schedule_words(symbol: str, values: Array) -> str:
     if isnan(power) or len(values) < 3:  # Any two values lie on some power.
         return f"{symbol} between {np.min(values):.3g} and {np.max(values):.3g}"
     return f"{symbol} = " + f"{values[0]:.3g}·t^{power:.3g}".removeprefix("1·")
+
+
+def _regularizer(R: BaseRegularizer) -> str:
+    """Its kind, with the one number that picks it from its family.
+
+    >>> _regularizer(PNorm(1.5)), _regularizer(Tsallis(0.5))
+    ('p-norm regularizer (p = 1.5)', 'Tsallis regularizer (q = 0.5)')
+    """
+    number = f" (p = {R.p:g})" if isinstance(R, PNorm) else f" (q = {R.q:g})" if isinstance(R, Tsallis) else ""
+    return f"{_spaced(type(R).__name__)} regularizer{number}"
 
 
 def _penalties(penalty: BasePenalty) -> list[str]:

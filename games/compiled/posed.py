@@ -29,7 +29,10 @@ _NUMBERS = (float, int, np.float64)
 
 
 class _RowFeedback(Feedback):
-    """One of many losses, whose value and gradient are known. It is cut out only if it is asked for."""
+    """One of many losses, whose value and gradient are known. It is cut out only if it is asked for.
+
+    To cut it out would double the round, so this does not call `Feedback`'s constructor, which needs it.
+    """
 
     def __init__(self, shown: Shown, losses: Losses, place: int, state: State, queries: int) -> None:
         self._shown, self._losses, self._place, self._state, self._queries = shown, losses, place, state, queries
