@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from regretlab.analysis.latex import escaped
-from regretlab.analysis.sweeps.caveats import value_text
+from regretlab.analysis.sweeps.caveats import IN_HINDSIGHT, value_text
 from regretlab.analysis.sweeps.comparison import RESULTS, Comparison
 from regretlab.convex.schedules import Power
 from regretlab.reporting.tables import MISSING, counted, shown
@@ -61,6 +61,8 @@ def _rows(comparison: Comparison) -> list[dict[str, Any]]:
 def _caption(comparison: Comparison) -> str:
     over = ": the mean ± its standard error over" if len(comparison.seeds) > 1 else ", for"
     tuned = f" Tuned on {_seeds(comparison.tuning_seeds)}." if comparison.tuning_seeds else ""
+    if IN_HINDSIGHT in comparison.notes:  # Other seeds would suggest that something was held out.
+        tuned = " Tuned in hindsight."
     return f"Regret after {counted(comparison.rounds, 'rounds')}{over} {_seeds(comparison.seeds)}.{tuned}"
 
 

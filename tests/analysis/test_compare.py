@@ -80,6 +80,7 @@ def test_tuning_on_the_reported_order_is_said():
     result = compare([rl.COMiD(BOX)], LOSSES, tune={"eta": ETAS})
     assert np.isclose(result.table.regret[0], min(descent(eta)[-1] for eta in ETAS))
     assert "in hindsight" in result.notes[-1] and np.isnan(result.table.standard_error[0])
+    assert all("Tuned in hindsight." in text and "Tuned on" not in text for text in (str(result), result.to_latex()))
 
 
 @pytest.mark.parametrize("tune", [True, {"eta": [0.1, 1.0]}])
