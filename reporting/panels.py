@@ -96,6 +96,24 @@ def groups(means: pd.DataFrame, columns: Sequence[str]) -> list[tuple[str, pd.Da
     return found[:_MOST_FINDINGS]
 
 
+def with_named_deltas(games: pd.DataFrame) -> pd.DataFrame:
+    """The games, with its formula for the label of a nameless delta that was one power of t in all of them."""
+    names = {label: label for label in games.delta}
+    for label, rows in games[games.delta.str.fullmatch(r"schedule #\d+")].groupby("delta", sort=False):
+        if rows.delta_power.isna().any() or rows.rounds.max() < 3:  # Any two values lie on some power.
+            continue
+        scales = rows.last_delta / rows.rounds**rows.delta_power
+        formula, *others = set(map(_power_label, scales, rows.delta_power))
+        if not others and formula not in names.values():
+            names[label] = formula
+    return games.assign(delta=games.delta.map(names))
+
+
+def _power_label(scale: float, power: float) -> str:
+    """As a sweep labels that number or `Power`."""
+    return f"{scale:.4g}*t^{power:.4g}".removeprefix("1*") if power else f"{scale:.4g}"
+
+
 def with_seed_counts(games: pd.DataFrame) -> pd.DataFrame:
     """The games with the column `seeds`: how many their series has."""
     return games.assign(seeds=games.groupby(SERIES).seed.transform("nunique"))

@@ -19,7 +19,7 @@ from regretlab.reporting.cost_section import cost
 from regretlab.reporting.delta_sections import gaps, sparsity, stabilising
 from regretlab.reporting.horizon_sections import exponents, fit_table, growth
 from regretlab.reporting.page import Illustration, Page, Section
-from regretlab.reporting.panels import MOST_PANELS, panels, with_seed_counts, worth_naming
+from regretlab.reporting.panels import MOST_PANELS, panels, with_named_deltas, with_seed_counts, worth_naming
 from regretlab.reporting.sweep_figure import MOST_ROWS, sweep_figure
 
 SectionMaker = Callable[[pd.DataFrame], Section | None]
@@ -77,6 +77,7 @@ def sections(table: pd.DataFrame) -> list[Section]:
         found.append(Section("Cells that failed", tables={"": failed[[*CELL, "error"]]}))
     if games.empty:
         return found
+    games = with_named_deltas(games)
     if len(violated := games[~games.verified.astype(bool)]):
         found.append(Section("Games that violate a proved bound", tables={"": violated[CELL]}))
     if section := conjectures(games):

@@ -15,7 +15,7 @@ from regretlab.reporting.cost_section import cost, costs
 from regretlab.reporting.delta_figure import AGAINST_DELTA, ORACLE, delta_figure, with_several_deltas
 from regretlab.reporting.exponent_figure import exponent_figure, worst_fits
 from regretlab.reporting.horizon_sections import exponents
-from regretlab.reporting.panels import MOST_PANELS, PLAYERS, Panel, at_longest_horizon, panels
+from regretlab.reporting.panels import MOST_PANELS, PLAYERS, Panel, at_longest_horizon, panels, with_named_deltas
 from regretlab.reporting.style import COLOURS, one_axes
 from regretlab.reporting.sweep_figure import MOST_ROWS, sweep_figure
 from regretlab.reporting.sweep_page import rows_for
@@ -107,7 +107,7 @@ def _finished_games(table: pd.DataFrame) -> pd.DataFrame:
     games = finished(table)
     if games.empty:
         raise InputError("the table has no game that finished")
-    return games
+    return with_named_deltas(games)
 
 
 def _one_panel(rows: pd.DataFrame, columns: list[str], most: int = len(COLOURS)) -> Panel:

@@ -127,3 +127,11 @@ def test_exponents_are_drawn_in_the_axes_given():
 def test_one_delta_is_too_few_to_draw_against(table, plot, message):
     with pytest.raises(rl.InputError, match=message):
         plot(table)
+
+
+def test_a_nameless_delta_is_shown_by_its_formula_if_it_has_one():
+    deltas = [lambda t: 1 / t, lambda t: 0.5 / t**2, lambda t: 1 / (t + 1), lambda T: 1 / T, lambda t: t**-1.0]
+    table = rl.sweep(rl.RDA(rl.Box(1)), rl.adversaries.Alternating(), [4, 8], deltas=deltas, workers=1)
+    labels = [text.get_text().replace("\xa0", " ") for text in rl.plot_sweep(table).legends[0].get_texts()]
+    assert labels[:2] == ["δ = t$^{-1}$", "δ = 0.5*t$^{-2}$"]
+    assert labels[2:5] == ["δ: schedule #3", "δ: schedule #4", "δ: schedule #5"]  # The last would repeat the first.
