@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from regretlab.analysis.nesting import rate_of
+from regretlab.analysis.worst.comparing import Comparison
 from regretlab.analysis.worst.exact import WorstCase
 from regretlab.analysis.worst.question import Question
 from regretlab.analysis.worst.sensitivity import Sensitivity
@@ -37,15 +38,15 @@ _DEFAULT_DELTA = 0.01
 _HEADROOM = 4
 #: A worst case below this share of the axis is zero, and sets no scale.
 _FLAT = 1e-3
-#: A bar for an infinite slope is this many times as high as the others, which leaves room for the legend.
-_ROOM_FOR_LEGEND = 1.15
+#: A bar for an infinite slope is this many times as high as the others, and the panel as many times higher again.
+_STEP_UP = 1.15
 _STYLES = {"proved": BOUND_STYLE, "printed": conjecture_style(1), "conjecture": conjecture_style(0)}
-_TITLE_LENGTH = 100
+_TITLE_LENGTH, _PANEL_TITLE_LENGTH = 100, 40
 
 
 def plot_worst(worst: WorstCase, ax: Any = None) -> Figure:
     """Two panels, or as many as `ax` has. Each bound is drawn at its value on that point's replay."""
-    panels = list(new_figure(11, 4.4).subplots(1, 2)) if ax is None else given_axes(ax, range(1, 3))
+    panels = list(new_figure(12, 4.4).subplots(1, 2)) if ax is None else given_axes(ax, range(1, 3))
     question = worst.question
     horizons = np.unique(np.linspace(1, question.rounds, _HORIZONS).round()).astype(int).tolist()
     by_horizon = [worst.varied(T, question.deltas) for T in horizons]
@@ -60,15 +61,17 @@ def plot_worst(worst: WorstCase, ax: Any = None) -> Figure:
     left, right = panels[0], panels[-1]
     _draw(left, horizons, by_horizon, colours)
     tuned = rate_of(question.given) is None and rate_of(question.learner) is not None
+    errors = schedule_words("δ", question.deltas) if question.deltas.any() else "exact updates"
     left.set(
         xlabel="horizon T, with the default rate for each" if tuned else "horizon T",
         ylabel=question.quantity.name.replace("_", " "),
-        title=typeset(schedule_words("δ", question.deltas), _TITLE_LENGTH),
+        title=typeset(f"Against the horizon, with {errors}", _PANEL_TITLE_LENGTH),
     )
     left.xaxis.set_major_locator(MaxNLocator(integer=True))
     if by_delta:
         _draw(right, list(_DELTA_FACTORS * deltas.max()), by_delta, colours)
-        right.set(xscale="log", xlabel="δ" if np.ptp(deltas) == 0 else "largest $δ_t$", title=f"T = {T}")
+        allowed = "error allowed, δ" if np.ptp(deltas) == 0 else "largest error allowed, $δ_t$"
+        right.set(xscale="log", xlabel=allowed, ylabel=left.get_ylabel(), title=f"Against the error, at T = {T}")
 
     _add_legend(panels, own=ax is None)
     if ax is None:
@@ -94,27 +97,37 @@ def _colours(results: list[WorstCase]) -> dict[str, Any]:
 
 
 def _draw(axes: Axes, x: Sequence[float], results: list[WorstCase], colours: dict[str, Any]) -> None:
-    values = [result.value for result in results]
+    values = [result.denoised(result.value) for result in results]
     exact = results[0].exact
     axes.plot(x, values, "o-", color="black", lw=2, zorder=3, label="worst case" if exact else "upper bound")
     if not exact:
-        axes.plot(x, [result.lower for result in results], "v-", color="grey", zorder=3, label="replay")
+        reached = [result.denoised(result.lower) for result in results]
+        axes.plot(x, reached, "v-", color="grey", zorder=3, label="reached by a game")
     for name, colour in colours.items():
-        found = [result.bounds.get(name) for result in results]
-        if source := next((bound.source for bound in found if bound), None):
-            limits = [bound.bound if bound else np.nan for bound in found]
-            axes.plot(x, limits, marker=".", color=colour, label=f"{name} ({source})", **_STYLES[source])
+        if row := next((result.bounds[name] for result in results if name in result.bounds), None):
+            limits = [one.denoised(one.bounds[name].bound) if name in one.bounds else np.nan for one in results]
+            label = _label(row, results[0].question)
+            axes.plot(x, limits, marker=".", color=colour, label=label, **_STYLES[row.source])
     low, high = axes.get_ylim()
     if max(values) > _FLAT * (high - low):
         high = min(high, _HEADROOM * max(values))
     axes.set_ylim(min(0, min(values)), high)
 
 
+def _label(row: Comparison, question: Question) -> str:
+    """The kind of bound in words, and then its name in the table. The axis already says which quantity it is on."""
+    if row.source == "conjecture":
+        return f"conjecture {row.name}"
+    about = f" on {row.about}".removeprefix(f" on {question.quantity.words}")
+    return f"{row.source} bound{about} ({row.name})"
+
+
 def _add_legend(panels: list[Axes], own: bool) -> None:
     """One entry a label, for both panels. A conjecture's name is text, even with a dollar sign in it."""
     lines = {str(line.get_label()): line for axes in panels for line in axes.lines}
     if own:
-        legend = figure_of(panels[0]).legend(lines.values(), list(lines), loc="outside right center", frameon=False)
+        figure = figure_of(panels[0])
+        legend = figure.legend(lines.values(), list(lines), loc="outside right center", fontsize="small", frameon=False)
     else:
         legend = panels[0].legend(lines.values(), list(lines), fontsize="small")
     for text in legend.get_texts():
@@ -141,15 +154,20 @@ def plot_sensitivity(sensitivity: Sensitivity, ax: Any = None) -> Figure:
 
 
 def _draw_slopes(axes: Axes, slopes: Array, colour: str) -> None:
-    """An infinite slope is a hatched bar of the panel's full height."""
+    """An infinite slope is a hatched bar that tops the others, with the legend above it."""
     rounds, infinite = np.arange(1, len(slopes) + 1), np.isinf(slopes)
     axes.bar(rounds, np.where(infinite, 0, slopes), color=colour)
     if infinite.any():
-        top = _ROOM_FOR_LEGEND * axes.get_ylim()[1] if slopes[~infinite].any() else 1.0
+        top = _STEP_UP * axes.get_ylim()[1] if slopes[~infinite].any() else 1.0
         label = "infinite: the worst case grows like √δ"
         axes.bar(rounds[infinite], top, fill=False, hatch="//", edgecolor=colour, label=label)
-        axes.set_ylim(0, top)
-        axes.legend(loc="upper center", framealpha=1)
+        axes.set_ylim(0, _STEP_UP * top)
+        axes.legend(loc="upper center", frameon=False)
+        if not slopes[~infinite].any():  # No bar has a height to read.
+            axes.set_yticks([0, top], ["0", "∞"])
+    if not slopes.any():
+        axes.set_yticks([0])
+        axes.text(0.5, 0.6, "every slope is 0", transform=axes.transAxes, ha="center")
     axes.axhline(0, color="black", lw=0.8)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set_xlim(0.4, len(slopes) + 0.6)

@@ -144,15 +144,23 @@ class WorstCase:
     @cached_property
     def bounds(self) -> dict[str, Comparison]:
         """The conjectures and each applicable bound on the quantity, by name."""
-        accuracy = _ACCURACY * self._model.program.largest(self._model.objective)
-        return compare(self.question, self.replay(), self.upper, accuracy, self.conjectures, self.proof)
+        return compare(self.question, self.replay(), self.upper, self._accuracy, self.conjectures, self.proof)
+
+    @property
+    def _accuracy(self) -> float:
+        return _ACCURACY * self._model.program.largest(self._model.objective)
+
+    def denoised(self, value: float) -> float:
+        """A value of the quantity, or 0 if both it and the worst case are 0 to the program's accuracy."""
+        is_noise = max(abs(value), abs(self.value)) <= self._accuracy and self.lower <= 0
+        return 0.0 if is_noise else value
 
     @property
     def verdict(self) -> str:
         """One sentence: the worst case, how closely it is known, and the bounds that it refutes."""
-        value = f"{self.value:.6g}" if self.exact else f"at most {self.value:.6g}"
+        value = f"{self.value:.6g}" if self.denoised(self.value) else "0, to the program's accuracy"
         lower, upper = _rounded(self.lower, ROUND_FLOOR), _rounded(self.upper, ROUND_CEILING)
-        sentence = f"In the worst case {self.question.quantity_words} is {value}"
+        sentence = f"In the worst case {self.question.quantity_words} is {'' if self.exact else 'at most '}{value}"
         sentence += f": a replay reaches {lower}, and no game exceeds {upper}"
         refuted = [row for row in self.bounds.values() if row.status == "refuted"]
         if claims := [row.name for row in refuted if row.source != "proved"]:

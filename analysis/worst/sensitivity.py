@@ -30,6 +30,9 @@ _PUSH = 1e-3  # The share by which it moves if the program must be solved again.
 _SMALL, _SMALLER = 1e-4, 1e-6
 _STEEPENING = 3.0  # One that grows by more than this is taken to be infinite.
 _NOISE = 1e-7  # A slope that gains less than this share of the objective's largest term is zero.
+#: An interior-point method leaves a slack inequality a multiplier of about its duality gap over delta_t. So a slope is
+#: also zero if it gains less than the first share over delta_t, and less than the second over the update's whole range.
+_DUALITY_GAP, _SLIGHT = 1e-9, 1e-3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,7 +51,9 @@ class Sensitivity:
         """The slope in delta_t. At delta_t = 0 it is infinite if the worst case grows like the root of delta_t."""
         slopes = _delta_slopes(self._model, self._optimum)
         ranges = _ranges(self._model)
-        slopes[slopes * ranges <= _NOISE * self._optimum.scaled.unit] = 0.0
+        shares = slopes / self._optimum.scaled.unit
+        slack = (shares * self.question.deltas <= _DUALITY_GAP) & (shares * ranges <= _SLIGHT)
+        slopes[slack | (shares * ranges <= _NOISE)] = 0.0
         exact = (self.question.deltas == 0) & (ranges > 0)
         if exact.any():
             small, smaller = (

@@ -252,7 +252,7 @@ def test_plot_draws_the_worst_case_at_each_horizon():
     left, right = rl.worst_case(rl.IOL(SETS), 3).plot().axes
     assert left.lines[0].get_ydata() == pytest.approx(np.sqrt([1, 2, 3]), abs=1e-5)
     assert (np.diff(right.lines[0].get_ydata()) > 0).all()
-    assert "C-regret (proved)" in [line.get_label() for line in right.lines]
+    assert "proved bound (C-regret)" in [line.get_label() for line in right.lines]
 
 
 def test_command(capsys, tmp_path):

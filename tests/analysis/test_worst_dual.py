@@ -53,6 +53,18 @@ def test_slopes_at_exact_updates():
     assert np.isnan(leader.eta).all()
 
 
+@pytest.mark.parametrize("learner", [rl.IOL, rl.FTRL])
+def test_a_worst_case_that_cannot_grow_has_no_slope(learner):
+    worst = rl.worst_case(learner(rl.AnySet(1), eta=50), 3, delta=1e-4, quantity="stability")
+    assert worst.value == pytest.approx(3)  # Every step already crosses the set.
+    assert not worst.sensitivity.delta.any()
+
+
+def test_a_true_slope_is_kept_at_a_tiny_delta():
+    worst = rl.worst_case(rl.FTL(rl.AnySet(1)), 3, delta=1e-10, quantity="forward_regret")
+    assert (worst.sensitivity.delta > 0.5).all()  # The leader's forward regret is the sum of the errors.
+
+
 def test_the_slopes_are_drawn():
     slopes = rl.worst_case(rl.IOL(SETS, eta=RATES), T, delta=DELTAS).sensitivity
     for axes, drawn in zip(slopes.plot().axes, (slopes.delta, slopes.eta), strict=True):

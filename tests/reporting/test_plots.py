@@ -187,3 +187,35 @@ def test_a_worst_case_is_drawn_in_the_axes_given():
     assert values.lines[1:] and all(line.is_dashed() for line in values.lines[1:])
     assert [bar.get_height() for bar in slopes.patches] == pytest.approx(worst.sensitivity.delta)
     assert worst.sensitivity.plot().get_suptitle().replace("\xa0", " ").endswith("η = t$^{-1}$; δ = 0.01")
+
+
+def test_a_worst_case_names_its_bounds_in_words():
+    mine = rl.Bound("mine", "regret", lambda f: f.T)
+    axes = Figure().subplots()
+    rl.worst_case(rl.IOL(rl.AnySet(1)), 2, conjectures=[mine]).plot(axes)
+    expected = {"conjecture mine", "proved bound (C-regret)", "proved bound, in hindsight (path-regret)"}
+    assert expected | {"printed bound (eq-65)"} <= set(lines(axes))
+    assert axes.get_title().replace("\n", " ") == "Against the horizon, with exact updates"
+
+
+def test_a_worst_case_of_zero_shows_no_rounding():
+    # The leader's forward regret is the sum of the errors.
+    exact, inexact = (rl.worst_case(rl.FTL(rl.AnySet(1)), 2, delta=d, quantity="forward_regret") for d in (0, 1e-6))
+    assert "the forward regret is 0, to the program's accuracy" in exact.verdict
+    assert inexact.denoised(inexact.value) == pytest.approx(2e-6, rel=0.01)
+    drawn = lines(exact.plot(Figure().subplots()).axes[0])
+    assert not drawn["worst case"][:, 1].any() and not drawn["proved bound (A-forward)"][:, 1].any()
+    assert drawn["proved bound, in hindsight (path-forward)"][:, 1].all()
+
+
+def test_infinite_slopes_have_no_scale_and_stay_below_the_legend():
+    figure = rl.worst_case(rl.RDA(rl.AnySet(1)), 2, quantity="stability").sensitivity.plot()
+    figure.draw_without_rendering()
+    axes = figure.axes[0]
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["0", "∞"]
+    assert not axes.get_legend().get_window_extent().count_overlaps([bar.get_window_extent() for bar in axes.patches])
+
+
+def test_a_panel_with_no_slopes_says_so():
+    figure = rl.worst_case(rl.IOL(rl.AnySet(1), eta=50), 2, delta=0.01, quantity="stability").sensitivity.plot()
+    assert [text.get_text() for axes in figure.axes for text in axes.texts] == ["every slope is 0"] * 2
