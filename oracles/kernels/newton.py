@@ -46,6 +46,7 @@ _UNCHANGED = 1e-14  # So has one that gains no more than this share of the merit
 _PERFECT_FIT = 1e-3  # The typical error is at least this share of the targets.
 _EVEN_BEND = 0.05  # A loss is a parabola over a step if its last bend gives its change of slope to this share.
 _WOLFE = 0.02  # A line search ends where the rate of descent is down to this share.
+_FLAT = 1e-4  # Below this share, the rate and its change may come only from losses that the step keeps at their kinks.
 
 
 class _Table(NamedTuple):
@@ -336,11 +337,12 @@ def _line_minimum(problem: Packed, softness: float, table: _Table, change: float
         if fraction == 0:
             first_rate, ceiling = rate, value + MERIT_ROUNDING * abs(value)
         # Beyond the kinks the objective is flat or nearly so, and a small rate may be any distance past the minimum.
-        overshot = rate >= 0 and (bend == 0 or value > ceiling)
+        flat = has_kinks(problem.link) and abs(rate) + fraction * bend < -_FLAT * first_rate
+        overshot = flat or (rate >= 0 and (bend == 0 or value > ceiling))
         if first_rate >= 0 or (abs(rate) <= -_WOLFE * first_rate and not overshot):
             return fraction
-        low, high = (fraction, high) if rate < 0 else (low, fraction)
-        fraction -= rate / bend
+        low, high = (fraction, high) if rate < 0 and not flat else (low, fraction)
+        fraction -= 0.0 if flat else rate / bend
         if not low < fraction < high:
             fraction = (low + high) / 2 if low > 0 else high / 4
     return low

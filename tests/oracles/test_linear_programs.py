@@ -1,5 +1,6 @@
 """Kinked losses with no curvature, which Newton's method must finish without a cone solver."""
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from scipy.optimize import linprog
@@ -37,3 +38,16 @@ def test_the_comparators_of_separable_prefixes_stay_near():
     X, labels = rng.normal(size=(40, 80)) / 9, rng.choice([-1, 1], 40)
     for prefix in rl.play(rl.IOL(rl.Space(80), eta=1), rl.losses.Hinge(X, labels)).prefixes():
         assert prefix.comparator_loss < 1e-9 and abs(prefix.comparator).max() < 1e5
+
+
+@pytest.mark.parametrize("domain", [rl.Space(5), rl.Box(5, 0, np.inf), rl.Ball(5, 1e6), rl.L1Ball(5, 1e6)], ids=repr)
+@pytest.mark.parametrize("kind", ["built in", "custom"])
+def test_the_leaders_of_separable_losses_stay_near_and_have_no_loss(domain, kind):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(30, 5))
+        labels = np.sign(X @ rng.random(5))
+        custom = rl.losses.Custom(lambda w, x: cp.pos(1 - x @ w), x=labels[:, None] * X)
+        leaders = rl.play(rl.FTL(domain), custom if kind == "custom" else rl.losses.Hinge(X, labels)).iterates[1:]
+        hinges = np.maximum(1 - leaders @ X.T * labels, 0)  # Row t has each loss at the leader after round t.
+        assert np.tril(hinges).sum(axis=1).max() < 1e-9 and abs(leaders).max() < 1e4
