@@ -65,7 +65,7 @@ def doubtful(loss: float, gap: float, exact: bool, suffered: Array) -> bool:
     """Whether the gap of a comparator with this total loss is large beside the regret."""
     sizes = abs(suffered)
     noticeable = _DOUBTFUL * max(abs(suffered.sum() - loss), min(sizes.mean(), 1))
-    negligible = PROMISED * max(sizes.sum(), 1 if exact else 0)
+    negligible = PROMISED * (max(sizes.sum(), 1 if exact else 0) or 1)  # Losses that are all zero show no scale.
     return gap > max(noticeable, negligible)
 
 

@@ -44,8 +44,8 @@ class Solves:
         """`Round.solve`."""
         if not isinstance(problem, Subproblem):
             raise InputError(f"round.solve takes an rl.Subproblem, not a {type(problem).__name__}")
-        trusted = is_built_in(self.learner) and not isinstance(self.learner, Wrapper)  # That may hold a user's.
-        if not (trusted and np.isfinite(problem.theta).all()):
+        ours = is_built_in(self.learner) and not isinstance(self.learner, Wrapper)  # That may hold a user's.
+        if not (ours and np.isfinite(problem.theta).all()):
             problem = problem.checked()
             start = None if start is None else problem.checked_start(start)
         found = self._solve(problem, start)
@@ -79,10 +79,10 @@ class Solves:
 
     def _answer(self, problem: Subproblem) -> Solution:
         learner = self.learner
-        trusted = is_built_in(learner) and isinstance(learner, Rule)
-        problem = problem if trusted else problem.checked()
+        our_rule = is_built_in(learner) and isinstance(learner, Rule)  # It is never replayed, and needs no checks.
+        problem = problem if our_rule else problem.checked()
         found = self._solve(problem, None)
-        if not trusted:
+        if not our_rule:
             self.posed_term = posed_term(problem, float(problem.theta @ found.point))
         if problem.domain is not learner.domain and not learner.domain.contains(found.point):
             raise InputError("the learner posed a subproblem whose answer is outside its set")

@@ -12,13 +12,15 @@ from math import inf
 from typing import NamedTuple
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import inline, kernel
+from regretlab.convex.jit import inline, kernel, subroutine
 from regretlab.convex.losses.link import Link, call_minorant, derivatives, slopes
 from regretlab.convex.sets.kernel import SetKernel
+from regretlab.convex.vectors import moments, soft_threshold
 from regretlab.oracles.accuracy import ROUNDING
 from regretlab.oracles.closed_form import ClosedForm, objective, prox
 
 _NEGLIGIBLE_SLOPE = 1e-13  # A sum that is this share of its terms is zero, but for rounding.
+_FAR = 1e3  # Rounding that is felt beyond this many times w's own size is the set's doing, and excuses no gap.
 
 
 class Smoothed(NamedTuple):
@@ -81,21 +83,32 @@ class Stationarity(NamedTuple):
 @kernel
 def stationarity(form: ClosedForm, slope: Array, sizes: Array, w: Array, work: Array) -> Stationarity:
     """`sizes` has, for each entry of the slope, the total size of the terms that were added up to it."""
-    minimiser, spare, cleaned = work[0], work[1], work[2]
-    minimum, size = prox(form, slope, minimiser, spare)
-    charge = 0.0
-    if minimum == -inf:
-        # Along an open direction only a zero slope gives a bound, and a sum is zero only to rounding.
-        for i in range(len(w)):
-            doubt = _NEGLIGIBLE_SLOPE * sizes[i]
-            cleaned[i] = slope[i] - min(max(slope[i], -doubt), doubt)
-            charge += doubt * abs(w[i])
-        minimum, size = prox(form, cleaned, minimiser, spare)
+    found = _by_slope(form, slope, slope, sizes, w, work)
+    if found.excess <= found.rounding or (found.minimum > -inf and form.a + form.l2 > 0):
+        return found
+    # Along an open or a very long direction only a zero slope gives a bound, and a sum is zero only to rounding.
+    cleaned = work[2]
+    for i in range(len(w)):
+        cleaned[i] = soft_threshold(slope[i], _NEGLIGIBLE_SLOPE * sizes[i])
+    excess, rounding, minimum = _by_slope(form, slope, cleaned, sizes, w, work)
+    rounding += _NEGLIGIBLE_SLOPE * moments(sizes, w)[1]
+    if found.minimum > -inf and not _FAR * (excess + rounding) < found.excess:
+        return found
+    return Stationarity(excess, rounding, minimum)
+
+
+@subroutine
+def _by_slope(form: ClosedForm, slope: Array, below: Array, sizes: Array, w: Array, work: Array) -> Stationarity:
+    """With the minimum taken at the slope `below`."""
+    minimiser = work[0]
+    minimum, size = prox(form, below, minimiser, work[1])
+    value, size_at_w = objective(form, slope, w)
     if minimum > -inf:
         for i in range(len(w)):  # The slope's own rounding is felt over the way from w to the minimiser.
             size += sizes[i] * abs(w[i] - minimiser[i]) / 4
-    value, size_at_w = objective(form, slope, w)
-    return Stationarity(max(value - minimum, 0.0), charge + ROUNDING * max(size, size_at_w), minimum)
+    near = size if form.a + form.l2 > 0 else min(size, _FAR * (size_at_w + moments(sizes, w)[1]))
+    excess = max(value - minimum, 0.0) + ROUNDING * (size - near)
+    return Stationarity(excess, ROUNDING * max(near, size_at_w), minimum)
 
 
 @kernel

@@ -11,7 +11,7 @@ import numpy as np
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import Address, Vector, address_of, kernel, prototype, spliced, subroutine
 from regretlab.convex.losses.link import has_kinks
-from regretlab.convex.vectors import copy, dot, soft_threshold
+from regretlab.convex.vectors import copy, dot, largest, soft_threshold
 from regretlab.oracles.closed_form import ClosedForm
 from regretlab.oracles.kernels.active_set import Room, room_in
 from regretlab.oracles.kernels.cholesky import cholesky
@@ -107,15 +107,17 @@ def active_set_minimum(
     its own units: a square of the objective's magnitude bends by size^2 / magnitude.
     """
     v, gradient, curvature = work[0, : len(columns)], work[1, : len(columns)], form.a + form.l2
+    program = program_on(form.region, columns, H, form.l1, curvature, work[2:])
+    # The method cancels the part of a free step that leaves a face of ||w||_1, which costs digits if that is long.
+    least = max(_DAMPING * largest(model.slope) / program.mass if program.mass else 0.0, _TINY)
     for k in range(len(columns)):
         i = columns[k]
         v[k], gradient[k] = model.w[i], model.slope[i] + curvature * model.w[i]
         if damped:
             like_a_square = model.sizes[i] ** 2 / (model.magnitude + _TINY)
-            H[k, k] = max((1 + _DAMPING) * H[k, k], _LEAST_BEND * like_a_square, _TINY)
+            H[k, k] = max((1 + _DAMPING) * H[k, k], _LEAST_BEND * like_a_square, least)
         for j in range(k):
             H[k, j] = H[j, k]
-    program = program_on(form.region, columns, H, form.l1, curvature, work[2:])
     minimise_on(form.region, program, v, gradient, room, work[4:])
     copy(model.w, trial)
     for k in range(len(columns)):

@@ -113,7 +113,7 @@ def newton(problem: Packed, delta: float, start: Array, answer: Answer, workspac
     for iteration in range(_MOST_KINKED_STEPS if kinked else _MOST_STEPS):
         if not merit < inf:
             break
-        bound = _bound(problem, w, slack, kink_rounding, table, gradient, work)
+        bound = _bound(problem, w, merit, slack, kink_rounding, table, gradient, work)
         stalls = 0 if bound.gap < _PROGRESS * best.gap or best.gap == inf or bound.share < _AFFORDABLE else stalls + 1
         if bound.gap < best.gap:
             best = bound
@@ -131,7 +131,7 @@ def newton(problem: Packed, delta: float, start: Array, answer: Answer, workspac
 
         if kinked and _smoothed_problem_is_solved(bound, slack, merit, last_merit, curved):
             copy(table.multipliers, table.centres[:rows])
-            least = _LEAST_SOFTNESS / rows if curved else max(_LEAST_SOFTNESS / rows, _quiet(kink_rounding, slack))
+            least = max(_LEAST_SOFTNESS / rows, 0.0 if curved else _noiseless_softness(kink_rounding, slack))
             softness = max(_NARROWING * softness, least * typical_error)
             merit, slack = _measure(problem, softness, w, table, gradient)
         model = Model(w, gradient.slope, gradient.sizes, table.bends, magnitude=resting + abs(merit))
@@ -172,11 +172,11 @@ def _smoothed_problem_is_solved(bound: _Bound, slack: float, merit: float, last_
 
 
 @inline
-def _quiet(kink_rounding: float, slack: float) -> float:
-    """The share of the typical error at which a softness adds no more to the gap than the slack does.
+def _noiseless_softness(kink_rounding: float, slack: float) -> float:
+    """The least softness, as a share of the typical error, whose rounding stays below the slack.
 
-    A multiplier is an error over the softness, so a narrow kink magnifies rounding. With no curvature the gap feels
-    that in full, and on an open set is infinite. Once the centres are right, a wide kink leaves the answer in place.
+    A multiplier is an error over the softness, so the multipliers put about kink_rounding / share into the gap. With
+    no curvature the gap feels that in full. Once the centres are right, a wide kink leaves the answer in place.
     """
     return kink_rounding / slack if kink_rounding < _FIRST_SOFTNESS * slack else _FIRST_SOFTNESS
 
@@ -246,19 +246,30 @@ def _add_row(problem: Packed, table: _Table, row: int, factor: float, gradient: 
 
 @spliced
 def _bound(
-    problem: Packed, w: Array, slack: float, kink_rounding: float, table: _Table, gradient: _Gradient, work: Array
+    problem: Packed,
+    w: Array,
+    merit: float,
+    slack: float,
+    kink_rounding: float,
+    table: _Table,
+    gradient: _Gradient,
+    work: Array,
 ) -> _Bound:
-    """The gap at w, by the gradient's minorant, or by a share of it where the whole has no minimum."""
+    """The gap at w, by the gradient's minorant, or by a share of it where the whole gives no useful bound."""
     form = problem.form
     found = stationarity(form, gradient.slope, gradient.sizes, w, work)
     share, forgone = 1.0, 0.0
-    if found.excess == inf and not len(problem.gram) and lengths(problem.theta)[0] == 0:
+    useless = found.excess == inf or (found.excess > abs(merit) + slack and not form.a + form.l2 > 0)
+    if useless and not len(problem.gram) and lengths(problem.theta)[0] == 0:
         above_floor = _above_floor(problem, table)
-        if above_floor < inf:
-            share = affordable_share(form.region, gradient.slope, form.l1)
+        if above_floor < found.excess:
+            share = affordable_share(form.region, gradient.slope, form.l1) if found.excess == inf else 0.0
             forgone = (1 - share) * above_floor
             scaled(share, gradient.slope, work[0])
-            found = stationarity(form, work[0], gradient.sizes, w, work[1:])
+            scaled(share, gradient.sizes, work[1])
+            found = stationarity(form, work[0], work[1], w, work[2:])
+    if has_kinks(problem.link):  # There the rounding of x.w is felt at the full slope.
+        kink_rounding += ROUNDING / 8 * share * moments(gradient.sizes, w)[1]
     rounding = found.rounding + kink_rounding
     gap = share * slack + forgone + found.excess + rounding
     return _Bound(gap, rounding, found.excess + forgone, share, found.minimum)

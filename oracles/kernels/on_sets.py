@@ -13,6 +13,7 @@ from regretlab.oracles.kernels.active_set import Program, Room, minimise_from, s
 
 _MOST_MULTIPLIERS = 40  # How many are tried on the ball.
 _ON_SPHERE = 2.0**-50  # The share of the radius by which rounding may leave a point off the sphere.
+_BLURRED = 1e-9  # Within this share, a try that fails to halve the miss has met the rounding of an ill-conditioned H.
 _NEAR_SPHERE = 1e-6  # From a start that is this near, the multiplier can be guessed.
 
 
@@ -42,7 +43,8 @@ def minimise_on(region: SetKernel, program: Program, x: Array, gradient: Array, 
     outward, _, mass, squares = moments(gradient, x)
     near = squares > ((1 - _NEAR_SPHERE) * region.radius) ** 2
     multiplier = max(-(outward + program.l1 * mass) / squares, 0.0) if near else 0.0
-    low, high, steps = -1.0, inf, 0  # The bracket lets 0 be tried.
+    low, high = -1.0, inf  # The bracket lets 0 be tried.
+    steps, last_miss = 0, inf
     for _ in range(_MOST_MULTIPLIERS):
         shift = program.shift + multiplier
         shifted = Program(program.H, shift, program.lower, program.upper, program.l1, inf, False, 0.0)
@@ -52,8 +54,10 @@ def minimise_on(region: SetKernel, program: Program, x: Array, gradient: Array, 
         add(-multiplier, x, gradient)
         steps += taken
         reach = sqrt(dot(x, x)) / region.radius
-        if abs(reach - 1) <= _ON_SPHERE or (reach < 1 and multiplier == 0):
+        miss = abs(reach - 1)
+        if miss <= _ON_SPHERE or last_miss / 2 < miss < _BLURRED or (reach < 1 and multiplier == 0):
             break
+        last_miss = miss
         low, high = (multiplier, high) if reach > 1 else (low, multiplier)
         fall = room.step[:count]
         for k in range(count):

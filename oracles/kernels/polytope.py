@@ -46,7 +46,8 @@ class Projector(NamedTuple):
     """The walls, and scratch space."""
 
     walls: Walls
-    rows: Matrix  # (5, m)
+    multipliers: Vector  # (m,): those of the last step.
+    rows: Matrix  # (4, m)
     cells: Matrix  # (m + 3, m)
     free: Indices
 
@@ -58,7 +59,7 @@ def projector_for(domain: Set, form: ClosedForm | None) -> Projector | None:
     if not behaves_as(domain, Polytope) or len(domain.b) > _MOST_ROWS:
         return None
     m = len(domain.b)
-    return Projector(_walls(domain), np.full((5, m), inf), np.empty((m + 3, m)), np.empty(m, np.int64))
+    return Projector(_walls(domain), np.empty(m), np.full((4, m), inf), np.empty((m + 3, m)), np.empty(m, np.int64))
 
 
 @cached
@@ -90,7 +91,11 @@ class InMetric(NamedTuple):
 
 
 def step_in_metric(projector: Projector, R: Mahalanobis, theta: Array, start: Array) -> InMetric | None:
-    """Minimise <theta, w> + R(w). The gap is measured anew, since Q^-1 is only as accurate as Q is well conditioned."""
+    """Minimise <theta, w> + R(w).
+
+    Given Q^-1 theta and the metric's walls, `polytope_step` finds w and the multipliers. Its gap assumes that Q^-1 is
+    exact, so the gap is measured here from Q itself.
+    """
     A, b, w = projector.walls.A, projector.walls.b, np.empty(len(start))
     moves = contiguous(R.inverse_gradient(A))
     walls = projector.walls._replace(moves=frozen(moves), gram=frozen(moves @ A.T))
@@ -98,7 +103,7 @@ def step_in_metric(projector: Projector, R: Mahalanobis, theta: Array, start: Ar
     outcome = unchecked(polytope_step)(projector._replace(walls=walls), pull, 1.0, 0.0, contiguous(start), answer)
     if outcome.gap == inf:
         return None
-    x, mirror = np.maximum(projector.rows[0], 0.0), R.gradient(w)
+    x, mirror = np.maximum(projector.multipliers, 0.0), R.gradient(w)
     slope = theta + x @ A
     unbalanced = slope + mirror  # It costs half its squared dual norm. The other half allows for rounding in that.
     excess = x @ np.maximum(b - A @ w, 0.0) + abs(unbalanced @ R.inverse_gradient(unbalanced))
@@ -114,8 +119,8 @@ def polytope_step(
     if delta > 0 or not c > 0:
         return Outcome(inf, 0.0, -inf, False, 0)
     walls, w = projector.walls, answer.point
-    rows = projector.rows
-    x, slack, move, least_move, most_move = rows[0], rows[1], rows[2], rows[3], rows[4]
+    x, rows = projector.multipliers, projector.rows
+    slack, move, least_move, most_move = rows[0], rows[1], rows[2], rows[3]
     room = room_in(projector.cells, projector.free)
     scaled(-1 / c, theta, w)
     x[:] = 0.0

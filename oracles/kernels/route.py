@@ -47,8 +47,6 @@ IN_PYTHON = (descend, multiclass)  # The other methods are compiled.
 _NEARLY = 1000  # Within this factor of the aim, a first-order method would not improve on Newton's.
 _QUICK_NONZEROS = 100_000  # A cone solver takes about a second for this many.
 _MOST_KINKED = 80  # Each kinked loss may keep one coordinate moving, and a step factorises again for each that stops.
-_FULL_ROW = 100  # With more nonzeros a row, Newton's method on kinks alone is slower than a cone solver.
-_MOST_CELLS = 10**6  # A larger table is too much for a cone solver to be the first choice.
 _DENSE_CELLS = 2**20  # Sparse rows this small are cheaper dense.
 
 
@@ -135,14 +133,10 @@ def _may_stay_sparse(packed: Packed, start: Array) -> bool:
 
 
 def _suits_a_cone_solver(method: Callable[..., Outcome], packed: Packed) -> bool:
-    """With kinks and no curvature, the method may take all its steps and still leave the problem to a cone solver."""
-    form, rows = packed.form, len(packed.y)
-    if method not in (newton, descend) or not packed.link.kinked or form.a + form.l2 > 0:
-        return False
-    if method is descend:
-        return form.region.is_box and (packed.X != 0).sum() <= _QUICK_NONZEROS
-    cells = rows * len(packed.theta)
-    return rows > _MOST_KINKED and cells <= _MOST_CELLS and (packed.X != 0).sum() > _FULL_ROW * rows
+    """On a linear program, a first-order method may take all its steps and still leave it to a cone solver."""
+    form = packed.form
+    linear_program = packed.link.kinked and form.region.is_box and not form.a + form.l2 > 0
+    return method is descend and linear_program and (packed.X != 0).sum() <= _QUICK_NONZEROS
 
 
 def _pack(problem: Subproblem) -> Packed | None:

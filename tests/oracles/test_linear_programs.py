@@ -33,6 +33,33 @@ def test_least_absolute_deviations_agree_with_the_simplex_method(domain, rows):
         assert problem.value(found.point) == pytest.approx(least_deviations(X, y, getattr(domain, "radius", 1e9)))
 
 
+@pytest.mark.parametrize("units", [1, 1e4, 1e8])
+@pytest.mark.parametrize("domain", [rl.L1Ball(DIM, 1e6), rl.Ball(DIM, 1e6), rl.Box(DIM, -1e6, 1e6)], ids=repr)
+def test_a_set_far_wider_than_the_answer_costs_no_digits(domain, units):
+    X, y = data(60, seed=0)
+    problem = rl.Subproblem(domain, losses=rl.losses.Absolute(units * X, y))
+    found = rl.Oracle().solve(problem)
+    assert found.solver == "kernel" and found.gap < 1e-9
+    assert problem.value(found.point) == pytest.approx(least_deviations(X, y, 1e9), abs=1e-8)
+
+
+def test_a_perfect_fit_on_a_wide_set_needs_no_cone_solver():
+    X = np.random.default_rng(0).normal(size=(30, 6))
+    game = rl.play(rl.FTL(rl.Box(6, -1e6, 1e6)), rl.losses.Pinball(X, X @ np.arange(6.0), 0.9))
+    assert set(game.solvers) == {"kernel"} and np.allclose(game.iterates[-1], np.arange(6))
+
+
+def test_negligible_columns_do_not_stop_a_step_on_the_simplex():
+    relatives = abs(np.random.default_rng(0).normal(size=(25, 6)))
+    small, whole = (
+        rl.Subproblem(rl.Simplex(X.shape[1]), losses=rl.losses.LogWealth(X))
+        for X in (relatives, np.c_[1e-16 * relatives, relatives])
+    )
+    found = rl.Oracle().solve(whole)
+    assert found.solver == "kernel" and found.exact
+    assert whole.value(found.point) == pytest.approx(small.value(rl.Oracle("clarabel").solve(small).point), abs=1e-7)
+
+
 def test_the_comparators_of_separable_prefixes_stay_near():
     rng = np.random.default_rng(80)
     X, labels = rng.normal(size=(40, 80)) / 9, rng.choice([-1, 1], 40)
