@@ -13,12 +13,10 @@ from regretlab.algorithms.learner import Learner
 from regretlab.convex.arrays import Array
 from regretlab.convex.errors import SolverError, UnboundedError
 from regretlab.convex.losses import Losses
-from regretlab.convex.losses.link import has_kinks
 from regretlab.convex.losses.rows import Rows
 from regretlab.convex.parts import Part, is_built_in
 from regretlab.games.comparator import Comparator, find_comparator
 from regretlab.oracles.bounding import central_point
-from regretlab.oracles.kernels.route import solvable_rows
 
 _MOST_SETTINGS, _MOST_CURVES = 8, 4  # How many pairs of a set and a penalty are kept, and curves for each.
 # Kinked losses are first solved on every eighth row, if that leaves this many rows for each coordinate.
@@ -40,15 +38,11 @@ class Found:
     def along(self, learner: Learner, sequence: Losses, played: Array, points: int) -> dict[int, Comparator]:
         """Those of log-spaced prefixes, short of the whole. Each search starts from the last one's answer."""
         if (curve := self.curves.get(points)) is None:
-            curve, first = {}, _start(learner, sequence[:1], played)
-            start, may_drift = first, _may_drift(learner, sequence)
+            curve, start = {}, _start(learner, sequence[:1], played)
             for t in np.unique(np.geomspace(len(sequence), 1, points).round().astype(int))[:-1].tolist():
-                prefix = sequence[:t]
-                if may_drift:
-                    start = min(start, first, key=prefix.total)
                 # On an open set, a few losses may have no minimum though all of them do.
                 with suppress(UnboundedError, SolverError):
-                    curve[t] = find_comparator(learner, prefix, start)
+                    curve[t] = find_comparator(learner, sequence[:t], start)
                     start = curve[t].point
             _keep(self.curves, points, curve, _MOST_CURVES)
         return curve
@@ -69,12 +63,6 @@ def _keep(known: dict, key: Hashable, value: object, most: int) -> None:
     known[key] = value
     for oldest in list(known)[:-most]:
         known.pop(oldest, None)
-
-
-def _may_drift(learner: Learner, sequence: Losses) -> bool:
-    """Whether minimisers may fill a flat region, as of separable hinge losses, and so lead each other ever farther."""
-    rows = solvable_rows(sequence, learner.domain.dim)
-    return rows is not None and has_kinks(rows.kernel()) and not learner.penalty
 
 
 def _start(learner: Learner, sequence: Losses, played: Array) -> Array:

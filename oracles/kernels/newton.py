@@ -33,7 +33,10 @@ WIDEST = 200  # Beyond this dimension a first-order method is faster.
 _MOST_STEPS, _MOST_KINKED_STEPS = 100, 300
 # The shares of the problem's scale to aim for. A smooth, strongly convex problem converges quadratically.
 SMOOTH_AIM, _AIM = 1e-14, 1e-11
-_NEARLY_THERE = 1e-10  # Within this share, the method gives up after 2 stalls in a row, and before that after 40.
+_NEARLY_THERE = 1e-10
+# Within that share the method gives up after a few stalls in a row. Before it, a step may find only one more kink, so
+# it may also stall once for each coordinate.
+_FEW_STALLS, _MANY_STALLS = 2, 40
 _PROGRESS = 0.7  # A step that leaves more than this share of the gap is a stall.
 ARMIJO = 0.1  # The share of the predicted decrease that a full step must achieve.
 MERIT_ROUNDING = 1e-13  # The share of the merit's terms by which rounding may hide a decrease.
@@ -110,7 +113,8 @@ def newton(problem: Packed, delta: float, start: Array, answer: Answer, workspac
     merit, slack = _measure(problem, softness, w, table, gradient)
     best, last_merit, stalls = _Bound(inf, 0.0, inf, 1.0, -inf), inf, 0
     scale = fine_scale = 0.0
-    for iteration in range(_MOST_KINKED_STEPS if kinked else _MOST_STEPS):
+    patience = _MANY_STALLS + (min(len(w), rows) if kinked else 0)
+    for iteration in range(_MOST_KINKED_STEPS + patience if kinked else _MOST_STEPS):
         if not merit < inf:
             break
         bound = _bound(problem, w, merit, slack, kink_rounding, table, gradient, work)
@@ -124,9 +128,9 @@ def newton(problem: Packed, delta: float, start: Array, answer: Answer, workspac
             scale = unit(bound.rounding / ROUNDING + resting, pull, len(w) + rows)
             fine_scale = finest(scale, pull, 0.0)
         nearly_there = best.gap <= _NEARLY_THERE * fine_scale + 16 * best.rounding
-        if bound.gap <= max(delta, 2 * bound.rounding + fine_scale * aim) or stalls > (2 if nearly_there else 40):
+        if bound.gap <= max(delta, 2 * bound.rounding + fine_scale * aim):
             break
-        if iteration == workspace.budget:
+        if stalls > (_FEW_STALLS if nearly_there else patience) or iteration == workspace.budget:
             break
 
         if kinked and _smoothed_problem_is_solved(bound, slack, merit, last_merit, curved):

@@ -47,6 +47,7 @@ IN_PYTHON = (descend, multiclass)  # The other methods are compiled.
 _NEARLY = 1000  # Within this factor of the aim, a first-order method would not improve on Newton's.
 _QUICK_NONZEROS = 100_000  # A cone solver takes about a second for this many.
 _MOST_KINKED = 80  # Each kinked loss may keep one coordinate moving, and a step factorises again for each that stops.
+_WIDEST_SPARSE = 1000  # On the simplex and the l1 ball few coordinates are free, so Newton's steps stay cheap.
 _DENSE_CELLS = 2**20  # Sparse rows this small are cheaper dense.
 
 
@@ -66,7 +67,10 @@ def choose_method(
         return multiclass
     if one_loss and curved:
         return implicit
-    return newton if dense and region.jacobian and len(region.lower) <= WIDEST else descend
+    widest = WIDEST
+    if has_kinks(link) and not curved:  # On a polyhedron that is a linear program, where a first-order method crawls.
+        widest = MOST_MOVING if region.is_box else _WIDEST_SPARSE if region.is_simplex or region.is_l1_ball else WIDEST
+    return newton if dense and region.jacobian and len(region.lower) <= widest else descend
 
 
 def solve(problem: Subproblem, delta: float, start: Array, budget: int = NO_BUDGET) -> Proposal | None:
