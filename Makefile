@@ -3,6 +3,9 @@ BIN := .venv/bin
 LAYERS := adversaries algorithms analysis convex games oracles papers reporting
 SOURCES := $(shell find app $(LAYERS) -name '*.py')
 
+# The tests start many interpreters, and each would compile the package's Python again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint bench
 
 demo: .venv/installed .venv/compiled

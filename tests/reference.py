@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 
 import cvxpy as cp
 import numpy as np
@@ -18,8 +19,15 @@ class Region:
     centre: np.ndarray  # Strictly inside every inequality.
     onto_plane: object = lambda w: w
 
-    def violation(self, w):
-        return max([float(np.max(c.violation())) for c in self.constraints(cp.Constant(w))], default=0.0)
+    @cached_property
+    def written(self):
+        w = cp.Variable(len(self.centre))
+        return w, self.constraints(w)
+
+    def violation(self, point):
+        w, constraints = self.written
+        w.value = point
+        return max([float(np.max(c.violation())) for c in constraints], default=0.0)
 
     def inside(self, w):
         for share in (0, *np.logspace(-14, 0, 29)):
@@ -95,8 +103,8 @@ def minimum(function, dim, constraints=lambda w: []):
 
 
 def best_point(objective, region):
-    w = cp.Variable(len(region.centre))
-    problem = cp.Problem(cp.Minimize(objective(w)), region.constraints(w))
+    w, constraints = region.written
+    problem = cp.Problem(cp.Minimize(objective(w)), constraints)
     with warnings.catch_warnings(action="ignore"):
         try:
             problem.solve(cp.CLARABEL, tol_gap_abs=1e-12, tol_gap_rel=1e-12, tol_feas=1e-12)
@@ -105,10 +113,14 @@ def best_point(objective, region):
     return region.inside(w.value)
 
 
-def true_gap(objective, region, w, best=None):
+def true_gap(objective, region, w):
     """How much better a feasible point found by CVXPY is than w."""
-    best = best_point(objective, region) if best is None else best
-    return float(objective(cp.Constant(w)).value - objective(cp.Constant(best)).value)
+    variable = region.written[0]
+    expression = objective(variable)
+    variable.value = best_point(lambda _: expression, region)
+    least = expression.value
+    variable.value = w
+    return float(expression.value - least)
 
 
 def assert_certified(name, game, region, loss, **terms):

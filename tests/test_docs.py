@@ -5,7 +5,6 @@ import importlib
 import pkgutil
 import re
 import runpy
-import sys
 import tomllib
 from pathlib import Path
 
@@ -27,14 +26,6 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("page.py").write_text("\n".join(blocks(page)), encoding="utf-8")
     assert runpy.run_path("page.py", run_name="__main__")
-
-
-@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.name)
-def test_an_example_script_runs(script, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "argv", [str(script)])
-    runpy.run_path(script, run_name="__main__")
-    assert capsys.readouterr().out
 
 
 @pytest.mark.parametrize("package", SETUP["packages"])

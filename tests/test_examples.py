@@ -1,7 +1,13 @@
-"""The examples on real data, against NumPy."""
+"""Every example runs, and those on real data agree with NumPy."""
 
 import runpy
+import sys
+from contextlib import chdir, redirect_stdout
+from functools import cache
+from io import StringIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import cvxpy as cp
 import numpy as np
@@ -14,8 +20,21 @@ import regretlab as rl
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
+@cache
+def run(name):
+    """What a script defines, and what it prints."""
+    with TemporaryDirectory() as folder, chdir(folder), patch.object(sys, "argv", [name]):
+        with redirect_stdout(StringIO()) as printed:
+            return runpy.run_path(EXAMPLES / name, run_name="__main__"), printed.getvalue()
+
+
+@pytest.mark.parametrize("name", sorted(script.name for script in EXAMPLES.glob("*.py")))
+def test_a_script_runs(name):
+    assert run(name)[1]
+
+
 def test_online_pca():
-    found = runpy.run_path(EXAMPLES / "online_pca.py")
+    found = run("online_pca.py")[0]
     game, images = found["game"], found["images"]
     for t in (1, 100, 599):
         W = expm(images[:t].T @ images[:t])
@@ -24,7 +43,7 @@ def test_online_pca():
 
 
 def test_matrix_completion():
-    found = runpy.run_path(EXAMPLES / "matrix_completion.py")
+    found = run("matrix_completion.py")[0]
     game, pixels, shown = found["game"], found["pixels"], found["shown"]
 
     def projected(W):
@@ -45,7 +64,7 @@ def test_matrix_completion():
 
 
 def test_vovk_azoury_warmuth():
-    learner = runpy.run_path(EXAMPLES / "own_learners.py")["VovkAzouryWarmuth"](rl.Space(1), np.ones((4, 1)))
+    learner = run("own_learners.py")[0]["VovkAzouryWarmuth"](rl.Space(1), np.ones((4, 1)))
     game = rl.play(learner, rl.losses.Squared(np.ones((3, 1)), np.ones(3)))
     np.testing.assert_allclose(game.iterates[1:, 0], [1 / 3, 1 / 2, 3 / 5])
     assert rl.verify(game)["L-regret"].status == "holds"
@@ -54,19 +73,19 @@ def test_vovk_azoury_warmuth():
 @pytest.mark.parametrize(("market", "wealth"), [("djia", 1.5330), ("nyse_o", 109.1892)])
 def test_the_wealth_of_online_newton_step(market, wealth, shared_data):
     relatives = np.loadtxt(shared_data / f"{market}.csv.gz", delimiter=",")
-    learner = runpy.run_path(EXAMPLES / "own_learners.py")["PortfolioNewton"](rl.Simplex(relatives.shape[1]))
+    learner = run("own_learners.py")[0]["PortfolioNewton"](rl.Simplex(relatives.shape[1]))
     assert np.exp(-rl.play(learner, rl.losses.LogWealth(relatives)).losses.sum()) == pytest.approx(wealth, abs=5e-5)
 
 
 def test_the_duality_gap_keeps_to_its_bound_and_falls_as_one_over_t():
-    solve = runpy.run_path(EXAMPLES / "zero_sum.py")["solve"]
+    solve = run("zero_sum.py")[0]["solve"]
     short, long, inexact = solve(50, 0), solve(500, 0), solve(500, 1e-3)
     assert all(0 <= gap <= bound for gap, bound in (short, long, inexact))
     assert long[0] < short[0] / 5 and inexact[0] > 3 * long[0]
 
 
 def test_cvar_portfolio(shared_data):
-    example = runpy.run_path(EXAMPLES / "cvar_portfolio.py")
+    example = run("cvar_portfolio.py")[0]
     months = example["by_month"](np.loadtxt(shared_data / "djia.csv.gz", delimiter=","))
     game, w = example["play"](months), cp.Variable(30, nonneg=True)
 
@@ -84,7 +103,7 @@ def test_cvar_portfolio(shared_data):
 
 
 def test_the_strongly_adaptive_learner():
-    found = runpy.run_path(EXAMPLES / "strongly_adaptive.py")
+    found = run("strongly_adaptive.py")[0]
     learner = found["StronglyAdaptive"](rl.Box(1), lipschitz=1, diameter=2)
     game = rl.play(learner, rl.losses.Linear([[0.5], [-1], [0.5]]))
     np.testing.assert_allclose(game.iterates[1:, 0], [-1 / 2, 1, 0.430964], atol=1e-6)
