@@ -33,7 +33,7 @@ def compared(job: str, baseline: str, theirs: float, ours: float, target: float)
 def corners(size: str, interface: str, ratios: list[tuple[float, str]]) -> list[str]:
     spread = ", ".join(ratio(ratios[place][0]) for place in (0, len(ratios) // 2, -1))
     slower = "; ".join(f"{corner}: {ratio(value)}" for value, corner in ratios if value < 1)
-    return [size, interface, str(len(ratios)), spread, slower or "none"]
+    return [size, interface, str(len(ratios)), spread, ratios[0][1], slower or "none"]
 
 
 COMPARED = ["Job", "Best baseline", "Its time", "Ours", "Ratio", "Target"], compared
@@ -50,7 +50,10 @@ SECTIONS = {
     "worst": COMPARED,
     "estimators": (["Data", "SGD", "Ours", "Difference", "Its fit", "Our fit"], lambda *cells: cells),
     "scaling": (["Job", "Measured"], lambda *cells: cells),
-    "corners": (["Size", "Interface", "Corners", "Least, median, largest", "Slower than CVXPY"], corners),
+    "corners": (
+        ["Size", "Interface", "Corners", "Least, median, largest", "The slowest", "Slower than CVXPY"],
+        corners,
+    ),
 }
 
 if __name__ == "__main__":

@@ -49,6 +49,21 @@ def long_games() -> Iterator[tuple[str, str]]:
     )
 
 
+def many_games() -> Iterator[tuple[str, str]]:
+    X, y = examples(20_000, 20, "Logistic")
+    ball, etas = rl.Ball(20), np.geomspace(1e-3, 1, 7).tolist()
+    learners = [family(ball, eta=eta) for family in (rl.IOL, rl.MirrorDescent) for eta in etas]
+    rl.sweep(learners, rl.losses.Logistic(X[:100], y[:100]), workers=1)
+    played = once(lambda: [rl.play(learner, rl.losses.Logistic(X, y)) for learner in learners])
+    swept = once(lambda: rl.sweep(learners, rl.losses.Logistic(X, y), workers=1))
+    alone = once(lambda: [rl.verify(rl.play(learner, rl.losses.Logistic(X, y))) for learner in learners])
+    figures = f"{played:.2f} s to play; {swept:.1f} s as a sweep; {alone:.1f} s verified one by one, on copies"
+    yield "14 games on the same logistic losses, T = 20,000, d = 20", figures
+    rivals = [rl.IOL(ball), rl.RDA(ball), rl.MirrorDescent(ball), rl.AdaGrad(ball)]
+    compared = once(lambda: rl.compare(rivals, rl.losses.Logistic(X, y), tune=True, seeds=5, shuffle=True, workers=1))
+    yield "compare on those losses: 4 learners, 13 rates, 3 + 5 shuffles, one process", f"{compared:.1f} s"
+
+
 def memory() -> Iterator[tuple[str, str]]:
     for rounds, dim in (100, 100), (10_000, 10_000), (100_000, 10_000), (10_000, 100_000):
         X = sp.random_array((rounds, dim), density=20 / dim, format="csr", rng=np.random.default_rng(0))
@@ -63,5 +78,5 @@ def memory() -> Iterator[tuple[str, str]]:
 
 
 def rows() -> Iterator[tuple[str, str]]:
-    for section in start_up, long_games, memory:
+    for section in start_up, long_games, many_games, memory:
         yield from section()

@@ -23,9 +23,9 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 @cache
 def run(name):
     """What a script defines, and what it prints."""
-    with TemporaryDirectory() as folder, chdir(folder), patch.object(sys, "argv", [name]):
-        with redirect_stdout(StringIO()) as printed:
-            return runpy.run_path(EXAMPLES / name, run_name="__main__"), printed.getvalue()
+    printed = StringIO()
+    with TemporaryDirectory() as folder, chdir(folder), patch.object(sys, "argv", [name]), redirect_stdout(printed):
+        return runpy.run_path(EXAMPLES / name, run_name="__main__"), printed.getvalue()
 
 
 @pytest.mark.parametrize("name", sorted(script.name for script in EXAMPLES.glob("*.py")))
