@@ -38,7 +38,7 @@ def by_hand(variable: Callable[[], cp.Variable], constraints: Any, G: np.ndarray
 
 
 def played(domain: Callable[[], Set], G: np.ndarray) -> rl.Game:
-    tracing._structure.cache_clear()  # So that no run profits from an earlier one's reading of the constraints.
+    tracing.structure_of.cache_clear()  # So that no run profits from an earlier one's reading of the constraints.
     game = rl.play(rl.MirrorDescent(domain(), eta=ETA), rl.losses.Linear(G))
     assert game.gaps.max() <= 1e-9
     return game

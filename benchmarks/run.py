@@ -51,7 +51,7 @@ SECTIONS = {
     "estimators": (["Data", "SGD", "Ours", "Difference", "Its fit", "Our fit"], lambda *cells: cells),
     "scaling": (["Job", "Measured"], lambda *cells: cells),
     "corners": (
-        ["Size", "Interface", "Corners", "Least, median, largest", "The slowest", "Slower than CVXPY"],
+        ["Size", "Interface", "Corners", "Least, median, largest", "The slowest", "Below 1x"],
         corners,
     ),
 }

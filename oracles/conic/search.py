@@ -35,6 +35,7 @@ AUTO = "auto"
 
 _LARGE_MATRIX = 14  # From this side on, SCS is the faster on a semidefinite cone.
 _TIGHTEST = 1e-15  # The least tolerance that a solver is given.
+_UNBALANCED = 1e-8  # Below this tolerance, a solver that does not equilibrate often has to try again.
 _LOOSE = 1e-7  # At a delta above this share of the cost's unit, the solver's own point is not improved on.
 _NEGLIGIBLE = 1e-20  # The share of the objective's natural size below which no size is told apart.
 _CLEARANCE = 1e-3  # A point that is inside its set by this share of its length does not feel it.
@@ -269,8 +270,9 @@ class Search:
         raw, failures = None, 0
         while failures < 2:
             before = bracket.excess if raw is not None and bracket.content else inf
-            usual = not self.claims and self._centre is None  # A first solve, in units that were fitted to it.
-            stop = Stop(tolerance, None, self._feasibility, balanced=usual)
+            # Fitted units are balance enough for a first solve, unless it needs the last digits.
+            balanced = not self.claims and self._centre is None and tolerance > _UNBALANCED
+            stop = Stop(tolerance, None, self._feasibility, balanced)
             raw = program.solve(units.values, units.theta, stop, raw, self._centre)
             solved = perf_counter()
             self.iterations += raw.iterations
