@@ -34,7 +34,7 @@ from numba.core.registry import CPUDispatcher
 from numba.core.serialize import dumps
 from numba.core.types import containers
 from numba.extending import intrinsic
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from regretlab.convex.arrays import Array
 
@@ -160,6 +160,11 @@ def over_factor(rows: Array, U: Array) -> Array:
 def over_factored(rows: Array, U: Array) -> Array:
     """A vector, or each row, times the inverse of U'U."""
     return lapack.dpotrs(U.T, rows.T, lower=True)[0].T
+
+
+def inner_products(rows: Array, others: Array) -> Array:
+    """rows @ others.T, contiguous. NumPy has a BLAS of its own, whose threads would fight those of the calls above."""
+    return blas.dgemm(1.0, others.T, rows.T, trans_a=True).T
 
 
 def semidefinite_factor(H: Array) -> Array:

@@ -13,9 +13,9 @@ from math import inf, sqrt
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.blas import dgemm
 
 from regretlab.convex.arrays import Array, contiguous, frozen
+from regretlab.convex.internals import inner_products
 from regretlab.convex.jit import FrozenMatrix, FrozenVector, Indices, Matrix, Vector, inline, kernel, spliced, unchecked
 from regretlab.convex.parts import behaves_as, cached
 from regretlab.convex.regularizers import Mahalanobis
@@ -99,9 +99,7 @@ def step_in_metric(projector: Projector, R: Mahalanobis, theta: Array, start: Ar
     """
     A, b, w = projector.walls.A, projector.walls.b, np.empty(len(start))
     moves = contiguous(R.inverse_gradient(A))
-    # NumPy has a BLAS of its own, whose threads would fight those that have just solved with Q.
-    gram = contiguous(dgemm(1.0, A.T, moves.T, trans_a=True).T)
-    walls = projector.walls._replace(moves=frozen(moves), gram=frozen(gram))
+    walls = projector.walls._replace(moves=frozen(moves), gram=frozen(inner_products(moves, A)))
     pull, answer = contiguous(R.inverse_gradient(theta)), Answer(w, np.empty(len(w)), NO_VECTOR)
     outcome = unchecked(polytope_step)(projector._replace(walls=walls), pull, 1.0, 0.0, contiguous(start), answer)
     if outcome.gap == inf:
