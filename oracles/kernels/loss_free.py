@@ -7,17 +7,15 @@ import numpy as np
 from regretlab.convex.arrays import Array, contiguous
 from regretlab.convex.jit import unchecked
 from regretlab.convex.parts import behaves_as
-from regretlab.convex.regularizers import Euclidean, Mahalanobis
+from regretlab.convex.regularizers import Mahalanobis
 from regretlab.oracles.accuracy import ROUNDING, enough, strength, unit
 from regretlab.oracles.bounding import outer_box
 from regretlab.oracles.closed_form import closed_part, kernel_form
 from regretlab.oracles.kernels.full_metric import full_metric_step
 from regretlab.oracles.kernels.packed import NAME, NO_VECTOR, Answer
-from regretlab.oracles.kernels.polytope import polytope_step, projector_for, space_around, step_in_metric
+from regretlab.oracles.kernels.polytope import polytope_step, projector_for, projector_on, space_around, step_in_metric
 from regretlab.oracles.solver import Certificate, Minorant, Proposal
 from regretlab.oracles.subproblem import Subproblem
-
-_EUCLIDEAN = Euclidean()
 
 
 def in_full_metric(problem: Subproblem, R: Mahalanobis, start: Array) -> Proposal | None:
@@ -58,11 +56,11 @@ def on_polytope(problem: Subproblem, start: Array) -> Proposal | None:
 def _on_polytope_in_metric(problem: Subproblem, R: Mahalanobis, start: Array) -> Proposal | None:
     domain, a = problem.domain, problem.a
     R.require_size(len(start))
-    projector = projector_for(domain, kernel_form(space_around(domain), _EUCLIDEAN, a, problem.penalty, 0.0))
+    projector = projector_on(domain)
     found = None if projector is None else step_in_metric(projector, R, problem.theta / a, start)
     if found is None:
         return None
-    w, mirror, gap, rounding = found.point, R.mirror(found.point), a * found.gap, a * found.rounding
+    w, mirror, gap, rounding = found.point, found.mirror, a * found.gap, a * found.rounding
     scale = min(unit(rounding / ROUNDING, strength(a, mirror, w, problem.theta, start), len(w)), 1.0)
     minorant = Minorant(closed_part(problem, outer_box(domain)), a * found.slope, problem.value(w) - a * found.offset)
     return Proposal(w, found.steps, NAME, Certificate(w, mirror, gap, gap <= enough(scale, rounding), minorant))

@@ -55,8 +55,11 @@ class Projector(NamedTuple):
 
 def projector_for(domain: Set, form: ClosedForm | None) -> Projector | None:
     """What `polytope_step` needs, if it applies to this set. `form` has R and the penalty, over all of space."""
-    if form is None or form.l1 or not form.regularizer.euclidean:
-        return None
+    return None if form is None or form.l1 or not form.regularizer.euclidean else projector_on(domain)
+
+
+def projector_on(domain: Set) -> Projector | None:
+    """That of a polytope with few enough rows."""
     if not behaves_as(domain, Polytope) or len(domain.b) > _MOST_ROWS:
         return None
     m = len(domain.b)
@@ -81,9 +84,10 @@ def _walls(domain: Polytope) -> Walls:
 
 
 class InMetric(NamedTuple):
-    """A point, and the minorant <slope, u> + offset of <theta, u> over the polytope that proves its gap."""
+    """A point, R's gradient there, and the minorant <slope, u> + offset of <theta, u> that proves its gap."""
 
     point: Array
+    mirror: Array
     slope: Array
     offset: float
     gap: float
@@ -109,7 +113,7 @@ def step_in_metric(projector: Projector, R: Mahalanobis, theta: Array, start: Ar
     unbalanced = slope + mirror  # It costs half its squared dual norm. The other half allows for rounding in that.
     excess = x @ np.maximum(b - A @ w, 0.0) + abs(unbalanced @ R.inverse_gradient(unbalanced))
     rounding = ROUNDING * ((abs(theta) + abs(mirror) + x @ abs(A)) @ abs(w) + x @ abs(b))
-    return InMetric(w, slope, -(x @ b) - rounding, excess + rounding, rounding, outcome.iterations)
+    return InMetric(w, mirror, slope, -(x @ b) - rounding, excess + rounding, rounding, outcome.iterations)
 
 
 @kernel

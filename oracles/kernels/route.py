@@ -46,7 +46,7 @@ from regretlab.oracles.subproblem import UNBOUNDED, Subproblem
 IN_PYTHON = (descend, multiclass)  # The other methods are compiled.
 _NEARLY = 1000  # Within this factor of the aim, a first-order method would not improve on Newton's.
 _QUICK_NONZEROS = 100_000  # A cone solver takes about a second for this many.
-_MOST_KINKED = 80  # Each kinked loss may keep one coordinate moving, and a step factorises again for each that stops.
+_MOST_KINKED = 80  # Each kinked loss may keep one coordinate moving, so many of them fill the working set.
 _WIDEST_SPARSE = 1000  # On the simplex and the l1 ball few coordinates are free, so Newton's steps stay cheap.
 _DENSE_CELLS = 2**20  # Sparse rows this small are cheaper dense.
 
