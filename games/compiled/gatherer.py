@@ -50,11 +50,9 @@ class Gatherer:
         else:
             self.keeps_theta = not self._steps_from_last_point(plan, first)
             self.applies = bool(plan["a"].all()) and (not self.keeps_theta or self._sums_steadily(plan, first))
-        if self.applies and self.room.follows_weights:
-            weights = self.room.weight_count.item() if applied else np.count_nonzero(self.point)
-            self.applies = bool(_COST * weights < len(self.point))
         if self.applies and not applied:
             self.find_weights()
+        self.applies = self.applies and _COST * self.room.weight_count.item() < len(self.point)
 
     def find_weights(self) -> None:
         """List the nonzero weights anew, after some other loop has played."""

@@ -31,7 +31,7 @@ _NUMBERS = (float, int, np.float64)
 class _RowFeedback(Feedback):
     """One of many losses, whose value and gradient are known. It is cut out only if it is asked for.
 
-    To cut it out would double the round, so this does not call `Feedback`'s constructor, which needs it.
+    To cut it out in every round would be slow, so this does not call `Feedback`'s constructor, which needs it.
     """
 
     def __init__(self, shown: Shown, losses: Losses, place: int, state: State, queries: int) -> None:
