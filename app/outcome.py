@@ -7,13 +7,12 @@ from typing import Any
 
 from regretlab.analysis.bounds import Report
 from regretlab.convex.sets import Set
-from regretlab.games.description import learner_name, losses_words, options_words, oracle_words, set_words
+from regretlab.games.description import counted, learner_name, losses_words, options_words, oracle_words, set_words
 from regretlab.games.game import Game
 from regretlab.readers import Data
 from regretlab.readers.files import FORMATS
 from regretlab.readers.table import first_few
 from regretlab.reporting.game_summary import largest_gap_text
-from regretlab.reporting.tables import counted
 
 _CHECK_FIELDS = ("name", "source", "quantity", "status", "measured", "bound", "tightest_round", "reason", "about")
 _DIGITS = 9  # Enough to compare two runs by eye.

@@ -28,7 +28,7 @@ def headline(game: Game) -> str:
     >>> headline(rl.play(rl.FTL(rl.Ball(2)), rl.losses.Linear([[1, 0]] * 3)))
     'FTL on linear losses: 3 rounds in the ball of dimension 2 and radius 1'
     """
-    rounds = "1 round" if game.rounds == 1 else f"{game.rounds:,} rounds"
+    rounds = counted(game.rounds, "rounds")
     return f"{learner_name(game.learner)} on {losses_words(game)}: {rounds} in {set_words(repr(game.learner.domain))}"
 
 
@@ -41,6 +41,15 @@ def details(game: Game) -> str:
     'η = 2·t^-0.5; δ = 0.01, spent lazily'
     """
     return "; ".join(filter(None, [options_words(game.learner, game.etas), oracle_words(game)]))
+
+
+def counted(number: int, things: str) -> str:
+    """A number with its noun.
+
+    >>> counted(1, "rows"), counted(2000, "rows")
+    ('1 row', '2,000 rows')
+    """
+    return f"{number:,} {things.removesuffix('s') if number == 1 else things}"
 
 
 def learner_name(learner: Learner) -> str:

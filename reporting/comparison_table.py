@@ -11,7 +11,8 @@ from regretlab.analysis.latex import escaped
 from regretlab.analysis.sweeps.caveats import IN_HINDSIGHT, value_text
 from regretlab.analysis.sweeps.comparison import RESULTS, Comparison
 from regretlab.convex.schedules import Power
-from regretlab.reporting.tables import MISSING, counted, shown
+from regretlab.games.description import counted
+from regretlab.reporting.tables import MISSING, shown
 
 _LINE_LENGTH = 100
 _ERROR_DIGITS = 2  # A standard error has no more, and its mean is cut at the same place.

@@ -9,12 +9,11 @@ import pandas as pd
 from regretlab.analysis.bounds import Bound, verify
 from regretlab.analysis.bounds.report import in_words
 from regretlab.convex.errors import RegretlabError
-from regretlab.games.description import learner_name
+from regretlab.games.description import counted, learner_name
 from regretlab.games.game import Game
 from regretlab.reporting.game_figure import plot_game
 from regretlab.reporting.game_summary import summary_html
 from regretlab.reporting.page import Illustration, Page, Section
-from regretlab.reporting.tables import counted
 
 
 def game_page(game: Game, conjectures: Sequence[Bound] = ()) -> Page:

@@ -5,9 +5,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from regretlab.analysis.sweeps.conjectures import conjectures_in
+from regretlab.games.description import counted
 from regretlab.reporting.chart import Series, chart, row_chart
 from regretlab.reporting.panels import Panel, spread, without_rounding
-from regretlab.reporting.tables import counted
 
 MOST_ROWS = 30
 _LOG_SPAN = 1.5  # It is small because, against log T on a linear axis, even √T would curve upward.

@@ -22,15 +22,6 @@ def shown(value: Any) -> str:
     return f"{value:,.0f}" if isinstance(value, Integral) or 1e3 <= abs(float(value)) < 1e9 else f"{value:.4g}"
 
 
-def counted(number: int, things: str) -> str:
-    """A number with its noun.
-
-    >>> counted(1, "rows"), counted(2000, "rows")
-    ('1 row', '2,000 rows')
-    """
-    return f"{number:,} {things.removesuffix('s') if number == 1 else things}"
-
-
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Write a table. A text that a spreadsheet would run as a formula gets a leading apostrophe."""
 

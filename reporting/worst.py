@@ -15,7 +15,7 @@ from regretlab.analysis.worst.exact import WorstCase
 from regretlab.analysis.worst.question import Question
 from regretlab.analysis.worst.sensitivity import Sensitivity
 from regretlab.convex.arrays import Array
-from regretlab.games.description import learner_name, schedule_words
+from regretlab.games.description import learner_name
 from regretlab.reporting.style import (
     BLUE,
     BOUND_STYLE,
@@ -61,11 +61,10 @@ def plot_worst(worst: WorstCase, ax: Any = None) -> Figure:
     left, right = panels[0], panels[-1]
     _draw(left, horizons, by_horizon, colours)
     tuned = rate_of(question.given) is None and rate_of(question.learner) is not None
-    errors = schedule_words("δ", question.deltas) if question.deltas.any() else "exact updates"
     left.set(
         xlabel="horizon T, with the default rate for each" if tuned else "horizon T",
         ylabel=question.quantity.name.replace("_", " "),
-        title=typeset(f"Against the horizon, with {errors}", _PANEL_TITLE_LENGTH),
+        title=typeset(f"Against the horizon, with {question.errors_words}", _PANEL_TITLE_LENGTH),
     )
     left.xaxis.set_major_locator(MaxNLocator(integer=True))
     if by_delta:

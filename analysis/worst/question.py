@@ -14,7 +14,7 @@ from regretlab.convex.errors import InputError, UnknownConstantError
 from regretlab.convex.regularizers import Euclidean
 from regretlab.convex.schedules import Schedule, ScheduleLike
 from regretlab.convex.sets import Set
-from regretlab.games.description import learner_name, options_words, schedule_words
+from regretlab.games.description import counted, learner_name, options_words, schedule_words
 
 #: What can be maximised.
 QUANTITIES = (REGRET, FORWARD_REGRET, STABILITY, STEP)
@@ -100,16 +100,18 @@ class Question:
         return "the length of the last step" if self.quantity == STEP else self.quantity.words
 
     @property
+    def errors_words(self) -> str:
+        return schedule_words("δ", self.deltas) if self.deltas.any() else "exact updates"
+
+    @property
     def details(self) -> str:
         """The learner's options and the errors allowed, in words."""
-        errors = schedule_words("δ", self.deltas) if self.deltas.any() else "exact updates"
-        return "; ".join(filter(None, [options_words(self.learner, self.etas), errors]))
+        return "; ".join(filter(None, [options_words(self.learner, self.etas), self.errors_words]))
 
     @property
     def title(self) -> str:
         """Who plays what, as the title of a game's report has it."""
-        rounds = "1 round" if self.rounds == 1 else f"{self.rounds} rounds"
-        setting = f"{rounds} in any set of diameter {self.diameter:g}"
+        setting = f"{counted(self.rounds, 'rounds')} in any set of diameter {self.diameter:g}"
         return f"{learner_name(self.learner)} on {self.losses_words}: {setting}; {self.details}"
 
     def __str__(self) -> str:
