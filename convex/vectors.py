@@ -1,6 +1,6 @@
 """Loops over vectors, written so that the compiler vectorises them."""
 
-from math import factorial
+from math import factorial, prod
 from typing import Any
 
 import numba
@@ -8,8 +8,8 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from regretlab.convex.arrays import Array
-from regretlab.convex.jit import kernel, summing
+from regretlab.convex.arrays import Array, contiguous
+from regretlab.convex.jit import FrozenMatrix, jit, kernel, summing, unchecked
 
 _MAGNITUDE = 0x7FFFFFFFFFFFFFFF  # Every bit of a float but its sign.
 
@@ -141,7 +141,10 @@ _rounded_once = _multiply_add("llvm.fma")  # On any processor.
 
 @kernel
 def accurate_product(rows: Array, w: Array, out: Array, errors: Array) -> None:
-    """out = w @ rows, as if summed in twice the working precision (Ogita, Rump and Oishi). `errors` is scratch."""
+    """out = w @ rows, as if summed in twice the working precision (Ogita, Rump and Oishi).
+
+    `errors` receives what was lost in rounding that.
+    """
     out[:] = 0.0
     errors[:] = 0.0
     for k in range(len(w)):
@@ -152,7 +155,26 @@ def accurate_product(rows: Array, w: Array, out: Array, errors: Array) -> None:
             added = after - before
             errors[i] += _rounded_once(weight, row[i], -term) + ((before - (after - added)) + (term - added))
             out[i] = after
-    add(1.0, errors, out)
+    for i in range(len(out)):
+        total = out[i] + errors[i]
+        errors[i] -= total - out[i]
+        out[i] = total
+
+
+def accurate_products(points: Array, rows: Array) -> Array:
+    """points @ rows by `accurate_product`, for one point or a stack of them."""
+    points = contiguous(points)
+    stack = points.shape[:-1]
+    products = unchecked(_products)(points.reshape(prod(stack), len(rows)), contiguous(rows))
+    return products.reshape(*stack, rows.shape[1])
+
+
+@jit
+def _products(points: FrozenMatrix, rows: FrozenMatrix) -> Array:
+    out, errors = np.empty((len(points), rows.shape[1])), np.empty(rows.shape[1])
+    for t in range(len(points)):
+        accurate_product(rows, points[t], out[t], errors)
+    return out
 
 
 @kernel

@@ -9,18 +9,20 @@ import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regretlab.convex.arrays import Array, floats, frozen, positive, require_finite
+from regretlab.convex.arrays import Array, contiguous, floats, frozen, positive, require_finite
 from regretlab.convex.errors import InputError, NotConvexError
 from regretlab.convex.expressions.template import Instances, Template, flat, variable
-from regretlab.convex.internals import cholesky_factor, over_factored
-from regretlab.convex.jit import Matrix, Vector, kernel, unchecked
+from regretlab.convex.factors import checked_factor, refined_factor
+from regretlab.convex.internals import over_factored
+from regretlab.convex.jit import FrozenMatrix, Matrix, Vector, jit, kernel, unchecked
 from regretlab.convex.norms import Norm, p_norm
+from regretlab.convex.parts import cached
 from regretlab.convex.regularizers.base import BaseRegularizer
 from regretlab.convex.regularizers.diagonal import diagonal_kernel
 from regretlab.convex.regularizers.kernel import EUCLIDEAN, RegularizerKernel
 from regretlab.convex.sets import SimpleSet
 from regretlab.convex.sets.kernel import SetKernel
-from regretlab.convex.vectors import least, lengths
+from regretlab.convex.vectors import accurate_product, accurate_products, dot, least, lengths
 
 _ASYMMETRY = 1e-12  # The share of Q by which rounding may make it differ from its transpose.
 
@@ -73,9 +75,9 @@ class Mahalanobis(_Quadratic):
     """R(w) = w'Qw / 2 for a symmetric positive definite Q, in the norm that Q defines. A vector means a diagonal Q.
 
     Attributes:
-        Q: The matrix or the vector that was given.
+        Q: The matrix or the vector that was given. If rounding left its triangles unequal, the lower one counts.
         diagonal: Q's diagonal if it has no other entries, and otherwise None.
-        factor: The upper triangular F with F'F = Q; for a diagonal Q, only its diagonal.
+        factor: The upper triangular F with F'F = Q but for rounding; for a diagonal Q, only its diagonal.
 
     >>> Mahalanobis([1, 4]).gradient(np.array([1.0, 1.0]))
     array([1., 4.])
@@ -93,31 +95,38 @@ class Mahalanobis(_Quadratic):
             require_finite(Q, "Q")
         if Q.ndim == 1 or unchecked(_is_diagonal)(Q):
             diagonal = vars(self)["diagonal"] = Q if Q.ndim == 1 else frozen(Q.diagonal().copy())
-            factor = np.sqrt(diagonal) if unchecked(_all_positive)(diagonal) else None
+            if not unchecked(_all_positive)(diagonal):
+                raise NotConvexError("Q must be positive definite")
+            factor = np.sqrt(diagonal)
         else:
             if not unchecked(_symmetrise)(Q):
                 raise InputError("Q must be a symmetric matrix")
-            factor = cholesky_factor(Q)
-        if factor is None:
-            raise NotConvexError("Q must be positive definite")
+            factor = checked_factor(Q)
         # A learner may make one every round, and `Part`'s checks on each attribute cost more than the step.
         vars(self).update(Q=frozen(Q), factor=frozen(factor))
 
     @property
     def norm(self) -> Norm:
-        return Norm(factor=self.factor)
+        return Norm(factor=self._accurate_factor)
+
+    def value(self, w: Array) -> Any:
+        if self.diagonal is not None:
+            return super().value(w)
+        w = contiguous(w)
+        self.require_size(w.shape[-1])
+        return unchecked(_half_forms)(self.Q, w.reshape(-1, len(self.Q))).reshape(w.shape[:-1])[()]
 
     def expression(self, w: cp.Variable) -> cp.Expression:
-        return _half_squares(self.factor, flat(w))
+        return _half_squares(self._accurate_factor, flat(w))
 
     def instances(self, dim: int, weight: float) -> Instances:
         """A learner may make one every round, so all of a size share a template, and none is traced."""
         self.require_size(dim)
         template, kept = _template(dim, full=self.diagonal is None)
-        return Instances(template, self.factor[kept][None], (weight,))
+        return Instances(template, self._accurate_factor[kept][None], (weight,))
 
     def gradient(self, w: Array) -> Array:
-        return w @ self.Q if self.diagonal is None else w * self.diagonal
+        return accurate_products(w, self.Q) if self.diagonal is None else w * self.diagonal
 
     def inverse_gradient(self, theta: Array) -> Array:
         if self.diagonal is not None:
@@ -133,6 +142,15 @@ class Mahalanobis(_Quadratic):
         self.require_size(len(region.lower))
         return None if self.diagonal is None else diagonal_kernel(self.diagonal, region)
 
+    @property
+    def _accurate_factor(self) -> Array:
+        return self.factor if self.diagonal is not None else self._refined()
+
+    @cached
+    def _refined(self) -> Array:
+        """It costs several factorisations, so it waits for a norm or a cone solver. The kernels read Q itself."""
+        return frozen(refined_factor(self.Q, self.factor))
+
     def __repr__(self) -> str:
         return f"Mahalanobis(<{len(self.Q)} x {len(self.Q)}>)"
 
@@ -147,6 +165,18 @@ def _template(dim: int, *, full: bool) -> tuple[Template, Any]:
     entries = cp.Parameter(dim * (dim + 1) // 2 if full else dim)
     R = _half_squares(cp.vec_to_upper_tri(entries) if full else entries, variable(dim))
     return Template(dim, R, parameters=(entries,)), np.triu_indices(dim) if full else slice(None)
+
+
+@jit
+def _half_forms(Q: FrozenMatrix, points: FrozenMatrix) -> Array:
+    """Each w'Qw / 2, in twice the working precision. Along a flat direction its terms cancel."""
+    values, high, low = np.empty(len(points)), np.empty(len(Q)), np.empty(len(Q))
+    total, spare = np.empty(1), np.empty(1)
+    for t, w in enumerate(points):
+        accurate_product(Q, w, high, low)
+        accurate_product(high.reshape(-1, 1), w, total, spare)
+        values[t] = (total[0] + dot(low, w)) / 2
+    return values
 
 
 @kernel

@@ -1,12 +1,15 @@
 """The best point and the best lower bound met so far, and whether they are close enough."""
 
 from functools import cached_property
-from math import inf
+from math import inf, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
 from regretlab.convex.arrays import Array
+from regretlab.convex.parts import behaves_as, cached
+from regretlab.convex.regularizers import Mahalanobis
+from regretlab.convex.sets import SimpleSet
 from regretlab.oracles.accuracy import EXACT, PROMISED, ROUNDING, enough, finest, strength, unit
 from regretlab.oracles.conic.lifting import LiftedValues
 from regretlab.oracles.subproblem import Subproblem
@@ -15,6 +18,7 @@ _NOISIEST = 64  # How much larger than the objective's terms those of its lower 
 _STALLED = 1e-12  # No other solver improves on a gap that is this share of the objective.
 _AIMED_NOISE, _PROMISED_NOISE = 8, 16  # A gap of this many times its own rounding meets the aim, or the promise.
 _CANCELLING = 1e-4  # The share of the terms under the kinks that counts toward the scale, even if they cancel.
+_SLOPE_ROUNDING = 4 * ROUNDING  # The share of a slope's terms that a repaired dual answer may leave, and call zero.
 
 
 class Candidate(NamedTuple):
@@ -25,6 +29,40 @@ class Candidate(NamedTuple):
     solver: str
     residual: float | None = None
     lifted: LiftedValues | None = None
+
+
+class _Tilt(NamedTuple):
+    """What an error r in the slope of the lower bound can cost: <r, u> at the minimiser u, which may be far from w.
+
+    Attributes:
+        here: A bound on <r, w>.
+        across: A bound on <r, u - w>, from the set's diameter.
+        reach: By strong convexity, <r, u - w> is also at most this times the root of w's error.
+    """
+
+    here: float = 0.0
+    across: float = 0.0
+    reach: float = 0.0
+
+    def beyond(self, gap: float) -> float:
+        """A bound on <r, u - w>, where w's error is at most gap + <r, u>."""
+        return min(self.across, self.reach * (self.reach + sqrt(gap + self.here)))
+
+
+def _tilt_at(problem: Subproblem, w: Array) -> _Tilt:
+    """A full Q has no closed form to absorb the slope's rounding, and its flat directions magnify that."""
+    R, domain = problem.regularizer, problem.domain
+    if not (problem.a and behaves_as(R, Mahalanobis) and R.diagonal is None):
+        return _Tilt()
+    F = R.factor
+    r = _SLOPE_ROUNDING * (abs(problem.theta) + problem.a * abs(F @ w) @ abs(F))
+    across = float(r.sum()) * domain.diameter() if behaves_as(domain, SimpleSet) and domain.bounded else inf
+    return _Tilt(here=float(r @ abs(w)), across=across, reach=float(r @ _dual_norms_of_axes(R)) * sqrt(2 / problem.a))
+
+
+@cached
+def _dual_norms_of_axes(R: Mahalanobis) -> Array:
+    return R.norm.dual(np.eye(len(R.Q)))
 
 
 class Bracket:
@@ -53,6 +91,7 @@ class Bracket:
         self.rounding = self.kinks = self.size = 0.0
         self.excess, self.aim = inf, delta
         self.done = self.content = self.exact = False
+        self._tilt = _Tilt()
 
     @property
     def gap(self) -> float:
@@ -60,12 +99,13 @@ class Bracket:
 
     @property
     def blur(self) -> float:
-        """What is charged for rounding under the kinks, where it is felt at the full slope."""
-        return ROUNDING / 4 * self.kinks
+        """What is charged for rounding under the kinks, where it is felt at the full slope, and in a full metric."""
+        return ROUNDING / 4 * self.kinks + self._tilt.here
 
     def keep(self, candidate: Candidate, value: float) -> None:
         self.best, self.value = candidate, value
         self.size = 0.0
+        self._tilt = _tilt_at(self.problem, candidate.point)
 
     def offer(self, w: Array, value: float, solver: str, allowance: float = 0.0) -> None:
         """Keep a point of the set that was not found by this search, unless it is worse than the best."""
@@ -82,6 +122,7 @@ class Bracket:
         if self.best is None:
             return
         by_duality = max(self.value - self.lower, 0.0) + self.rounding
+        by_duality += self._tilt.beyond(by_duality)
         excess = self.excess = min(by_duality, max(self.value - self.evident, 0.0) * (1 + ROUNDING))
         if self.delta and excess <= self.delta:  # Where the blur alone is near delta, no solve can help.
             self.done = self.content = self.exact = self.gap <= self.delta or self.blur > self.delta / 2

@@ -51,6 +51,7 @@ from regretlab.oracles.conic.envelope import Envelope, add_entry, cholesky_solve
 REST, REGULARIZER = 0, 1
 
 _MOST_PASSES = 40  # One full step cancels the residual. Only steps that the cone cuts short need many.
+_STRICT_PASSES = 30  # For this many, R's columns must balance too. An ill-conditioned R can need most of them.
 _TINY = 1e-300  # Keeps a scale that is divided by above zero.
 
 # When a residual counts as zero.
@@ -154,7 +155,7 @@ def minorant(
         residual = _residual(g, sizes, other_units, pattern.repaired)
         if passes == 0:
             _enter_cones(pattern.cones, residual, y)
-        elif _is_rounding(residual, other_units):
+        elif _is_rounding(residual, other_units) and (passes > _STRICT_PASSES or _is_balanced(residual, g)):
             return _conclude(rest, regularizer, g, residual, x, slopes)
         elif not _repair_step(pattern, values, residual, x, y):
             break
@@ -223,6 +224,18 @@ def _is_rounding(residual: _Residual, other_units: Array) -> bool:
     for j in range(len(residual.left)):
         largest = min(residual.scale, max(residual.other_scale / other_units[j], _TINY))
         if not abs(residual.left[j]) <= _SUM_ROUNDING * residual.sizes[j] + _LAST_PLACE * largest:
+            return False
+    return True
+
+
+@subroutine
+def _is_balanced(residual: _Residual, g: Array) -> bool:
+    """Whether the residual is rounding beside its own terms, on each column where R has a slope.
+
+    Along a flat direction of R the minimiser may be far larger than any unit, so other columns are no measure.
+    """
+    for j in range(len(residual.left)):
+        if g[REGULARIZER, j] != 0 and abs(residual.left[j]) > _SUM_ROUNDING * residual.sizes[j]:
             return False
     return True
 

@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regretlab.convex.arrays import Array
+from regretlab.convex.factors import is_trusted
 from regretlab.convex.jit import Address, FrozenMatrix, Matrix, Vector, jit, prototype, spliced, subroutine
 from regretlab.convex.sets.kernel import SetKernel, call_step
 from regretlab.convex.vectors import accurate_product, add, copy, dot, lengths, moments, soft_threshold
@@ -47,7 +48,7 @@ def full_metric_step(
 
     Args:
         form: The set and the penalty.
-        factor: The upper triangular F with F'F = Q.
+        factor: An upper triangular F whose F'F is within a factor of two of Q.
 
     Returns:
         The gap, the gap at which delta = 0 is met, the residual of bound C, the objective, and the count of steps.
@@ -84,7 +85,7 @@ def full_metric_step(
     if gap > 16 * rounding and not lengths(region.lower)[0] + lengths(region.upper)[0] < inf:
         residual = inf
     scale = min(unit(a * size, strength(a, mirror, w, theta, start), dim), 1.0)
-    return gap, enough(scale, rounding), residual, _value(form, a, factor, theta, w), steps
+    return gap, enough(scale, rounding), residual, _value(form, a, theta, w, mirror), steps
 
 
 @prototype
@@ -99,9 +100,8 @@ def call_unfactored_step(
 def unfactored_step(form: ClosedForm, Q: Array, theta: Array, answer: Answer) -> tuple[float, float, float, float, int]:
     factor = Q.copy()
     cholesky(factor, len(factor))
-    for k in range(len(factor)):
-        if not (0 < factor[k, k] < inf and form.a > 0):
-            return inf, 0.0, inf, inf, 0
+    if not (form.a > 0 and is_trusted(Q, factor)):  # `Mahalanobis` then refines the factor, or refuses Q.
+        return inf, 0.0, inf, inf, 0
     return full_metric_step(form, form.a, Q, factor, theta, answer.point, answer.mirror)
 
 
@@ -152,10 +152,7 @@ def _quadratic_excess(factor: Array, l2: float, work: _Work) -> float:
 
 
 @spliced
-def _value(form: ClosedForm, a: float, factor: Array, theta: Array, w: Array) -> float:
-    """The objective, with R as `Mahalanobis.value` finds it."""
+def _value(form: ClosedForm, a: float, theta: Array, w: Array, mirror: Array) -> float:
+    """The objective at w."""
     linear, _, mass, squares = moments(theta, w)
-    value = linear + form.l1 * mass + form.l2 * squares / 2
-    for k in range(len(w)):
-        value += a / 2 * dot(factor[k], w) ** 2
-    return value
+    return linear + form.l1 * mass + (form.l2 * squares + a * dot(mirror, w)) / 2

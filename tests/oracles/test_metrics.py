@@ -44,6 +44,8 @@ def test_each_form_of_Q_has_the_values_of_its_matrix(form):
     [
         ([1, 0], "positive definite"),
         ([[1, 0], [0, -1]], "positive definite"),
+        ([[7, 1], [1, 1 / 7]], "positive definite"),  # Its determinant is -6e-17, but a plain factor exists.
+        ([[1, 1e6, 0], [1e6, 1e12 + 1, 1e6], [0, 1e6, 1e12 + 1]], "singular to working precision"),
         ([1, np.nan], r"Q\[1\] is nan"),
         ([[1, 0.5], [0, 1]], "symmetric"),
         (np.ones((2, 3)), r"shape \(2, 3\)"),
@@ -177,7 +179,7 @@ def exact_error(problem, point):
 @each_set
 @each_metric
 @settings(max_examples=15)
-@given(seed=SEEDS, condition=st.sampled_from([1e6, 1e12]))
+@given(seed=SEEDS, condition=st.sampled_from([1e6, 1e12, 1e15]))
 def test_an_ill_conditioned_step_is_exact_to_rounding(kind, full, seed, condition):
     problem, start = drawn(seed, kind, 3, condition, full)
     found = rl.Oracle().solve(problem, start=start)
@@ -185,6 +187,82 @@ def test_an_ill_conditioned_step_is_exact_to_rounding(kind, full, seed, conditio
     assert found.solver == "kernel" and found.exact and found.residual < np.inf
     assert problem.domain.contains(found.point)
     assert exact_error(problem, found.point) <= found.gap <= 1e-13 * size
+
+
+@pytest.mark.parametrize("condition", [1e6, 1e11, 1e15])
+def test_an_ill_conditioned_metric_has_the_values_of_Q_itself(condition):
+    R = metric(np.random.default_rng(0), 6, condition, full=True)
+    axes = np.linalg.eigh(R.Q)[1].T
+    gradients = rational(axes) @ rational(R.Q)
+    squares = (gradients * rational(axes)).sum(axis=1).astype(float)
+    assert 2 * R.value(axes) == pytest.approx(squares, rel=1e-15, abs=0)
+    assert R.gradient(axes) == pytest.approx(gradients.astype(float), rel=1e-14, abs=0)
+    assert R.norm(axes) ** 2 == pytest.approx(squares, rel=1e-14, abs=0)
+
+
+BOX = rl.Box(3, -2, 2)
+#: Each set, and one that `face_minimisers` can read, with the same minimiser in the problems below.
+TWINS = {
+    "space": (rl.Space(3), rl.Space(3)),
+    "box": (BOX, BOX),
+    "ball": (rl.Ball(3, 1e3), rl.Space(3)),
+    "simplex": (rl.Simplex(3), rl.Simplex(3)),
+    "polytope": (rl.Polytope(np.vstack([np.eye(3), -np.eye(3)]), np.full(6, 2)), BOX),
+}
+
+
+def assert_every_gap_covers_the_error(domain, twin, Q, theta, x=None):
+    """In rational numbers, for <theta, w> + w'Qw / 2, and <x, w>^2 / 2 if there is an x."""
+    H = rational(Q) if x is None else rational(Q) + np.outer(rational(x), rational(x))
+    losses = None if x is None else rl.losses.Squared(x, 0)
+    problem = rl.Subproblem(domain, theta, 1.0, rl.Mahalanobis(Q), losses=losses)
+
+    def value(w):
+        return rational(theta) @ w + w @ H @ w / 2
+
+    best = min(face_minimisers(twin, rational(theta), H, 0), key=value)
+    assert domain.contains(best.astype(float))
+    delta = 1e-3 * abs(float(value(best)))
+    oracles = [*map(rl.Oracle, ["auto", "clarabel", "scs"]), rl.Oracle("clarabel", delta)]
+    for oracle in [*oracles, rl.Oracle(delta=delta, spend="random")]:
+        found = oracle.solve(problem)
+        assert value(rational(found.point)) - value(best) <= found.gap < np.inf, oracle
+    point = domain.project(best.astype(float) / 2)
+    assert value(rational(point)) - value(best) <= problem.gap(point)
+
+
+@pytest.mark.parametrize("kind", TWINS)
+@pytest.mark.parametrize("condition", [1e6, 1e11, 1e15])
+@pytest.mark.parametrize("loss", [False, True])
+def test_gaps_hold_along_a_flat_direction(kind, condition, loss):
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        flattest = rng.dirichlet(np.ones(3))
+        axes = np.linalg.qr(np.column_stack([flattest, rng.normal(size=(3, 2))]))[0]
+        Q = rl.Mahalanobis((axes * np.geomspace(1, condition, 3)) @ axes.T).Q
+        theta, x = rng.normal(size=(2, 3))
+        assert_every_gap_covers_the_error(*TWINS[kind], Q, theta, x if loss else None)
+
+
+@pytest.mark.parametrize(("seed", "condition"), [(53, 4e15), (63, 4e15), (69, 4e15), (289, 9e15)])
+def test_gaps_hold_where_the_rounding_of_a_slope_moves_the_minimiser(seed, condition):
+    rng = np.random.default_rng(seed)
+    axes = np.linalg.qr(rng.normal(size=(3, 3)))[0]
+    Q = rl.Mahalanobis((axes * [1, 1, condition]) @ axes.T).Q
+    assert_every_gap_covers_the_error(*TWINS["space"], Q, Q @ rng.normal(size=3), rng.normal(size=3))
+
+
+def test_gaps_hold_where_the_minimiser_is_far_larger_than_its_unit():
+    root = np.array([[1, 304, -748, 340], [0, 1, -639, -56], [0, 0, 1, -155], [0, 0, 0, 1.0]])
+    theta = np.array([-16, 7, 7, 18]) * 1e-16
+    assert_every_gap_covers_the_error(rl.Space(4), rl.Space(4), root.T @ root, theta)
+
+
+def test_the_compiled_loop_hands_over_a_metric_that_is_nearly_singular():
+    learner = rl.OnlineNewtonStep(rl.Ball(4), gamma=0.5, ridge=1)
+    game = rl.play(learner, rl.losses.Linear(1e7 * ROWS))  # The first three metrics have conditions near 1e14.
+    assert set(game.solvers) == {"kernel"} and not game.uncertified.any()
+    assert list(game.certificate_seconds > 0) == [True] * 3 + [False] * 3
 
 
 @each_set
