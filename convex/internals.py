@@ -167,6 +167,14 @@ def inner_products(rows: Array, others: Array) -> Array:
     return blas.dgemm(1.0, others.T, rows.T, trans_a=True).T
 
 
+def gram_factor(rows: Array, ridge: float) -> Array | None:
+    """`cholesky_factor` of I + rows @ rows.T, with its diagonal raised by the share `ridge`."""
+    transposed = rows.flags.c_contiguous  # BLAS reads columns, and anything else would be copied.
+    gram = blas.dsyrk(1.0, rows.T if transposed else rows, trans=transposed, lower=True)
+    gram.flat[:: len(gram) + 1] = (gram.diagonal() + 1) * (1 + ridge)
+    return cholesky_factor(gram.T)
+
+
 def semidefinite_factor(H: Array) -> Array:
     """A matrix U with U'U = H, and as many rows as H's rank."""
     pivoted, order, rank, _ = lapack.dpstrf(H)

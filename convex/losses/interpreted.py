@@ -78,6 +78,7 @@ class Interpreted(Rows):
             minorant=address_of(piecewise_minorant if kind == Kind.PIECEWISE_LINEAR else minorant, call_minorant),
             parabola=kind == Kind.PARABOLA,
             rough=kind in (Kind.PIECEWISE_LINEAR, Kind.ROUGH),
+            piecewise=kind == Kind.PIECEWISE_LINEAR,
         )
 
     def loss(self, row: int, w: Array) -> float:

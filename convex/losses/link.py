@@ -34,6 +34,7 @@ class Link(NamedTuple):
         minorant: If not 0, phi is a user's formula, and y only says which. This kernel then stands in for the
             conjugate and the implicit slope.
         rough: Whether such a phi may have kinks. Where they are is not known.
+        piecewise: Whether a rough phi is piecewise linear, so that pieces.py can find them.
     """
 
     slopes: Address
@@ -48,6 +49,7 @@ class Link(NamedTuple):
     multiclass: Address = 0
     minorant: Address = 0
     rough: bool = False
+    piecewise: bool = False
 
 
 @prototype

@@ -4,7 +4,7 @@ from math import sqrt
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import subroutine
-from regretlab.convex.vectors import dot
+from regretlab.convex.vectors import add, dot
 
 _DEPENDENT = 1e-15  # A pivot below this share of its diagonal entry is only rounding.
 
@@ -28,7 +28,6 @@ def cholesky_solve(U: Array, b: Array) -> None:
     """Overwrite b with the solution of U'U x = b. The entry of a dependent row is zero."""
     for k in range(len(b)):
         b[k] = b[k] / U[k, k] if U[k, k] > 0 else 0.0
-        for i in range(k + 1, len(b)):
-            b[i] -= U[k, i] * b[k]
+        add(-b[k], U[k, k + 1 :], b[k + 1 :])
     for k in range(len(b) - 1, -1, -1):
         b[k] = (b[k] - dot(U[k, k + 1 : len(b)], b[k + 1 :])) / U[k, k] if U[k, k] > 0 else 0.0

@@ -11,10 +11,17 @@ import numpy as np
 
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import jit
-from regretlab.convex.losses.link import Link, conjugate, derivatives, has_kinks
+from regretlab.convex.losses.link import Link, has_kinks
 from regretlab.convex.regularizers.kernel import takes_l2, write_mirror
 from regretlab.oracles.accuracy import ROUNDING, enough, finest, strength, unit
-from regretlab.oracles.kernels.minorant import affordable_share, resting_size, smoothed, stationarity, typical_softness
+from regretlab.oracles.kernels.minorant import (
+    affordable_share,
+    resting_size,
+    slacks,
+    smoothed,
+    stationarity,
+    typical_softness,
+)
 from regretlab.oracles.kernels.packed import Answer, Outcome, Packed, Workspace
 
 _MOST_STEPS, _MOST_BACKTRACKS = 5000, 100
@@ -186,11 +193,11 @@ class _Linked:
         return self.X @ w
 
     def smoothed(self, z: Array) -> tuple[Array, float]:
-        slopes, slacks = _smoothed(self.link, self.y, z, self.centres, self.softness)
-        return slopes, self.total(slacks)
+        slopes, each = _smoothed(self.link, self.y, z, self.centres, self.softness)
+        return slopes, self.total(each)
 
     def slack(self, z: Array, slopes: Array) -> float:
-        return self.total(_slacks(self.link, self.y, z, slopes))
+        return self.total(slacks(self.link, self.y, z, slopes))
 
     def total(self, cells: Array) -> float:
         return float(self.weights @ cells)
@@ -213,13 +220,3 @@ def _smoothed(link: Link, y: Array, z: Array, centres: Array, softness: float) -
         loss = smoothed(link, y[row], z[row], centres[row], softness)
         slopes[row], slacks[row] = loss.slope, loss.slack
     return slopes, slacks
-
-
-@jit
-def _slacks(link: Link, y: Array, z: Array, slopes: Array) -> Array:
-    """How far each loss is above its minorant of this slope."""
-    slacks = np.empty(len(z))
-    for row in range(len(z)):
-        value = derivatives(link, y[row], z[row])[0]
-        slacks[row] = value + conjugate(link, y[row], slopes[row], z[row]) - slopes[row] * z[row]
-    return slacks

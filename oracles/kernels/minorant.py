@@ -11,9 +11,11 @@ Vectors have shape (d,), except where they have one entry a loss.
 from math import inf
 from typing import NamedTuple
 
+import numpy as np
+
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import inline, kernel, subroutine
-from regretlab.convex.losses.link import Link, call_minorant, derivatives, slopes
+from regretlab.convex.jit import inline, jit, kernel, subroutine
+from regretlab.convex.losses.link import Link, call_minorant, conjugate, derivatives, slopes
 from regretlab.convex.sets.kernel import SetKernel
 from regretlab.convex.vectors import moments, soft_threshold
 from regretlab.oracles.accuracy import ROUNDING
@@ -134,3 +136,14 @@ def resting_size(link: Link, y: Array, weights: Array) -> float:
             value, last = abs(derivatives(link, y[row], 0.0)[0]), abs(y[row])
         size += weights[row] * (value if value < inf else 1.0)
     return size
+
+
+@jit
+def slacks(link: Link, y: Array, z: Array, given: Array) -> Array:
+    """How far each loss is above its minorant of the given slope. That is infinite if it has no such slope."""
+    each = np.full(len(z), inf)
+    for row in range(len(z)):
+        (low, high), slope = slopes(link, y[row]), given[row]
+        if low <= slope <= high:
+            each[row] = derivatives(link, y[row], z[row])[0] + conjugate(link, y[row], slope, z[row]) - slope * z[row]
+    return each

@@ -32,12 +32,12 @@ WIDEST = 200  # Beyond this dimension a first-order method is faster.
 
 _MOST_STEPS, _MOST_KINKED_STEPS = 100, 300
 # The shares of the problem's scale to aim for. A smooth, strongly convex problem converges quadratically.
-SMOOTH_AIM, _AIM = 1e-14, 1e-11
+SMOOTH_AIM, AIM = 1e-14, 1e-11
 _NEARLY_THERE = 1e-10
 # Within that share the method gives up after a few stalls in a row. Before it, a step may find only one more kink, so
 # it may also stall once for each coordinate.
 _FEW_STALLS, _MANY_STALLS = 2, 40
-_PROGRESS = 0.7  # A step that leaves more than this share of the gap is a stall.
+PROGRESS = 0.7  # A step that leaves more than this share of the gap is a stall.
 ARMIJO = 0.1  # The share of the predicted decrease that a full step must achieve.
 MERIT_ROUNDING = 1e-13  # The share of the merit's terms by which rounding may hide a decrease.
 # A kink is first rounded off over this share of the typical error. Each update narrows it, down to the last share.
@@ -108,7 +108,7 @@ def newton(problem: Packed, delta: float, start: Array, answer: Answer, workspac
     typical_error, kink_rounding = _survey_kinks(problem, w, resting, table)
     softness = _FIRST_SOFTNESS * typical_error / (rows if workspace.warm and rows else 1)
     curved = form.a + form.l2 > 0
-    aim = SMOOTH_AIM if curved and not kinked else _AIM
+    aim = SMOOTH_AIM if curved and not kinked else AIM
 
     merit, slack = _measure(problem, softness, w, table, gradient)
     best, last_merit, stalls = _Bound(inf, 0.0, inf, 1.0, -inf), inf, 0
@@ -118,7 +118,7 @@ def newton(problem: Packed, delta: float, start: Array, answer: Answer, workspac
         if not merit < inf:
             break
         bound = _bound(problem, w, merit, slack, kink_rounding, table, gradient, work)
-        stalls = 0 if bound.gap < _PROGRESS * best.gap or best.gap == inf or bound.share < _AFFORDABLE else stalls + 1
+        stalls = 0 if bound.gap < PROGRESS * best.gap or best.gap == inf or bound.share < _AFFORDABLE else stalls + 1
         if bound.gap < best.gap:
             best = bound
             copy(w, answer.point)

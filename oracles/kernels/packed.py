@@ -6,6 +6,7 @@ A method chooses a slope s[i] for each loss. By Fenchel's inequality phi(z) >= s
 affine minorant, and with it in their place the problem has a closed form. That minimum is the method's lower bound.
 """
 
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -75,6 +76,9 @@ class Outcome(NamedTuple):
     minimum: float
     attained: bool
     iterations: int
+
+
+FAILED = Outcome(gap=inf, enough=0.0, minimum=-inf, attained=False, iterations=0)
 
 
 class Workspace(NamedTuple):

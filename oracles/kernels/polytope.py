@@ -24,6 +24,7 @@ from regretlab.convex.vectors import add, copy, dot, largest, least, moments, sc
 from regretlab.oracles.accuracy import ROUNDING
 from regretlab.oracles.closed_form import ClosedForm
 from regretlab.oracles.kernels.active_set import Program, minimise, room_in
+from regretlab.oracles.kernels.facets import own_limits
 from regretlab.oracles.kernels.packed import NO_VECTOR, Answer, Outcome
 
 _MOST_ROWS = 2000  # AA' has the square of this many entries.
@@ -76,10 +77,7 @@ def _walls(domain: Polytope) -> Walls:
     lengths = np.hypot.reduce(abs(domain.A), axis=1)
     lengths[lengths == 0] = 1.0
     A, b = domain.A / lengths[:, None], domain.b / lengths
-    single = np.count_nonzero(A, axis=1)[:, None] == 1
-    lower = np.where(single & (A < 0), 0.0 - b[:, None], -inf).max(axis=0)
-    upper = np.where(single & (A > 0), b[:, None], inf).min(axis=0)
-    arrays = A, A.T, b, A, A @ A.T, lower, upper
+    arrays = A, A.T, b, A, A @ A.T, *own_limits(domain)
     return Walls(*(frozen(contiguous(array)) for array in arrays))
 
 

@@ -1,6 +1,7 @@
 """Which method, if any, solves a subproblem. The compiled loop chooses by the same two functions."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from math import inf
 
 import numpy as np
@@ -16,13 +17,15 @@ from regretlab.convex.regularizers import Mahalanobis
 from regretlab.convex.regularizers.kernel import takes_l2
 from regretlab.convex.sets import Polytope
 from regretlab.convex.sets.kernel import SetKernel
-from regretlab.oracles.accuracy import accepted
-from regretlab.oracles.closed_form import kernel_form
+from regretlab.oracles.closed_form import ClosedForm, kernel_form
 from regretlab.oracles.kernels import loss_free
+from regretlab.oracles.kernels.attempts import by_descent, by_newton
 from regretlab.oracles.kernels.descent import descend
 from regretlab.oracles.kernels.explicit import explicit
+from regretlab.oracles.kernels.facets import facets_of, tight_box
 from regretlab.oracles.kernels.implicit import implicit
-from regretlab.oracles.kernels.model import MOST_MOVING, is_separable
+from regretlab.oracles.kernels.interior import interior, suits_interior
+from regretlab.oracles.kernels.model import MOST_MOVING
 from regretlab.oracles.kernels.multiclass import multiclass
 from regretlab.oracles.kernels.newton import WIDEST, newton
 from regretlab.oracles.kernels.packed import (
@@ -39,15 +42,13 @@ from regretlab.oracles.kernels.packed import (
     call_method,
     small_workspace,
 )
-from regretlab.oracles.kernels.screening import plain_newton, screened_newton
+from regretlab.oracles.kernels.screening import plain_newton
 from regretlab.oracles.solver import Certificate, Minorant, Proposal
 from regretlab.oracles.subproblem import UNBOUNDED, Subproblem
 
 IN_PYTHON = (descend, multiclass)  # The other methods are compiled.
-_NEARLY = 1000  # Within this factor of the aim, a first-order method would not improve on Newton's.
-_QUICK_NONZEROS = 100_000  # A cone solver takes about a second for this many.
-_MOST_KINKED = 80  # Each kinked loss may keep one coordinate moving, so many of them fill the working set.
 _WIDEST_SPARSE = 1000  # On the simplex and the l1 ball few coordinates are free, so Newton's steps stay cheap.
+_SMALL_POLYTOPE = 4000  # With one loss and up to this many cells, a cone solver is the quicker.
 _DENSE_CELLS = 2**20  # Sparse rows this small are cheaper dense.
 
 
@@ -79,7 +80,9 @@ def solve(problem: Subproblem, delta: float, start: Array, budget: int = NO_BUDG
     # Like a closed form, these steps take no loss, and cannot stop early.
     plain = problem.losses is None and not delta
     if behaves_as(problem.domain, Polytope):
-        return loss_free.on_polytope(problem, start) if plain else None
+        if plain:
+            return loss_free.on_polytope(problem, start)
+        return _losses_on_polytope(problem, problem.domain, delta, start) if budget == NO_BUDGET else None
     if problem.a and behaves_as(R, Mahalanobis) and R.diagonal is None:
         return loss_free.in_full_metric(problem, R, start) if plain else None
     packed, dim = _pack(problem), len(start)
@@ -101,6 +104,21 @@ def solve(problem: Subproblem, delta: float, start: Array, budget: int = NO_BUDG
         if form.a + form.l2 > 0 and takes_l2(form.regularizer):
             raise InputError("the update overflows floating point; use a smaller rate, or scale the data")
         raise UnboundedError(UNBOUNDED)
+    return _proposal(form, answer, outcome)
+
+
+def _losses_on_polytope(problem: Subproblem, domain: Polytope, delta: float, start: Array) -> Proposal | None:
+    if problem.losses is None or (len(problem.losses) == 1 and domain.A.size <= _SMALL_POLYTOPE):
+        return None
+    packed, facets = _pack(replace(problem, domain=tight_box(domain))), facets_of(domain)
+    if packed is None or not suits_interior(packed, facets):
+        return None
+    answer = Answer(*np.zeros((3, len(start))))
+    outcome = interior(packed, facets, delta, contiguous(start), answer)
+    return _proposal(packed.form, answer, outcome) if outcome.gap < inf else None
+
+
+def _proposal(form: ClosedForm, answer: Answer, outcome: Outcome) -> Proposal:
     certificate = Certificate(
         point=answer.point,
         mirror=answer.mirror,
@@ -115,32 +133,12 @@ def solve(problem: Subproblem, delta: float, start: Array, budget: int = NO_BUDG
 def _run(
     method: Callable[..., Outcome], packed: Packed, delta: float, start: Array, answer: Answer, budget: int
 ) -> Outcome:
-    if method is descend and budget == NO_BUDGET and _may_stay_sparse(packed, start):
-        outcome = plain_newton(packed, delta, start, answer)
-        if accepted(outcome.gap, delta, _NEARLY * outcome.enough):
-            return outcome
-    if budget == NO_BUDGET and not delta and _suits_a_cone_solver(method, packed):
-        return Outcome(gap=inf, enough=0.0, minimum=-inf, attained=False, iterations=0)
-    if method is newton and budget == NO_BUDGET:  # Screening starts again several times.
-        return screened_newton(packed, delta, start, answer)
+    if budget == NO_BUDGET and method in (newton, descend):  # A budget is for one method, which starts only once.
+        return (by_newton if method is newton else by_descent)(packed, delta, start, answer)
     if method is newton:
         return plain_newton(packed, delta, start, answer, budget)
     call = method if method in IN_PYTHON else unchecked(method, call_method)
     return call(packed, delta, start, answer, small_workspace(len(start), budget))
-
-
-def _may_stay_sparse(packed: Packed, start: Array) -> bool:
-    """Whether l1 may keep so few coordinates moving that Newton's method suits any dimension."""
-    if has_kinks(packed.link) and len(packed.y) > _MOST_KINKED:
-        return False
-    return packed.form.l1 > 0 and is_separable(packed.form) and bool(np.count_nonzero(start) < MOST_MOVING)
-
-
-def _suits_a_cone_solver(method: Callable[..., Outcome], packed: Packed) -> bool:
-    """On a linear program, a first-order method may take all its steps and still leave it to a cone solver."""
-    form = packed.form
-    linear_program = packed.link.kinked and form.region.is_box and not form.a + form.l2 > 0
-    return method is descend and linear_program and (packed.X != 0).sum() <= _QUICK_NONZEROS
 
 
 def _pack(problem: Subproblem) -> Packed | None:
