@@ -167,7 +167,7 @@ class _ListMatrix:
 
 
 @lru_cache(maxsize=16)
-def _clarabel_settings(stop: Stop, again: bool, cautious: bool, large: bool) -> Any:
+def _clarabel_settings(stop: Stop, refined: bool, cautious: bool, large: bool) -> Any:
     settings = clarabel.DefaultSettings()
     settings.verbose = settings.presolve_enable = settings.chordal_decomposition_enable = False
     settings.direct_solve_method = "auto" if large else "qdldl"
@@ -179,7 +179,7 @@ def _clarabel_settings(stop: Stop, again: bool, cautious: bool, large: bool) -> 
     settings.tol_feas = min(stop.tolerance, stop.feasibility)
     settings.tol_ktratio = max(_KT_RATIO, settings.tol_feas)
     settings.equilibrate_enable = not stop.balanced
-    settings.iterative_refinement_enable = again  # It is a third of the time, and only a second try needs it.
+    settings.iterative_refinement_enable = refined
     if cautious:
         settings.max_step_fraction = _CAUTIOUS_STEP
         settings.static_regularization_constant = _CAUTIOUS_REGULARIZATION
@@ -201,6 +201,7 @@ class Clarabel(Program):
         ]
         self._A_lists = self.A.shape, self.A.indptr.tolist(), self.A.indices.tolist()
         self._P_lists = self.P.shape, self.P.indptr.tolist(), self.P.indices.tolist()
+        self._has_second_order_cone = bool(self.count(SOC))
         self._idle: list[Any] = []  # Solver objects that no thread is using.
         # Clarabel keeps a dense block for each semidefinite cone, and aborts the process if memory runs out.
         self.supported = sum(size**2 for size in self.sizes(PSD)) <= _MOST_DENSE
@@ -213,14 +214,16 @@ class Clarabel(Program):
             self.place[start : start + size] = self.place[start] + column * (column + 1) // 2 + row
 
     def call(self, A: Array, b: Array, c: Array, P: Array, stop: Stop, earlier: Raw | None) -> Raw:
-        again, large = earlier is not None, len(A) > _LARGE
-        cautious = earlier is not None and earlier.claim != ""
+        # Iterative refinement is a third of the time. But without it, Clarabel often stalls on a second-order cone.
+        refined = earlier is not None or self._has_second_order_cone
+        cautious, large = earlier is not None and earlier.claim != "", len(A) > _LARGE
         data = A.tolist(), b.tolist(), c.tolist(), P.tolist()
         found = None
         if stop.balanced and not large:  # A large program drops its zeros, and then cannot be updated.
-            found = self._reusing(*data, _clarabel_settings(stop, again, cautious, large))
+            found = self._reusing(*data, _clarabel_settings(stop, refined, cautious, large))
         if found is None:
-            found = self._new(*data, _clarabel_settings(stop._replace(balanced=False), again, cautious, large)).solve()
+            settings = _clarabel_settings(stop._replace(balanced=False), refined, cautious, large)
+            found = self._new(*data, settings).solve()
         claim = self.claims.get(str(found.status), "stuck")
         return Raw(np.array(found.x), np.array(found.z)[self.place], found.iterations, claim)
 
