@@ -4,6 +4,7 @@ Read this file when one of them is upgraded.
 """
 
 import ctypes
+import gc
 import hashlib
 import pickle
 from collections.abc import Callable, Iterator
@@ -260,12 +261,25 @@ class _RawCallee(_Callee):
         pass
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Numba makes so many objects that the collector's walks would add a tenth to a compile."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _pipeline(library: type) -> type:
     class Pipeline(Compiler):
         def compile_extra(self, function: Callable[..., Any]) -> Any:
             self.state.library = library(self.state.targetctx.codegen(), function.__qualname__)
             self.state.library.enable_object_caching()
-            return super().compile_extra(function)
+            with _collector_paused():
+                return super().compile_extra(function)
 
     return Pipeline
 
