@@ -12,7 +12,7 @@ from regretlab.convex.parts import cached
 from regretlab.convex.sets import Box, Polytope
 from regretlab.convex.sets.kernel import SetKernel
 from regretlab.oracles.bounding import central_point, outer_box
-from regretlab.oracles.projection import nearest_point
+from regretlab.oracles.projection import nearest_point, shortest_step
 
 
 class Facets(NamedTuple):
@@ -40,7 +40,7 @@ def facets_of_region(region: SetKernel) -> Facets:
 
 def facets_of(domain: Polytope) -> Facets:
     A, b = _long_rows(domain)
-    return Facets(A, b, *own_limits(domain), central_point(domain), partial(nearest_point, domain))
+    return Facets(A, b, *own_limits(domain), central_point(domain), partial(_onto_polytope, domain))
 
 
 @cached
@@ -53,10 +53,14 @@ def tight_box(domain: Polytope) -> Box:
 
 @cached
 def own_limits(domain: Polytope) -> tuple[Array, Array]:
+    return limits_set_by(domain.A, domain.b)
+
+
+def limits_set_by(A: Array, b: Array) -> tuple[Array, Array]:
     """The least and the largest value of each coordinate that the rows with one entry allow."""
-    lower, upper = np.full(domain.dim, -inf), np.full(domain.dim, inf)
-    single = np.count_nonzero(domain.A, axis=1) == 1
-    A, b = domain.A[single], domain.b[single]
+    lower, upper = np.full(A.shape[1], -inf), np.full(A.shape[1], inf)
+    single = np.count_nonzero(A, axis=1) == 1
+    A, b = A[single], b[single]
     rows, columns = np.nonzero(A)
     limits, rising = b[rows] / A[rows, columns] + 0.0, A[rows, columns] > 0
     np.maximum.at(lower, columns[~rising], limits[~rising])
@@ -68,3 +72,13 @@ def own_limits(domain: Polytope) -> tuple[Array, Array]:
 def _long_rows(domain: Polytope) -> tuple[Array, Array]:
     several = np.count_nonzero(domain.A, axis=1) > 1
     return domain.A[several], domain.b[several]
+
+
+def _onto_polytope(domain: Polytope, w: Array) -> Array | None:
+    """It is quicker to leave the coordinates at a limit or at zero where they are, and that keeps them exact."""
+    (A, b), (lower, upper) = _long_rows(domain), own_limits(domain)
+    room, free = b - A @ w, (lower < w) & (w < upper) & (w != 0)
+    if (room < 0).any() and (step := shortest_step(A[:, free], room)) is not None:
+        w = w.copy()
+        w[free] += step
+    return nearest_point(domain, w)

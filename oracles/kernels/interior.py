@@ -51,7 +51,7 @@ class _Bound(NamedTuple):
 def suits_interior(problem: Packed, facets: Facets) -> bool:
     """Whether the problem has only squares, smooth losses and known kinks, on a box or a ball; and suits dense rows."""
     form, link, X = problem.form, problem.link, problem.X
-    if link.linear or link.multiclass or (link.rough and not link.piecewise):
+    if link.spring or link.multiclass or (link.rough and not link.piecewise):
         return False
     if not ((form.region.is_box or form.region.is_ball) and takes_l2(form.regularizer)):
         return False
@@ -71,9 +71,9 @@ def interior(problem: Packed, facets: Facets, delta: float, start: Array, answer
     # With no curvature there may be many minimisers. Each search would end farther out than the one it started from.
     search = _Search(problem, facets, start if form.a + form.l2 > 0 else facets.centre)
     best, stalls = _Bound(start, inf, 0.0, problem.theta, -inf), 0
-    scale, fine_scale = 0.0, search.start.magnitude
+    scale, fine_scale = 0.0, min(search.start.magnitude, 1.0)
     for expected in search.steps():
-        near = expected <= max(_NEAR * fine_scale, best.rounding)
+        near = expected <= max(_NEAR * fine_scale, ROUNDING * search.start.magnitude, best.rounding)
         if not (near or expected <= delta):
             continue
         bound = search.bound()

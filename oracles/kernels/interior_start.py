@@ -44,7 +44,11 @@ def start_at(problem: Packed, facets: Facets, w: Array) -> Start:
     values, slopes = values_and_slopes(problem.link, problem.y, z[:n])
     resting = resting_size(problem.link, problem.y, problem.weights)
     pulls = abs(problem.theta) + form.l1 + curvature * abs(w)
-    magnitude = float(resting + problem.weights @ abs(values) + pulls @ abs(w)) or 1.0
+    magnitude = float(resting + problem.weights @ abs(values) + pulls @ abs(w))
+    if not n:  # Theta alone may gain this much.
+        travel = np.minimum(pulls / curvature, (region.upper - region.lower) / 2)
+        magnitude += float(pulls @ np.where(travel < inf, travel, 0.0))
+    magnitude = magnitude or 1.0
     pulls += np.maximum(highs - lows, problem.weights * abs(slopes)) @ abs(problem.X)
     reach = _reach(region, magnitude / (pulls + np.sqrt(magnitude * curvature)))
 

@@ -13,7 +13,7 @@ from regretlab.oracles.bounding import outer_box
 from regretlab.oracles.closed_form import closed_part, kernel_form
 from regretlab.oracles.kernels.full_metric import full_metric_step
 from regretlab.oracles.kernels.packed import NAME, NO_VECTOR, Answer
-from regretlab.oracles.kernels.polytope import polytope_step, projector_for, projector_on, space_around, step_in_metric
+from regretlab.oracles.kernels.polytope import polytope_step, projector_for, space_around, step_in_metric, walls_of
 from regretlab.oracles.solver import Certificate, Minorant, Proposal
 from regretlab.oracles.subproblem import Subproblem
 
@@ -56,8 +56,8 @@ def on_polytope(problem: Subproblem, start: Array) -> Proposal | None:
 def _on_polytope_in_metric(problem: Subproblem, R: Mahalanobis, start: Array) -> Proposal | None:
     domain, a = problem.domain, problem.a
     R.require_size(len(start))
-    projector = projector_on(domain)
-    found = None if projector is None else step_in_metric(projector, R, problem.theta / a, start)
+    walls = walls_of(domain)
+    found = None if walls is None else step_in_metric(walls, R, problem.theta / a, start)
     if found is None:
         return None
     w, mirror, gap, rounding = found.point, found.mirror, a * found.gap, a * found.rounding

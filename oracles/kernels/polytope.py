@@ -24,10 +24,12 @@ from regretlab.convex.vectors import add, copy, dot, largest, least, moments, sc
 from regretlab.oracles.accuracy import ROUNDING
 from regretlab.oracles.closed_form import ClosedForm
 from regretlab.oracles.kernels.active_set import Program, minimise, room_in
-from regretlab.oracles.kernels.facets import own_limits
-from regretlab.oracles.kernels.packed import NO_VECTOR, Answer, Outcome
+from regretlab.oracles.kernels.facets import limits_set_by, own_limits
+from regretlab.oracles.kernels.packed import FAILED, NO_MATRIX, NO_VECTOR, Answer, Outcome
 
 _MOST_ROWS = 2000  # AA' has the square of this many entries.
+_FEW_PRODUCTS = 500_000  # Up to here, to form A Q^-1 A' for all the rows takes no longer than to choose some.
+_MOST_LIMITS = 150  # Each limit that is met costs a row of the factor, where the interior-point method pays nothing.
 _MOST_PASSES = 4  # Each one after the first removes the rounding of the last.
 _MET = 1e-9  # The start meets a row whose slack is below this share of its largest entry.
 
@@ -48,6 +50,7 @@ class Projector(NamedTuple):
     """The walls, and scratch space."""
 
     walls: Walls
+    most_limits: int  # A step is declined if z is beyond more limits than this.
     multipliers: Vector  # (m,): those of the last step.
     rows: Matrix  # (4, m)
     cells: Matrix  # (m + 3, m)
@@ -56,15 +59,20 @@ class Projector(NamedTuple):
 
 def projector_for(domain: Set, form: ClosedForm | None) -> Projector | None:
     """What `polytope_step` needs, if it applies to this set. `form` has R and the penalty, over all of space."""
-    return None if form is None or form.l1 or not form.regularizer.euclidean else projector_on(domain)
-
-
-def projector_on(domain: Set) -> Projector | None:
-    """That of a polytope with few enough rows."""
-    if not behaves_as(domain, Polytope) or len(domain.b) > _MOST_ROWS:
+    if form is None or form.l1 or not form.regularizer.euclidean or (walls := walls_of(domain)) is None:
         return None
-    m = len(domain.b)
-    return Projector(_walls(domain), np.empty(m), np.full((4, m), inf), np.empty((m + 3, m)), np.empty(m, np.int64))
+    return _projector(walls)
+
+
+def walls_of(domain: Set) -> Walls | None:
+    """Those of a polytope with few enough rows."""
+    return _walls(domain) if behaves_as(domain, Polytope) and len(domain.b) <= _MOST_ROWS else None
+
+
+def _projector(walls: Walls, most_limits: int = _MOST_LIMITS) -> Projector:
+    m = len(walls.b)
+    scratch = np.empty(m), np.full((4, m), inf), np.empty((m + 3, m)), np.empty(m, np.int64)
+    return Projector(walls, most_limits, *scratch)
 
 
 @cached
@@ -93,17 +101,44 @@ class InMetric(NamedTuple):
     steps: int
 
 
-def step_in_metric(projector: Projector, R: Mahalanobis, theta: Array, start: Array) -> InMetric | None:
+def step_in_metric(walls: Walls, R: Mahalanobis, theta: Array, start: Array) -> InMetric | None:
     """Minimise <theta, w> + R(w).
 
-    Given Q^-1 theta and the metric's walls, `polytope_step` finds w and the multipliers. Its gap assumes that Q^-1 is
-    exact, so the gap is measured here from Q itself.
+    A new metric needs a new A Q^-1 A'. So of many rows, it takes only those that the start meets or an answer crosses.
     """
-    A, b, w = projector.walls.A, projector.walls.b, np.empty(len(start))
+    A, b = walls.A, walls.b
+    if A.size * len(A) <= _FEW_PRODUCTS:
+        return _step_on_rows(walls, R, theta, start)
+    kept = (b - A @ start <= _MET * largest(start)) | (A @ R.inverse_gradient(-theta) > b)
+    kept[0] = True  # BLAS refuses a matrix with no rows.
+    steps = 0
+    while (found := _step_on_rows(_some(walls, kept), R, theta, start)) is not None:
+        steps += found.steps
+        crossed = ~kept & (A @ found.point > b)
+        if not crossed.any():
+            return found._replace(steps=steps)
+        kept |= crossed
+    return None
+
+
+def _some(walls: Walls, kept: Array) -> Walls:
+    """These rows alone, with the `moves` and the `gram` still to be found."""
+    A, b = walls.A[kept], walls.b[kept]
+    arrays = A, A.T, b, NO_MATRIX, NO_MATRIX, *limits_set_by(A, b)
+    return Walls(*(frozen(np.array(array, order="C")) for array in arrays))
+
+
+def _step_on_rows(walls: Walls, R: Mahalanobis, theta: Array, start: Array) -> InMetric | None:
+    """Given Q^-1 theta and the metric's walls, `polytope_step` finds w and the multipliers.
+
+    Its gap assumes that Q^-1 is exact, so the gap is measured here from Q itself.
+    """
+    A, b, w = walls.A, walls.b, np.empty(len(start))
     moves = contiguous(R.inverse_gradient(A))
-    walls = projector.walls._replace(moves=frozen(moves), gram=frozen(inner_products(moves, A)))
+    walls = walls._replace(moves=frozen(moves), gram=frozen(inner_products(moves, A)))
+    projector = _projector(walls, len(w) if R.diagonal is None else _MOST_LIMITS)  # No other kernel takes a full Q.
     pull, answer = contiguous(R.inverse_gradient(theta)), Answer(w, np.empty(len(w)), NO_VECTOR)
-    outcome = unchecked(polytope_step)(projector._replace(walls=walls), pull, 1.0, 0.0, contiguous(start), answer)
+    outcome = unchecked(polytope_step)(projector, pull, 1.0, 0.0, contiguous(start), answer)
     if outcome.gap == inf:
         return None
     x, mirror = np.maximum(projector.multipliers, 0.0), R.gradient(w)
@@ -120,12 +155,14 @@ def polytope_step(
 ) -> Outcome:
     """Write the point and its mirror, unless the gap is more than rounding. Like a closed form, it takes no delta."""
     if delta > 0 or not c > 0:
-        return Outcome(inf, 0.0, -inf, False, 0)
+        return FAILED
     walls, w = projector.walls, answer.point
     x, rows = projector.multipliers, projector.rows
     slack, move, least_move, most_move = rows[0], rows[1], rows[2], rows[3]
     room = room_in(projector.cells, projector.free)
     scaled(-1 / c, theta, w)
+    if len(w) > projector.most_limits and _count_beyond_limits(walls, w) > projector.most_limits:
+        return FAILED
     x[:] = 0.0
     _write_slack(walls, w, slack)
     steps = 0
@@ -150,6 +187,14 @@ def polytope_step(
             gap = c * excess + rounding
             return Outcome(gap, gap, linear + c * squares / 2, True, steps)
     return Outcome(inf, 0.0, -inf, False, steps)
+
+
+@spliced
+def _count_beyond_limits(walls: Walls, w: Array) -> int:
+    count = 0
+    for j in range(len(w)):
+        count += not walls.lower[j] <= w[j] <= walls.upper[j]
+    return count
 
 
 @inline

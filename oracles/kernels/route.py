@@ -48,7 +48,7 @@ from regretlab.oracles.subproblem import UNBOUNDED, Subproblem
 
 IN_PYTHON = (descend, multiclass)  # The other methods are compiled.
 _WIDEST_SPARSE = 1000  # On the simplex and the l1 ball few coordinates are free, so Newton's steps stay cheap.
-_SMALL_POLYTOPE = 4000  # With one loss and up to this many cells, a cone solver is the quicker.
+_SMALL_POLYTOPE = 8000  # With at most one loss and up to this many cells, a cone solver is the quicker.
 _DENSE_CELLS = 2**20  # Sparse rows this small are cheaper dense.
 
 
@@ -80,9 +80,8 @@ def solve(problem: Subproblem, delta: float, start: Array, budget: int = NO_BUDG
     # Like a closed form, these steps take no loss, and cannot stop early.
     plain = problem.losses is None and not delta
     if behaves_as(problem.domain, Polytope):
-        if plain:
-            return loss_free.on_polytope(problem, start)
-        return _losses_on_polytope(problem, problem.domain, delta, start) if budget == NO_BUDGET else None
+        found = loss_free.on_polytope(problem, start) if plain else None
+        return found or (_inside_polytope(problem, problem.domain, delta, start) if budget == NO_BUDGET else None)
     if problem.a and behaves_as(R, Mahalanobis) and R.diagonal is None:
         return loss_free.in_full_metric(problem, R, start) if plain else None
     packed, dim = _pack(problem), len(start)
@@ -107,8 +106,8 @@ def solve(problem: Subproblem, delta: float, start: Array, budget: int = NO_BUDG
     return _proposal(form, answer, outcome)
 
 
-def _losses_on_polytope(problem: Subproblem, domain: Polytope, delta: float, start: Array) -> Proposal | None:
-    if problem.losses is None or (len(problem.losses) == 1 and domain.A.size <= _SMALL_POLYTOPE):
+def _inside_polytope(problem: Subproblem, domain: Polytope, delta: float, start: Array) -> Proposal | None:
+    if (problem.losses is None or len(problem.losses) == 1) and domain.A.size <= _SMALL_POLYTOPE:
         return None
     packed, facets = _pack(replace(problem, domain=tight_box(domain))), facets_of(domain)
     if packed is None or not suits_interior(packed, facets):
@@ -150,7 +149,7 @@ def _pack(problem: Subproblem) -> Packed | None:
         return None
     theta = contiguous(problem.theta)
     if losses is None:
-        return Packed(form, theta, NO_LINK, NO_ROWS, NO_TARGETS, NO_VECTOR, 1.0, NO_MATRIX)
+        return Packed(form, theta, NO_LINK, NO_ROWS.reshape(0, len(theta)), NO_TARGETS, NO_VECTOR, 1.0, NO_MATRIX)
     small = len(losses) == 1 or len(losses) * losses.width <= _DENSE_CELLS
     X = frozen(losses.X.toarray()) if losses.sparse and small else losses.X
     return Packed(form, theta, losses.kernel(), X, losses.y, contiguous(problem.weights), 1.0, NO_MATRIX)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import linprog
 
 import regretlab as rl
 
@@ -106,3 +107,32 @@ def test_the_compiled_loop_plays_as_a_cone_solver_does(name, family):
     assert set(compiled.solvers) == {"kernel"} and not compiled.certificate_seconds.any()
     assert np.allclose(compiled.iterates, conic.iterates, atol=1e-3)
     assert all(map(learner.domain.contains, compiled.iterates))
+
+
+WIDE = 170
+CUTS = rng.normal(size=(6, WIDE))
+CUT_BOX = rl.Polytope(np.r_[CUTS, np.eye(WIDE), -np.eye(WIDE)], np.ones(6 + 2 * WIDE))
+
+
+@pytest.mark.parametrize("pull", [0.01, 1, 30])  # Nothing is met; some limits are; nearly all are.
+@pytest.mark.parametrize("metric", ["euclidean", "diagonal", "full"])
+def test_a_step_on_a_wide_polytope_agrees_with_cvxpy(metric, pull):
+    rng, w = np.random.default_rng(1), cp.Variable(WIDE)
+    spike = rng.normal(size=WIDE) / 5 * (metric == "full")
+    Q = np.diag(np.linspace(1, 1 if metric == "euclidean" else 2, WIDE)) + np.outer(spike, spike)
+    R, theta = rl.Euclidean() if metric == "euclidean" else rl.Mahalanobis(Q), pull * rng.normal(size=WIDE)
+    found = rl.Oracle().solve(rl.Subproblem(CUT_BOX, theta, a=1, regularizer=R))
+    problem = cp.Problem(cp.Minimize(theta @ w + cp.quad_form(w, Q) / 2), [CUTS @ w <= 1, cp.abs(w) <= 1])
+    problem.solve("CLARABEL", tol_gap_abs=1e-11, tol_gap_rel=1e-13)
+    assert found.solver == "kernel" and found.exact and CUT_BOX.contains(found.point)
+    assert found.point == pytest.approx(w.value, abs=1e-5)
+
+
+@pytest.mark.parametrize("l1", [0, 0.5])
+def test_a_linear_objective_on_a_wide_polytope_ends_at_a_vertex(l1):
+    theta = np.random.default_rng(2).normal(size=WIDE)
+    found = rl.Oracle().solve(rl.Subproblem(CUT_BOX, theta, b=1, penalty=rl.L1(l1)))
+    halves = linprog(np.r_[l1 + theta, l1 - theta], np.c_[CUTS, -CUTS], np.ones(6), bounds=(0, 1)).x
+    vertex = halves[:WIDE] - halves[WIDE:]
+    assert found.solver == "kernel" and found.exact and found.point == pytest.approx(vertex, abs=1e-8)
+    assert np.array_equal(found.point == 0, vertex == 0) and np.array_equal(abs(found.point) == 1, abs(vertex) == 1)
