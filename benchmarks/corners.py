@@ -10,7 +10,7 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stderr, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
 from time import process_time
@@ -29,6 +29,7 @@ from regretlab.cli import main
 SIZES = {"small": (7, 60), "large": (45, 240)}  # The dimension and the rounds.
 ETA, BATCH, SAMPLED = 0.1, 4, 3
 SOLVERS = cp.CLARABEL, cp.SCS, cp.ECOS, cp.OSQP
+NAMED = "play on Clarabel"
 KINDS = [*by_hand.FORMS, "Custom"]
 UNTARGETED = ("Linear", "Quadratic", "LogWealth")
 SETS = {
@@ -44,13 +45,14 @@ SETS = {
 class Entrant(NamedTuple):
     """A learner, the problem that CVXPY would solve in its round, and its options on the command line.
 
-    Where the metric changes, CVXPY is charged only for a Euclidean projection.
+    Where the metric is not Euclidean, CVXPY is charged only for a projection. The true problem is then `own_step`.
     """
 
     make: Callable[[Any], Any]
     step: str = "projection"
     command: str = ""
     sets: tuple[str, ...] = tuple(SETS)
+    own_step: str = ""
 
 
 BOUNDED = tuple(name for name in SETS if name != "Space")
@@ -65,14 +67,18 @@ LEARNERS = {
     "AdaGrad": Entrant(partial(rl.AdaGrad, eta=ETA, ridge=1), command=f"adagrad --eta {ETA} --ridge 1"),
     "FTRLProximal": Entrant(partial(rl.FTRLProximal, eta=ETA, ridge=1), command=f"ftrl-proximal --eta {ETA} --ridge 1"),
     "OnlineNewtonStep": Entrant(
-        partial(rl.OnlineNewtonStep, gamma=1, ridge=1), command="online-newton-step --gamma 1 --ridge 1"
+        partial(rl.OnlineNewtonStep, gamma=1, ridge=1),
+        command="online-newton-step --gamma 1 --ridge 1",
+        own_step="metric",
     ),
-    "AdaHedge": Entrant(rl.AdaHedge, command="adahedge", sets=("Simplex",)),
+    "AdaHedge": Entrant(rl.AdaHedge, command="adahedge", sets=("Simplex",), own_step="entropy"),
     "CoinBetting": Entrant(partial(rl.CoinBetting, lipschitz=1e4), command="coin-betting --lipschitz 1e4"),
     "OnlineFrankWolfe": Entrant(
         partial(rl.OnlineFrankWolfe, eta=ETA, step=0.1), command="online-frank-wolfe --eta 0.1 --step 0.1", sets=BOUNDED
     ),
-    "FixedShare": Entrant(partial(rl.FixedShare, eta=ETA, share=0.01), command="fixed-share", sets=("Simplex",)),
+    "FixedShare": Entrant(
+        partial(rl.FixedShare, eta=ETA, share=0.01), command="fixed-share", sets=("Simplex",), own_step="entropy"
+    ),
     "Ader": Entrant(partial(rl.Ader, horizon=240, lipschitz=1e4), "experts", sets=BOUNDED),
     "Batched": Entrant(
         lambda domain: rl.Batched(rl.IOL(domain, eta=ETA), BATCH), "batch", f"iol --eta {ETA} --wrap batched:{BATCH}"
@@ -85,8 +91,8 @@ LEARNERS = {
         lambda domain: rl.Delayed(rl.MirrorDescent(domain, eta=ETA), 3),
         command=f"mirror-descent --eta {ETA} --wrap delayed:3",
     ),
-    "Exp3": Entrant(partial(rl.Exp3, eta=ETA), command=f"exp3 --eta {ETA}", sets=("Simplex",)),
-    "TsallisINF": Entrant(rl.TsallisINF, command="tsallis-inf", sets=("Simplex",)),
+    "Exp3": Entrant(partial(rl.Exp3, eta=ETA), command=f"exp3 --eta {ETA}", sets=("Simplex",), own_step="entropy"),
+    "TsallisINF": Entrant(rl.TsallisINF, command="tsallis-inf", sets=("Simplex",), own_step="tsallis"),
     "BanditGradient": Entrant(
         partial(rl.BanditGradient, eta=1e-3, exploration=0.05),
         command="bandit-gradient --eta 0.001 --exploration 0.05",
@@ -102,17 +108,6 @@ def seconds(job: Callable[[], object]) -> float:
     return process_time() - began
 
 
-def fastest(job: Callable[[str], object]) -> float:
-    """The job's time with the best solver at its default tolerances. A first run compiles any parameterized problem."""
-    times = []
-    for solver in SOLVERS:
-        try:
-            times.append(min(seconds(partial(job, solver)) for _ in range(2)))
-        except (cp.SolverError, ValueError):  # It cannot take this kind of problem.
-            continue
-    return min(times)
-
-
 def custom_loss(w: Any, x: Any, y: Any) -> cp.Expression:
     return cp.huber(x @ w - y) / 2
 
@@ -125,6 +120,7 @@ class Corner:
     kind: str
     dim: int
     rounds: int
+    solvers: tuple[str, ...] = SOLVERS
 
     @cached_property
     def data(self) -> tuple[np.ndarray, np.ndarray]:
@@ -161,9 +157,21 @@ class Corner:
             return rl.losses.Custom(custom_loss, x=X, y=y)
         return getattr(rl.losses, self.kind)(*((X,) if self.kind in UNTARGETED else (X, y)))
 
+    def fastest(self, job: Callable[[str], object]) -> float:
+        """The job's time with the best solver at its default tolerances. A first run compiles the problem."""
+        times = []
+        for solver in self.solvers:
+            try:
+                times.append(min(seconds(partial(job, solver)) for _ in range(2)))
+            except (cp.SolverError, ValueError):  # It cannot take this kind of problem.
+                continue
+        return min(times)
+
     def _reused(self, form: str) -> float:
         problem, (X, y) = by_hand.step_problem(form, self.constraints, self.dim, ETA), self.data
-        return fastest(lambda solver: by_hand.steps(problem, form, X[:SAMPLED], y[:SAMPLED], solver=solver)) / SAMPLED
+        return (
+            self.fastest(lambda solver: by_hand.steps(problem, form, X[:SAMPLED], y[:SAMPLED], solver=solver)) / SAMPLED
+        )
 
     def _rebuilt(self, rounds: int, ridge: float) -> float:
         X, y = self.data
@@ -175,7 +183,46 @@ class Corner:
             objective = loss + ridge * cp.sum_squares(w) if ridge else loss
             cp.Problem(cp.Minimize(objective), self.constraints(w)).solve(solver)
 
-        return fastest(solve)
+        return self.fastest(solve)
+
+    def _mirror(self, regularizer: Callable[[cp.Variable], cp.Expression]) -> float:
+        w, theta = cp.Variable(self.dim), cp.Parameter(self.dim)
+        problem = cp.Problem(cp.Minimize(theta @ w + regularizer(w)), self.constraints(w))
+
+        def solve(solver: str) -> None:
+            for x in self.data[0][:SAMPLED]:
+                theta.value = x
+                problem.solve(solver)
+
+        return self.fastest(solve) / SAMPLED
+
+    @cached_property
+    def entropy(self) -> float:
+        return self._mirror(lambda w: -cp.sum(cp.entr(w)))
+
+    @cached_property
+    def tsallis(self) -> float:
+        return self._mirror(lambda w: -cp.sum(cp.sqrt(w)))
+
+    @cached_property
+    def metric(self) -> float:
+        """Each round has a new matrix: as a parameter, by its factor; or as a constant, in a new problem."""
+        X = self.data[0]
+        matrices = [np.eye(self.dim) + X[:t].T @ X[:t] for t in self.rounds // 2 + np.arange(SAMPLED)]
+        w, theta, factor = cp.Variable(self.dim), cp.Parameter(self.dim), cp.Parameter((self.dim, self.dim))
+        problem = cp.Problem(cp.Minimize(theta @ w + cp.sum_squares(factor @ w) / 2), self.constraints(w))
+
+        def reuse(solver: str) -> None:
+            for Q, x in zip(matrices, X, strict=False):
+                factor.value, theta.value = np.linalg.cholesky(Q).T, x
+                problem.solve(solver)
+
+        def rebuild(solver: str) -> None:
+            for Q, x in zip(matrices, X, strict=False):
+                objective = x @ w + cp.quad_form(w, Q, assume_PSD=True) / 2
+                cp.Problem(cp.Minimize(objective), self.constraints(w)).solve(solver)
+
+        return min(self.fastest(reuse), self.fastest(rebuild)) / SAMPLED
 
     @cached_property
     def projection(self) -> float:
@@ -194,7 +241,7 @@ class Corner:
                 centres.value = np.outer(rates, x)
                 problem.solve(solver)
 
-        return fastest(solve) / SAMPLED
+        return self.fastest(solve) / SAMPLED
 
     @cached_property
     def implicit(self) -> float:
@@ -253,13 +300,20 @@ def _jobs(entrant: Entrant, corner: Corner, folder: Path) -> Iterator[tuple[str,
         return rl.play(entrant.make(corner.domain()), corner.losses(), oracle=oracle, progress=False)
 
     yield "play", play, rounds
-    yield "play on Clarabel", partial(play, rl.Oracle("clarabel", 1e-6)), rounds
+    yield NAMED, partial(play, rl.Oracle("clarabel", 1e-6)), rounds
     yield "Player", partial(_stream, entrant, corner), rounds
     verified = rounds + len(play().prefixes()) * corner.comparator
     yield "play and verify", lambda: rl.verify(play()), verified
     yield "sweep", partial(_sweep, entrant, corner), verified
     if entrant.command and SETS[corner.shape]:
         yield "command line", _command(entrant, corner, folder), verified
+
+
+def _same_job(entrant: Entrant, corner: Corner, interface: str, folder: Path) -> float:
+    """CVXPY's seconds for the learner's own step, and with the same solver if one is named."""
+    entrant = entrant._replace(step=entrant.own_step or entrant.step)
+    corner = replace(corner, solvers=(cp.CLARABEL,)) if interface == NAMED else corner
+    return next(theirs for name, _, theirs in _jobs(entrant, corner, folder) if name == interface)
 
 
 def _kinds(learner: str, shape: str) -> list[str]:
@@ -269,8 +323,16 @@ def _kinds(learner: str, shape: str) -> list[str]:
     return [kind for kind in KINDS if kind not in unplayable]
 
 
-def measurements(size: str, folder: Path) -> Iterator[tuple[str, str, float]]:
-    """The interface, the corner, and CVXPY's time over ours."""
+class Ratio(NamedTuple):
+    """CVXPY's time over ours. Where that is below 1, `same_job` is the ratio with none of CVXPY's advantages."""
+
+    value: float
+    corner: str
+    same_job: float | None
+
+
+def measurements(size: str, folder: Path) -> Iterator[tuple[str, Ratio]]:
+    """Each interface and its ratio, at each corner."""
     for row, (learner, entrant) in enumerate(LEARNERS.items()):
         for column, shape in enumerate(entrant.sets):
             kinds = _kinds(learner, shape)
@@ -278,21 +340,23 @@ def measurements(size: str, folder: Path) -> Iterator[tuple[str, str, float]]:
                 in_turn = kind == kinds[(row + 2 * column) % len(kinds)]
                 if not in_turn and size != "small":
                     continue
-                for interface, job, theirs in _jobs(entrant, corner_at(shape, kind, *SIZES[size]), folder):
+                corner = corner_at(shape, kind, *SIZES[size])
+                for interface, job, theirs in _jobs(entrant, corner, folder):
                     ours = seconds(job)
                     if ours > theirs / 3:  # It may have been compiling.
                         ours = min(ours, seconds(job))
-                    yield interface, f"{learner}, {shape}, {kind}", theirs / ours
+                    same_job = _same_job(entrant, corner, interface, folder) / ours if ours > theirs else None
+                    yield interface, Ratio(theirs / ours, f"{learner}, {shape}, {kind}", same_job)
                     if not in_turn:
                         break
 
 
-def rows() -> Iterator[tuple[str, str, list[tuple[float, str]]]]:
+def rows() -> Iterator[tuple[str, str, list[Ratio]]]:
     """For each size and interface, each corner's ratio, least first."""
     for size, (dim, rounds) in SIZES.items():
-        found: dict[str, list[tuple[float, str]]] = {}
+        found: dict[str, list[Ratio]] = {}
         with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-            for interface, corner, ratio in measurements(size, Path(folder)):
-                found.setdefault(interface, []).append((ratio, corner))
+            for interface, ratio in measurements(size, Path(folder)):
+                found.setdefault(interface, []).append(ratio)
         for interface, ratios in found.items():
             yield f"d = {dim}, T = {rounds}", interface, sorted(ratios)

@@ -4,6 +4,7 @@ import importlib
 import os
 import sys
 from collections.abc import Iterable
+from typing import Any
 
 # One thread for every side, as that is how a sweep runs them.
 os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"], "1")
@@ -30,10 +31,10 @@ def compared(job: str, baseline: str, theirs: float, ours: float, target: float)
     return [job, baseline, duration(theirs), duration(ours), ratio(theirs / ours), verdict]
 
 
-def corners(size: str, interface: str, ratios: list[tuple[float, str]]) -> list[str]:
-    spread = ", ".join(ratio(ratios[place][0]) for place in (0, len(ratios) // 2, -1))
-    slower = "; ".join(f"{corner}: {ratio(value)}" for value, corner in ratios if value < 1)
-    return [size, interface, str(len(ratios)), spread, ratios[0][1], slower or "none"]
+def corners(size: str, interface: str, ratios: list[Any]) -> list[str]:
+    spread = ", ".join(ratio(ratios[place].value) for place in (0, len(ratios) // 2, -1))
+    slower = [f"{each.corner}: {ratio(each.value)} ({ratio(each.same_job)})" for each in ratios if each.value < 1]
+    return [size, interface, str(len(ratios)), spread, ratios[0].corner, "; ".join(slower) or "none"]
 
 
 COMPARED = ["Job", "Best baseline", "Its time", "Ours", "Ratio", "Target"], compared
@@ -51,7 +52,7 @@ SECTIONS = {
     "estimators": (["Data", "SGD", "Ours", "Difference", "Its fit", "Our fit"], lambda *cells: cells),
     "scaling": (["Job", "Measured"], lambda *cells: cells),
     "corners": (
-        ["Size", "Interface", "Corners", "Least, median, largest", "The slowest", "Below 1x"],
+        ["Size", "Interface", "Corners", "Least, median, largest", "The slowest", "Below 1x (for the same job)"],
         corners,
     ),
 }

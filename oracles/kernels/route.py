@@ -48,7 +48,7 @@ from regretlab.oracles.subproblem import UNBOUNDED, Subproblem
 
 IN_PYTHON = (descend, multiclass)  # The other methods are compiled.
 _WIDEST_SPARSE = 1000  # On the simplex and the l1 ball few coordinates are free, so Newton's steps stay cheap.
-_SMALL_POLYTOPE = 8000  # With at most one loss and up to this many cells, a cone solver is the quicker.
+_FEW_LOSSES, _SMALL_POLYTOPE = 4, 8000  # Up to this many losses and cells of A, a cone solver is the quicker.
 _DENSE_CELLS = 2**20  # Sparse rows this small are cheaper dense.
 
 
@@ -107,7 +107,7 @@ def solve(problem: Subproblem, delta: float, start: Array, budget: int = NO_BUDG
 
 
 def _inside_polytope(problem: Subproblem, domain: Polytope, delta: float, start: Array) -> Proposal | None:
-    if (problem.losses is None or len(problem.losses) == 1) and domain.A.size <= _SMALL_POLYTOPE:
+    if (problem.losses is None or len(problem.losses) <= _FEW_LOSSES) and domain.A.size <= _SMALL_POLYTOPE:
         return None
     packed, facets = _pack(replace(problem, domain=tight_box(domain))), facets_of(domain)
     if packed is None or not suits_interior(packed, facets):

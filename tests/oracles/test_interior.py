@@ -56,7 +56,7 @@ def least_deviations(X, y, bounds, A=None, b=None):
 @given(
     name=st.sampled_from([*POLYTOPES]),
     seed=st.integers(0, 2**32),
-    rows=st.sampled_from([3, 30]),
+    rows=st.sampled_from([5, 30]),
     a=st.sampled_from([0, 2]),
     l1=st.sampled_from([0, 0.3]),
 )
@@ -122,7 +122,7 @@ def test_an_ill_conditioned_wide_problem_is_not_left_to_a_first_order_method():
     assert found.point == pytest.approx(np.linalg.solve(X.T @ X + 1e-6 * np.eye(210), X.T @ y), abs=1e-4)
 
 
-@pytest.mark.parametrize("losses", [rl.losses.LogWealth(1 + EYE), rl.losses.Absolute(EYE[:2], [1, 2])])
+@pytest.mark.parametrize("losses", [rl.losses.LogWealth(1 + EYE), rl.losses.Absolute(EYE[:-1], np.arange(DIM - 1))])
 def test_a_ray_in_a_polytope_is_unbounded(losses):
     domain = rl.Polytope(np.r_[-EYE, EYE[:1] - EYE[1:2], EYE[1:2] - EYE[:1]], np.r_[np.full(DIM, -1), 0, 0])
     theta = -EYE[-1] if isinstance(losses, rl.losses.Absolute) else None
@@ -133,7 +133,7 @@ def test_a_ray_in_a_polytope_is_unbounded(losses):
 def test_a_game_on_a_polytope_follows_the_same_game_on_the_simplex():
     losses = rl.losses.Absolute(*data(25, DIM, 6))
     given, known = (rl.play(rl.FTRL(domain, eta=0.3), losses) for domain in (POLYTOPES["simplex"], rl.Simplex(DIM)))
-    assert set(given.solvers[1:]) == {"kernel"}
+    assert set(given.solvers[4:]) == {"kernel"}
     assert given.iterates == pytest.approx(known.iterates, abs=1e-5)
     assert given.comparator_loss == pytest.approx(known.comparator_loss, abs=1e-9)
     assert rl.verify(given).ok
