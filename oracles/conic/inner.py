@@ -25,10 +25,11 @@ from regretlab.oracles.conic.stack import Stack
 from regretlab.oracles.conic.units import Units, as_posed, units_near
 from regretlab.oracles.feasibility import CHOSEN, GIVEN, in_domain, repaired, value_at
 
-_TOLERANCES = 1e-13, 1e-15  # What a solver is asked for, first quickly and then with iterative refinement.
+_TOLERANCES = 1e-13, 1e-15  # What a solver is asked for, in turn.
 _AIM = 1e-11  # The share of its scale to which a value is sought, since users' constants are tested to 1e-10.
 _FLOOR = 1e-3  # The share of the objective's terms that counts toward that scale, even where they cancel.
 _BELIEVED = 3  # How many solves must find no point, and claim that there is no answer.
+_FAR = 1e3  # A solver that stalls this many units from the origin may be following a ray.
 _DOUBTFUL = 1e-6  # The share by which a solver may be off, in a value or in its distance from a set.
 
 
@@ -46,6 +47,10 @@ class _Answer(NamedTuple):
         x = self.units.magnitudes * self.raw.x
         return x[self.stack.w], self.stack.inner_points(0, x)[0]
 
+    @property
+    def has_diverged(self) -> bool:
+        return bool(self.raw.claim and abs(self.raw.x).max() > _FAR)
+
     def minorant(self) -> tuple[float, Array, float]:
         """An affine function below the first term: its constant, which may be -inf, its slope, and its terms' size."""
         stack, units, raw, _ = self
@@ -62,6 +67,8 @@ def tangent(function: Lifted, w: Array) -> Tangent:
         return Tangent(function.objective.value(w), function.objective.subgradient(w))
     own = Instances(function.structure.inner_template, function.parameters, (function.scale,))
     upper, lower, slope, guess, scale = inf, -inf, outside(len(w)).slope, 0.0, 0.0
+    # A huge v may hide a violation in its rounding. So it is a last resort, unless a modest one all but fits.
+    remote, just_outside = inf, False
     claims: list[str] = []
     for answer in _answers(own, _pinned(len(w)), w):
         if not answer.raw.has_point:
@@ -70,7 +77,12 @@ def tangent(function: Lifted, w: Array) -> Tangent:
                 break
             continue
         _, inner = answer.point
-        upper = min(upper, _value(function, w, inner))
+        value = _value(function, w, inner)
+        if answer.has_diverged:
+            remote = min(remote, value)
+        else:
+            upper = min(upper, value)
+            just_outside |= value == inf and value_at(function, function.joint(w, inner), _DOUBTFUL) < inf
         constant, found, size = answer.minorant()
         if constant + found @ w > lower:
             lower, slope = constant + found @ w, found
@@ -85,6 +97,8 @@ def tangent(function: Lifted, w: Array) -> Tangent:
             # At the apex of a cone the solver's v is all rounding, and the value's sign would be too.
             at_apex = value_at(function, np.append(w, 0 * inner), GIVEN) if abs(upper) <= _AIM * scale else inf
             return Tangent(at_apex if at_apex <= _AIM * scale else upper, slope)
+    if not just_outside and remote >= lower - PROMISED * max(abs(remote), guess):
+        upper = min(upper, remote)
     return _fallen_short(function, Tangent(upper, slope), lower, max(abs(upper), scale / _FLOOR), claims)
 
 
