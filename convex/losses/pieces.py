@@ -19,7 +19,7 @@ NOTES_SIZE = 1 + 3 * (MOST_KINKS + 1)
 _SLOPE, _PLACE, _VALUE = range(3)
 _NOT_SOUGHT, _NOT_FOUND = 0, -1
 _NOISE = 2 * ROUNDING  # The share of its terms by which phi may seem to be above a kink.
-_MOST_CROSSINGS = 6 * MOST_KINKS  # A kink takes one to add its piece, two to place its lines, and one to be met.
+_MOST_CROSSINGS = 6 * MOST_KINKS  # A kink takes up to four: for its piece, for its two lines, and to be met.
 _FAR = 1e150  # Beyond every kink, and short of overflow.
 
 
@@ -121,8 +121,9 @@ def kinks_of(link: Link, y: Array, weights: Array) -> Kinks:
 
 @inline
 def _count_kinks(link: Link, address: float) -> int:
+    """Those in the row's notes, or none if they could not be found."""
     call_minorant(link.minorant, address, 0.0, 0.0, 1.0)  # The first minorant seeks them.
-    return int(floats_at(floats_at(address, 0)[NOTES], 0)[0])
+    return max(int(floats_at(floats_at(address, 0)[NOTES], 0)[0]), 0)
 
 
 @inline

@@ -46,7 +46,7 @@ from regretlab.oracles.accuracy import accepted
 from regretlab.oracles.closed_form import ClosedForm, prox, regularizer_value, residual_bound
 from regretlab.oracles.kernels.explicit import explicit_step
 from regretlab.oracles.kernels.full_metric import call_unfactored_step
-from regretlab.oracles.kernels.packed import Answer, Outcome, Packed, objective
+from regretlab.oracles.kernels.packed import FAILED, Answer, Outcome, Packed, objective
 from regretlab.oracles.kernels.polytope import Projector, polytope_step
 from regretlab.oracles.spending import WORK_ROWS, Spending, spender
 
@@ -231,7 +231,7 @@ def _in_full_metric(
 ) -> tuple[Outcome, float]:
     """The outcome and the residual. Like a closed form, this step declines any delta but 0."""
     if delta > 0:
-        return Outcome(inf, 0.0, -inf, False, 0), inf
+        return FAILED, inf
     copy(w, answer.point)
     gap, enough, residual, value, steps = call_unfactored_step(metric.solve, form, metric.H, theta, answer)
     return Outcome(gap, enough, value - gap, False, steps), residual

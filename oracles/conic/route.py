@@ -55,14 +55,18 @@ def _settle_boundedness(search: Search, solver: str, start: Array) -> None:
     A solver's word is not enough, as it says the same of a set that is only long and thin.
     """
     units = search.natural_units(start)
-    _look_far(search, units, start)
+    found_far = _look_far(search, units, start)
     search.run(solver, stops_at_ray=False)
-    if search.may_be_unbounded and search.bracket.value < -_ABYSS * (units.size or inf):
+    only_rays = not found_far and set(search.claims) == {"unbounded"}
+    if search.may_be_unbounded and (only_rays or search.bracket.value < -_ABYSS * (units.size or inf)):
         raise UnboundedError(UNBOUNDED)
 
 
-def _look_far(search: Search, units: Units, start: Array) -> None:
-    """Solve with a faint pull to the origin. If that pull is what stops the descent, there is no minimum."""
+def _look_far(search: Search, units: Units, start: Array) -> bool:
+    """Solve with a faint pull to the origin, and say whether that gave an answer.
+
+    If the pull is what stops the descent, there is no minimum.
+    """
     problem = search.problem
     curvature = _FAINT * (units.size or 1.0) / units.lengths.max() ** 2
     far = _pulled(search, curvature, start)
@@ -73,13 +77,14 @@ def _look_far(search: Search, units: Units, start: Array) -> None:
     if found is None or (found.point is start and "unbounded" in far.claims):
         if "unbounded" in search.claims:
             raise UnboundedError(UNBOUNDED)
-        return
+        return False
     w, value = found.point, problem.value(found.point)
     held = curvature * float(w @ w)
     descent = problem.value(start) - value
     if held > _HELD * (descent if descent < inf else abs(value)) and held > _HELD**3 * units.size:
         raise UnboundedError(UNBOUNDED)
     search.bracket.offer(w, value, found.solver)
+    return far.bracket.content or "unbounded" not in far.claims
 
 
 def _pulled(search: Search, curvature: float, start: Array) -> Search:

@@ -1,7 +1,7 @@
 """Calling SCS, ECOS and Clarabel directly. No answer depends on an earlier one."""
 
 from abc import ABC, abstractmethod
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.util import find_spec
 from itertools import pairwise
 from math import isfinite, isqrt
@@ -152,6 +152,7 @@ _LARGE = 20_000  # Beyond this many entries, a factorisation may be dense enough
 _MOST_DENSE = 100_000_000  # Entries in the blocks of semidefinite cones: gigabytes, at one cone of side 140.
 _KT_RATIO = 1e-6  # Clarabel's default for kappa / tau, which a tighter tolerance need not lower.
 _CAUTIOUS_STEP = 0.8  # After a failure, the share of the way to the boundary that a step goes. The default is 0.99.
+_FLAT_REGULARIZATION = 1e-7  # With no curvature, the default lets a degenerate program's last factorisations fail.
 _CAUTIOUS_REGULARIZATION = 1e-11  # After a failure, what is added to the diagonal. The default is 1e-8.
 
 
@@ -167,7 +168,7 @@ class _ListMatrix:
 
 
 @lru_cache(maxsize=16)
-def _clarabel_settings(stop: Stop, refined: bool, cautious: bool, large: bool) -> Any:
+def _clarabel_settings(stop: Stop, refined: bool, cautious: bool, large: bool, flat: bool) -> Any:
     settings = clarabel.DefaultSettings()
     settings.verbose = settings.presolve_enable = settings.chordal_decomposition_enable = False
     settings.direct_solve_method = "auto" if large else "qdldl"
@@ -180,6 +181,8 @@ def _clarabel_settings(stop: Stop, refined: bool, cautious: bool, large: bool) -
     settings.tol_ktratio = max(_KT_RATIO, settings.tol_feas)
     settings.equilibrate_enable = not stop.balanced
     settings.iterative_refinement_enable = refined
+    if flat:
+        settings.static_regularization_constant = _FLAT_REGULARIZATION
     if cautious:
         settings.max_step_fraction = _CAUTIOUS_STEP
         settings.static_regularization_constant = _CAUTIOUS_REGULARIZATION
@@ -202,6 +205,7 @@ class Clarabel(Program):
         self._A_lists = self.A.shape, self.A.indptr.tolist(), self.A.indices.tolist()
         self._P_lists = self.P.shape, self.P.indptr.tolist(), self.P.indices.tolist()
         self._has_second_order_cone = bool(self.count(SOC))
+        self._flat = not (self.P.nnz or self.count(EXP) or self.count(POWER) or self.count(PSD))
         self._idle: list[Any] = []  # Solver objects that no thread is using.
         # Clarabel keeps a dense block for each semidefinite cone, and aborts the process if memory runs out.
         self.supported = sum(size**2 for size in self.sizes(PSD)) <= _MOST_DENSE
@@ -217,13 +221,13 @@ class Clarabel(Program):
         # Iterative refinement is a third of the time. But without it, Clarabel often stalls on a second-order cone.
         refined = earlier is not None or self._has_second_order_cone
         cautious, large = earlier is not None and earlier.claim != "", len(A) > _LARGE
+        settings = partial(_clarabel_settings, refined=refined, cautious=cautious, large=large, flat=self._flat)
         data = A.tolist(), b.tolist(), c.tolist(), P.tolist()
         found = None
         if stop.balanced and not large:  # A large program drops its zeros, and then cannot be updated.
-            found = self._reusing(*data, _clarabel_settings(stop, refined, cautious, large))
+            found = self._reusing(*data, settings(stop))
         if found is None:
-            settings = _clarabel_settings(stop._replace(balanced=False), refined, cautious, large)
-            found = self._new(*data, settings).solve()
+            found = self._new(*data, settings(stop._replace(balanced=False))).solve()
         claim = self.claims.get(str(found.status), "stuck")
         return Raw(np.array(found.x), np.array(found.z)[self.place], found.iterations, claim)
 

@@ -8,11 +8,12 @@ import numpy as np
 from regretlab.convex.arrays import Array
 from regretlab.convex.losses.link import has_kinks
 from regretlab.oracles.accuracy import accepted
+from regretlab.oracles.kernels.costs import Costs, costs_of
 from regretlab.oracles.kernels.descent import descend
 from regretlab.oracles.kernels.facets import facets_of_region
 from regretlab.oracles.kernels.interior import interior, suits_interior
 from regretlab.oracles.kernels.model import MOST_MOVING, is_separable
-from regretlab.oracles.kernels.packed import FAILED, NO_BUDGET, Answer, Outcome, Packed, small_workspace
+from regretlab.oracles.kernels.packed import FAILED, NO_BUDGET, Answer, Outcome, Packed, blank_answer, small_workspace
 from regretlab.oracles.kernels.screening import plain_newton, screened_newton
 
 Attempt = Callable[[Packed, float, Array, Answer], Outcome]
@@ -20,19 +21,14 @@ Attempt = Callable[[Packed, float, Array, Answer], Outcome]
 _NEARLY = 1000  # Within this factor of the aim, a first-order method would not improve on Newton's.
 _QUICK_NONZEROS = 100_000  # A cone solver takes about a second for this many.
 _MOST_KINKED = 80  # Each kinked loss may keep one coordinate moving, so many of them fill the working set.
-# From this dimension, and up to this many losses for each coordinate, interior steps find kinks sooner than Newton's.
+# With no curvature, from this dimension and up to this many losses for each coordinate, interior steps find the kinks
+# sooner than Newton's.
 _WIDE, _ROWS_A_COORDINATE = 64, 40
-_FIRST_ORDER_STEPS = 40  # An interior solve costs about this many first-order steps, and half a step for each row.
 
 
 def by_newton(problem: Packed, delta: float, start: Array, answer: Answer) -> Outcome:
     """For a problem that is narrow enough for Newton's method."""
-    rows, dim = problem.X.shape
-    attempts: list[Attempt] = [screened_newton]
-    if suits_interior(problem, facets_of_region(problem.form.region)):
-        first = has_kinks(problem.link) and dim >= _WIDE and rows <= _ROWS_A_COORDINATE * dim
-        attempts.insert(0 if first else 1, _interior)
-    return _best(attempts, problem, delta, start, answer)
+    return _best(_narrow_attempts(problem), problem, delta, start, answer)
 
 
 def by_descent(problem: Packed, delta: float, start: Array, answer: Answer) -> Outcome:
@@ -44,20 +40,38 @@ def by_descent(problem: Packed, delta: float, start: Array, answer: Answer) -> O
     return _best(_wide_attempts(problem, delta), problem, delta, start, answer)
 
 
+def _narrow_attempts(problem: Packed) -> Iterator[Attempt]:
+    form, (rows, dim) = problem.form, problem.X.shape
+    flat = has_kinks(problem.link) and not form.a + form.l2 > 0
+    interior_first = flat and dim >= _WIDE and rows <= _ROWS_A_COORDINATE * dim
+    if not interior_first:
+        yield screened_newton
+    if _interior_costs(problem) is not None:
+        yield _interior
+    if interior_first:
+        yield screened_newton
+
+
 def _wide_attempts(problem: Packed, delta: float) -> Iterator[Attempt]:
-    if suits_interior(problem, facets_of_region(problem.form.region)):
-        if delta or not has_kinks(problem.link):  # The first-order method may be done soon, so it gets as much time.
-            yield partial(_descend, budget=_FIRST_ORDER_STEPS + min(problem.X.shape) // 2)
+    if (costs := _interior_costs(problem)) is not None:
+        # The first-order method is far quicker or far slower, so it gets as much time as the other would take.
+        yield partial(_descend, budget=int(costs.interior / costs.first_order_step))
         yield _interior
     if delta or not _suits_a_cone_solver(problem):
         yield _descend
+
+
+def _interior_costs(problem: Packed) -> Costs | None:
+    """None unless the interior-point kernel applies, and is quicker than a cone solver."""
+    costs = costs_of(problem, facets_of_region(problem.form.region))
+    return costs if suits_interior(problem) and costs.interior < costs.cone_solver else None
 
 
 def _best(attempts: Iterable[Attempt], problem: Packed, delta: float, start: Array, answer: Answer) -> Outcome:
     """The first answer that stands, or else the one with the least gap; with the iterations of them all."""
     best, iterations = FAILED, 0
     for attempt in attempts:
-        found = Answer(*np.zeros((3, len(start))))
+        found = blank_answer(len(start))
         outcome = attempt(problem, delta, start, found)
         iterations += outcome.iterations
         stands = accepted(outcome.gap, delta, outcome.enough)

@@ -17,7 +17,7 @@ from regretlab.convex.arrays import Array
 from regretlab.convex.jit import Indices, Matrix, Vector, subroutine
 from regretlab.convex.losses.pieces import Kinks
 
-# A kink never bends more than the inverse of this share times its first bend, or its row would drown the others in
+# A kink's softness, which is 1 / bend, stays above this share of its first, or its row would drown the others in
 # rounding. That only slows the slope's move, as in the augmented Lagrangian method, and leaves the answer in place.
 _SOFTNESS = 1e-7
 _TO_BOUNDARY = 0.995  # The share of the way to the nearest boundary that a step goes.

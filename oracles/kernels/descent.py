@@ -215,8 +215,8 @@ class _Linked:
 @jit
 def _smoothed(link: Link, y: Array, z: Array, centres: Array, softness: float) -> tuple[Array, Array]:
     """Each smoothed loss's slope, and the slack of that minorant."""
-    slopes, slacks = np.empty(len(z)), np.empty(len(z))
+    slopes, each = np.empty(len(z)), np.empty(len(z))
     for row in range(len(z)):
         loss = smoothed(link, y[row], z[row], centres[row], softness)
-        slopes[row], slacks[row] = loss.slope, loss.slack
-    return slopes, slacks
+        slopes[row], each[row] = loss.slope, loss.slack
+    return slopes, each

@@ -7,7 +7,7 @@ from regretlab.convex.jit import inline, kernel
 from regretlab.convex.vectors import copy
 from regretlab.oracles.accuracy import ROUNDING
 from regretlab.oracles.closed_form import prox
-from regretlab.oracles.kernels.packed import Answer, Outcome, Packed, Workspace
+from regretlab.oracles.kernels.packed import FAILED, Answer, Outcome, Packed, Workspace
 
 
 @kernel
@@ -24,7 +24,7 @@ def explicit_step(problem: Packed, delta: float, answer: Answer) -> Outcome:
     A closed form cannot stop early, so this declines any delta but 0.
     """
     if delta > 0:
-        return Outcome(inf, 0.0, -inf, False, 0)
+        return FAILED
     minimum, size = prox(problem.form, problem.theta, answer.point, answer.mirror)
     rounding = ROUNDING * size
     return Outcome(rounding if minimum > -inf else inf, rounding, minimum, True, 0)

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.parts import cached
-from regretlab.convex.sets import Box, Polytope
+from regretlab.convex.parts import behaves_as, cached
+from regretlab.convex.sets import Box, ConvexSet, Polytope, Set
+from regretlab.convex.sets.description import Description
 from regretlab.convex.sets.kernel import SetKernel
 from regretlab.oracles.bounding import central_point, outer_box
 from regretlab.oracles.projection import nearest_point, shortest_step
@@ -19,41 +20,32 @@ class Facets(NamedTuple):
     """The constraints A w <= b and lower <= w <= upper, inside a closed form's set.
 
     Attributes:
-        centre: The point that meets them nearest the origin.
+        nonzeros: How many A has.
+        centre: The point that meets the constraints nearest the origin.
         onto_set: Moves a point of the closed form's set so that it meets them, or gives None.
     """
 
     A: Array
     b: Array
+    nonzeros: int
     lower: Array
     upper: Array
     centre: Array
     onto_set: Callable[[Array], Array | None]
 
 
-def facets_of_region(region: SetKernel) -> Facets:
-    """A box has only its limits, and a ball has nothing."""
-    dim = len(region.lower)
-    lower, upper = (region.lower, region.upper) if region.is_box else (np.full(dim, -inf), np.full(dim, inf))
-    return Facets(np.zeros((0, dim)), np.zeros(0), lower, upper, np.clip(0.0, lower, upper), lambda w: w)
+def is_polytope(domain: Set) -> bool:
+    """Whether it is a `Polytope`, or a `ConvexSet` whose constraints are all linear. `rows_of` then gives them."""
+    if behaves_as(domain, ConvexSet) and isinstance(described := domain.describe(), Description):
+        return bool(len(described.b)) and not (described.curved or described.edges.any())
+    return behaves_as(domain, Polytope)
 
 
-def facets_of(domain: Polytope) -> Facets:
-    A, b = _long_rows(domain)
-    return Facets(A, b, *own_limits(domain), central_point(domain), partial(_onto_polytope, domain))
-
-
-@cached
-def tight_box(domain: Polytope) -> Box:
-    """The outer box, with each of the polytope's own limits exactly. Rounding may have crossed two of those."""
-    (lower, upper), (outer_lower, outer_upper) = own_limits(domain), outer_box(domain).limits()
-    lower, upper = np.maximum(lower, outer_lower), np.minimum(upper, outer_upper)
-    return Box(domain.dim, np.minimum(lower, upper), np.maximum(lower, upper))
-
-
-@cached
-def own_limits(domain: Polytope) -> tuple[Array, Array]:
-    return limits_set_by(domain.A, domain.b)
+def rows_of(polytope: Set) -> tuple[Array, Array]:
+    """A and b."""
+    described = polytope.describe()
+    assert isinstance(described, Description)
+    return described.A, described.b
 
 
 def limits_set_by(A: Array, b: Array) -> tuple[Array, Array]:
@@ -68,17 +60,35 @@ def limits_set_by(A: Array, b: Array) -> tuple[Array, Array]:
     return lower, upper
 
 
+def facets_of_region(region: SetKernel) -> Facets:
+    """A box has only its limits, and a ball has nothing."""
+    dim = len(region.lower)
+    lower, upper = (region.lower, region.upper) if region.is_box else (np.full(dim, -inf), np.full(dim, inf))
+    return Facets(np.zeros((0, dim)), np.zeros(0), 0, lower, upper, np.clip(0.0, lower, upper), lambda w: w)
+
+
 @cached
-def _long_rows(domain: Polytope) -> tuple[Array, Array]:
-    several = np.count_nonzero(domain.A, axis=1) > 1
-    return domain.A[several], domain.b[several]
+def facets_of(polytope: Set) -> Facets:
+    A, b = rows_of(polytope)
+    counts = np.count_nonzero(A, axis=1)
+    long = counts > 1
+    onto_set = partial(_onto_polytope, polytope)
+    return Facets(A[long], b[long], counts[long].sum(), *limits_set_by(A, b), central_point(polytope), onto_set)
 
 
-def _onto_polytope(domain: Polytope, w: Array) -> Array | None:
+@cached
+def tight_box(polytope: Set) -> Box:
+    """The outer box, with each of the polytope's own limits exactly. Rounding may have crossed two of those."""
+    facets, (lower, upper) = facets_of(polytope), outer_box(polytope).limits()
+    lower, upper = np.maximum(lower, facets.lower), np.minimum(upper, facets.upper)
+    return Box(polytope.dim, np.minimum(lower, upper), np.maximum(lower, upper))
+
+
+def _onto_polytope(polytope: Set, w: Array) -> Array | None:
     """It is quicker to leave the coordinates at a limit or at zero where they are, and that keeps them exact."""
-    (A, b), (lower, upper) = _long_rows(domain), own_limits(domain)
-    room, free = b - A @ w, (lower < w) & (w < upper) & (w != 0)
-    if (room < 0).any() and (step := shortest_step(A[:, free], room)) is not None:
+    facets = facets_of(polytope)
+    room, free = facets.b - facets.A @ w, (facets.lower < w) & (w < facets.upper) & (w != 0)
+    if (room < 0).any() and (step := shortest_step(facets.A[:, free], room)) is not None:
         w = w.copy()
         w[free] += step
-    return nearest_point(domain, w)
+    return nearest_point(polytope, w)

@@ -15,7 +15,7 @@ from regretlab.convex.losses.link import conjugate, derivatives, implicit_slope,
 from regretlab.convex.vectors import combine, dot, moments
 from regretlab.oracles.accuracy import ROUNDING, enough, strength, unit
 from regretlab.oracles.closed_form import ClosedForm, jacobian, prox
-from regretlab.oracles.kernels.packed import Answer, Outcome, Packed, Workspace
+from regretlab.oracles.kernels.packed import FAILED, Answer, Outcome, Packed, Workspace
 
 _MOST_STEPS = 200
 _SETTLED = 1e-13  # The share of s by which phi'(z) may differ from it, once the step counts as exact.
@@ -47,7 +47,7 @@ def implicit_from(
     """The method, from one of the loss's slopes."""
     form, link = problem.form, problem.link
     if not form.a + form.l2 > 0:
-        return Outcome(inf, 0.0, -inf, False, 0)
+        return FAILED
     x, y, weight = problem.X[0], problem.y[0], problem.scale * problem.weights[0]
     w = answer.point
     low, high = slopes(link, y)

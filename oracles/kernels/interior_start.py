@@ -39,19 +39,21 @@ def start_at(problem: Packed, facets: Facets, w: Array) -> Start:
     kinks = _kinks(problem, facets)
     lows, highs = (np.bincount(kinks.owners, side, len(z))[:n] for side in (kinks.lows, kinks.highs))
 
+    # A coordinate changes the whole objective once it has moved by about magnitude / pull.
     diagonal = form.regularizer.diagonal
     curvature = form.a * (diagonal if len(diagonal) else np.ones(dim)) + form.l2
     values, slopes = values_and_slopes(problem.link, problem.y, z[:n])
     resting = resting_size(problem.link, problem.y, problem.weights)
     pulls = abs(problem.theta) + form.l1 + curvature * abs(w)
     magnitude = float(resting + problem.weights @ abs(values) + pulls @ abs(w))
-    if not n:  # Theta alone may gain this much.
+    if not n:  # At w = 0 the objective is 0, so what theta can gain counts too.
         travel = np.minimum(pulls / curvature, (region.upper - region.lower) / 2)
         magnitude += float(pulls @ np.where(travel < inf, travel, 0.0))
     magnitude = magnitude or 1.0
     pulls += np.maximum(highs - lows, problem.weights * abs(slopes)) @ abs(problem.X)
     reach = _reach(region, magnitude / (pulls + np.sqrt(magnitude * curvature)))
 
+    # If each coordinate moves by its reach, each entry of z moves by about its spread.
     spreads = np.concatenate([np.sqrt(K**2 @ reach**2), reach])
     spreads[spreads == 0] = 1.0
     if region.is_ball:

@@ -45,7 +45,7 @@ class System(NamedTuple):
     z: Vector
     slopes: Vector
     bends: Vector
-    roots: Vector  # B^1/2, and then D^-1/2.
+    roots: Vector  # B^1/2 for the rows, and D^-1/2 for the coordinates.
     pushes: Vector
     moves: Vector
 
@@ -104,6 +104,7 @@ def _write_moves(system: System, U: Array) -> float:
     """Solve Newton's equations for the move of z. Returns move' (D + K' B K) move."""
     S, roots, pushes, rows = system.S, system.roots, system.pushes, len(system.S)
     # In the units of S, the move of w is v = pull - S'u, and that of the rows' slopes is u = push + S v.
+    # Both are found in `moves`, and then turned into the moves of z.
     u, v = system.moves[:rows], system.moves[rows:]
     for i in range(len(v)):
         v[i] = -roots[rows + i] * (system.gradient[i] + pushes[rows + i])

@@ -61,6 +61,10 @@ class Answer(NamedTuple):
     slope: Vector
 
 
+def blank_answer(dim: int) -> Answer:
+    return Answer(np.zeros(dim), np.zeros(dim), np.zeros(dim))
+
+
 class Outcome(NamedTuple):
     """What a method proved of its answer.
 

@@ -1,4 +1,4 @@
-"""A subproblem with no loss on a `Polytope`, as projected gradient poses:
+"""A subproblem with no loss on a polytope, as projected gradient poses:
 
     minimise  <theta, w> + c ||w||^2 / 2  subject to  A w <= b.
 
@@ -17,14 +17,14 @@ import numpy as np
 from regretlab.convex.arrays import Array, contiguous, frozen
 from regretlab.convex.internals import inner_products
 from regretlab.convex.jit import FrozenMatrix, FrozenVector, Indices, Matrix, Vector, inline, kernel, spliced, unchecked
-from regretlab.convex.parts import behaves_as, cached
+from regretlab.convex.parts import cached
 from regretlab.convex.regularizers import Mahalanobis
-from regretlab.convex.sets import Polytope, Set, Space
+from regretlab.convex.sets import Set, Space
 from regretlab.convex.vectors import add, copy, dot, largest, least, moments, scaled
 from regretlab.oracles.accuracy import ROUNDING
 from regretlab.oracles.closed_form import ClosedForm
 from regretlab.oracles.kernels.active_set import Program, minimise, room_in
-from regretlab.oracles.kernels.facets import limits_set_by, own_limits
+from regretlab.oracles.kernels.facets import is_polytope, limits_set_by, rows_of
 from regretlab.oracles.kernels.packed import FAILED, NO_MATRIX, NO_VECTOR, Answer, Outcome
 
 _MOST_ROWS = 2000  # AA' has the square of this many entries.
@@ -66,7 +66,7 @@ def projector_for(domain: Set, form: ClosedForm | None) -> Projector | None:
 
 def walls_of(domain: Set) -> Walls | None:
     """Those of a polytope with few enough rows."""
-    return _walls(domain) if behaves_as(domain, Polytope) and len(domain.b) <= _MOST_ROWS else None
+    return _walls(domain) if is_polytope(domain) and len(rows_of(domain)[1]) <= _MOST_ROWS else None
 
 
 def _projector(walls: Walls, most_limits: int = _MOST_LIMITS) -> Projector:
@@ -81,11 +81,12 @@ def space_around(domain: Set) -> Space:
 
 
 @cached
-def _walls(domain: Polytope) -> Walls:
-    lengths = np.hypot.reduce(abs(domain.A), axis=1)
+def _walls(polytope: Set) -> Walls:
+    given_A, given_b = rows_of(polytope)
+    lengths = np.hypot.reduce(abs(given_A), axis=1)
     lengths[lengths == 0] = 1.0
-    A, b = domain.A / lengths[:, None], domain.b / lengths
-    arrays = A, A.T, b, A, A @ A.T, *own_limits(domain)
+    A, b = given_A / lengths[:, None], given_b / lengths
+    arrays = A, A.T, b, A, A @ A.T, *limits_set_by(given_A, given_b)
     return Walls(*(frozen(contiguous(array)) for array in arrays))
 
 

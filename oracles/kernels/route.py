@@ -1,10 +1,11 @@
-"""Which method, if any, solves a subproblem. The compiled loop chooses by the same two functions."""
+"""Which method, if any, solves a subproblem. The compiled loop chooses by the same two functions.
+
+It has only that one method, and hands a round that falls short to `solve`, which also tries those of attempts.py.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
 from math import inf
-
-import numpy as np
 
 from regretlab.convex.arrays import Array, contiguous, frozen
 from regretlab.convex.errors import InputError, UnboundedError
@@ -15,14 +16,14 @@ from regretlab.convex.losses.rows import Rows
 from regretlab.convex.parts import behaves_as
 from regretlab.convex.regularizers import Mahalanobis
 from regretlab.convex.regularizers.kernel import takes_l2
-from regretlab.convex.sets import Polytope
 from regretlab.convex.sets.kernel import SetKernel
 from regretlab.oracles.closed_form import ClosedForm, kernel_form
 from regretlab.oracles.kernels import loss_free
 from regretlab.oracles.kernels.attempts import by_descent, by_newton
+from regretlab.oracles.kernels.costs import costs_of
 from regretlab.oracles.kernels.descent import descend
 from regretlab.oracles.kernels.explicit import explicit
-from regretlab.oracles.kernels.facets import facets_of, tight_box
+from regretlab.oracles.kernels.facets import facets_of, is_polytope, tight_box
 from regretlab.oracles.kernels.implicit import implicit
 from regretlab.oracles.kernels.interior import interior, suits_interior
 from regretlab.oracles.kernels.model import MOST_MOVING
@@ -39,6 +40,7 @@ from regretlab.oracles.kernels.packed import (
     Answer,
     Outcome,
     Packed,
+    blank_answer,
     call_method,
     small_workspace,
 )
@@ -48,7 +50,6 @@ from regretlab.oracles.subproblem import UNBOUNDED, Subproblem
 
 IN_PYTHON = (descend, multiclass)  # The other methods are compiled.
 _WIDEST_SPARSE = 1000  # On the simplex and the l1 ball few coordinates are free, so Newton's steps stay cheap.
-_FEW_LOSSES, _SMALL_POLYTOPE = 4, 8000  # Up to this many losses and cells of A, a cone solver is the quicker.
 _DENSE_CELLS = 2**20  # Sparse rows this small are cheaper dense.
 
 
@@ -79,9 +80,9 @@ def solve(problem: Subproblem, delta: float, start: Array, budget: int = NO_BUDG
     R = problem.regularizer
     # Like a closed form, these steps take no loss, and cannot stop early.
     plain = problem.losses is None and not delta
-    if behaves_as(problem.domain, Polytope):
+    if is_polytope(problem.domain):
         found = loss_free.on_polytope(problem, start) if plain else None
-        return found or (_inside_polytope(problem, problem.domain, delta, start) if budget == NO_BUDGET else None)
+        return found or (_inside_polytope(problem, delta, start) if budget == NO_BUDGET else None)
     if problem.a and behaves_as(R, Mahalanobis) and R.diagonal is None:
         return loss_free.in_full_metric(problem, R, start) if plain else None
     packed, dim = _pack(problem), len(start)
@@ -95,7 +96,7 @@ def solve(problem: Subproblem, delta: float, start: Array, budget: int = NO_BUDG
         curved=form.a + form.l2 > 0,
         dense=True,  # From here Newton's method takes sparse rows too.
     )
-    answer = Answer(np.zeros(dim), np.zeros(dim), np.zeros(dim))
+    answer = blank_answer(dim)
     outcome = _run(method, packed, delta, contiguous(start), answer, budget)
     if outcome.gap == inf:
         if method is not explicit or delta:
@@ -106,13 +107,13 @@ def solve(problem: Subproblem, delta: float, start: Array, budget: int = NO_BUDG
     return _proposal(form, answer, outcome)
 
 
-def _inside_polytope(problem: Subproblem, domain: Polytope, delta: float, start: Array) -> Proposal | None:
-    if (problem.losses is None or len(problem.losses) <= _FEW_LOSSES) and domain.A.size <= _SMALL_POLYTOPE:
+def _inside_polytope(problem: Subproblem, delta: float, start: Array) -> Proposal | None:
+    packed, facets = _pack(replace(problem, domain=tight_box(problem.domain))), facets_of(problem.domain)
+    if packed is None or not suits_interior(packed):
         return None
-    packed, facets = _pack(replace(problem, domain=tight_box(domain))), facets_of(domain)
-    if packed is None or not suits_interior(packed, facets):
+    costs, answer = costs_of(packed, facets), blank_answer(len(start))
+    if costs.cone_solver < costs.interior:
         return None
-    answer = Answer(*np.zeros((3, len(start))))
     outcome = interior(packed, facets, delta, contiguous(start), answer)
     return _proposal(packed.form, answer, outcome) if outcome.gap < inf else None
 

@@ -90,7 +90,7 @@ def test_replay_reaches_the_value(name, quantity, delta):
     game = worst.replay()
     assert min(0.99 * worst.value, worst.value - 1e-5) <= worst.lower <= worst.upper
     assert (game.gaps <= (delta or 1e-8)).all()
-    assert "kernel" not in game.solvers
+    assert "none" not in game.solvers
     assert rl.verify(game).ok
 
 

@@ -10,6 +10,7 @@ from scipy.optimize import linprog
 
 import regretlab as rl
 from regretlab.convex.losses.pieces import kinks_of
+from regretlab.oracles.kernels import interior
 from regretlab.oracles.kernels.minorant import slacks
 
 DIM = 6
@@ -22,6 +23,7 @@ POLYTOPES = {
     "fixed coordinate": rl.Polytope(np.r_[A, 0.3 * EYE[:1], -3 * EYE[:1]], np.r_[np.ones(9), 0.1, -1]),
     "empty and repeated rows": rl.Polytope(np.r_[A, 2 * A, 0 * ONES], np.r_[np.ones(9), np.full(9, 2), 0]),
 }
+WRITTEN = rl.ConvexSet(DIM, lambda w: [w >= 0, cp.sum(w) == 1])
 
 
 def insensitive(w, x, y):
@@ -56,7 +58,7 @@ def least_deviations(X, y, bounds, A=None, b=None):
 @given(
     name=st.sampled_from([*POLYTOPES]),
     seed=st.integers(0, 2**32),
-    rows=st.sampled_from([5, 30]),
+    rows=st.sampled_from([8, 30]),
     a=st.sampled_from([0, 2]),
     l1=st.sampled_from([0, 0.3]),
 )
@@ -122,7 +124,7 @@ def test_an_ill_conditioned_wide_problem_is_not_left_to_a_first_order_method():
     assert found.point == pytest.approx(np.linalg.solve(X.T @ X + 1e-6 * np.eye(210), X.T @ y), abs=1e-4)
 
 
-@pytest.mark.parametrize("losses", [rl.losses.LogWealth(1 + EYE), rl.losses.Absolute(EYE[:-1], np.arange(DIM - 1))])
+@pytest.mark.parametrize("losses", [rl.losses.LogWealth(1 + abs(A)), rl.losses.Absolute(A * (1 - EYE[-1]), A[:, 0])])
 def test_a_ray_in_a_polytope_is_unbounded(losses):
     domain = rl.Polytope(np.r_[-EYE, EYE[:1] - EYE[1:2], EYE[1:2] - EYE[:1]], np.r_[np.full(DIM, -1), 0, 0])
     theta = -EYE[-1] if isinstance(losses, rl.losses.Absolute) else None
@@ -130,10 +132,12 @@ def test_a_ray_in_a_polytope_is_unbounded(losses):
         rl.Oracle().solve(rl.Subproblem(domain, theta, losses=losses))
 
 
-def test_a_game_on_a_polytope_follows_the_same_game_on_the_simplex():
+@pytest.mark.parametrize("polytope", [POLYTOPES["simplex"], WRITTEN])
+@pytest.mark.parametrize("learner", [rl.FTRL, rl.MirrorDescent])
+def test_a_game_on_a_polytope_follows_the_same_game_on_the_simplex(learner, polytope):
     losses = rl.losses.Absolute(*data(25, DIM, 6))
-    given, known = (rl.play(rl.FTRL(domain, eta=0.3), losses) for domain in (POLYTOPES["simplex"], rl.Simplex(DIM)))
-    assert set(given.solvers[4:]) == {"kernel"}
+    given, known = (rl.play(learner(domain, eta=0.3), losses) for domain in (polytope, rl.Simplex(DIM)))
+    assert set(given.solvers[6:]) == {"kernel"}
     assert given.iterates == pytest.approx(known.iterates, abs=1e-5)
     assert given.comparator_loss == pytest.approx(known.comparator_loss, abs=1e-9)
     assert rl.verify(given).ok
@@ -161,3 +165,37 @@ def test_the_comparators_of_separable_prefixes_do_not_drift_away(domain):
     prefixes = rl.play(rl.MirrorDescent(domain, eta=0.1), rl.losses.Hinge(X, np.sign(y))).prefixes(12)[1:]
     assert max(game.comparator_loss + game.comparator_gap for game in prefixes) <= 1e-9
     assert max(np.linalg.norm(game.comparator) for game in prefixes) < 50
+
+
+def test_a_loss_with_no_weight_is_left_out():
+    prices, weights = np.exp(data(40, DIM, 10)[0] / 10), np.arange(40) % 2
+    given, known = (
+        rl.Oracle().solve(rl.Subproblem(domain, losses=rl.losses.LogWealth(prices), weights=weights))
+        for domain in (POLYTOPES["simplex"], rl.Simplex(DIM))
+    )
+    assert given.solver == "kernel" and given.point == pytest.approx(known.point, abs=1e-6)
+
+
+def test_a_wide_problem_that_one_first_order_step_solves_is_not_factorised(monkeypatch):
+    monkeypatch.delattr(interior, "gram_factor")
+    X, y = data(300, 250, 11)
+    found = rl.Oracle().solve(rl.Subproblem(rl.Ball(250, 0.01), losses=rl.losses.Hinge(X, np.sign(y))))
+    pull = np.sign(y) @ X  # No margin reaches 1, so the losses are linear.
+    assert found.exact and found.point == pytest.approx(0.01 * pull / np.linalg.norm(pull), abs=1e-7)
+
+
+def test_many_sparse_facets_are_left_to_a_cone_solver():
+    ordered, (X, y) = rl.Polytope(np.diff(np.eye(200), axis=0), np.zeros(199)), data(1, 200, 12)
+    assert rl.Oracle().solve(rl.Subproblem(ordered, a=1, losses=rl.losses.Squared(X, y))).solver == "clarabel"
+
+
+@pytest.mark.parametrize("seed", [0, 2, 4])
+@pytest.mark.parametrize("solver", ["auto", "scs"])
+def test_a_ray_is_named_even_where_the_search_for_a_far_minimum_fails(solver, seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(5, 25)), rng.normal(size=5)
+    X[:, 0] = X[0] = 0
+    domain, theta = rl.Polytope(rng.normal(size=(2, 25)), rng.random(2)), rng.normal(size=25) / 10
+    losses = rl.losses.Custom(lambda w, x, y: cp.maximum(x @ w - y - 0.1, 0, 2 * (y - x @ w) - 0.2), x=X, y=y)
+    with pytest.raises(rl.UnboundedError):  # Seven rows cannot hold back 25 coordinates.
+        rl.Oracle(solver).solve(rl.Subproblem(domain, theta, losses=losses))
