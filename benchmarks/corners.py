@@ -26,7 +26,7 @@ from regretlab.algorithms.learner import Foresight
 from regretlab.analysis.sweeps import measure
 from regretlab.cli import main
 
-SIZES = {"small": (7, 60), "large": (45, 240)}  # The dimension and the rounds.
+SIZES = {"small": (9, 50), "large": (170, 260)}  # The dimension and the rounds.
 ETA, BATCH, SAMPLED = 0.1, 4, 3
 SOLVERS = cp.CLARABEL, cp.SCS, cp.ECOS, cp.OSQP
 NAMED = "play on Clarabel"
