@@ -170,6 +170,8 @@ def inner_products(rows: Array, others: Array) -> Array:
 
 def gram_factor(rows: Array, ridge: float) -> Array | None:
     """`cholesky_factor` of I + rows @ rows.T, with its diagonal raised by the share `ridge`."""
+    if not len(rows):  # BLAS would print a complaint.
+        return np.zeros((0, 0))
     transposed = rows.flags.c_contiguous  # BLAS reads columns, and anything else would be copied.
     gram = blas.dsyrk(1.0, rows.T if transposed else rows, trans=transposed, lower=True)
     gram.flat[:: len(gram) + 1] = (gram.diagonal() + 1) * (1 + ridge)

@@ -136,3 +136,10 @@ def test_a_linear_objective_on_a_wide_polytope_ends_at_a_vertex(l1):
     vertex = halves[:WIDE] - halves[WIDE:]
     assert found.solver == "kernel" and found.exact and found.point == pytest.approx(vertex, abs=1e-8)
     assert np.array_equal(found.point == 0, vertex == 0) and np.array_equal(abs(found.point) == 1, abs(vertex) == 1)
+
+
+def test_a_wide_polytope_with_only_limits_is_solved_in_silence(capfd):
+    theta, box = np.linspace(-5, 5, 300), rl.ConvexSet(300, lambda w: [w >= -1, w <= 1])
+    found = rl.Oracle().solve(rl.Subproblem(box, theta, a=1, b=1, penalty=rl.L1(1)))
+    assert found.solver == "kernel" and capfd.readouterr() == ("", "")
+    assert found.point == pytest.approx(np.clip(np.clip(theta, -1, 1) - theta, -1, 1), abs=1e-8)
