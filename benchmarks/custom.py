@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from time import process_time
 from typing import Any
+from unittest.mock import patch
 
 import by_hand
 import cvxpy as cp
@@ -29,7 +30,7 @@ CURVES: dict[str, Callable[[Any, Any], cp.Expression]] = {
 }
 LOSSES = {name: lambda w, x, y, curve=curve: curve(x @ w, y) for name, curve in CURVES.items()}
 LOSSES["Distance"] = lambda w, x, y: cp.norm(w - x)
-by_hand.FORMS |= {name: lambda w, x, y, loss=loss: cp.sum(loss(w, x, y)) for name, loss in LOSSES.items()}
+FORMS = {name: lambda w, x, y, loss=loss: cp.sum(loss(w, x, y)) for name, loss in LOSSES.items()}
 
 
 def ball(w: cp.Variable) -> list[cp.Constraint]:
@@ -116,6 +117,11 @@ def streams() -> Iterator[Row]:
         yield Row(f"Player.observe, IOL, Huber, {job}", *theirs, timed(partial(observe, losses), len(X)), 1)
 
 
-def rows() -> Iterator[Row]:
+def _rows() -> Iterator[Row]:
     for section in linearised, implicit, leaders, streams:
         yield from section()
+
+
+def rows() -> list[Row]:
+    with patch.dict(by_hand.FORMS, FORMS):  # The other sections must not see these.
+        return list(_rows())

@@ -97,6 +97,7 @@ def timed(run: Callable[[], float]) -> tuple[float, float]:
 def rows() -> list[tuple[str, str, float, float, float]]:
     """(job, baseline, the baseline's seconds, ours, the target ratio) for each job."""
     found = []
+    ours(*next(iter(JOBS.values())))  # It may have kernels to compile.
     for job, arguments in JOBS.items():
         seconds, value = timed(partial(ours, *arguments))
         tries = {name: timed(partial(pepit, *arguments, **settings)) for name, settings in SETTINGS.items()}

@@ -218,9 +218,9 @@ class Clarabel(Program):
             self.place[start : start + size] = self.place[start] + column * (column + 1) // 2 + row
 
     def call(self, A: Array, b: Array, c: Array, P: Array, stop: Stop, earlier: Raw | None) -> Raw:
-        # Iterative refinement is a third of the time. But without it, Clarabel often stalls on a second-order cone.
-        refined = earlier is not None or self._has_second_order_cone
         cautious, large = earlier is not None and earlier.claim != "", len(A) > _LARGE
+        # Iterative refinement is a third of the time. But without it, Clarabel often stalls on a projection on a ball.
+        refined = earlier is not None or (self._has_second_order_cone and not large)
         settings = partial(_clarabel_settings, refined=refined, cautious=cautious, large=large, flat=self._flat)
         data = A.tolist(), b.tolist(), c.tolist(), P.tolist()
         found = None
