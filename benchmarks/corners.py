@@ -26,7 +26,7 @@ from regretlab.algorithms.learner import Foresight
 from regretlab.analysis.sweeps import measure
 from regretlab.cli import main
 
-SIZES = {"small": (9, 50), "large": (170, 260)}  # The dimension and the rounds.
+SIZES = {"small": (9, 50), "large": (145, 300)}  # The dimension and the rounds.
 ETA, BATCH, SAMPLED = 0.1, 4, 3
 SOLVERS = cp.CLARABEL, cp.SCS, cp.ECOS, cp.OSQP
 NAMED = "play on Clarabel"
@@ -45,7 +45,7 @@ SETS = {
 class Entrant(NamedTuple):
     """A learner, the problem that CVXPY would solve in its round, and its options on the command line.
 
-    Where the metric is not Euclidean, CVXPY is charged only for a projection. The true problem is then `own_step`.
+    CVXPY's `step` may be a smaller job, such as a projection where the metric changes. The true one is `own_step`.
     """
 
     make: Callable[[Any], Any]
@@ -57,8 +57,8 @@ class Entrant(NamedTuple):
 
 BOUNDED = tuple(name for name in SETS if name != "Space")
 LEARNERS = {
-    "FTL": Entrant(rl.FTL, "history", "ftl", BOUNDED),
-    "FTRL": Entrant(partial(rl.FTRL, eta=ETA), "history", f"ftrl --eta {ETA}"),
+    "FTL": Entrant(rl.FTL, "history", "ftl", BOUNDED, own_step="mean_history"),
+    "FTRL": Entrant(partial(rl.FTRL, eta=ETA), "history", f"ftrl --eta {ETA}", own_step="mean_history"),
     "IOL": Entrant(partial(rl.IOL, eta=ETA), "implicit", f"iol --eta {ETA}"),
     "RDA": Entrant(partial(rl.RDA, beta=np.sqrt), command="rda --beta sqrt(t)"),
     "COMiD": Entrant(partial(rl.COMiD, eta=lambda t: ETA / t**0.5), command=f"comid --eta {ETA}/sqrt(t)"),
@@ -255,6 +255,11 @@ class Corner:
     def history(self) -> float:
         """The middle round stands for all."""
         return self._rebuilt(self.rounds // 2, 0.5 / ETA)
+
+    @cached_property
+    def mean_history(self) -> float:
+        """The late rounds cost far more than the middle one, so this takes the middle of each quarter."""
+        return sum(self._rebuilt(self.rounds * eighths // 8, 0.5 / ETA) for eighths in (1, 3, 5, 7)) / 4
 
     @cached_property
     def comparator(self) -> float:

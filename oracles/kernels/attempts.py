@@ -24,6 +24,9 @@ _MOST_KINKED = 80  # Each kinked loss may keep one coordinate moving, so many of
 # With no curvature, from this dimension and up to this many losses for each coordinate, interior steps find the kinks
 # sooner than Newton's.
 _WIDE, _ROWS_A_COORDINATE = 64, 40
+# Newton's method factorises a row for each coordinate that moves, and the other only one for each loss. That pays from
+# this dimension, with this many coordinates for each loss, unless l1 holds most of them.
+_COSTLY_FACTOR, _COORDINATES_A_ROW = 120, 8
 
 
 def by_newton(problem: Packed, delta: float, start: Array, answer: Answer) -> Outcome:
@@ -43,7 +46,8 @@ def by_descent(problem: Packed, delta: float, start: Array, answer: Answer) -> O
 def _narrow_attempts(problem: Packed) -> Iterator[Attempt]:
     form, (rows, dim) = problem.form, problem.X.shape
     flat = has_kinks(problem.link) and not form.a + form.l2 > 0
-    interior_first = flat and dim >= _WIDE and rows <= _ROWS_A_COORDINATE * dim
+    few_rows = dim >= _COSTLY_FACTOR and _COORDINATES_A_ROW * rows <= dim and not form.l1
+    interior_first = few_rows or (flat and dim >= _WIDE and rows <= _ROWS_A_COORDINATE * dim)
     if not interior_first:
         yield screened_newton
     if _interior_costs(problem) is not None:

@@ -199,3 +199,10 @@ def test_a_ray_is_named_even_where_the_search_for_a_far_minimum_fails(solver, se
     losses = rl.losses.Custom(lambda w, x, y: cp.maximum(x @ w - y - 0.1, 0, 2 * (y - x @ w) - 0.2), x=X, y=y)
     with pytest.raises(rl.UnboundedError):  # Seven rows cannot hold back 25 coordinates.
         rl.Oracle(solver).solve(rl.Subproblem(domain, theta, losses=losses))
+
+
+def test_a_few_losses_in_many_dimensions_take_the_step_of_their_own_span():
+    X, y = data(4, 130, 13)
+    found = rl.Oracle().solve(rl.Subproblem(rl.Space(130), a=1, losses=rl.losses.Absolute(X, y)))
+    slopes = np.linalg.solve(X @ X.T, y)  # Each is within the kink, so every row is fitted.
+    assert abs(slopes).max() < 1 and found.exact and found.point == pytest.approx(slopes @ X, abs=1e-9)
