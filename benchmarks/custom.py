@@ -117,11 +117,6 @@ def streams() -> Iterator[Row]:
         yield Row(f"Player.observe, IOL, Huber, {job}", *theirs, timed(partial(observe, losses), len(X)), 1)
 
 
-def _rows() -> Iterator[Row]:
-    for section in linearised, implicit, leaders, streams:
-        yield from section()
-
-
 def rows() -> list[Row]:
     with patch.dict(by_hand.FORMS, FORMS):  # The other sections must not see these.
-        return list(_rows())
+        return [row for section in (linearised, implicit, leaders, streams) for row in section()]

@@ -8,10 +8,10 @@ import numpy as np
 from regretlab.convex.arrays import Array
 from regretlab.convex.losses.link import has_kinks
 from regretlab.oracles.accuracy import accepted
-from regretlab.oracles.kernels.costs import Costs, costs_of
+from regretlab.oracles.kernels.costs import Costs, costs_if_interior_pays
 from regretlab.oracles.kernels.descent import descend
 from regretlab.oracles.kernels.facets import facets_of_region
-from regretlab.oracles.kernels.interior import interior, suits_interior
+from regretlab.oracles.kernels.interior import interior
 from regretlab.oracles.kernels.model import MOST_MOVING, is_separable
 from regretlab.oracles.kernels.packed import FAILED, NO_BUDGET, Answer, Outcome, Packed, blank_answer, small_workspace
 from regretlab.oracles.kernels.screening import plain_newton, screened_newton
@@ -66,9 +66,7 @@ def _wide_attempts(problem: Packed, delta: float) -> Iterator[Attempt]:
 
 
 def _interior_costs(problem: Packed) -> Costs | None:
-    """None unless the interior-point kernel applies, and is quicker than a cone solver."""
-    costs = costs_of(problem, facets_of_region(problem.form.region))
-    return costs if suits_interior(problem) and costs.interior < costs.cone_solver else None
+    return costs_if_interior_pays(problem, facets_of_region(problem.form.region))
 
 
 def _best(attempts: Iterable[Attempt], problem: Packed, delta: float, start: Array, answer: Answer) -> Outcome:

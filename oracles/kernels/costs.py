@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regretlab.oracles.kernels.facets import Facets
+from regretlab.oracles.kernels.interior import suits_interior
 from regretlab.oracles.kernels.packed import Packed
 
 _MOST_CELLS = 2e7  # The interior-point method keeps three dense matrices of the rows' size.
@@ -19,7 +20,15 @@ class Costs(NamedTuple):
     first_order_step: float
 
 
-def costs_of(problem: Packed, facets: Facets) -> Costs:
+def costs_if_interior_pays(problem: Packed, facets: Facets) -> Costs | None:
+    """None unless the interior-point kernel applies, and is quicker than a cone solver."""
+    if not suits_interior(problem):
+        return None
+    costs = _costs_of(problem, facets)
+    return costs if costs.interior < costs.cone_solver else None
+
+
+def _costs_of(problem: Packed, facets: Facets) -> Costs:
     X, dense = problem.X, isinstance(problem.X, np.ndarray)
     losses, dim = X.shape
     rows = losses + len(facets.b)

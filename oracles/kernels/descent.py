@@ -13,9 +13,10 @@ from regretlab.convex.arrays import Array
 from regretlab.convex.jit import jit
 from regretlab.convex.losses.link import Link, has_kinks
 from regretlab.convex.regularizers.kernel import takes_l2, write_mirror
-from regretlab.oracles.accuracy import ROUNDING, enough, finest, strength, unit
+from regretlab.oracles.accuracy import ROUNDING, enough
 from regretlab.oracles.kernels.minorant import (
     affordable_share,
+    finish_answer,
     resting_size,
     slacks,
     smoothed,
@@ -79,7 +80,7 @@ def descend(problem: Packed, delta: float, start: Array, answer: Answer, workspa
 
 def follow(search: "Descent", delta: float, answer: Answer, workspace: Workspace) -> Outcome:
     """Step until the gap is within delta, or the search's aim."""
-    problem, start, form, resting = search.problem, search.now.w, search.problem.form, search.losses.resting
+    problem, start, resting = search.problem, search.now.w, search.losses.resting
     best = _Bound(inf, 0.0, problem.theta, -inf, False)
     scale = fine_scale = 0.0
     for iteration in range(_MOST_STEPS):
@@ -89,10 +90,7 @@ def follow(search: "Descent", delta: float, answer: Answer, workspace: Workspace
             if bound.gap < best.gap:
                 best = bound
                 answer.point[:], answer.slope[:] = search.now.w, bound.slope
-                write_mirror(form.regularizer, answer.point, answer.mirror)
-                pull = strength(form.a, answer.mirror, answer.point, problem.theta, start) if form.a > 0 else inf
-                scale = unit(bound.rounding / ROUNDING + resting, pull, len(start) + len(problem.y))
-                fine_scale = finest(scale, pull, 0.0)
+                scale, fine_scale = finish_answer(problem, start, answer, bound.rounding / ROUNDING + resting)
             if spent or best.gap <= max(delta, search.aim * fine_scale + 4 * best.rounding):
                 break
             if has_kinks(problem.link) and (bound.solved or (iteration + search.check_every) % _RECENTRE_EVERY == 0):

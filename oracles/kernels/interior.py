@@ -12,12 +12,13 @@ import numpy as np
 from regretlab.convex.arrays import Array, frozen
 from regretlab.convex.internals import gram_factor
 from regretlab.convex.jit import unchecked
-from regretlab.convex.regularizers.kernel import takes_l2, write_mirror
-from regretlab.oracles.accuracy import ROUNDING, enough, finest, strength, unit
+from regretlab.convex.regularizers.kernel import takes_l2
+from regretlab.oracles.accuracy import ROUNDING, enough
 from regretlab.oracles.kernels.facets import Facets
 from regretlab.oracles.kernels.interior_bound import Bound, Certifier
 from regretlab.oracles.kernels.interior_start import Start, start_at
 from regretlab.oracles.kernels.interior_step import linearise, take_step
+from regretlab.oracles.kernels.minorant import finish_answer
 from regretlab.oracles.kernels.newton import AIM, PROGRESS
 from regretlab.oracles.kernels.packed import Answer, Outcome, Packed
 
@@ -55,10 +56,7 @@ def interior(problem: Packed, facets: Facets, delta: float, start: Array, answer
         if bound.gap < best.gap:
             best = bound
             answer.point[:], answer.slope[:] = bound.point, bound.slope
-            write_mirror(form.regularizer, answer.point, answer.mirror)
-            pull = strength(form.a, answer.mirror, answer.point, problem.theta, start) if form.a > 0 else inf
-            scale = unit(bound.rounding / ROUNDING + state.resting, pull, len(start) + len(problem.y))
-            fine_scale = finest(scale, pull, 0.0)
+            scale, fine_scale = finish_answer(problem, start, answer, bound.rounding / ROUNDING + state.resting)
         if best.gap <= max(delta, AIM * fine_scale + 2 * best.rounding) or stalls > _MOST_STALLS:
             break
     return Outcome(best.gap, enough(min(scale, 1.0), best.rounding), best.minimum, False, steps)

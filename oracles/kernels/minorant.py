@@ -14,12 +14,14 @@ from typing import NamedTuple
 import numpy as np
 
 from regretlab.convex.arrays import Array
-from regretlab.convex.jit import inline, jit, kernel, subroutine
+from regretlab.convex.jit import inline, jit, kernel, shared, subroutine
 from regretlab.convex.losses.link import Link, call_minorant, conjugate, derivatives, slopes
+from regretlab.convex.regularizers.kernel import write_mirror
 from regretlab.convex.sets.kernel import SetKernel
 from regretlab.convex.vectors import moments, soft_threshold
-from regretlab.oracles.accuracy import ROUNDING
+from regretlab.oracles.accuracy import ROUNDING, finest, strength, unit
 from regretlab.oracles.closed_form import ClosedForm, objective, prox
+from regretlab.oracles.kernels.packed import Answer, Packed
 
 _NEGLIGIBLE_SLOPE = 1e-13  # A sum that is this share of its terms is zero, but for rounding.
 _FAR = 1e3  # Rounding that is felt beyond this many times w's own size is the set's doing, and excuses no gap.
@@ -136,6 +138,19 @@ def resting_size(link: Link, y: Array, weights: Array) -> float:
             value, last = abs(derivatives(link, y[row], 0.0)[0]), abs(y[row])
         size += weights[row] * (value if value < inf else 1.0)
     return size
+
+
+@shared
+def finish_answer(problem: Packed, start: Array, answer: Answer, size: float) -> tuple[float, float]:
+    """Write the mirror of the answer's point, where the objective's terms have this size.
+
+    Returns the `unit` that its gap is measured against, and the `finest` scale, to aim by.
+    """
+    form = problem.form
+    write_mirror(form.regularizer, answer.point, answer.mirror)
+    pull = strength(form.a, answer.mirror, answer.point, problem.theta, start) if form.a > 0 else inf
+    scale = unit(size, pull, len(start) + len(problem.y))
+    return scale, finest(scale, pull, 0.0)
 
 
 @jit

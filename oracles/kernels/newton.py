@@ -11,13 +11,14 @@ from typing import NamedTuple
 from regretlab.convex.arrays import Array
 from regretlab.convex.jit import inline, kernel, spliced, subroutine
 from regretlab.convex.losses.link import conjugate, derivatives, has_kinks, slopes
-from regretlab.convex.regularizers.kernel import takes_l2, write_mirror
+from regretlab.convex.regularizers.kernel import takes_l2
 from regretlab.convex.vectors import combine, copy, dot, lengths, moments, scaled
-from regretlab.oracles.accuracy import ROUNDING, enough, finest, strength, unit
+from regretlab.oracles.accuracy import ROUNDING, enough
 from regretlab.oracles.closed_form import objective, regularizer_value
 from regretlab.oracles.kernels.minorant import (
     Smoothed,
     affordable_share,
+    finish_answer,
     resting_size,
     rounded_off,
     smoothed,
@@ -123,10 +124,7 @@ def newton(problem: Packed, delta: float, start: Array, answer: Answer, workspac
             best = bound
             copy(w, answer.point)
             scaled(bound.share, gradient.slope, answer.slope)
-            write_mirror(form.regularizer, w, answer.mirror)
-            pull = strength(form.a, answer.mirror, w, problem.theta, start) if form.a > 0 else inf
-            scale = unit(bound.rounding / ROUNDING + resting, pull, len(w) + rows)
-            fine_scale = finest(scale, pull, 0.0)
+            scale, fine_scale = finish_answer(problem, start, answer, bound.rounding / ROUNDING + resting)
         nearly_there = best.gap <= _NEARLY_THERE * fine_scale + 16 * best.rounding
         if bound.gap <= max(delta, 2 * bound.rounding + fine_scale * aim):
             break

@@ -20,12 +20,12 @@ from regretlab.convex.sets.kernel import SetKernel
 from regretlab.oracles.closed_form import ClosedForm, kernel_form
 from regretlab.oracles.kernels import loss_free
 from regretlab.oracles.kernels.attempts import by_descent, by_newton
-from regretlab.oracles.kernels.costs import costs_of
+from regretlab.oracles.kernels.costs import costs_if_interior_pays
 from regretlab.oracles.kernels.descent import descend
 from regretlab.oracles.kernels.explicit import explicit
 from regretlab.oracles.kernels.facets import facets_of, is_polytope, tight_box
 from regretlab.oracles.kernels.implicit import implicit
-from regretlab.oracles.kernels.interior import interior, suits_interior
+from regretlab.oracles.kernels.interior import interior
 from regretlab.oracles.kernels.model import MOST_MOVING
 from regretlab.oracles.kernels.multiclass import multiclass
 from regretlab.oracles.kernels.newton import WIDEST, newton
@@ -109,11 +109,9 @@ def solve(problem: Subproblem, delta: float, start: Array, budget: int = NO_BUDG
 
 def _inside_polytope(problem: Subproblem, delta: float, start: Array) -> Proposal | None:
     packed, facets = _pack(replace(problem, domain=tight_box(problem.domain))), facets_of(problem.domain)
-    if packed is None or not suits_interior(packed):
+    if packed is None or costs_if_interior_pays(packed, facets) is None:
         return None
-    costs, answer = costs_of(packed, facets), blank_answer(len(start))
-    if costs.cone_solver < costs.interior:
-        return None
+    answer = blank_answer(len(start))
     outcome = interior(packed, facets, delta, contiguous(start), answer)
     return _proposal(packed.form, answer, outcome) if outcome.gap < inf else None
 
